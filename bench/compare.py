@@ -1,0 +1,141 @@
+"""Time camelot beside its peers and print million cell updates a second, best of --repeat."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+import peer_suite
+import spelling_suite
+import wider_suite
+from peers import PEERS
+from ratios import CAP, against_fastest_peer, capped_mean, slowest_to_fastest
+from settings import REPOSITORY, Settings
+from workloads import TESSINA, WORKLOADS, Workload
+
+
+@dataclass(frozen=True)
+class Suite:
+    workloads: Sequence[Workload]
+    measure: Callable[[Workload, Settings], dict[str, float]]
+    meaning: str  # of the ratio
+    ratio: Callable[[dict[str, float]], float] = against_fastest_peer
+
+
+SUITES = {
+    "peers": Suite(WORKLOADS, peer_suite.measure, "against the fastest peer"),
+    "wider": Suite(wider_suite.WORKLOADS, wider_suite.measure, "against plain C"),
+    "spellings": Suite(
+        spelling_suite.WORKLOADS, spelling_suite.measure, "slowest/fastest", slowest_to_fastest
+    ),
+}
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_command_line() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
+    add = parser.add_argument
+    add("only", nargs="*", help="names, prefixes or patterns: heat-512, wave, '*-torus'")
+    add("--suite", choices=SUITES, default="peers")
+    add("--list", action="store_true", help="name the workloads and stop")
+    add("--camelot", type=Path, help="the binary (default: build target/release/camelot)")
+    add("--flags", default="", help="further flags for `camelot run`, in quotes")
+    add("--vectors", choices=["avx2"], help="narrow camelot and the C, but no other peer")
+    add("--peers", default=",".join(PEERS), help="for the peers suite (default: %(default)s)")
+    add("--threads", type=positive, default=os.cpu_count())
+    add("--repeat", type=positive, default=3)
+    add("--json", type=Path, metavar="FILE", help="save the rates, for bench/chart")
+    # argparse would take the value in `--flags --x` for an option.
+    words = iter(sys.argv[1:])
+    options = parser.parse_intermixed_args(
+        [f"{word}={next(words, '')}" if word == "--flags" else word for word in words]
+    )
+    options.peers = tuple(options.peers.split(","))
+    if unknown := {*options.peers} - {*PEERS}:
+        parser.error(f"no such peer: {', '.join(unknown)}")
+    if options.camelot and not options.camelot.is_file():
+        parser.error(f"no such file: {options.camelot}")
+    if options.json and not options.json.parent.is_dir():
+        parser.error(f"no such folder: {options.json.parent}")
+    workloads = SUITES[options.suite].workloads
+    chosen: set[Workload] = set()
+    for pattern in options.only or ["*"]:
+        if not (found := matching(workloads, pattern)):
+            parser.error(f"no workload {pattern} in the {options.suite} suite; see --list")
+        chosen.update(found)
+    options.workloads = [work for work in workloads if work in chosen]
+    return options
+
+
+def matching(workloads: Sequence[Workload], pattern: str) -> list[Workload]:
+    """Whole parts of a name win, so that wave-100 leaves out wave-1000."""
+    whole = [work for work in workloads if fnmatch(f"{work.name}-", f"{pattern}-*")]
+    return whole or [work for work in workloads if work.name.startswith(pattern)]
+
+
+def build_camelot() -> Path:
+    build = ["cargo", "build", "--release", "--bin", "camelot", "--target-dir", "target"]
+    subprocess.run(build, cwd=REPOSITORY, check=True)
+    return REPOSITORY / "target/release/camelot"
+
+
+def compare(options: argparse.Namespace) -> None:
+    for variable in ("OMP_NUM_THREADS", "HL_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        os.environ[variable] = str(options.threads)
+    settings = Settings(
+        camelot=options.camelot.absolute() if options.camelot else build_camelot(),
+        flags=tuple(shlex.split(options.flags)),
+        vectors=options.vectors,
+        threads=options.threads,
+        repeat=options.repeat,
+        peers=options.peers,
+    )
+    suite = SUITES[options.suite]
+    width = max(len(work.name) for work in options.workloads)
+    measured, ratios = {}, {}
+    for work in options.workloads:
+        print(f"{work.name:{width}}", end="  ", flush=True)
+        if work.lacks_data:
+            print(f"skipped: no data in {TESSINA}")
+            continue
+        rates = suite.measure(work, settings)
+        if len(rates) < 2:
+            print("skipped: none of these peers can express it")
+            continue
+        measured[work.name], ratios[work.name] = rates, suite.ratio(rates)
+        row = "  ".join(f"{engine} {rate:6.0f}" for engine, rate in rates.items())
+        print(f"{ratios[work.name]:7.2f}x   {row}", flush=True)
+        if options.json:  # after each workload, so that an interrupt loses none
+            asked = {key: vars(options)[key] for key in ("suite", "threads", "vectors", "flags")}
+            options.json.write_text(json.dumps(asked | {"rates": measured}, indent=2) + "\n")
+    if ratios:
+        worst = min(ratios, key=ratios.__getitem__)
+        capped = f" (each counted up to {CAP})" if max(ratios.values()) > CAP else ""
+        mean = f"geometric mean {capped_mean(ratios.values()):.2f}{capped}"
+        print(f"{suite.meaning}: {mean}, worst {ratios[worst]:.2f} ({worst})")
+
+
+def main() -> None:
+    options = parse_command_line()
+    if options.list:
+        print(*(work.name for work in options.workloads), sep="\n")
+        return
+    try:
+        compare(options)
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"failed with status {error.returncode}: {shlex.join(map(str, error.cmd))}")
+
+
+if __name__ == "__main__":
+    main()
