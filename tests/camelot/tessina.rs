@@ -1,0 +1,49 @@
+//! The Tessina landslide comes to rest where OpenCAL's does.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::harness::{REPOSITORY, Scratch};
+
+const SIZE: (usize, usize) = (496, 610);
+
+#[test]
+fn matches_opencal() {
+    let shared = Path::new(REPOSITORY).join("../shared");
+    let data = shared.join("data/terrain/tessina");
+    if !data.is_dir() {
+        // The test runner would swallow `eprintln!`.
+        writeln!(io::stderr(), "skipped Tessina: there is no {}", data.display()).unwrap();
+        return;
+    }
+    let scratch = Scratch::new("tessina");
+    fs::copy(shared.join("models/landslide.cpt"), scratch.path("landslide.cpt")).unwrap();
+    for name in ["dem.asc", "source.asc", "width_final.txt"] {
+        fs::copy(data.join(name), scratch.path(name)).unwrap();
+    }
+    let arguments = "run landslide.cpt --steps 4000 --nodes 2 --load dem=dem.asc \
+                     --load h=source.asc --save h=h.asc --save h=h.png";
+    let command = scratch.camelot(arguments).succeeded().command;
+
+    let [found, expected] = ["h.asc", "width_final.txt"].map(|name| cells(&scratch.read(name)));
+    assert_eq!([found.len(), expected.len()], [SIZE.0 * SIZE.1; 2], "{command}");
+    for (i, (found, expected)) in found.iter().zip(&expected).enumerate() {
+        let cell = (i % SIZE.0 + 1, i / SIZE.0 + 1);
+        assert!(
+            (found - expected).abs() <= 0.002,
+            "{cell:?} is {found}, not {expected}\n{command}"
+        );
+    }
+    let sum: f64 = found.iter().sum();
+    assert!((sum - 5557.0).abs() < 0.05, "the thickness sums to {sum}\n{command}");
+
+    let picture = io::Cursor::new(fs::read(scratch.path("h.png")).unwrap());
+    let picture = png::Decoder::new(picture).read_info().unwrap();
+    assert_eq!(picture.info().size(), (SIZE.0 as u32, SIZE.1 as u32), "{command}");
+}
+
+fn cells(text: &str) -> Vec<f64> {
+    let rows = text.lines().skip_while(|line| line.starts_with(char::is_alphabetic));
+    rows.flat_map(str::split_whitespace).map(|word| word.parse().unwrap()).collect()
+}

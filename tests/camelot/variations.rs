@@ -1,0 +1,115 @@
+//! The settings that may change only a run's speed, and the check that they do.
+
+use fastrand::Rng;
+
+use crate::generator::Pick;
+use crate::grid::Saved;
+use crate::harness::Scratch;
+use crate::scenario::{Edges, Scenario, Subject};
+
+/// The plainest way to run a model, with which every other must agree.
+pub const REFERENCE: &str =
+    "--backend interpreter --threads 1 --nodes 1 --without fusion,quiet-tiles";
+
+const KERNEL_TECHNIQUES: [&str; 5] =
+    ["bit-planes", "narrow-lanes", "branch-skipping", "row-sharing", "unrolling"];
+
+/// Compares every engine with the reference, on awkward sizes and random schedules.
+pub fn assert_same_bits(
+    scratch: &Scratch,
+    subject: &Subject,
+    edges: &Edges,
+    engines: &[Engine],
+    rng: &mut Rng,
+) {
+    for scenario in Scenario::awkward(subject, edges, rng) {
+        let arguments = scenario.prepare(scratch, subject, rng);
+        let run = |flags: &str, prefix| {
+            Saved::run(scratch, &format!("{arguments} {flags}"), prefix, &subject.substates)
+        };
+        let expected = run(REFERENCE, "expected");
+        for engine in engines {
+            for _ in 0..if engine.vectors.is_some() { 2 } else { 1 } {
+                let found = run(&engine.with_random_schedule(rng), "found");
+                expected.assert_same_bits(&found, subject.dimension);
+            }
+        }
+    }
+}
+
+/// A back end and its code. Each native one costs a compilation; schedules cost nothing.
+pub struct Engine {
+    /// `None` is the interpreter.
+    vectors: Option<&'static str>,
+    without: Vec<&'static str>,
+}
+
+impl Engine {
+    /// The interpreter, then each vector width of this CPU with every technique on.
+    pub fn all() -> Vec<Self> {
+        let native = vector_widths().into_iter().map(Some);
+        [None].into_iter().chain(native).map(|vectors| Self { vectors, without: vec![] }).collect()
+    }
+
+    /// Successive turns go through the vector widths.
+    pub fn without(techniques: &[&'static str], turn: u64) -> Self {
+        let widths = vector_widths();
+        Self { vectors: Some(widths[turn as usize % widths.len()]), without: techniques.to_vec() }
+    }
+
+    /// Successive turns go through the techniques too.
+    pub fn without_one(turn: u64) -> Self {
+        Self::without(&[KERNEL_TECHNIQUES[turn as usize % KERNEL_TECHNIQUES.len()]], turn)
+    }
+
+    pub fn without_some(turn: u64, rng: &mut Rng) -> Self {
+        let techniques: Vec<_> = KERNEL_TECHNIQUES.into_iter().filter(|_| rng.bool()).collect();
+        Self::without(&techniques, turn)
+    }
+
+    pub fn flags(&self) -> String {
+        self.flags_also_without(&[])
+    }
+
+    pub fn with_random_schedule(&self, rng: &mut Rng) -> String {
+        let without: Vec<_> =
+            ["fusion", "quiet-tiles"].into_iter().filter(|_| rng.u8(..5) == 0).collect();
+        let mut flags = self.flags_also_without(&without);
+        if !without.contains(&"fusion") && rng.u8(..4) > 0 {
+            flags += &format!(" --fuse {}", rng.pick(&[1, 2, 2, 3, 4, 6, 8]));
+        }
+        if rng.u8(..4) > 0 {
+            let (width, height) = (rng.pick(&[7, 16, 40, 64, 200, 600]), rng.pick(&[1, 2, 5, 16]));
+            flags += &format!(" --tile {width}x{height} --threads {}", rng.pick(&[1, 1, 2, 3, 4]));
+        }
+        flags
+            + match rng.u8(..4) {
+                0 => rng.pick(&[" --nodes 2", " --nodes 3", " --nodes 7"]),
+                1 => rng.pick(&[" --shares 1,5,0,2", " --shares 0,1", " --shares 20,1,1,9"]),
+                _ => "",
+            }
+    }
+
+    fn flags_also_without(&self, others: &[&str]) -> String {
+        let backend = match self.vectors {
+            Some(vectors) => format!("--backend native --vectors {vectors}"),
+            None => "--backend interpreter".into(),
+        };
+        match [&self.without[..], others].concat().join(",") {
+            list if list.is_empty() => backend,
+            list => format!("{backend} --without {list}"),
+        }
+    }
+}
+
+fn vector_widths() -> Vec<&'static str> {
+    #[cfg(target_arch = "x86_64")]
+    let wide = {
+        use std::is_x86_feature_detected as has;
+        let avx512 = has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+        [avx512.then_some("avx512"), (has!("avx2") && has!("fma")).then_some("avx2")]
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let wide = [None];
+    wide.into_iter().flatten().chain(["baseline"]).collect()
+}
