@@ -1,0 +1,84 @@
+//! What can be settled only once the whole model has been read.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::Checker;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{self, Boundary, Expr, ExprKind, Neighbour, Stmt, Storage, VariableId};
+
+impl Checker<'_> {
+    pub(super) fn finish(&mut self) {
+        for variable in &mut self.model.variables {
+            if variable.storage == Storage::Shared && !variable.is_steered {
+                variable.storage = Storage::Constant;
+            }
+        }
+        if let Some(init) = &mut self.model.init {
+            let mut origins = Origins::default();
+            while origins.follow(&mut init.body) {}
+        }
+        if self.model.boundary.is_some_and(|axes| axes.contains(&Boundary::Clamp)) {
+            self.open_rim();
+        }
+    }
+
+    fn open_rim(&mut self) {
+        let (mut first_read, mut tests_domain) = (None, false);
+        for process in &self.model.processes {
+            ir::walk_expressions(&process.body, &mut |expr| match &expr.kind {
+                ExprKind::InDomain(_) => tests_domain = true,
+                ExprKind::Cell { neighbour: Neighbour::At([0, 0, 0]), .. } => {}
+                ExprKind::Cell { substate, .. } if self.model.substates[*substate].is_array => {
+                    first_read.get_or_insert(expr.span);
+                }
+                _ => {}
+            });
+        }
+        if let Some(span) = first_read.filter(|_| !tests_domain) {
+            let message = "under `clamp`, a cell on the rim takes its own outflow for inflow";
+            let help = "test `InDomain` before reading a neighbour's flow".to_owned();
+            self.report(Diagnostic::warning(span, message).with_help(help));
+        }
+    }
+}
+
+type Substates = BTreeSet<usize>;
+
+/// The substates that each variable's value can come from. They tell which updates of `init`
+/// read what they write, and so are meant for loaded data.
+#[derive(Default)]
+struct Origins(HashMap<VariableId, Substates>);
+
+impl Origins {
+    /// Says whether it learnt anything.
+    fn follow(&mut self, body: &mut [Stmt]) -> bool {
+        let mut learnt = false;
+        for statement in body {
+            match statement {
+                Stmt::Assign(place, value) => {
+                    let found = self.of(value);
+                    let known = self.0.entry(place.variable).or_default();
+                    learnt |= !found.is_subset(known);
+                    known.extend(found);
+                }
+                Stmt::Update(update) => {
+                    update.yields_to_file = !self.of(&update.value).contains(&update.substate);
+                }
+                Stmt::If(_, then, otherwise) => learnt |= self.follow(then) | self.follow(otherwise),
+                Stmt::Block { body, .. } | Stmt::Loop(_, body) => learnt |= self.follow(body),
+                _ => {}
+            }
+        }
+        learnt
+    }
+
+    fn of(&self, expr: &Expr) -> Substates {
+        let mut found = Substates::new();
+        expr.walk(&mut |part| match &part.kind {
+            ExprKind::Cell { substate, .. } => drop(found.insert(*substate)),
+            ExprKind::Read(place) => found.extend(self.0.get(&place.variable).into_iter().flatten()),
+            _ => {}
+        });
+        found
+    }
+}

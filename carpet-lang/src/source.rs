@@ -1,0 +1,53 @@
+//! The text of a model and of the files that it includes.
+
+use serde::{Deserialize, Serialize};
+
+/// A stretch of one source file, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Span {
+    pub file: u32,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// From the start of `self` to the end of `last`, where both lie in one file.
+    pub fn through(self, last: Span) -> Span {
+        let end = if last.file == self.file { last.end.max(self.end) } else { self.end };
+        Span { end, ..self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    pub name: String,
+    pub text: String,
+}
+
+/// Every file that a [`Span`] can point into. The model itself comes first.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    pub files: Vec<SourceFile>,
+}
+
+impl Sources {
+    pub(crate) fn add(&mut self, name: &str, text: &str) -> u32 {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        self.files.push(SourceFile { name: name.into(), text });
+        self.files.len() as u32 - 1
+    }
+
+    pub fn file(&self, span: Span) -> &SourceFile {
+        &self.files[span.file as usize]
+    }
+
+    /// The line on which `span` starts, from 1.
+    pub fn line(&self, span: Span) -> usize {
+        self.file(span).text[..span.start as usize].matches('\n').count() + 1
+    }
+
+    /// `file:line`.
+    pub fn place(&self, span: Span) -> String {
+        format!("{}:{}", self.file(span).name, self.line(span))
+    }
+}
