@@ -24,7 +24,10 @@ impl Fault {
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        Fault(error.to_string())
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => Fault("the file is cut short or damaged".to_owned()),
+            _ => Fault(error.to_string()),
+        }
     }
 }
 
@@ -32,6 +35,13 @@ macro_rules! bail {
     ($($message:tt)*) => { return Err($crate::error::Fault(format!($($message)*))) };
 }
 pub(crate) use bail;
+
+/// A piece of a file, made fit for a message.
+pub(crate) fn quoted(word: &[u8]) -> String {
+    let word = String::from_utf8_lossy(&word[..word.len().min(200)]);
+    let shown: String = word.chars().take(40).collect();
+    format!("`{}{}`", shown.escape_debug(), if shown.len() < word.len() { "..." } else { "" })
+}
 
 /// Names the value that comes `position`-th in C order.
 pub(crate) fn place(shape: &[usize], mut position: usize) -> String {

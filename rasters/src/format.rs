@@ -4,12 +4,31 @@ use std::path::Path;
 
 use crate::error::{Result, bail};
 use crate::output::Output;
-use crate::{Band, Header, Kind, Layout, Summary, asc, npy, picture};
+use crate::{Band, Header, Kind, Layout, Look, Summary};
+use crate::{geotiff, image, npy, pattern, picture, text, vtk};
 
-const READABLE: &[(&str, Open)] = &[("npy", npy::open), ("asc", asc::open), ("grd", asc::open)];
+const READABLE: &[(&[&str], Open)] = &[
+    (&["npy"], npy::open),
+    (&["asc", "grd"], text::open_headed),
+    (&["tif", "tiff"], geotiff::open),
+    (&["csv", "tsv"], text::open_table),
+    (&["txt", "dat"], text::open_any),
+    (&["rle", "cells", "lif", "life"], pattern::open),
+    (&["png"], image::open),
+];
 
-const WRITABLE: &[(&str, Saver)] =
-    &[("npy", npy::SAVER), ("asc", asc::SAVER), ("grd", asc::SAVER), ("png", picture::SAVER)];
+const WRITABLE: &[(&[&str], Saver)] = &[
+    (&["npy"], npy::SAVER),
+    (&["asc", "grd"], text::ESRI_SAVER),
+    (&["tif", "tiff"], geotiff::SAVER),
+    (&["csv"], text::CSV_SAVER),
+    (&["rle"], pattern::SAVER),
+    (&["vti"], vtk::SAVER),
+    (&["png"], picture::PNG_SAVER),
+    (&["gif"], picture::GIF_SAVER),
+];
+
+pub const ONE_FRAME: &str = "only a .gif holds several frames";
 
 /// Must refuse a shape that the file is too small for, since callers allocate by it.
 pub type Open = fn(&Path) -> Result<(Header, Box<dyn Decoder>)>;
@@ -17,6 +36,9 @@ pub type Open = fn(&Path) -> Result<(Header, Box<dyn Decoder>)>;
 pub trait Decoder: Send {
     /// Reads `count` values from `position` on. Calls come in order and stay within the shape.
     fn read(&mut self, position: usize, count: usize, kind: Kind) -> Result<Band>;
+
+    /// From now on, gives every band of each cell in turn.
+    fn all_bands(&mut self) {}
 }
 
 #[derive(Clone, Copy)]
@@ -33,9 +55,53 @@ pub trait Encoder: Send {
     /// Writes the values from `position` on. Calls come in order and stay within the layout.
     fn write(&mut self, position: usize, band: &Band, output: &mut Output) -> Result<()>;
 
+    /// Like `write`, with the height of the terrain in each cell.
+    fn write_over(
+        &mut self,
+        position: usize,
+        band: &Band,
+        _terrain: &[f64],
+        output: &mut Output,
+    ) -> Result<()> {
+        self.write(position, band, output)
+    }
+
+    /// Follows a whole grid, and starts another.
+    fn next_frame(&mut self, _: &Summary, _: &Look, _: &mut Output) -> Result<()> {
+        bail!("{ONE_FRAME}")
+    }
+
     fn finish(self: Box<Self>, _output: &mut Output) -> Result<()> {
         Ok(())
     }
+}
+
+/// Whether a grid saved under this name becomes a picture, and so follows a [`Look`].
+pub fn is_picture(path: &Path) -> bool {
+    has_extension(path, "png") || is_animation(path)
+}
+
+/// Whether a file of this name takes several frames.
+pub fn is_animation(path: &Path) -> bool {
+    has_extension(path, "gif")
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+pub fn check_scalar(layout: &Layout, format: &str) -> Result<()> {
+    if layout.components.is_some() {
+        bail!("{format} cannot hold an array substate; save it as .npy, .tif or .vti");
+    }
+    Ok(())
+}
+
+pub fn check_flat(layout: &Layout, format: &str) -> Result<()> {
+    if layout.shape.len() > 2 {
+        bail!("{format} cannot hold three dimensions; save it as .npy or .vti");
+    }
+    Ok(())
 }
 
 pub fn opener(path: &Path) -> Result<Open> {
@@ -46,11 +112,12 @@ pub fn saver(path: &Path) -> Result<Saver> {
     by_extension(WRITABLE, path, "save")
 }
 
-fn by_extension<T: Copy>(table: &[(&str, T)], path: &Path, verb: &str) -> Result<T> {
-    let extension = path.extension().unwrap_or_default();
-    if let Some((_, format)) = table.iter().find(|(name, _)| extension.eq_ignore_ascii_case(name)) {
+fn by_extension<T: Copy>(table: &[(&[&str], T)], path: &Path, verb: &str) -> Result<T> {
+    if let Some((_, format)) =
+        table.iter().find(|(names, _)| names.iter().any(|name| has_extension(path, name)))
+    {
         return Ok(*format);
     }
-    let names: Vec<_> = table.iter().map(|(name, _)| *name).collect();
+    let names: Vec<_> = table.iter().flat_map(|(names, _)| names.iter().copied()).collect();
     bail!("cannot {verb} this type of file; the name must end in one of .{}", names.join(", ."))
 }

@@ -80,6 +80,30 @@ impl Kind {
         Some(())
     }
 
+    /// Writes `number`, which this kind must be able to hold, over the flagged values.
+    pub(crate) fn fill(self, values: &mut [u8], flags: &[bool], number: Number) {
+        let mut bytes = [0; 8];
+        self.store(number, &mut bytes[..self.bytes()]).expect("the kind holds the number");
+        self.specialise(
+            #[inline(always)]
+            |kind| {
+                let pairs = values.chunks_exact_mut(kind.bytes()).zip(flags);
+                for (value, _) in pairs.filter(|pair| *pair.1) {
+                    value.copy_from_slice(&bytes[..kind.bytes()]);
+                }
+            },
+        );
+    }
+
+    /// Compiles `work` once for each kind, so that its loops do not ask which one they have.
+    #[inline(always)]
+    pub(crate) fn specialise<T>(self, work: impl FnOnce(Kind) -> T) -> T {
+        macro_rules! each {
+            ($($kind:ident)*) => { match self { $(Kind::$kind => work(Kind::$kind),)* } };
+        }
+        each!(I8 U8 I16 U16 I32 U32 I64 U64 F32 F64)
+    }
+
     /// Says why `store` refused `value`.
     pub(crate) fn refusal(self, value: impl fmt::Display) -> String {
         let bits = 8 * self.bytes();

@@ -3,32 +3,39 @@
 //! [`open`] reads and [`create`] writes; the extension picks the format. This crate knows no
 //! models or domains: it reports which cells are missing and leaves their meaning to the caller.
 
-mod asc;
+mod convert;
 mod error;
 mod format;
+mod georef;
+mod geotiff;
+mod image;
 mod kind;
+mod look;
+mod nodata;
 mod npy;
 mod output;
+mod pattern;
 mod picture;
 mod reader;
+mod text;
+mod vtk;
 mod writer;
 
 pub use error::Error;
+pub use format::{is_animation, is_picture};
+pub use georef::{GeoKeys, Georef};
 pub use kind::Kind;
+pub use look::{ColourMap, Look, Slice};
 pub use reader::{Reader, open};
 pub use writer::{Writer, check_writable, create};
 
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
-/// Where a grid lies on the map, by its upper-left corner.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Georef {
-    pub west: f64,
-    pub north: f64,
-    pub cell_width: f64,
-    pub cell_height: f64,
-    /// The text of the `.prj` file beside the grid.
-    pub crs: Option<String>,
+use kind::Number;
+
+/// DejaVu Sans, in which legends are set, so that no system font is needed.
+pub fn font() -> &'static [u8] {
+    dejavu::sans::regular()
 }
 
 /// What a file says about the grid it holds.
@@ -37,9 +44,24 @@ pub struct Header {
     /// Slowest axis first, as in NumPy. There is at least one axis, and none is empty.
     pub shape: Vec<usize>,
     pub georef: Option<Georef>,
-    /// The declared marker of missing cells; NaN for `nan` and `null`. In a text grid those two
-    /// words are missing even when no marker is declared.
+    /// The declared marker of missing cells; NaN for `nan` and `null`. Except in `.npy`, NaN
+    /// cells are missing even when no marker is declared.
     pub nodata: Option<f64>,
+    /// A pattern may be smaller than the grid that it is loaded into.
+    pub is_pattern: bool,
+    /// The file's own type of values; text grids have none.
+    pub stored: Option<Kind>,
+    /// The name of the format, for people.
+    pub format: &'static str,
+    /// The values in each cell, which `shape` leaves out. Only a GeoTIFF has more than 1.
+    pub bands: usize,
+}
+
+impl Header {
+    fn new(format: &'static str, shape: &[usize], stored: Option<Kind>) -> Header {
+        let shape = shape.to_vec();
+        Header { shape, georef: None, nodata: None, is_pattern: false, stored, format, bands: 1 }
+    }
 }
 
 /// Consecutive values of a grid.
@@ -52,10 +74,39 @@ pub struct Band {
 }
 
 impl Band {
-    /// The values in order, with `None` for a missing one.
-    fn numbers(&self, kind: Kind) -> impl Iterator<Item = Option<kind::Number>> {
-        let values = self.values.chunks_exact(kind.bytes()).enumerate();
-        values.map(move |(i, bytes)| (self.missing.get(i) != Some(&true)).then(|| kind.load(bytes)))
+    fn zeros(count: usize, kind: Kind) -> Band {
+        Band { values: vec![0; count * kind.bytes()], missing: Vec::new() }
+    }
+
+    fn value_mut(&mut self, index: usize, kind: Kind) -> &mut [u8] {
+        &mut self.values[index * kind.bytes()..][..kind.bytes()]
+    }
+
+    fn mark_missing(&mut self, index: usize, kind: Kind) {
+        if self.missing.is_empty() {
+            self.missing = vec![false; self.values.len() / kind.bytes()];
+        }
+        self.missing[index] = true;
+    }
+
+    /// `None` for a missing value.
+    #[inline]
+    fn number(&self, index: usize, kind: Kind) -> Option<Number> {
+        let bytes = &self.values[index * kind.bytes()..][..kind.bytes()];
+        (self.missing.get(index) != Some(&true)).then(|| kind.load(bytes))
+    }
+
+    fn numbers(&self, kind: Kind) -> impl Iterator<Item = Option<Number>> {
+        (0..self.values.len() / kind.bytes()).map(move |index| self.number(index, kind))
+    }
+
+    /// The values, with NaN for those that are missing if `kind` has one.
+    fn with_nan(&self, kind: Kind) -> Cow<'_, [u8]> {
+        let mut values = Cow::from(&self.values);
+        if kind.is_float() && !self.missing.is_empty() {
+            kind.fill(values.to_mut(), &self.missing, Number::Real(f64::NAN));
+        }
+        values
     }
 }
 
@@ -68,6 +119,14 @@ pub struct Layout {
     pub components: Option<usize>,
     pub kind: Kind,
     pub georef: Option<Georef>,
+    pub look: Look,
+}
+
+impl Layout {
+    /// The cells along each axis, which is 1 for those that the grid lacks.
+    fn xyz(&self) -> [usize; 3] {
+        [0, 1, 2].map(|axis| self.shape.iter().rev().nth(axis).copied().unwrap_or(1))
+    }
 }
 
 /// What a format must know about all the values before it writes the first.

@@ -5,16 +5,17 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::fortran::Transposer;
-use crate::error::{Fault, Result, bail, place};
+use crate::convert::{self, Source};
+use crate::error::{Fault, Result, bail};
 use crate::format::Decoder;
-use crate::kind::Number;
-use crate::{Band, Header, Kind};
+use crate::{Header, Kind};
 
 /// NumPy's own limit.
 const LONGEST_HEADER: u64 = 10_000;
 
 pub fn open(path: &Path) -> Result<(Header, Box<dyn Decoder>)> {
     let mut file = File::open(path)?;
+    check_product(&mut file)?;
     let header = NpyHeader::from_reader((&mut file).take(LONGEST_HEADER))
         .map_err(|error| Fault(format!("the NumPy header cannot be read: {error}")))?;
     let Some(element) = Element::of(&header.dtype()) else {
@@ -30,8 +31,27 @@ pub fn open(path: &Path) -> Result<(Header, Box<dyn Decoder>)> {
         Order::C => Box::new(BufReader::new(file)),
         Order::Fortran => Box::new(Transposer::new(file, &shape, element.kind.bytes())?),
     };
-    let header = Header { shape: shape.clone(), georef: None, nodata: None };
-    Ok((header, Box::new(Values { data, shape, element })))
+    let stored = if element.half { Kind::F32 } else { element.kind };
+    Ok(convert::decoder(
+        Header::new("NumPy", &shape, Some(stored)),
+        Values { data, element },
+        false,
+    ))
+}
+
+/// `npyz` multiplies the lengths of the axes without a check for overflow.
+fn check_product(file: &mut File) -> Result<()> {
+    let mut start = Vec::new();
+    file.take(LONGEST_HEADER).read_to_end(&mut start)?;
+    file.rewind()?;
+    for after_key in String::from_utf8_lossy(&start).split("shape").skip(1) {
+        let tuple = after_key.split([')', ']']).next().unwrap_or_default();
+        let lengths = tuple.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok());
+        if lengths.map(|length: f64| length.max(1.0)).product::<f64>() > i64::MAX as f64 {
+            bail!("the shape in the NumPy header has more values than any file can hold");
+        }
+    }
+    Ok(())
 }
 
 /// Compares the shape with the rest of the file, and returns to the first value.
@@ -83,13 +103,6 @@ impl Element {
         let swapped = kind.bytes() > 1 && plain.endianness() != Endianness::of_machine();
         Some(Element { kind, half, swapped })
     }
-
-    fn load(&self, bytes: &[u8]) -> Number {
-        match self.kind.load(bytes) {
-            Number::Signed(bits) if self.half => Number::Real(widen_half(bits as u16)),
-            number => number,
-        }
-    }
 }
 
 fn widen_half(bits: u16) -> f64 {
@@ -106,30 +119,22 @@ fn widen_half(bits: u16) -> f64 {
 struct Values {
     /// The values in C order.
     data: Box<dyn Read + Send>,
-    shape: Vec<usize>,
     element: Element,
 }
 
-impl Decoder for Values {
-    fn read(&mut self, position: usize, count: usize, kind: Kind) -> Result<Band> {
-        let size = self.element.kind.bytes();
-        let mut stored = vec![0; count * size];
-        self.data.read_exact(&mut stored)?;
+impl Source for Values {
+    fn append(&mut self, wanted: usize, stored: &mut Vec<u8>) -> Result<()> {
+        let (start, size) = (stored.len(), self.element.kind.bytes());
+        stored.resize(start + wanted * size, 0);
+        self.data.read_exact(&mut stored[start..])?;
         if self.element.swapped {
-            stored.chunks_exact_mut(size).for_each(<[u8]>::reverse);
+            stored[start..].chunks_exact_mut(size).for_each(<[u8]>::reverse);
         }
-        if kind == self.element.kind && !self.element.half {
-            return Ok(Band { values: stored, missing: Vec::new() });
-        }
-
-        let mut values = vec![0; count * kind.bytes()];
-        let pairs = stored.chunks_exact(size).zip(values.chunks_exact_mut(kind.bytes()));
-        for (position, (from, to)) in (position..).zip(pairs) {
-            let number = self.element.load(from);
-            if kind.store(number, to).is_none() {
-                bail!("{}: {}", place(&self.shape, position), kind.refusal(number));
+        if self.element.half {
+            for &half in stored.split_off(start).as_chunks().0 {
+                stored.extend((widen_half(u16::from_ne_bytes(half)) as f32).to_ne_bytes());
             }
         }
-        Ok(Band { values, missing: Vec::new() })
+        Ok(())
     }
 }

@@ -5,7 +5,6 @@ use npyz::{DType, Endianness, WriteOptions, WriterBuilder};
 
 use crate::error::Result;
 use crate::format::{Encoder, Saver};
-use crate::kind::Number;
 use crate::output::Output;
 use crate::{Band, Kind, Layout, Summary};
 
@@ -36,16 +35,6 @@ struct Values(Kind);
 
 impl Encoder for Values {
     fn write(&mut self, _: usize, band: &Band, output: &mut Output) -> Result<()> {
-        let kind = self.0;
-        if band.missing.is_empty() || !kind.is_float() {
-            return Ok(output.file.write_all(&band.values)?);
-        }
-        let mut values = band.values.clone();
-        for (value, &missing) in values.chunks_exact_mut(kind.bytes()).zip(&band.missing) {
-            if missing {
-                kind.store(Number::Real(f64::NAN), value);
-            }
-        }
-        Ok(output.file.write_all(&values)?)
+        Ok(output.file.write_all(&band.with_nan(self.0))?)
     }
 }

@@ -1,9 +1,10 @@
-use camelot_rasters::Georef;
-
 use super::*;
 
-const GRID: &str = "ncols 3\nnrows 2\nxllcorner 10\nyllcorner 20\ncellsize 0.5\n\
+pub const GRID: &str = "ncols 3\nnrows 2\nxllcorner 10\nyllcorner 20\ncellsize 0.5\n\
                     NODATA_value -9999\n1 2.5 3\n4 -9999 6\n";
+
+pub const GRASS: &str = "north: 45:30N\nsouth: 44:30:00N\neast:1E\nwest: 0:30W\nrows: 2\ncols: 3\n\
+                         null: -1\ntype: float\n1 2.5 3\n4 -1 6\n";
 
 #[test]
 fn every_spelling_gives_the_same_grid() {
@@ -30,8 +31,13 @@ fn every_spelling_gives_the_same_grid() {
     let utf16 = format!("\u{feff}{GRID}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for text in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         let (header, band) = load("a.Asc", &text, Kind::F32).unwrap();
-        let georef =
-            Georef { west: 10.0, north: 21.0, cell_width: 0.5, cell_height: 0.5, crs: None };
+        let georef = Georef {
+            west: 10.0,
+            north: 21.0,
+            cell_width: 0.5,
+            cell_height: 0.5,
+            ..Georef::default()
+        };
         assert_eq!((header.shape, header.georef), (vec![2, 3], Some(georef)));
         assert_eq!(band.values, bytes(&[1f32, 2.5, 3.0, 4.0, 0.0, 6.0]));
         assert_eq!(band.missing, [false, false, false, false, true, false]);
@@ -119,7 +125,14 @@ fn a_line_of_cells_is_saved_as_one_row_at_the_origin() {
 fn a_map_keeps_its_corner_and_projection() {
     let (_folder, path) = scratch("a.asc");
     let crs = Some("PROJCS[\"Gauß\"]\r\n".to_owned());
-    let georef = Some(Georef { west: -5.5, north: 22.1, cell_width: 10.0, cell_height: 11.0, crs });
+    let georef = Some(Georef {
+        west: -5.5,
+        north: 22.1,
+        cell_width: 10.0,
+        cell_height: 11.0,
+        crs,
+        geo_keys: None,
+    });
     let layout = Layout { georef, ..layout(&[2, 3], Kind::F32) };
     save(&path, &layout, [-2.0, 1e20], &bytes(&[0.1f32, 0.0, -2.0, 1e-20, 0.0, f32::NAN]), &[1]);
     assert_eq!(
@@ -144,5 +157,41 @@ fn the_marker_stays_clear_of_the_values() {
         let text = fs::read_to_string(&path).unwrap();
         assert!(text.contains(&format!("NODATA_value {marker}\n")), "{text}");
         assert_eq!(read_all(&path, Kind::F64).unwrap().1.missing, [false, true, false]);
+    }
+}
+
+#[test]
+fn a_grid_saved_over_a_map_is_not_a_map() {
+    let (_folder, path) = scratch("a.asc");
+    save(&path, &map(Kind::U8, Some("GEOGCS[]")), [1.0, 1.0], &[1; 6], &[]);
+    assert!(path.with_extension("prj").exists());
+    save(&path, &layout(&[2, 3], Kind::U8), [1.0, 1.0], &[1; 6], &[]);
+    assert_eq!(open(&path).unwrap().header().georef, None);
+    fs::write(path.with_extension("prj"), "GEOGCS[]").unwrap();
+    assert!(open(&path).unwrap().header().georef.is_some());
+}
+
+#[test]
+fn maps_agree_within_a_thousandth_of_a_cell() {
+    let a = map(Kind::U8, None).georef.unwrap();
+    assert!(a.agrees_with(&Georef { west: 500.009, north: 1000.019, ..a.clone() }));
+    assert!(!a.agrees_with(&Georef { west: 500.011, ..a.clone() }));
+    assert!(!a.agrees_with(&Georef { cell_height: 20.03, ..a.clone() }));
+    assert_eq!(a.to_string(), "upper-left corner (500, 1000), cells 10 by 20");
+}
+
+#[test]
+fn grass_grids_have_degrees_and_their_own_nulls() {
+    let georef = load("a.txt", GRASS, Kind::F32).unwrap().0.georef.unwrap();
+    assert_eq!(georef.to_string(), "upper-left corner (-0.5, 45.5), cells 0.5 by 0.5");
+    for text in [GRASS.to_owned(), GRASS.replace("null: -1\n", "").replace("-1", "*")] {
+        assert_eq!(shown("a.asc", text), "[2, 3] [1.0, 2.5, 3.0, 4.0, NaN, 6.0]");
+    }
+    for (from, to, expected) in [
+        ("45:30N", "40", "line 1: north must be a number above south"),
+        ("type: float", "multiplier: 2", "line 8: multiplier must be 1"),
+        ("cols: 3\n", "", "the header has no `cols:`"),
+    ] {
+        assert!(shown("a.txt", GRASS.replace(from, to)).starts_with(expected), "{expected}");
     }
 }

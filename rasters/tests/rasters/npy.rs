@@ -1,7 +1,7 @@
 use super::*;
 
 /// A file of format 1.0, from NumPy's specification.
-fn file(dtype: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn file(dtype: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': {shape}}}\n");
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
         .concat()
@@ -51,6 +51,7 @@ fn faults_name_their_place_and_cause() {
         ("|u1", "(2, 1, 1)", &[1, 200], "index [1, 0, 0]: 200 is not a whole number from -128"),
         ("<i2", "(2,)", &[0; 3], "the file is cut short: 3 bytes of values cannot fill shape [2]"),
         ("<f8", "(1000000000000,)", &[], "the file is cut short"),
+        ("<f8", "(4294967296, 4294967296, 2)", &[], "the shape in the NumPy header has more"),
         ("|i1", "(2,)", &[0; 5], "3 more bytes follow the array of shape [2]"),
         ("|i1", "(0, 4)", &[], "an array of shape [0, 4] is not a grid"),
         ("<c8", "(1,)", &[0; 8], "values of dtype '<c8' cannot be loaded"),

@@ -14,7 +14,10 @@ fn impossible_outputs_are_refused_before_a_run() {
         ("a.jpg", &flat, "must end in one of .npy, .asc"),
         ("a.asc", &layout(&[2, 2, 2], Kind::U8), "cannot hold three dimensions"),
         ("a.asc", &array, "cannot hold an array substate"),
-        ("a.png", &array, "cannot show an array substate"),
+        ("a.png", &array, "cannot hold an array substate"),
+        ("a.tif", &layout(&[2, 2, 2], Kind::U8), "cannot hold three dimensions"),
+        ("a.csv", &array, "cannot hold an array substate"),
+        ("a.rle", &layout(&[20_000, 20_000], Kind::U8), "beyond the limit"),
         ("absent/a.npy", &flat, "absent does not exist"),
         ("taken.npy", &flat, "is a folder"),
         ("new.npy/", &flat, "is a folder"),
@@ -26,7 +29,7 @@ fn impossible_outputs_are_refused_before_a_run() {
 
 #[test]
 fn an_old_file_survives_until_the_new_one_is_whole() {
-    for name in ["a.npy", "a.asc", "a.png"] {
+    for name in ["a.npy", "a.asc", "a.png", "a.gif", "a.tif", "a.csv", "a.rle", "a.vti"] {
         let (folder, path) = scratch(name);
         fs::write(&path, "old").unwrap();
         let layout = layout(&[2, 2], Kind::U8);
@@ -40,6 +43,18 @@ fn an_old_file_survives_until_the_new_one_is_whole() {
         assert_eq!(fs::read(&path).unwrap(), b"old");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     }
+}
+
+#[test]
+fn a_writer_can_move_to_another_thread() {
+    let (_folder, path) = scratch("a.csv");
+    let summary = Summary { min: 1.0, max: 3.0, any_missing: true };
+    let mut writer = create(&path, &layout(&[2, 2], Kind::U8), &summary).unwrap();
+    writer
+        .write(&Band { values: vec![1, 2, 0, 3], missing: vec![false, false, true, false] })
+        .unwrap();
+    std::thread::spawn(|| writer.finish()).join().unwrap().unwrap();
+    assert_eq!(fs::read_to_string(path).unwrap(), "1,2\nnan,3\n");
 }
 
 #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! The keys above the cells.
+//! The header of an ESRI ASCII grid, with lines like `ncols 40`.
 
 use super::numbers;
 use super::words::Words;
@@ -18,12 +18,8 @@ const KEYS: [&str; 10] = [
     "nodata_value",
 ];
 
-/// Bounds the search for a header in a file that has none.
-const MOST_TITLE_WORDS: usize = 1000;
-
 /// Leaves `words` at the first cell.
 pub fn read(words: &mut Words) -> Result<Header> {
-    skip_title(words)?;
     let mut entries = Entries(Vec::new());
     while let Some(key) = key(words.current()) {
         let line = words.line();
@@ -50,26 +46,13 @@ pub fn read(words: &mut Words) -> Result<Header> {
 
     let (rows, columns) = (entries.require("nrows")?, entries.require("ncols")?);
     Ok(Header {
-        shape: vec![rows as usize, columns as usize],
         georef: entries.georef(rows)?,
         nodata: entries.get("nodata_value"),
+        ..Header::new("ESRI ASCII", &[rows as usize, columns as usize], None)
     })
 }
 
-/// Stops at the first line that starts with a key.
-fn skip_title(words: &mut Words) -> Result<()> {
-    let mut previous_line = 0;
-    for _ in 0..MOST_TITLE_WORDS {
-        if words.line() > previous_line && key(words.current()).is_some() {
-            return Ok(());
-        }
-        previous_line = words.line();
-        words.advance()?;
-    }
-    bail!("this is not an ESRI ASCII grid, which starts with lines like `ncols 40` and `nrows 30`")
-}
-
-fn key(word: &[u8]) -> Option<&'static str> {
+pub fn key(word: &[u8]) -> Option<&'static str> {
     KEYS.into_iter().find(|key| word.eq_ignore_ascii_case(key.as_bytes()))
 }
 
@@ -116,6 +99,6 @@ impl Entries {
         let west = self.either("xllcorner", "xllcenter", -cell_width / 2.0)?;
         let south = self.either("yllcorner", "yllcenter", -cell_height / 2.0)?;
         let north = south + rows * cell_height;
-        Ok(Some(Georef { west, north, cell_width, cell_height, crs: None }))
+        Ok(Some(Georef { west, north, cell_width, cell_height, ..Georef::default() }))
     }
 }

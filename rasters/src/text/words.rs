@@ -1,19 +1,17 @@
 //! Splits a text into words and counts its lines, in a fixed amount of memory.
 
-use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-
-use crate::error::{Result, bail};
+use super::Text;
+use crate::error::{Result, bail, quoted};
 
 /// Ample for the largest float64 written without an exponent.
 const LONGEST_WORD: usize = 1000;
 const CHUNK_BYTES: u64 = 1 << 16;
 
 pub struct Words {
-    text: DecodeReaderBytes<File, Vec<u8>>,
+    text: Text,
     buffer: Vec<u8>,
     word: Range<usize>,
     line: usize,
@@ -21,8 +19,7 @@ pub struct Words {
 
 impl Words {
     /// Stands at the first word.
-    pub fn new(file: File) -> Result<Words> {
-        let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
+    pub fn new(text: Text) -> Result<Words> {
         let mut words = Words { text, buffer: Vec::new(), word: 0..0, line: 1 };
         words.advance()?;
         Ok(words)
@@ -41,9 +38,7 @@ impl Words {
 
     /// The current word, made fit for a message.
     pub fn quoted(&self) -> String {
-        let word = String::from_utf8_lossy(self.current());
-        let shown: String = word.chars().take(40).collect();
-        format!("`{}{}`", shown.escape_debug(), if shown.len() < word.len() { "..." } else { "" })
+        quoted(self.current())
     }
 
     #[inline]
@@ -61,7 +56,7 @@ impl Words {
             let length = blank.unwrap_or(rest.len());
             if length > LONGEST_WORD {
                 bail!(
-                    "line {}: over {LONGEST_WORD} bytes without a blank; this is not an ESRI \
+                    "line {}: over {LONGEST_WORD} bytes without a blank; this is not an \
                      ASCII grid, whose values are separated by blanks",
                     self.line
                 );

@@ -1,0 +1,158 @@
+//! Lays out the map, its heading and its colour bar, and renders them a line at a time.
+
+use super::film::{Film, Rgb};
+use super::lettering::Lettering;
+use super::scale::Scale;
+use super::view::View;
+use crate::error::Result;
+
+pub const PAPER: Rgb = [255; 3];
+const INK: u8 = 30;
+const OUTLINE: Rgb = [110; 3];
+
+pub struct Page {
+    /// It does not depend on any text, so all frames of an animation share it.
+    pub size: [usize; 2],
+    marks: Vec<Mark>,
+    map_corner: [usize; 2],
+    cell_size: [usize; 2],
+    next_line: usize,
+}
+
+struct Mark {
+    corner: [usize; 2],
+    size: [usize; 2],
+    fill: Fill,
+}
+
+enum Fill {
+    Plain(Rgb),
+    Text(Vec<u8>),
+}
+
+impl Page {
+    pub fn new(view: &View, scale: &Scale, title: &str, caption: &str) -> Page {
+        let [width, height] = view.pixels;
+        // All lengths are in letters, which grow with the map so as to be legible on a slide.
+        let letter = width.max(height) / 30;
+        let heading_width = width.max(18 * letter);
+        let (left, top) = (letter + (heading_width - width) / 2, 3 * letter);
+        let cell_size = [0, 1].map(|axis| view.pixels[axis] / view.cells[axis]);
+        let mut page =
+            Page { size: [0; 2], marks: vec![], map_corner: [left, top], cell_size, next_line: 0 };
+        let pen = (letter / 20).max(1);
+        page.outline([left, top], view.pixels, pen);
+
+        let caption = Lettering::new(caption, letter, heading_width * 3 / 5);
+        let title = Lettering::new(title, letter * 7 / 5, heading_width - caption.size[0] - letter);
+        let right = letter + heading_width;
+        page.text([letter, letter * 17 / 10], [0, 1], title);
+        page.text([right, letter * 18 / 10], [2, 1], caption);
+
+        let is_wide = width > 2 * height;
+        let length = if is_wide { width - 4 * letter } else { height };
+        let bar = if is_wide {
+            [left + 2 * letter, top + height + letter]
+        } else {
+            [right + letter, top]
+        };
+        // Gives the corner and size of a part of the bar, whose low end is at the left or bottom.
+        let part = |along: usize, long: usize, across: usize, broad: usize| match is_wide {
+            true => ([bar[0] + along, bar[1] + across], [long, broad]),
+            false => ([bar[0] + across, bar[1] + length - along - long], [broad, long]),
+        };
+        let (corner, size) = part(0, length, 0, letter);
+        page.outline(corner, size, pen);
+        for along in 0..length {
+            let colour = scale.bar_colour((along as f64 + 0.5) / length as f64);
+            page.rectangle(part(along, 1, 0, letter), colour);
+        }
+        let ticks = scale.ticks();
+        let widest = if is_wide {
+            (length / ticks.len().max(1)).min(6 * letter) * 9 / 10
+        } else {
+            4 * letter
+        };
+        for (fraction, label) in ticks {
+            let along = ((fraction * length as f64) as usize).min(length - pen);
+            page.rectangle(part(along, pen, letter, letter / 3), OUTLINE);
+            let anchor = if is_wide { [1, 0] } else { [0, 1] };
+            page.text(
+                part(along, 0, letter * 3 / 2, 0).0,
+                anchor,
+                Lettering::new(&label, letter, widest),
+            );
+        }
+        page.size = match is_wide {
+            true => [right + letter, bar[1] + letter * 7 / 2],
+            false => [bar[0] + 6 * letter, top + height + letter * 5 / 4],
+        };
+        page
+    }
+
+    /// Adds the lines of the next row of cells, and any above the map. An empty row is none.
+    pub fn add_row(&mut self, colours: &[Rgb], film: &mut impl Film) -> Result<()> {
+        if colours.is_empty() {
+            return Ok(());
+        }
+        let ([left, top], [cell_width, cell_height]) = (self.map_corner, self.cell_size);
+        while self.next_line < top {
+            film.add_line(&self.render_line())?;
+        }
+        for _ in 0..cell_height {
+            let mut line = self.render_line();
+            line[left..]
+                .chunks_mut(cell_width)
+                .zip(colours)
+                .for_each(|(cell, &colour)| cell.fill(colour));
+            film.add_line(&line)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the lines below the map.
+    pub fn end(&mut self, film: &mut impl Film) -> Result<()> {
+        (self.next_line..self.size[1]).try_for_each(|_| film.add_line(&self.render_line()))
+    }
+
+    fn render_line(&mut self) -> Vec<Rgb> {
+        let mut line = vec![PAPER; self.size[0]];
+        for Mark { corner: [left, top], size: [width, height], fill } in &self.marks {
+            let Some(row) = self.next_line.checked_sub(*top).filter(|row| row < height) else {
+                continue;
+            };
+            let pixels = line[*left..].iter_mut().take(*width);
+            match fill {
+                Fill::Plain(colour) => pixels.for_each(|pixel| *pixel = *colour),
+                Fill::Text(coverage) => {
+                    for (pixel, &ink) in pixels.zip(&coverage[row * width..]).filter(|it| *it.1 > 0)
+                    {
+                        *pixel = [255 - (u16::from(ink) * u16::from(255 - INK) / 255) as u8; 3];
+                    }
+                }
+            }
+        }
+        self.next_line += 1;
+        line
+    }
+
+    fn rectangle(&mut self, (corner, size): ([usize; 2], [usize; 2]), colour: Rgb) {
+        self.marks.push(Mark { corner, size, fill: Fill::Plain(colour) });
+    }
+
+    /// A slightly larger rectangle, of which a rim stays visible.
+    fn outline(&mut self, corner: [usize; 2], size: [usize; 2], pen: usize) {
+        self.rectangle((corner.map(|at| at - pen), size.map(|length| length + 2 * pen)), OUTLINE);
+    }
+
+    /// `halves` says how much of the text lies before `point` on each axis: none, half or all.
+    fn text(
+        &mut self,
+        point: [usize; 2],
+        halves: [usize; 2],
+        Lettering { size, coverage }: Lettering,
+    ) {
+        let corner = [0, 1].map(|axis| point[axis].saturating_sub(size[axis] * halves[axis] / 2));
+        self.marks.push(Mark { corner, size, fill: Fill::Text(coverage) });
+    }
+}

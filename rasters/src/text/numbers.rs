@@ -1,0 +1,63 @@
+//! Numbers as grid files spell them.
+
+use fast_float2::FastFloat;
+
+use crate::Kind;
+use crate::error::quoted;
+use crate::kind::Number;
+
+/// Also takes a decimal comma, and `null` for NaN.
+#[inline]
+pub fn real<T: FastFloat>(word: &[u8]) -> Option<T> {
+    fast_float2::parse(word).ok().or_else(|| respelled(word))
+}
+
+fn respelled<T: FastFloat>(word: &[u8]) -> Option<T> {
+    if word.eq_ignore_ascii_case(b"null") {
+        return fast_float2::parse("nan").ok();
+    }
+    let mut buffer = [0; 64];
+    let copy = buffer.get_mut(..word.len())?;
+    copy.copy_from_slice(word);
+    *copy.iter_mut().find(|byte| **byte == b',')? = b'.';
+    fast_float2::parse(copy).ok()
+}
+
+/// Reads `12` or `12.00` exactly, even beyond the 53 bits of a float.
+fn integer(word: &[u8]) -> Option<Number> {
+    let text = str::from_utf8(word).ok()?;
+    let (digits, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+    if fraction.bytes().any(|digit| digit != b'0') {
+        return None;
+    }
+    digits.parse().map(Number::Signed).or_else(|_| digits.parse().map(Number::Unsigned)).ok()
+}
+
+/// Writes `word`, whose nearest float64 is `real`, into `value`, or says why `kind` cannot hold it.
+#[inline]
+pub fn store(word: &[u8], real: f64, kind: Kind, value: &mut [u8]) -> Result<(), String> {
+    refine(word, real, kind).and_then(|number| kind.store(number, value)).ok_or_else(|| {
+        let is_long = matches!(kind, Kind::I64 | Kind::U64) && real.abs() >= FIRST_INEXACT;
+        kind.refusal(quoted(word)) + if is_long { " in plain digits" } else { "" }
+    })
+}
+
+/// From here on, a float64 stands for more than one integer.
+const FIRST_INEXACT: f64 = (1u64 << 53) as f64;
+
+/// Goes back to the digits where `real`, their nearest float64, is not enough for `kind`.
+#[inline]
+fn refine(word: &[u8], real: f64, kind: Kind) -> Option<Number> {
+    if real.is_infinite() && word.iter().any(u8::is_ascii_digit) {
+        return None;
+    }
+    // Rounding twice goes wrong only from a tie between two float32s, which ends in 28 zeros.
+    if kind == Kind::F32 && real != 0.0 && real.to_bits().trailing_zeros() >= 28 {
+        let single = self::real::<f32>(word).filter(|single| single.is_finite());
+        return Some(Number::Real(single.map_or(real, f64::from)));
+    }
+    if !kind.is_float() && real.abs() >= FIRST_INEXACT {
+        return integer(word);
+    }
+    Some(Number::Real(real))
+}

@@ -1,0 +1,98 @@
+//! Writes ESRI ASCII grids and CSV.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::prj;
+use crate::error::{Result, bail};
+use crate::format::{Encoder, Saver, check_flat, check_scalar};
+use crate::kind::Number;
+use crate::output::Output;
+use crate::{Band, Georef, Kind, Layout, Summary, nodata};
+
+pub const ESRI_SAVER: Saver = Saver { check: check_esri, create: create_esri };
+pub const CSV_SAVER: Saver = Saver { check: check_csv, create: create_csv };
+
+fn check_esri(path: &Path, layout: &Layout) -> Result<()> {
+    check_scalar(layout, "an ESRI ASCII grid")?;
+    check_flat(layout, "an ESRI ASCII grid")?;
+    prj::Change::prepare(path, layout).map(drop)
+}
+
+fn check_csv(_: &Path, layout: &Layout) -> Result<()> {
+    check_scalar(layout, "a CSV grid")?;
+    check_flat(layout, "a CSV grid")
+}
+
+fn create_esri(
+    path: &Path,
+    layout: &Layout,
+    summary: &Summary,
+    output: &mut Output,
+) -> Result<Box<dyn Encoder>> {
+    let [columns, rows, _] = layout.xyz();
+    let georef = layout.georef.clone().unwrap_or(Georef::placeholder(rows));
+    let Georef { west, cell_width, cell_height, .. } = georef;
+    let file = &mut output.file;
+    writeln!(file, "ncols {columns}\nnrows {rows}")?;
+    writeln!(file, "xllcorner {west}\nyllcorner {}", georef.south(rows))?;
+    if cell_width == cell_height {
+        writeln!(file, "cellsize {cell_width}")?;
+    } else {
+        writeln!(file, "dx {cell_width}\ndy {cell_height}")?;
+    }
+    let marker = nodata::choose_marker(summary, Kind::F64).filter(|_| summary.any_missing);
+    if let Some(marker) = &marker {
+        writeln!(file, "NODATA_value {marker}")?;
+    }
+    let prj = Some(prj::Change::prepare(path, layout)?);
+    Ok(Box::new(Cells { kind: layout.kind, columns, separator: b' ', marker, prj }))
+}
+
+fn create_csv(_: &Path, layout: &Layout, _: &Summary, _: &mut Output) -> Result<Box<dyn Encoder>> {
+    let (columns, marker) = (layout.xyz()[0], Some("nan".to_owned()));
+    Ok(Box::new(Cells { kind: layout.kind, columns, separator: b',', marker, prj: None }))
+}
+
+struct Cells {
+    kind: Kind,
+    columns: usize,
+    separator: u8,
+    marker: Option<String>,
+    prj: Option<prj::Change>,
+}
+
+impl Encoder for Cells {
+    fn write(&mut self, position: usize, band: &Band, output: &mut Output) -> Result<()> {
+        let mut column = position % self.columns;
+        for number in band.numbers(self.kind) {
+            match (number, &self.marker) {
+                (Some(number), _) => print(number, self.kind, &mut output.file)?,
+                (None, Some(marker)) => output.file.write_all(marker.as_bytes())?,
+                (None, None) => bail!("{}", nodata::UNANNOUNCED),
+            }
+            column = if column + 1 == self.columns { 0 } else { column + 1 };
+            output.file.write_all(&[if column == 0 { b'\n' } else { self.separator }])?;
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, output: &mut Output) -> Result<()> {
+        // A full disk must show before the projection of an older grid is replaced.
+        output.file.flush()?;
+        self.prj.map_or(Ok(()), prj::Change::commit)
+    }
+}
+
+/// Whole floats keep their `.0`, from which a GIS infers the type of the grid.
+fn print(number: Number, kind: Kind, file: &mut impl Write) -> io::Result<()> {
+    let (mut integer, mut float) = (itoa::Buffer::new(), zmij::Buffer::new());
+    let text = match number {
+        Number::Signed(value) => integer.format(value),
+        Number::Unsigned(value) => integer.format(value),
+        Number::Real(value) if value.is_nan() => "nan",
+        Number::Real(value) if kind == Kind::F32 => float.format(value as f32),
+        Number::Real(value) => float.format(value),
+    };
+    file.write_all(text.as_bytes())
+}
