@@ -36,7 +36,7 @@ impl<R: Read> Read for Lzw<R> {
 
 impl<R: Read> Lzw<R> {
     pub fn new(packed: R) -> Self {
-        let output = (0..=u8::MAX).collect();
+        let output = (0..FIRST_STRING).map(|code| code as u8).collect();
         Lzw { packed, input: Vec::new(), bit: 0, output, unread: 0..0, has_ended: false }
     }
 

@@ -98,3 +98,17 @@ fn binary_files_that_lose_cells_are_refused() {
         }
     }
 }
+
+#[test]
+fn an_lzw_strip_without_cells_is_refused() {
+    // One cell of 8 bits, in a strip at offset 8 that holds only the codes for clear and end.
+    let tags = [(256u16, 1u32), (257, 1), (258, 8), (259, 5), (262, 1), (273, 8), (279, 3)];
+    let mut file = b"II*\0\x0c\0\0\0\x80\x40\x40\0\x07\0".to_vec();
+    for (tag, value) in tags {
+        file.extend([&tag.to_le_bytes()[..], b"\x04\0\x01\0\0\0", &value.to_le_bytes()].concat());
+    }
+    file.extend([0; 4]);
+    assert!(
+        shown("a.tif", file).starts_with("row 0 (from 0) cannot be read: the file is cut short")
+    );
+}
