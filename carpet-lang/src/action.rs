@@ -9,7 +9,11 @@ use crate::ty::Ty;
 pub enum Action {
     /// Takes one number for each [`Piece::Number`].
     Print(Sink, Vec<Piece>),
-    Open { stream: Stream, name: Text, append: bool },
+    Open {
+        stream: Stream,
+        name: Text,
+        append: bool,
+    },
     Close(Stream),
     /// Adds a `double` to one of [`crate::ir::Model::series`].
     Record(usize),
@@ -45,8 +49,14 @@ pub enum Text {
 pub enum Piece {
     Literal(Vec<u8>),
     /// The type is `int`, `long` or `double`.
-    Number { conversion: String, ty: Ty },
-    Text { conversion: String, text: Text },
+    Number {
+        conversion: String,
+        ty: Ty,
+    },
+    Text {
+        conversion: String,
+        text: Text,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

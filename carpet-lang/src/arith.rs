@@ -32,6 +32,16 @@ pub trait Real: Copy + PartialOrd {
     fn fma(self, factor: Self, term: Self) -> Self;
 }
 
+#[inline(always)]
+pub fn min<T: PartialOrd>(a: T, b: T) -> T {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+pub fn max<T: PartialOrd>(a: T, b: T) -> T {
+    if a > b { a } else { b }
+}
+
 macro_rules! define {
     ($kind:ident for $($ty:ty),+; $functions:tt) => { $(define!($kind, $ty, $functions);)+ };
     ($kind:ident, $ty:ty, { $($name:ident($a:ident $(, $rest:ident)*) = $value:expr;)+ }) => {

@@ -5,7 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Reduction, Stream};
-use crate::ir::{self, Question, Boundary, Expr, ExprKind, Label, Model, Neighbour, Offset, Stmt, Storage};
+use crate::ir::{
+    self, Boundary, Expr, ExprKind, Label, Model, Neighbour, Offset, Question, Stmt, Storage,
+};
 use crate::limits::LOOP_TURNS;
 use crate::op::Op;
 use crate::source::Span;
@@ -96,7 +98,7 @@ impl<'a> Interpreter<'a> {
         self.steer(body, cell)
     }
 
-    /// Runs `body` on the variables as they stand, and leaves them in [`Self::values`].
+    /// Runs `body` on the variables as they stand, and leaves them in [`Self::values_mut`].
     pub fn steer(&mut self, body: &[Stmt], context: &mut impl Context) -> Result<(), Fault> {
         match self.execute(body, context) {
             Err(Exit::Fault(fault)) => Err(fault),
@@ -105,8 +107,8 @@ impl<'a> Interpreter<'a> {
     }
 
     /// The values of all variables, by slot.
-    pub fn values(&self) -> &[Bits] {
-        &self.memory
+    pub fn values_mut(&mut self) -> &mut [Bits] {
+        &mut self.memory
     }
 
     fn execute(&mut self, body: &[Stmt], cell: &mut impl Context) -> Result<(), Exit> {
@@ -217,9 +219,10 @@ impl<'a> Interpreter<'a> {
             ir::Fault::DivisionByZero => Cause::DivisionByZero,
             ir::Fault::Exit => Cause::Exit,
             ir::Fault::Assertion => Cause::Assertion,
-            ir::Fault::Index { index, length } => {
-                Cause::Index { index: index.ty.to_integer(self.value(index, cell)), length: *length }
-            }
+            ir::Fault::Index { index, length } => Cause::Index {
+                index: index.ty.to_integer(self.value(index, cell)),
+                length: *length,
+            },
         }
     }
 

@@ -120,7 +120,11 @@ pub enum Stmt {
     Require(Expr, Fault),
     If(Expr, Vec<Stmt>, Vec<Stmt>),
     /// Its locals start at 0 and end with it.
-    Block { label: Label, locals: Vec<VariableId>, body: Vec<Stmt> },
+    Block {
+        label: Label,
+        locals: Vec<VariableId>,
+        body: Vec<Stmt>,
+    },
     /// Repeats until a `Leave` takes control out.
     Loop(Span, Vec<Stmt>),
     /// Goes on after the enclosing block with this label.
@@ -183,7 +187,7 @@ pub enum Neighbour {
 }
 
 /// What a cell knows of the run and of its place in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Input {
     Step,
     Seed,
@@ -218,8 +222,15 @@ impl Model {
         self.substates.last().map_or(0, |substate| substate.fields.end)
     }
 
-    pub fn substate_of(&self, field: usize) -> Option<&Substate> {
-        self.substates.iter().find(|substate| substate.fields.contains(&field))
+    /// The field after the model's own is the domain's mask.
+    pub fn field_type(&self, field: usize) -> Ty {
+        let owner = self.substates.iter().find(|substate| substate.fields.contains(&field));
+        owner.map_or(Ty::U8, |substate| substate.ty)
+    }
+
+    /// Which of x, y and z run along a row, across the rows of a slice, and across slices.
+    pub fn tile_axes(&self) -> [usize; 3] {
+        if self.dimension == 2 { [0, 2, 1] } else { [0, 1, 2] }
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = &Variable> {

@@ -14,6 +14,8 @@ pub const TABLE_LENGTH: usize = 1 << 20;
 pub const PRIVATE_ELEMENTS: usize = 1 << 16;
 /// Numbers in the state of one cell.
 pub const FIELDS: usize = 1_024;
+/// Cells along one axis.
+pub const AXIS_LENGTH: usize = 1 << 30;
 pub const RADIUS: i64 = 64;
 /// Turns of one loop for one cell.
 pub const LOOP_TURNS: u32 = 10_000_000;

@@ -1,11 +1,13 @@
 //! The pure operations that the checked program and the dataflow graph share.
 
-use crate::arith::{Integer, Real};
+use serde::{Deserialize, Serialize};
+
+use crate::arith::{Integer, Real, max, min};
 use crate::library::libm;
 use crate::ty::{Bits, Ty};
 
 /// Operands have one type, except for the condition of `Select`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     Neg,
     Not,
@@ -16,6 +18,8 @@ pub enum Op {
     Trunc,
     Rint,
     Convert,
+    /// `Convert` from a float that is known to fit an `int`.
+    Chop,
     /// The same bits as another type of the same width.
     Reinterpret,
     Add,
@@ -28,6 +32,10 @@ pub enum Op {
     Xor,
     Shl,
     Shr,
+    /// `a < b ? a : b`.
+    Min,
+    /// `a > b ? a : b`.
+    Max,
     Eq,
     Ne,
     Lt,
@@ -55,16 +63,18 @@ impl Op {
             };
         }
         match (self, from) {
-            (Op::Convert, _) => ty.convert(from, a),
+            (Op::Convert | Op::Chop, _) => ty.convert(from, a),
             (Op::Reinterpret, _) => ty.load(&a.to_le_bytes()),
             (Op::Select, _) => [c, b][a as usize],
             (Op::Libm(function), _) => {
                 libm::call(function.into(), f64::from_bits(a), f64::from_bits(b)).to_bits()
             }
-            (Op::Logic(table), _) => (0..8).filter(|row| table >> row & 1 == 1).fold(0, |sum, row| {
-                let literal = |word: Bits, bit: u8| if row & bit == 0 { !word } else { word };
-                sum | literal(a, 4) & literal(b, 2) & literal(c, 1)
-            }),
+            (Op::Logic(table), _) => {
+                (0..8).filter(|row| table >> row & 1 == 1).fold(0, |sum, row| {
+                    let literal = |word: Bits, bit: u8| if row & bit == 0 { !word } else { word };
+                    sum | literal(a, 4) & literal(b, 2) & literal(c, 1)
+                })
+            }
             (_, Ty::F32) => {
                 self.on_reals(operands.map(|x| f32::from_bits(x as u32)), |x| x.to_bits().into())
             }
@@ -96,6 +106,8 @@ impl Op {
             Op::Xor => a.xor(b),
             Op::Shl => a.shl(b),
             Op::Shr => a.shr(b),
+            Op::Min => min(a, b),
+            Op::Max => max(a, b),
             _ => return self.compare(a, b),
         })
     }
@@ -115,6 +127,8 @@ impl Op {
             Op::Mul => a.mul(b),
             Op::Div => a.div(b),
             Op::Fma => a.fma(b, c),
+            Op::Min => min(a, b),
+            Op::Max => max(a, b),
             _ => return self.compare(a, b),
         })
     }

@@ -123,6 +123,28 @@ impl Ty {
         bytes[..self.bytes()].copy_from_slice(&bits.to_le_bytes()[..self.bytes()]);
     }
 
+    /// Reads a number that this type holds, exactly or, for a float, to the nearest.
+    pub fn parse(self, text: &str) -> Result<Bits, String> {
+        let text = text.trim();
+        let real: f64 = text.parse().map_err(|_| format!("`{text}` is not a number"))?;
+        let whole = text
+            .parse::<i128>()
+            .ok()
+            .or((real.fract() == 0.0 && real.abs() < 9e15).then_some(real as i128));
+        let bits = match self {
+            Ty::F64 => Some(real.to_bits()),
+            Ty::F32 => text
+                .parse::<f32>()
+                .ok()
+                .filter(|x| x.is_finite() == real.is_finite())
+                .map(|x| x.to_bits().into()),
+            _ => whole
+                .filter(|&whole| self.to_integer(self.convert(Ty::U64, whole as Bits)) == whole)
+                .map(|whole| whole as Bits),
+        };
+        bits.ok_or_else(|| format!("`{self}` cannot hold {text}"))
+    }
+
     /// The shortest text that gives this number back.
     pub fn show(self, bits: Bits) -> String {
         match self {

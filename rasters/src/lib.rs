@@ -26,6 +26,7 @@ pub use format::{is_animation, is_picture};
 pub use georef::{GeoKeys, Georef};
 pub use kind::Kind;
 pub use look::{ColourMap, Look, Slice};
+pub use output::{check_file, write_file};
 pub use reader::{Reader, open};
 pub use writer::{Writer, check_writable, create};
 

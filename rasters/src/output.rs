@@ -1,12 +1,29 @@
 //! Files that appear whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, ErrorKind};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf, is_separator};
 
 use tempfile::TempPath;
 
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
+
+/// Writes any file as grids are written: it appears only if `fill` succeeds.
+pub fn write_file(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Error> {
+    let written = Output::create(path).and_then(|mut output| {
+        fill(&mut output.file)?;
+        output.commit()
+    });
+    written.map_err(|fault| fault.in_file(path))
+}
+
+/// Finds out before a run whether [`write_file`] would refuse. Changes no file.
+pub fn check_file(path: &Path) -> Result<(), Error> {
+    Output::create(path).map(drop).map_err(|fault| fault.in_file(path))
+}
 
 /// A temporary file beside its target, which it replaces on `commit`.
 pub struct Output {

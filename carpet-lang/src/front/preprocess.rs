@@ -182,8 +182,9 @@ impl Preprocessor<'_> {
         if depth >= limits::PREPROCESSOR_DEPTH || self.sources.files.len() > 1000 {
             return Err(Diagnostic::error(span, "too many files: does one include itself?"));
         }
-        let text = (self.includes)(name)
-            .map_err(|cause| Diagnostic::error(span, format!("cannot include `{name}`: {cause}")))?;
+        let text = (self.includes)(name).map_err(|cause| {
+            Diagnostic::error(span, format!("cannot include `{name}`: {cause}"))
+        })?;
         let file = self.sources.add(name, &text);
         self.file(file, depth + 1)
     }

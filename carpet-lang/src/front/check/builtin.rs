@@ -160,13 +160,20 @@ impl Checker<'_> {
     fn update(&mut self, target: &ast::Expr, value: &ast::Expr, span: Span) -> Checked<Term> {
         self.only_in(Side::Cell, "`update`", span)?;
         let (term, value) = (self.term(target), self.number(value));
-        let Term::Cell(path @ CellPath { who: Who::One(Neighbour::At([0, 0, 0])), .. }) = term? else {
+        let Term::Cell(path @ CellPath { who: Who::One(Neighbour::At([0, 0, 0])), .. }) = term?
+        else {
             let message = "a cell can update only its own substates, as in `update(cell_h, value)`";
             return Err(self.error(target.span, message));
         };
         let (substate, element) = self.element(&path, target.span)?;
         let value = value?.to(self.model.substates[substate].ty);
-        self.body.push(Stmt::Update(Update { substate, element, value, span, yields_to_file: false }));
+        self.body.push(Stmt::Update(Update {
+            substate,
+            element,
+            value,
+            span,
+            yields_to_file: false,
+        }));
         Ok(Term::Void)
     }
 
@@ -207,7 +214,8 @@ impl Checker<'_> {
     pub(super) fn substate_argument(&mut self, argument: &ast::Expr) -> Checked<CellPath> {
         match &argument.kind {
             ast::ExprKind::Name(name) => {
-                let bare = name.strip_prefix("cell_").filter(|_| self.model.substate(name).is_none());
+                let bare =
+                    name.strip_prefix("cell_").filter(|_| self.model.substate(name).is_none());
                 let substate = Some(self.substate_named(bare.unwrap_or(name), argument.span)?);
                 Ok(CellPath { who: Who::One(Neighbour::At([0; 3])), substate, element: None })
             }
@@ -222,23 +230,33 @@ impl Checker<'_> {
         }
     }
 
-    fn grid_call(&mut self, name: &str, arguments: &[ast::Expr], span: Span) -> Checked<Option<Expr>> {
-        let list = |checker: &mut Self, argument: &ast::Expr| match checker.who_argument(argument)? {
-            Some(Who::Neighbourhood(list)) => Ok(list),
-            _ => Err(checker.error(argument.span, "expected the name of a neighbourhood")),
-        };
+    fn grid_call(
+        &mut self,
+        name: &str,
+        arguments: &[ast::Expr],
+        span: Span,
+    ) -> Checked<Option<Expr>> {
+        let list =
+            |checker: &mut Self, argument: &ast::Expr| match checker.who_argument(argument)? {
+                Some(Who::Neighbourhood(list)) => Ok(list),
+                _ => Err(checker.error(argument.span, "expected the name of a neighbourhood")),
+            };
         let flag = |kind| Expr { ty: Ty::Bool, span, kind }.to(Ty::I32);
         Ok(Some(match name {
             "InDomain" => {
                 let [argument] = self.exactly(name, arguments, span)?;
                 let Some(who) = self.who_argument(argument)? else {
-                    return Err(self.error(argument.span, "expected a neighbour, such as `cross[i]`"));
+                    return Err(
+                        self.error(argument.span, "expected a neighbour, such as `cross[i]`")
+                    );
                 };
                 flag(ExprKind::InDomain(self.neighbour(&who, argument.span)?))
             }
             "Loaded" => {
                 let [argument] = self.exactly(name, arguments, span)?;
-                flag(ExprKind::Loaded(self.substate_argument(argument)?.substate.unwrap_or_default()))
+                flag(ExprKind::Loaded(
+                    self.substate_argument(argument)?.substate.unwrap_or_default(),
+                ))
             }
             "NeighborCount" | "NeighbourCount" => {
                 let [argument] = self.exactly(name, arguments, span)?;
@@ -249,7 +267,8 @@ impl Checker<'_> {
                 let [argument, index] = self.exactly(name, arguments, span)?;
                 let (list, index) = (list(self, argument)?, self.number(index)?);
                 let list = &self.model.neighbourhoods[list];
-                let table = super::names::Object::whole(list.tables[axis(name)], vec![list.offsets.len()]);
+                let table =
+                    super::names::Object::whole(list.tables[axis(name)], vec![list.offsets.len()]);
                 let element = self.index(Term::Object(table), index, span)?;
                 self.value(element, span)?
             }
@@ -294,13 +313,13 @@ impl Checker<'_> {
                 let operands = self.exactly(name, arguments, span)?;
                 let [a, b] = self.numbers(operands)?;
                 let ty = a.ty.common(b.ty);
-                let [a, b] = [a, b].map(|value| self.snapshot(value.to(ty)));
-                let (low, high) = if name == "min" { (&a, &b) } else { (&b, &a) };
-                low.clone().with(Op::Lt, high.clone()).select(a, b)
+                a.to(ty).with(if name == "min" { Op::Min } else { Op::Max }, b.to(ty))
             }
             _ => {
                 let find = |name: &str| EXACT.iter().find(|each| each.0 == name).copied();
-                let Some(((_, op, arity), ty)) = either_precision(name, find) else { return Ok(None) };
+                let Some(((_, op, arity), ty)) = either_precision(name, find) else {
+                    return Ok(None);
+                };
                 Expr::apply(op, ty, self.converted(name, arguments, arity, ty, span)?, span)
             }
         }))

@@ -19,7 +19,9 @@ impl Checker<'_> {
         for (span, definition) in definitions {
             let (setting, value) = match definition {
                 Definition::Dimension(value) => (&mut dimension, self.whole_number(value, 1, 3)?),
-                Definition::Radius(value) => (&mut radius, self.whole_number(value, 0, limits::RADIUS)?),
+                Definition::Radius(value) => {
+                    (&mut radius, self.whole_number(value, 0, limits::RADIUS)?)
+                }
                 _ => continue,
             };
             if setting.replace(value).is_some() {
@@ -34,7 +36,8 @@ impl Checker<'_> {
         for (span, definition) in definitions {
             match definition {
                 Definition::State(groups) => {
-                    outcomes.extend(members(groups).map(|(group, each)| self.substate(group, each)));
+                    outcomes
+                        .extend(members(groups).map(|(group, each)| self.substate(group, each)));
                 }
                 Definition::Parameters(groups) => {
                     for (group, declarator) in members(groups) {
@@ -51,7 +54,9 @@ impl Checker<'_> {
                 Definition::Boundary(words) => {
                     let words: Vec<_> = words.iter().map(|word| &*word.text).collect();
                     match Boundary::per_axis(&words, self.model.dimension) {
-                        Ok(axes) if self.model.boundary.is_none() => self.model.boundary = Some(axes),
+                        Ok(axes) if self.model.boundary.is_none() => {
+                            self.model.boundary = Some(axes)
+                        }
                         Ok(_) => drop(self.error(*span, "this is declared twice")),
                         Err(message) => drop(self.error(*span, message)),
                     }
@@ -91,7 +96,8 @@ impl Checker<'_> {
         let fields = first..first + shape.iter().product::<usize>();
         let is_plain = declarator.stars == 0 && declarator.formals.is_none() && ty != Ty::Bool;
         let problem = if !is_plain || shape.len() > 1 {
-            "a substate is a `char`, `short`, `int`, `long`, `float` or `double`, or a row of them".into()
+            "a substate is a `char`, `short`, `int`, `long`, `float` or `double`, or a row of them"
+                .into()
         } else if declarator.initialiser.is_some() {
             "substates start at 0; `init` can set them".into()
         } else if self.model.substate(&name).is_some() {
@@ -121,12 +127,19 @@ impl Checker<'_> {
         let name = &list.name;
         let offsets = match &list.shape {
             Some((shape, distance)) => self.shape(shape, distance)?,
-            None => list.offsets.iter().map(|offset| self.offset(offset)).collect::<Checked<_>>()?,
+            None => {
+                list.offsets.iter().map(|offset| self.offset(offset)).collect::<Checked<_>>()?
+            }
         };
-        let is_far = |offset: &Offset| offset.iter().any(|&d| radius.is_some_and(|r| i64::from(d).abs() > r));
+        let is_far = |offset: &Offset| {
+            offset.iter().any(|&d| radius.is_some_and(|r| i64::from(d).abs() > r))
+        };
         if let Some(far) = offsets.iter().position(is_far) {
             let span = list.offsets.get(far).map_or(name.span, |offset| offset.span);
-            self.error(span, format!("this reaches beyond the radius, {}", radius.unwrap_or_default()));
+            self.error(
+                span,
+                format!("this reaches beyond the radius, {}", radius.unwrap_or_default()),
+            );
         }
         if let Some(count) = &list.count
             && self.whole_number(count, 0, i32::MAX.into())? != offsets.len() as i64
@@ -139,7 +152,10 @@ impl Checker<'_> {
             match self.who(&alias.text) {
                 Some(Who::One(Neighbour::At(first))) if first == offset => {}
                 Some(Who::One(_)) => {
-                    self.warn(alias.span, format!("`{}` stands twice; the first counts", alias.text));
+                    self.warn(
+                        alias.span,
+                        format!("`{}` stands twice; the first counts", alias.text),
+                    );
                 }
                 _ => self.new_who(alias, Who::One(Neighbour::At(offset)))?,
             }
@@ -184,13 +200,16 @@ impl Checker<'_> {
             }
         };
         let along = |axis| if axis < self.model.dimension { -distance..=distance } else { 0..=0 };
-        let all = along(2).flat_map(|z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])));
-        let is_near = |offset: &Offset| is_box || offset.iter().map(|d| d.abs()).sum::<i32>() <= distance;
+        let all =
+            along(2).flat_map(|z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])));
+        let is_near =
+            |offset: &Offset| is_box || offset.iter().map(|d| d.abs()).sum::<i32>() <= distance;
         Ok(all.filter(|offset| *offset != [0; 3] && is_near(offset)).collect())
     }
 
     fn region(&mut self, name: &Name, written: &Bounds) -> Checked<()> {
-        let whole_axis = |axis| [Expr::int(1, name.span), Expr::input(Input::Size(axis), name.span)];
+        let whole_axis =
+            |axis| [Expr::int(1, name.span), Expr::input(Input::Size(axis), name.span)];
         let (mut bounds, mut active) = ([0, 1, 2].map(whole_axis), None);
         match written {
             Bounds::Intervals(intervals) if intervals.len() <= 3 => {
@@ -207,14 +226,18 @@ impl Checker<'_> {
                     bounds[index / 2][index % 2] = self.bound(written, whole_axis(index / 2))?;
                 }
                 if let [first, last, period] = &numbers[6..] {
-                    let [first, last, period] = [first, last, period]
-                        .map(|number| self.whole_number(number, 0, i32::MAX.into()).map(|n| n as i32));
+                    let [first, last, period] = [first, last, period].map(|number| {
+                        self.whole_number(number, 0, i32::MAX.into()).map(|n| n as i32)
+                    });
                     active = Some([first?, last?, period?.max(1)]);
                 }
             }
-            Bounds::Intervals(_) => return Err(self.error(name.span, "a region has at most three axes")),
+            Bounds::Intervals(_) => {
+                return Err(self.error(name.span, "a region has at most three axes"));
+            }
             Bounds::Timed(_) => {
-                let message = "expected x1, x2, y1, y2, z1, z2, then first step, last step and period";
+                let message =
+                    "expected x1, x2, y1, y2, z1, z2, then first step, last step and period";
                 return Err(self.error(name.span, message));
             }
         }

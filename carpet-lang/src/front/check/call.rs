@@ -30,10 +30,14 @@ impl<'a> Checker<'a> {
             return Err(self.error(callee.span, "this is not a function"));
         };
         let in_library = self.frame.site.is_some();
-        if let Some((&name, &function)) = self.functions.get_key_value(&**name).filter(|_| !in_library) {
+        if let Some((&name, &function)) =
+            self.functions.get_key_value(&**name).filter(|_| !in_library)
+        {
             self.called.insert(name);
             if self.calls.contains(&name) {
-                return Err(self.error(span, format!("CARPET has no recursion: `{name}` calls itself")));
+                return Err(
+                    self.error(span, format!("CARPET has no recursion: `{name}` calls itself"))
+                );
             }
             let arguments = self.arguments(function, arguments, span)?;
             self.calls.push(name);
@@ -68,11 +72,18 @@ impl<'a> Checker<'a> {
     ) -> Checked<()> {
         match wanted == given {
             true => Ok(()),
-            false => Err(self.error(span, format!("`{name}` takes {wanted} argument(s), not {given}"))),
+            false => {
+                Err(self.error(span, format!("`{name}` takes {wanted} argument(s), not {given}")))
+            }
         }
     }
 
-    fn arguments(&mut self, function: &Function, given: &[ast::Expr], span: Span) -> Checked<Vec<Term>> {
+    fn arguments(
+        &mut self,
+        function: &Function,
+        given: &[ast::Expr],
+        span: Span,
+    ) -> Checked<Vec<Term>> {
         let name = &function.declarator.name.text;
         self.count_arguments(name, formals(function).len(), given.len(), span)?;
         let terms = formals(function).iter().zip(given).map(|((specifiers, formal), argument)| {
@@ -90,18 +101,29 @@ impl<'a> Checker<'a> {
     }
 
     /// Calls a hidden function of the library with numbers of the right types.
-    pub(super) fn call_library(&mut self, name: &str, values: Vec<Expr>, span: Span) -> Checked<Term> {
+    pub(super) fn call_library(
+        &mut self,
+        name: &str,
+        values: Vec<Expr>,
+        span: Span,
+    ) -> Checked<Term> {
         let function = library_function(name).expect("the library defines it");
         self.inline_library(function, values.into_iter().map(Term::Number).collect(), span)
     }
 
     /// With constant arguments the result is a constant, as in `const double k = log(2);`.
-    fn inline_library(&mut self, function: &Function, arguments: Vec<Term>, span: Span) -> Checked<Term> {
+    fn inline_library(
+        &mut self,
+        function: &Function,
+        arguments: Vec<Term>,
+        span: Span,
+    ) -> Checked<Term> {
         let is_constant = |term: &Term| matches!(term, Term::Number(v) if v.bits().is_some());
         if self.frame.site.is_some() || !arguments.iter().all(is_constant) {
             return self.inline(function, arguments, Some(span), span);
         }
-        let (body, term) = self.capture(|checker| checker.inline(function, arguments, Some(span), span));
+        let (body, term) =
+            self.capture(|checker| checker.inline(function, arguments, Some(span), span));
         let result = self.value(term?, span)?;
         let world = World::new(&self.model, [1; 3]);
         let mut interpreter = Interpreter::new(&self.model, &world, &[], 0);
@@ -117,7 +139,9 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<Term> {
         if function.declarator.stars > 0 {
-            return Err(self.error(function.declarator.name.span, "a function cannot return a pointer"));
+            return Err(
+                self.error(function.declarator.name.span, "a function cannot return a pointer")
+            );
         }
         let result = match function.specifiers.has("void") {
             true => None,
@@ -157,7 +181,9 @@ impl<'a> Checker<'a> {
             (&Who::Neighbourhood(list), Some(substate)) => {
                 (substate.ty, self.model.neighbourhoods[list].offsets.len())
             }
-            (_, Some(array)) if array.is_array && path.element.is_none() => (array.ty, array.fields.len()),
+            (_, Some(array)) if array.is_array && path.element.is_none() => {
+                (array.ty, array.fields.len())
+            }
             _ => return Ok(Term::Cell(path)),
         };
         self.reserve(length, span)?;
@@ -199,8 +225,11 @@ impl<'a> Checker<'a> {
                 self.routine(Side::Either, 0, |checker| {
                     let stand_ins = formals(function).iter().map(|(specifiers, formal)| {
                         let is_number = formal.stars + formal.extents.len() == 0;
-                        let ty = if is_number { checker.number_type(specifiers) } else { Err(Reported) };
-                        ty.map_or(Term::Unknown, |ty| Term::Number(Expr::constant(ty, 0, name.span)))
+                        let ty =
+                            if is_number { checker.number_type(specifiers) } else { Err(Reported) };
+                        ty.map_or(Term::Unknown, |ty| {
+                            Term::Number(Expr::constant(ty, 0, name.span))
+                        })
                     });
                     let stand_ins = stand_ins.collect();
                     let _ = checker.inline(function, stand_ins, None, name.span);

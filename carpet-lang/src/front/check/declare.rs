@@ -55,7 +55,8 @@ impl Checker<'_> {
             let ty = self.number_type(specifiers)?;
             let is_text = source.is_some_and(|each| matches!(each.kind, ast::ExprKind::Text(_)));
             match source {
-                _ if specifiers.has("typedef") => match declarator.stars + declarator.extents.len() {
+                _ if specifiers.has("typedef") => match declarator.stars + declarator.extents.len()
+                {
                     0 => Term::Type(ty),
                     _ => return Err(self.error(span, "`typedef` can only name a number type")),
                 },
@@ -63,7 +64,9 @@ impl Checker<'_> {
                 None if declarator.stars > 0 => {
                     return Err(self.error(span, "a pointer must be set where it is declared"));
                 }
-                _ => self.object(ty, specifiers.has("const"), is_local && !is_static, declarator)?,
+                _ => {
+                    self.object(ty, specifiers.has("const"), is_local && !is_static, declarator)?
+                }
             }
         };
         if is_static && !specifiers.has("const") {
@@ -118,7 +121,8 @@ impl Checker<'_> {
         self.private_elements += if length > 1 { length } else { 0 };
         if length > 1 && self.private_elements > limits::PRIVATE_ELEMENTS {
             let limit = limits::PRIVATE_ELEMENTS;
-            let message = format!("local and scratch arrays hold more than {limit} elements in all");
+            let message =
+                format!("local and scratch arrays hold more than {limit} elements in all");
             return Err(self.error(span, message));
         }
         Ok(())
@@ -192,7 +196,8 @@ impl Checker<'_> {
         given: &mut Vec<(usize, &'d ast::Expr)>,
     ) -> Checked<usize> {
         let mut items = items.iter().peekable();
-        let rows = self.fill(if shape.is_empty() { &[1] } else { shape }, start, &mut items, given)?;
+        let rows =
+            self.fill(if shape.is_empty() { &[1] } else { shape }, start, &mut items, given)?;
         match items.next() {
             Some(_) => Err(self.error(span, "more values than the array has elements")),
             None => Ok(rows),
@@ -234,9 +239,11 @@ impl Checker<'_> {
         }
         let (unsigned, signed) = (specifiers.has("unsigned"), specifiers.has("signed"));
         let is_base = |word: &&str| {
-            ["char", "short", "int", "long", "float", "double", "_Bool", "void", "FILE"].contains(word)
+            ["char", "short", "int", "long", "float", "double", "_Bool", "void", "FILE"]
+                .contains(word)
         };
-        let mut base: Vec<_> = specifiers.words.iter().map(String::as_str).filter(is_base).collect();
+        let mut base: Vec<_> =
+            specifiers.words.iter().map(String::as_str).filter(is_base).collect();
         base.sort_unstable();
         let width = match base[..] {
             _ if signed && unsigned => 0,
@@ -250,7 +257,8 @@ impl Checker<'_> {
             _ => 0,
         };
         if width == 0 {
-            let message = format!("`{}` is not a number type of CARPET", specifiers.words.join(" "));
+            let message =
+                format!("`{}` is not a number type of CARPET", specifiers.words.join(" "));
             return Err(self.error(specifiers.span, message));
         }
         Ok(Ty::integer(width, !unsigned))

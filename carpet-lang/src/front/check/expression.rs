@@ -32,7 +32,10 @@ impl Checker<'_> {
         let number = value.bits().filter(|_| !value.ty.is_float()).map(|b| value.ty.to_integer(b));
         match number {
             Some(number) if (least.into()..=most.into()).contains(&number) => Ok(number as i64),
-            _ => Err(self.error(expr.span, format!("expected a whole number from {least} to {most}"))),
+            _ => {
+                Err(self
+                    .error(expr.span, format!("expected a whole number from {least} to {most}")))
+            }
         }
     }
 
@@ -84,12 +87,14 @@ impl Checker<'_> {
                 Expr { span, ..self.number(operand)?.to(ty) }
             }
             ExprKind::SizeOfType(of) => {
-                let bytes = if of.stars > 0 { 8 } else { self.number_type(&of.specifiers)?.bytes() };
+                let bytes =
+                    if of.stars > 0 { 8 } else { self.number_type(&of.specifiers)?.bytes() };
                 Expr::constant(Ty::U64, bytes as u64, span)
             }
             ExprKind::Index(base, index) => {
                 let listed = self.neighbourhood_before_index(base);
-                let (base, index) = (listed.map_or_else(|| self.term(base), Ok), self.number(index));
+                let (base, index) =
+                    (listed.map_or_else(|| self.term(base), Ok), self.number(index));
                 return self.index(base?, index?, span);
             }
             ExprKind::Member(base, member) => {
@@ -111,7 +116,10 @@ impl Checker<'_> {
     }
 
     /// Evaluates operands from left to right.
-    pub(super) fn numbers<const N: usize>(&mut self, operands: [&ast::Expr; N]) -> Checked<[Expr; N]> {
+    pub(super) fn numbers<const N: usize>(
+        &mut self,
+        operands: [&ast::Expr; N],
+    ) -> Checked<[Expr; N]> {
         Ok(self.all_numbers(&operands)?.try_into().expect("one value for each operand"))
     }
 
@@ -127,7 +135,11 @@ impl Checker<'_> {
     }
 
     /// Runs `next`, having first saved the `earlier` values if it has effects.
-    pub(super) fn after<T>(&mut self, earlier: &mut [Expr], next: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn after<T>(
+        &mut self,
+        earlier: &mut [Expr],
+        next: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let (effects, result) = self.capture(next);
         if !effects.is_empty() {
             for value in earlier {
@@ -173,8 +185,15 @@ impl Checker<'_> {
         Ok(Expr::constant(Ty::U64, bytes? as u64, operand.span))
     }
 
-    pub(super) fn arithmetic(&mut self, op: Op, left: Expr, right: Expr, span: Span) -> Checked<Expr> {
-        let takes_floats = op.is_comparison() || matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div);
+    pub(super) fn arithmetic(
+        &mut self,
+        op: Op,
+        left: Expr,
+        right: Expr,
+        span: Span,
+    ) -> Checked<Expr> {
+        let takes_floats =
+            op.is_comparison() || matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div);
         let mut ty = left.ty.common(right.ty);
         if ty.is_float() && !takes_floats {
             let help = (op == Op::Rem).then(|| "`fmod` gives the remainder of floats".into());
@@ -213,7 +232,12 @@ impl Checker<'_> {
         Ok(self.read(result, span).to(Ty::I32))
     }
 
-    fn choice(&mut self, test: &ast::Expr, then: &ast::Expr, otherwise: &ast::Expr) -> Checked<Term> {
+    fn choice(
+        &mut self,
+        test: &ast::Expr,
+        then: &ast::Expr,
+        otherwise: &ast::Expr,
+    ) -> Checked<Term> {
         let condition = self.truth(test);
         let [(mut first, a), (mut second, b)] = [then, otherwise].map(|arm| {
             self.capture(|checker| match checker.term(arm)? {

@@ -64,7 +64,9 @@ impl Origins {
                 Stmt::Update(update) => {
                     update.yields_to_file = !self.of(&update.value).contains(&update.substate);
                 }
-                Stmt::If(_, then, otherwise) => learnt |= self.follow(then) | self.follow(otherwise),
+                Stmt::If(_, then, otherwise) => {
+                    learnt |= self.follow(then) | self.follow(otherwise)
+                }
                 Stmt::Block { body, .. } | Stmt::Loop(_, body) => learnt |= self.follow(body),
                 _ => {}
             }
@@ -76,7 +78,9 @@ impl Origins {
         let mut found = Substates::new();
         expr.walk(&mut |part| match &part.kind {
             ExprKind::Cell { substate, .. } => drop(found.insert(*substate)),
-            ExprKind::Read(place) => found.extend(self.0.get(&place.variable).into_iter().flatten()),
+            ExprKind::Read(place) => {
+                found.extend(self.0.get(&place.variable).into_iter().flatten())
+            }
             _ => {}
         });
         found

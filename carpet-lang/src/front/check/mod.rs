@@ -18,7 +18,9 @@ use self::names::{Scope, Term};
 use super::ast::{self, Item, RoutineKind};
 use super::screen::too_deep;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::ir::{Expr, ExprKind, Label, Model, Place, Routine, Stmt, Storage, Variable, VariableId};
+use crate::ir::{
+    Expr, ExprKind, Label, Model, Place, Routine, Stmt, Storage, Variable, VariableId,
+};
 use crate::limits;
 use crate::source::Span;
 use crate::ty::{Bits, Ty};
@@ -215,7 +217,13 @@ impl<'a> Checker<'a> {
         self.model.variables.len() - 1
     }
 
-    fn initialised(&mut self, name: &str, ty: Ty, storage: Storage, values: Vec<Bits>) -> VariableId {
+    fn initialised(
+        &mut self,
+        name: &str,
+        ty: Ty,
+        storage: Storage,
+        values: Vec<Bits>,
+    ) -> VariableId {
         let variable = self.variable(name, ty, storage, values.len());
         self.model.variables[variable].initial = values;
         variable

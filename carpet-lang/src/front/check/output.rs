@@ -10,7 +10,8 @@ use crate::ty::Ty;
 
 pub const FUNCTIONS: &str = "printf fprintf sprintf snprintf puts fputs fopen fclose fflush";
 
-const READERS: &str = "scanf fscanf fread fgets fgetc getc getchar system popen getenv remove rename";
+const READERS: &str =
+    "scanf fscanf fread fgets fgetc getc getchar system popen getenv remove rename";
 
 impl Checker<'_> {
     pub(super) fn output_call(
@@ -26,9 +27,12 @@ impl Checker<'_> {
                 let sink = Sink::Stream(self.stream(stream)?);
                 self.print(sink, format, values, span)?;
             }
-            ("sprintf", [buffer, format, values @ ..]) | ("snprintf", [buffer, _, format, values @ ..]) => {
+            ("sprintf", [buffer, format, values @ ..])
+            | ("snprintf", [buffer, _, format, values @ ..]) => {
                 let Text::Buffer(buffer) = self.text(buffer)? else {
-                    return Err(self.error(buffer.span, "expected a `char` array with no first value"));
+                    return Err(
+                        self.error(buffer.span, "expected a `char` array with no first value")
+                    );
                 };
                 self.print(Sink::Buffer(buffer), format, values, span)?;
             }
@@ -44,7 +48,9 @@ impl Checker<'_> {
                 let (file, mode_text) = (self.text(file)?, self.literal(mode)?);
                 return match mode_text.first() {
                     Some(&first @ (b'w' | b'a')) => Ok(Some(Term::Opening(file, first == b'a'))),
-                    _ => Err(self.error(mode.span, "a model cannot read files: use \"w\" or \"a\"")),
+                    _ => {
+                        Err(self.error(mode.span, "a model cannot read files: use \"w\" or \"a\""))
+                    }
                 };
             }
             ("fclose", [stream]) => {
@@ -56,8 +62,13 @@ impl Checker<'_> {
                 return Err(self.error(span, format!("the wrong number of arguments for `{name}`")));
             }
             _ if READERS.split(' ').any(|known| known == name) => {
-                let message = format!("CARPET has no `{name}`: a model reads no file and starts no program");
-                return Err(self.error_with(span, message, "use `--load` or `--series`".to_owned()));
+                let message =
+                    format!("CARPET has no `{name}`: a model reads no file and starts no program");
+                return Err(self.error_with(
+                    span,
+                    message,
+                    "use `--load` or `--series`".to_owned(),
+                ));
             }
             _ => return Ok(None),
         }
@@ -79,7 +90,11 @@ impl Checker<'_> {
             (Term::Number(null), _) if null.bits() == Some(0) => {
                 self.act(Action::Close(stream), vec![], source.span);
             }
-            _ => return Err(self.error(source.span, "a `FILE *` can be set only by `fopen`, in a block")),
+            _ => {
+                return Err(
+                    self.error(source.span, "a `FILE *` can be set only by `fopen`, in a block")
+                );
+            }
         }
         Ok(Term::Stream(stream))
     }
@@ -108,14 +123,23 @@ impl Checker<'_> {
         Ok(Piece::Text { conversion: "%s".into(), text: self.text(argument)? })
     }
 
-    fn print(&mut self, sink: Sink, format: &ast::Expr, arguments: &[ast::Expr], span: Span) -> Checked<()> {
+    fn print(
+        &mut self,
+        sink: Sink,
+        format: &ast::Expr,
+        arguments: &[ast::Expr],
+        span: Span,
+    ) -> Checked<()> {
         let text = self.literal(format)?;
         let (mut pieces, mut values, mut arguments) = (Vec::new(), Vec::new(), arguments.iter());
         let mut rest = &text[..];
         while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
             pieces.push(Piece::Literal(rest[..percent].into()));
-            let Some((Conversion { prefix, size, letter }, after)) = conversion(&rest[percent + 1..]) else {
-                let help = "conversions are d i u o x X c s f e g a and %, up to 999 wide".to_owned();
+            let Some((Conversion { prefix, size, letter }, after)) =
+                conversion(&rest[percent + 1..])
+            else {
+                let help =
+                    "conversions are d i u o x X c s f e g a and %, up to 999 wide".to_owned();
                 return Err(self.error_with(format.span, "this format is not valid", help));
             };
             rest = after;
@@ -127,7 +151,10 @@ impl Checker<'_> {
                 return Err(self.error(format.span, "the format needs more arguments"));
             };
             if letter == 's' {
-                pieces.push(Piece::Text { conversion: format!("%{prefix}s"), text: self.text(argument)? });
+                pieces.push(Piece::Text {
+                    conversion: format!("%{prefix}s"),
+                    text: self.text(argument)?,
+                });
                 continue;
             }
             let (ty, size) = match letter {
@@ -138,7 +165,10 @@ impl Checker<'_> {
             };
             let value = self.after(&mut values, |checker| checker.number(argument))?;
             if value.ty.is_float() != ty.is_float() {
-                self.warn(argument.span, format!("this `{}` is converted for `%{letter}`", value.ty));
+                self.warn(
+                    argument.span,
+                    format!("this `{}` is converted for `%{letter}`", value.ty),
+                );
             }
             values.push(value.to(ty));
             pieces.push(Piece::Number { conversion: format!("%{prefix}{size}{letter}"), ty });

@@ -74,7 +74,9 @@ impl Checker<'_> {
     /// The `_h` of `cross[i]_h`.
     pub(super) fn member(&mut self, base: Term, member: &Name) -> Checked<Term> {
         let Term::Cell(path @ CellPath { substate: None, .. }) = base else {
-            return Err(self.error(member.span, "only a neighbour such as `cross[i]` has substates"));
+            return Err(
+                self.error(member.span, "only a neighbour such as `cross[i]` has substates")
+            );
         };
         let substate = Some(self.substate_named(&member.text[1..], member.span)?);
         Ok(Term::Cell(CellPath { substate, ..path }))
@@ -97,7 +99,9 @@ impl Checker<'_> {
         match who {
             Who::One(neighbour) => Ok(neighbour.clone()),
             Who::Neighbourhood(_) => Err(self.error(span, "say which neighbour, with an index")),
-            Who::Region(_) => Err(self.error(span, "only functions such as `MaxRegion` take a region")),
+            Who::Region(_) => {
+                Err(self.error(span, "only functions such as `MaxRegion` take a region"))
+            }
         }
     }
 
@@ -108,7 +112,9 @@ impl Checker<'_> {
             Term::Object(Object { variable, offset, shape, .. }) if shape.is_empty() => {
                 let declared = &self.model.variables[variable];
                 let kind = match (declared.storage, offset.bits()) {
-                    (Storage::Constant, Some(at)) => ExprKind::Constant(declared.initial[at as usize]),
+                    (Storage::Constant, Some(at)) => {
+                        ExprKind::Constant(declared.initial[at as usize])
+                    }
                     _ => ExprKind::Read(Place { variable, index: offset.into() }),
                 };
                 return Ok(Expr { ty: declared.ty, span, kind });

@@ -29,7 +29,11 @@ impl Checker<'_> {
                 self.only_in(Side::Cell, &format!("`{name}`"), span)?;
                 let [region] = self.exactly(name, arguments, span)?;
                 let region = self.region_argument(region)?;
-                if name == "InRegion" { self.in_region(region, span) } else { self.distance(region, span) }
+                if name == "InRegion" {
+                    self.in_region(region, span)
+                } else {
+                    self.distance(region, span)
+                }
             }
             "MaxRegion" | "MinRegion" | "SumRegion" | "AvgRegion" => {
                 let [subject, ok] = self.exactly(name, arguments, span)?;
@@ -49,7 +53,8 @@ impl Checker<'_> {
                     return self.command(name, arguments, span).map(|()| Some(Term::Void));
                 };
                 let [region, subject] = self.exactly(name, arguments, span)?;
-                let (region, path) = (self.region_argument(region), self.substate_argument(subject));
+                let (region, path) =
+                    (self.region_argument(region), self.substate_argument(subject));
                 self.reduction(kind, region?, &path?, span)?
             }
         };
@@ -113,7 +118,13 @@ impl Checker<'_> {
         }
     }
 
-    fn reduction(&mut self, kind: &str, region: usize, path: &CellPath, span: Span) -> Checked<Expr> {
+    fn reduction(
+        &mut self,
+        kind: &str,
+        region: usize,
+        path: &CellPath,
+        span: Span,
+    ) -> Checked<Expr> {
         let (substate, element) = self.element(path, span)?;
         let ty = self.model.substates[substate].ty;
         if ty.is_float() && kind.starts_with('b') {
@@ -121,7 +132,8 @@ impl Checker<'_> {
         }
         let mut ask = |reducer: Reducer| {
             let (answer, element) = (self.local("", reducer.ty(ty), 1), element.clone());
-            self.body.push(Stmt::Ask(answer, Question::Reduce { reducer, region, substate, element }));
+            self.body
+                .push(Stmt::Ask(answer, Question::Reduce { reducer, region, substate, element }));
             self.read(answer, span)
         };
         let value = match kind {
@@ -136,7 +148,11 @@ impl Checker<'_> {
             "land" => ask(Reducer::Count).with(Op::Eq, ask(Reducer::Cells)),
             "lor" => ask(Reducer::Count).to(Ty::Bool),
             "lxor" => ask(Reducer::Count).with(Op::And, Expr::constant(Ty::I64, 1, span)),
-            _ => return Ok(ask(Reducer::Sum).to(Ty::F64).with(Op::Div, ask(Reducer::Cells).to(Ty::F64))),
+            _ => {
+                return Ok(ask(Reducer::Sum)
+                    .to(Ty::F64)
+                    .with(Op::Div, ask(Reducer::Cells).to(Ty::F64)));
+            }
         };
         Ok(value.to(Reducer::Sum.ty(ty)))
     }
@@ -149,10 +165,15 @@ impl Checker<'_> {
         ok: &ast::Expr,
         span: Span,
     ) -> Checked<Expr> {
-        let Term::Cell(path @ CellPath { who: Who::Region(region), .. }) = self.term(subject)? else {
-            return Err(self.error(subject.span, "expected a region and a substate, as in `zone_h`"));
+        let Term::Cell(path @ CellPath { who: Who::Region(region), .. }) = self.term(subject)?
+        else {
+            return Err(
+                self.error(subject.span, "expected a region and a substate, as in `zone_h`")
+            );
         };
-        if self.side == Side::Cell && path.element.as_ref().is_some_and(|each| each.bits().is_none()) {
+        if self.side == Side::Cell
+            && path.element.as_ref().is_some_and(|each| each.bits().is_none())
+        {
             return Err(self.error(subject.span, "here the index must be a constant"));
         }
         let active = self.is_active(region, span);
@@ -162,7 +183,8 @@ impl Checker<'_> {
         let flag_type = self.model.variables[flag.variable].ty;
         self.body.push(Stmt::Assign(flag, active.clone().to(flag_type)));
 
-        let (mut then, value) = self.capture(|checker| checker.reduction(kind, region, &path, span));
+        let (mut then, value) =
+            self.capture(|checker| checker.reduction(kind, region, &path, span));
         let value = value?;
         let result = self.initialised(kind, value.ty, Storage::Shared, vec![0]);
         self.model.variables[result].is_steered = true;
@@ -186,16 +208,21 @@ impl Checker<'_> {
 
     /// The cell's coordinate with the region's first and last, for each axis of the model.
     fn extents(&self, region: usize, span: Span) -> impl Iterator<Item = [Expr; 3]> {
-        let bounds = self.model.regions[region].bounds.clone().into_iter().take(self.model.dimension);
+        let bounds =
+            self.model.regions[region].bounds.clone().into_iter().take(self.model.dimension);
         bounds.enumerate().map(move |(axis, [first, last])| {
             [Expr::input(Input::Coordinate(axis), span), first, last].map(|e| Expr { span, ..e })
         })
     }
 
     fn in_region(&self, region: usize, span: Span) -> Expr {
-        let inside = self.extents(region, span).fold(self.is_active(region, span), |all, [at, first, last]| {
-            all.with(Op::And, first.with(Op::Le, at.clone())).with(Op::And, at.with(Op::Le, last))
-        });
+        let inside = self.extents(region, span).fold(
+            self.is_active(region, span),
+            |all, [at, first, last]| {
+                all.with(Op::And, first.with(Op::Le, at.clone()))
+                    .with(Op::And, at.with(Op::Le, last))
+            },
+        );
         inside.to(Ty::I32)
     }
 
@@ -203,9 +230,8 @@ impl Checker<'_> {
         let zero = Expr::constant(Ty::F64, 0, span);
         let squares = self.extents(region, span).fold(zero.clone(), |sum, extent| {
             let [at, first, last] = extent.map(|value| value.to(Ty::F64));
-            let gap = [first.with(Op::Sub, at.clone()), at.with(Op::Sub, last)]
-                .into_iter()
-                .fold(zero.clone(), |most, gap| most.clone().with(Op::Lt, gap.clone()).select(gap, most));
+            let (before, beyond) = (first.with(Op::Sub, at.clone()), at.with(Op::Sub, last));
+            let gap = before.with(Op::Max, beyond).with(Op::Max, zero.clone());
             sum.with(Op::Add, gap.clone().with(Op::Mul, gap))
         });
         squares.unary(Op::Sqrt)
@@ -221,14 +247,19 @@ impl Checker<'_> {
             let (rule, (is_valid, valid)) = match &*name.text {
                 "efficiency" => (&mut rules.efficiency, fraction),
                 "minimum_efficiency" => (&mut rules.minimum_efficiency, fraction),
-                "check_every" => {
-                    (&mut rules.check_every, (value >= 1.0 && value.fract() == 0.0, "1 or more steps"))
-                }
+                "check_every" => (
+                    &mut rules.check_every,
+                    (value >= 1.0 && value.fract() == 0.0, "1 or more steps"),
+                ),
                 "deadline" => (&mut rules.deadline, (value > 0.0, "above 0 seconds")),
                 other => {
                     let known = ["efficiency", "minimum_efficiency", "check_every", "deadline"];
                     let help = did_you_mean(other, known);
-                    self.error_with(name.span, format!("there is no autonomic rule `{other}`"), help);
+                    self.error_with(
+                        name.span,
+                        format!("there is no autonomic rule `{other}`"),
+                        help,
+                    );
                     continue;
                 }
             };

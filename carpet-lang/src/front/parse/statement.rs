@@ -87,7 +87,8 @@ impl Tree<'_> {
         let stars = parts.many(Rule::star).count();
         let name = parts.maybe(Rule::name).map_or(unnamed, |p| self.name(p));
         let formals = parts.maybe(Rule::formals).map(|formals| {
-            let formal = |p: Pair| (self.specifiers(Parts::of(p.clone()).one()), self.declarator(p));
+            let formal =
+                |p: Pair| (self.specifiers(Parts::of(p.clone()).one()), self.declarator(p));
             let is_void = |p: &Pair| p.as_str() == "void ";
             children(formals).filter(|p| !is_void(p)).map(formal).collect()
         });
@@ -135,7 +136,8 @@ impl Tree<'_> {
             Rule::case => StmtKind::Case(self.optional(pair)),
             Rule::autonomic => {
                 let mut parts = Parts::of(pair);
-                let rule = || Some((self.name(parts.maybe(Rule::name)?), self.expression(parts.one())));
+                let rule =
+                    || Some((self.name(parts.maybe(Rule::name)?), self.expression(parts.one())));
                 StmtKind::Autonomic(std::iter::from_fn(rule).collect())
             }
             Rule::leave => StmtKind::Break,

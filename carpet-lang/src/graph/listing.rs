@@ -1,0 +1,47 @@
+//! A rule as text, for `check --emit ir`.
+
+use std::fmt;
+
+use super::{Id, Kind, Level, Range, Rule};
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "v{}", self.0)
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let graph = &self.graph;
+        let show = |id: Id| graph.bits(id).map_or(id.to_string(), |bits| graph[id].ty.show(bits));
+        for id in self.live().into_iter().filter(|&id| graph[id].level > Level::Constant) {
+            let node = &graph[id];
+            let depth = std::iter::successors(node.scope, |&begin| graph[begin].scope).count();
+            write!(f, "{:1$}{id}: {2} = ", "", 2 + 2 * depth, node.ty.rust_name())?;
+            match node.kind {
+                Kind::Op(op) => write!(f, "{}", op.name())?,
+                Kind::Load { plane, offset } => write!(f, "load plane {plane} at {offset:?}")?,
+                Kind::Carried { .. } => write!(f, "carried")?,
+                kind => write!(f, "{}", format!("{kind:?}").to_lowercase())?,
+            }
+            node.operands.iter().try_for_each(|&operand| write!(f, " {}", show(operand)))?;
+            if node.level < Level::Lanes {
+                write!(f, "  ; {}", format!("{:?}", node.level).to_lowercase())?;
+            }
+            if node.ty.is_integer() && node.range != Range::of(node.ty) {
+                write!(f, "  ; {} to {}", node.range.low, node.range.high)?;
+            }
+            writeln!(f)?;
+        }
+        for store in &self.stores {
+            writeln!(
+                f,
+                "  store plane {} in slice {} = {}",
+                store.plane,
+                store.slice,
+                show(store.value)
+            )?;
+        }
+        self.woken.iter().try_for_each(|&woken| writeln!(f, "  wake where {}", show(woken)))
+    }
+}

@@ -1,0 +1,33 @@
+//! What can go wrong in a run.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The settings or the data do not fit the model.
+    #[error("{0}")]
+    Refused(String),
+    /// The model stopped the run. The text names the line, the step and the cell.
+    #[error("{0}")]
+    Fault(String),
+    #[error(transparent)]
+    Raster(#[from] camelot_rasters::Error),
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error("cannot build the kernels, so try `--backend interpreter`: {0}")]
+    Build(String),
+    #[error("a node failed: {0}")]
+    Node(String),
+}
+
+/// Names the file in an error of the system's.
+pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::File { path: path.into(), cause }
+}
+
+pub(crate) fn refuse<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::Refused(message.into()))
+}

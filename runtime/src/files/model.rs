@@ -1,0 +1,42 @@
+//! Reads a model from its file.
+
+use std::io::Read;
+use std::path::{Component, Path};
+
+use carpet_lang::Rejected;
+use carpet_lang::diagnostic::Diagnostic;
+use carpet_lang::ir::Model;
+
+use crate::error::{Result, at, refuse};
+
+const LONGEST_TEXT: u64 = 64 << 20;
+
+/// The outer error is about the file, the inner one about the model in it.
+pub fn read_model(path: &Path) -> Result<Result<(Model, Vec<Diagnostic>), Rejected>> {
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let include = |name: &str| {
+        let is_within = Path::new(name)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        match is_within {
+            true => read_text(&folder.join(name)).map_err(|error| error.to_string()),
+            false => Err("only files within the model's folder can be included".into()),
+        }
+    };
+    Ok(carpet_lang::check(&path.to_string_lossy(), &read_text(path)?, &include))
+}
+
+/// Bytes that are not UTF-8, such as Latin-1 in comments, become replacement characters.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path).map_err(at(path))?;
+    if file.take(LONGEST_TEXT + 1).read_to_end(&mut bytes).map_err(at(path))? as u64 > LONGEST_TEXT
+    {
+        return refuse(format!(
+            "{}: a text file may have at most {} MB",
+            path.display(),
+            LONGEST_TEXT >> 20
+        ));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}

@@ -1,0 +1,111 @@
+//! A parameter that follows a table through the run.
+
+use carpet_lang::ir::Model;
+use carpet_lang::{Bits, Ty};
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use crate::error::{Result, refuse};
+use crate::steering::parameter;
+
+/// What counts the time: the steps, or a parameter that steering moves on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Clock(Option<(String, Ty, usize)>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Series {
+    slot: usize,
+    clock: Clock,
+    /// When each value starts to hold, in rising order.
+    times: Vec<f64>,
+    values: Vec<Bits>,
+}
+
+impl Clock {
+    pub fn new(model: &Model, name: Option<&str>) -> Result<Clock> {
+        let Some(name) = name else { return Ok(Clock(None)) };
+        let (ty, slots) = parameter(model, name)?;
+        if slots.len() > 1
+            || !model
+                .parameters()
+                .any(|each| each.is_steered && each.slots().contains(&slots.start))
+        {
+            return refuse(format!(
+                "the clock `{name}` must be one number that steering moves on with `cpt_set_param`"
+            ));
+        }
+        Ok(Clock(Some((name.into(), ty, slots.start))))
+    }
+
+    pub fn counts_steps(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// The time after so many steps, with these parameters.
+    pub fn time(&self, step: i32, values: &[Bits]) -> f64 {
+        self.0.as_ref().map_or(step.into(), |(_, ty, slot)| ty.to_f64(values[*slot]))
+    }
+
+    /// A time as the clock itself would hold it, so that a `float` clock can reach 0.1.
+    pub fn rounded(&self, time: f64) -> f64 {
+        if matches!(self.0, Some((_, Ty::F32, _))) { f64::from(time as f32) } else { time }
+    }
+}
+
+impl Series {
+    /// Rows are timed by the table's `step` column or the clock's, or else come one each `period`.
+    pub fn new(
+        model: &Model,
+        name: &str,
+        table: &Table,
+        column: Option<&str>,
+        clock: &Clock,
+        period: Option<f64>,
+    ) -> Result<Series> {
+        let (ty, slots) = parameter(model, name)?;
+        if slots.len() > 1 {
+            return refuse(format!("a series drives one number, such as `{name}[0]`"));
+        }
+        let by_clock =
+            clock.0.as_ref().and_then(|(name, ..)| Some((table.find(name)?, clock.clone())));
+        let timing = by_clock.or_else(|| Some((table.find("step")?, Clock(None))));
+        let values = table
+            .column(table.choose(column, name, timing.as_ref().map(|found| found.0))?, |cell| {
+                ty.parse(cell)
+            })?;
+        let (times, clock) = match (timing, period) {
+            (Some((column, clock)), _) => {
+                (table.column(column, |cell| Ty::F64.parse(cell).map(f64::from_bits))?, clock)
+            }
+            (None, Some(period)) => {
+                ((0..values.len()).map(|row| row as f64 * period).collect(), clock.clone())
+            }
+            (None, None) => {
+                let wanted = clock.0.as_ref().map_or("step", |(name, ..)| name);
+                return refuse(format!(
+                    "{}: the table has no `{wanted}` column, so `--series-every` must time its rows",
+                    table.place(0)
+                ));
+            }
+        };
+        if let Some(row) = times
+            .windows(2)
+            .position(|pair| pair[0].partial_cmp(&pair[1]).is_none_or(|order| order.is_ge()))
+        {
+            return refuse(format!(
+                "{}: this row's time is not after the one above",
+                table.place(row + 1)
+            ));
+        }
+        let times = times.into_iter().map(|time| clock.rounded(time)).collect();
+        Ok(Series { slot: slots.start, clock, times, values })
+    }
+
+    /// Sets the parameter for `step`. Before the first row it keeps its value.
+    pub(crate) fn drive(&self, step: i32, values: &mut [Bits]) {
+        let now = self.clock.time(step, values);
+        if let Some(row) = self.times.partition_point(|&time| time <= now).checked_sub(1) {
+            values[self.slot] = self.values[row];
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Where things lie: the grid in the axes of a tile, and each node's part of it.
+//!
+//! The axes are x, row within a slice, and slice. A 2-D grid has one row in each slice, and a 1-D
+//! grid one slice. Coordinates count from 0, and on a torus run on past the edges.
+
+use std::ops::Range;
+
+use carpet_lang::World;
+use carpet_lang::ir::{Boundary, Model};
+use serde::{Deserialize, Serialize};
+
+/// A box of cells.
+pub type Area = [Range<isize>; 3];
+
+/// Reductions add up each row in pieces of this many cells, so no piece may be cut in two.
+pub const PIECE: usize = 256;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub size: [isize; 3],
+    pub boundary: [Boundary; 3],
+    /// The slowest axis, along which the grid is cut into slabs.
+    pub cut: usize,
+}
+
+impl Grid {
+    pub fn new(model: &Model, world: &World) -> Grid {
+        let axes = model.tile_axes();
+        Grid {
+            size: axes.map(|axis| world.size[axis] as isize),
+            boundary: axes.map(|axis| world.boundary[axis]),
+            cut: if model.dimension == 1 { 0 } else { 2 },
+        }
+    }
+
+    pub fn whole(&self) -> Area {
+        self.size.map(|size| 0..size)
+    }
+
+    /// The cells of `part` on the cut axis.
+    pub fn slab(&self, part: Range<isize>) -> Area {
+        let mut area = self.whole();
+        area[self.cut] = part;
+        area
+    }
+
+    pub fn wraps(&self, axis: usize) -> bool {
+        self.boundary[axis] == Boundary::Torus
+    }
+
+    /// The range with a margin, as far as there are cells.
+    pub fn grow(&self, axis: usize, range: &Range<isize>, margin: usize) -> Range<isize> {
+        let grown = range.start - margin as isize..range.end + margin as isize;
+        if self.wraps(axis) { grown } else { overlap(&grown, &(0..self.size[axis])) }
+    }
+
+    pub fn grow_all(&self, area: &Area, margins: [usize; 3]) -> Area {
+        [0, 1, 2].map(|axis| self.grow(axis, &area[axis], margins[axis]))
+    }
+
+    /// Cuts a range wherever it wraps. Gives each piece, and how far it is from the real cells.
+    pub fn unwrap(
+        &self,
+        axis: usize,
+        range: Range<isize>,
+    ) -> impl Iterator<Item = (Range<isize>, isize)> + use<> {
+        let size = self.size[axis];
+        let laps = range.start.div_euclid(size)..(range.end + size - 1).div_euclid(size);
+        laps.map(move |lap| (overlap(&range, &(lap * size..(lap + 1) * size)), lap * size))
+    }
+
+    /// The cells for one unit of the cut axis.
+    pub fn cross_section(&self) -> usize {
+        self.size[..self.cut].iter().product::<isize>() as usize
+    }
+
+    /// A cell's number in the order of a plain loop.
+    pub fn index(&self, [x, row, slice]: [isize; 3]) -> usize {
+        (x + self.size[0] * (row + self.size[1] * slice)) as usize
+    }
+}
+
+/// Never runs backwards.
+pub fn overlap(a: &Range<isize>, b: &Range<isize>) -> Range<isize> {
+    let start = a.start.max(b.start);
+    start..a.end.min(b.end).max(start)
+}
+
+/// The rows of an area, as (row, slice), in the order of a plain loop.
+pub fn lines(area: &Area) -> impl Iterator<Item = (isize, isize)> + use<> {
+    let rows = area[1].clone();
+    area[2].clone().flat_map(move |slice| rows.clone().map(move |row| (row, slice)))
+}
+
+/// Where each node's slab starts on the cut axis, and where the last one ends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Partition(Vec<isize>);
+
+impl Partition {
+    /// `shares` are not negative, and not all zero.
+    pub fn new(grid: &Grid, shares: &[f64]) -> Partition {
+        let (size, total) = (grid.size[grid.cut], shares.iter().sum::<f64>());
+        let unit = if grid.cut == 0 { PIECE as f64 } else { 1.0 };
+        let mut before = 0.0;
+        let ends = shares.iter().map(|share| {
+            before += share;
+            (((size as f64 / unit).ceil() * before / total).round() * unit).min(size as f64)
+                as isize
+        });
+        Partition([0].into_iter().chain(ends).collect())
+    }
+
+    pub fn parts(&self) -> impl ExactSizeIterator<Item = Range<isize>> {
+        self.0.windows(2).map(|ends| ends[0]..ends[1])
+    }
+
+    pub fn part(&self, node: usize) -> Range<isize> {
+        self.0[node]..self.0[node + 1]
+    }
+
+    /// Whether more than one node has cells.
+    pub fn is_split(&self) -> bool {
+        self.parts().filter(|part| !part.is_empty()).count() > 1
+    }
+}

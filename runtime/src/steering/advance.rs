@@ -1,0 +1,253 @@
+//! Takes the steps, and runs steering for real after each.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use carpet_lang::Bits;
+use carpet_lang::action::Reduction;
+use carpet_lang::interpret::{Fault, Interpreter, Nowhere};
+use carpet_lang::ir::{ExprKind, Stmt};
+
+use super::Passage;
+use crate::command::{Advance, Command, Reply};
+use crate::error::{Error, Result};
+use crate::simulation::Simulation;
+use crate::sweep::{Spoken, Turn};
+
+/// Given the parameters and steering variables after a step, says whether to stop there.
+pub type Pause<'a> = &'a dyn Fn(&[Bits]) -> bool;
+
+/// One call of `advance` aims to take between this many seconds and twice as many.
+const MOMENT: f64 = 0.05;
+
+impl Simulation {
+    /// Runs `init` and `setup`.
+    pub fn start(&mut self) -> Result<()> {
+        let model = self.model.clone();
+        model.init.iter().for_each(|init| self.note_dropped_updates(&init.body));
+        self.steer_now(&[], [0, 0], &HashMap::new())?;
+        if self.install_init()? {
+            let shared = vec![(0, self.helm.course.values.clone())];
+            let mut replies =
+                self.call(Command::Advance(Advance { steps: 0..1, shared, reductions: vec![] }))?;
+            let (spoken, fault) = heard(&mut replies);
+            self.let_cells_speak(&spoken, fault.as_ref())?;
+        }
+        self.helm.step = Some(0);
+        self.steer_now(&model.setup, [0, 0], &HashMap::new())?;
+        self.helm.text.flush()
+    }
+
+    /// Steps until `end` steps are done or the model aborts.
+    pub fn run_to(&mut self, end: i32) -> Result<()> {
+        while self.step() < end && !self.is_aborted() {
+            self.advance(end, &|_| false)?;
+        }
+        Ok(())
+    }
+
+    /// Takes a moment's worth of steps: at least one, and none past `end` steps in all.
+    pub fn advance(&mut self, end: i32, pause: Pause) -> Result<()> {
+        let fused = self.prepare()?.fused;
+        let (start, first) = (Instant::now(), self.step());
+        let left = (end - first).max(1) as usize;
+        // The last batches are of equal length, so that none is a short sweep.
+        let most = left.div_ceil(left.div_ceil(fused)) * self.helm.batch;
+        let outcome = self.take_steps(self.rehearse(most.min(left), fused, pause), pause);
+        let flushed = self.helm.text.flush();
+        let seconds = start.elapsed().as_secs_f64();
+        self.timing.stepping += seconds;
+        if seconds > 2.0 * MOMENT {
+            self.helm.batch = self.helm.batch.div_ceil(2);
+        } else if seconds < MOMENT && (self.step() - first) as usize == most {
+            self.helm.batch *= 2;
+        }
+        outcome.and(flushed)
+    }
+
+    fn take_steps(&mut self, plan: Advance, pause: Pause) -> Result<()> {
+        let model = self.model.clone();
+        let mut replies = self.run_nodes(plan.clone())?;
+        let (spoken, fault) = heard(&mut replies);
+        let (mut spoken, mut requests) =
+            (&spoken[..], plan.reductions.iter().enumerate().peekable());
+        let is_steered = !(model.steering.is_empty()
+            && model.preamble.is_empty()
+            && self.helm.series.is_empty());
+        if !is_steered {
+            self.helm.step = Some(fault.as_ref().map_or(plan.steps.end, |fault| fault.0.step));
+            return self.let_cells_speak(spoken, fault.as_ref());
+        }
+        for step in plan.steps.clone() {
+            let now = spoken
+                .split_off(..spoken.partition_point(|each| each.turn.step == step))
+                .unwrap_or_default();
+            self.let_cells_speak(now, fault.as_ref().filter(|fault| fault.0.step == step))?;
+            let mut known = HashMap::new();
+            while let Some((index, &(_, reduction))) =
+                requests.next_if(|(_, request)| request.0 == step)
+            {
+                known.insert(reduction, self.total(reduction, &replies, index));
+            }
+            self.helm.step = Some(step + 1);
+            if step + 1 < plan.steps.end {
+                let answers = &mut |reduction| known.get(&reduction).copied();
+                let passage = self.helm.pass(
+                    (&model, &self.world),
+                    &self.helm.course,
+                    &model.steering,
+                    [step, step + 1],
+                    answers,
+                );
+                let planned =
+                    &plan.shared[plan.shared.partition_point(|change| change.0 <= step + 1) - 1].1;
+                let values = &passage.course.values;
+                if !passage.is_unanswered
+                    && !passage.breaks
+                    && !pause(values)
+                    && self.helm.looks_the_same(values, planned)
+                {
+                    self.commit(passage, step, &known)?;
+                    continue;
+                }
+                self.call(Command::Rewind)?;
+                self.run_nodes(Advance {
+                    steps: plan.steps.start..step + 1,
+                    shared: plan.shared,
+                    reductions: vec![],
+                })?;
+                self.helm.patience = (step + 1 - plan.steps.start) as usize;
+            } else {
+                self.helm.patience = self.helm.patience.saturating_mul(2);
+            }
+            return self.steer_now(&model.steering, [step, step + 1], &known);
+        }
+        Ok(())
+    }
+
+    fn run_nodes(&mut self, plan: Advance) -> Result<Vec<Reply>> {
+        let replies = self.call(Command::Advance(plan))?;
+        for (timing, reply) in self.timing.nodes.iter_mut().zip(&replies) {
+            timing.computing += reply.computing_seconds;
+            timing.waiting += reply.waiting_seconds;
+        }
+        Ok(replies)
+    }
+
+    /// Steers on the grid as it stands, which can answer whatever is not `known`.
+    fn steer_now(
+        &mut self,
+        body: &[Stmt],
+        steps: [i32; 2],
+        known: &HashMap<Reduction, Bits>,
+    ) -> Result<()> {
+        let mut known = known.clone();
+        loop {
+            let mut wanted = None;
+            let passage = self.helm.pass(
+                (&self.model, &self.world),
+                &self.helm.course,
+                body,
+                steps,
+                &mut |reduction| {
+                    wanted = Some(reduction);
+                    known.get(&reduction).copied()
+                },
+            );
+            match wanted.filter(|_| passage.is_unanswered) {
+                Some(reduction) => known.insert(reduction, self.reduce(&[reduction])?[0]),
+                None => return self.commit(passage, steps[0], &known),
+            };
+        }
+    }
+
+    fn commit(
+        &mut self,
+        passage: Passage,
+        step: i32,
+        known: &HashMap<Reduction, Bits>,
+    ) -> Result<()> {
+        self.helm.guesses.extend(known);
+        self.helm.course.values = passage.course.values;
+        passage.actions.iter().try_for_each(|(action, values)| {
+            self.helm.carry_out(&self.model, step, *action, values)
+        })?;
+        passage.fault.map_or(Ok(()), |fault| {
+            Err(self.describe(&fault, format!("in steering at step {step}")))
+        })
+    }
+
+    /// Carries out what cells asked for, up to their first fault.
+    fn let_cells_speak(&mut self, spoken: &[Spoken], fault: Option<&(Turn, Fault)>) -> Result<()> {
+        for each in spoken.iter().take_while(|each| fault.is_none_or(|fault| each.turn <= fault.0))
+        {
+            self.helm.carry_out(&self.model, each.turn.step, each.action, &each.values)?;
+        }
+        let Some((turn, fault)) = fault else { return Ok(()) };
+        let [width, height, _] = self.world.size;
+        let place = [turn.cell % width, turn.cell / width % height, turn.cell / width / height]
+            .map(|at| (at + 1).to_string());
+        let when = match &self.model.processes[..] {
+            _ if !self.helm.has_started() => "in `init`, before step 0".into(),
+            [_] => format!("at step {}", turn.step),
+            all => format!("at step {} in `{}`", turn.step, all[turn.process].name),
+        };
+        Err(self.describe(
+            fault,
+            format!("{when}, cell ({})", place[..self.model.dimension].join(", ")),
+        ))
+    }
+
+    fn describe(&self, fault: &Fault, when: String) -> Error {
+        Error::Fault(format!("{}: {} {when}", self.model.sources.place(fault.span), fault.cause))
+    }
+
+    /// Passes over the branches that `Loaded` rules out.
+    fn note_dropped_updates(&mut self, body: &[Stmt]) {
+        for statement in body {
+            match statement {
+                Stmt::Update(update)
+                    if update.yields_to_file && self.world.loaded[update.substate] =>
+                {
+                    let (place, name) = (
+                        self.model.sources.place(update.span),
+                        &self.model.substates[update.substate].name,
+                    );
+                    self.note(format!(
+                        "{place}: `{name}` comes from its file, so this update in `init` is dropped"
+                    ));
+                }
+                Stmt::If(condition, then, otherwise) => {
+                    let mut is_known = true;
+                    condition.walk(&mut |part| {
+                        is_known &= matches!(
+                            part.kind,
+                            ExprKind::Constant(_) | ExprKind::Loaded(_) | ExprKind::Apply(..)
+                        )
+                    });
+                    let taken = is_known.then(|| {
+                        Interpreter::new(&self.model, &self.world, &[], 0)
+                            .value(condition, &Nowhere)
+                    });
+                    let sides = [(then, 0), (otherwise, 1)]
+                        .into_iter()
+                        .filter(|side| taken != Some(side.1));
+                    sides.for_each(|(side, _)| self.note_dropped_updates(side));
+                }
+                _ => statement
+                    .parts()
+                    .1
+                    .into_iter()
+                    .for_each(|inner| self.note_dropped_updates(inner)),
+            }
+        }
+    }
+}
+
+/// What the cells of all nodes said, in order, and their first fault.
+fn heard(replies: &mut [Reply]) -> (Vec<Spoken>, Option<(Turn, Fault)>) {
+    let mut spoken: Vec<_> =
+        replies.iter_mut().flat_map(|reply| std::mem::take(&mut reply.spoken)).collect();
+    spoken.sort_by_key(|each| each.turn);
+    (spoken, replies.iter_mut().filter_map(|reply| reply.fault.take()).min_by_key(|fault| fault.0))
+}

@@ -1,0 +1,296 @@
+//! Stepping, with the model's steering between the steps.
+//!
+//! Nodes take many steps at a time, so steering is first *rehearsed*: run ahead on guesses, to see
+//! which reductions it will ask for and what cells will read. After the steps it is run for real.
+//! If that goes another way before the last step, the nodes go back to the sweep's input, which
+//! they have kept, and stop at that step. So steering costs a break only where it really acts.
+
+mod advance;
+mod rehearse;
+mod text;
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use carpet_lang::action::{Action, Reduction, Stream};
+use carpet_lang::diagnostic::did_you_mean;
+use carpet_lang::interpret::{Context, Fault, Interpreter};
+use carpet_lang::ir::{self, ExprKind, Model, Question, Stmt, Storage, Variable};
+use carpet_lang::{Bits, World};
+
+pub use self::advance::Pause;
+use self::text::TextOutput;
+use crate::error::{Result, refuse};
+use crate::files::Series;
+use crate::simulation::Simulation;
+
+/// All that a run holds apart from its cells.
+pub struct Helm {
+    /// The steps done, once `init` is.
+    step: Option<i32>,
+    course: Course,
+    /// The slots that cells read.
+    visible: Vec<Range<usize>>,
+    reduces: bool,
+    series: Vec<Series>,
+    /// The last result of each reduction.
+    guesses: HashMap<Reduction, Bits>,
+    /// How many steps to risk on a guess, and how many take a moment.
+    patience: usize,
+    batch: usize,
+    text: TextOutput,
+    records: Vec<Vec<(i32, f64)>>,
+    colour_ranges: Vec<Option<[f64; 2]>>,
+    requested_saves: Vec<PathBuf>,
+    is_aborted: bool,
+}
+
+/// What steering can change for itself.
+#[derive(Clone)]
+struct Course {
+    /// Parameters and file-level variables, by slot.
+    values: Arc<[Bits]>,
+    open: BTreeSet<Stream>,
+}
+
+/// What one run of steering came to. Nothing of it has been carried out.
+struct Passage {
+    course: Course,
+    actions: Vec<(usize, Vec<Bits>)>,
+    fault: Option<Fault>,
+    /// Whether it stopped at a reduction that it got no answer to.
+    is_unanswered: bool,
+    /// Whether it asked to abort or to save, which need the grid as it is at that step.
+    breaks: bool,
+}
+
+type Answers<'a> = &'a mut dyn FnMut(Reduction) -> Option<Bits>;
+
+impl Helm {
+    pub fn new(model: &Model, out: PathBuf) -> Helm {
+        let mut visible = BTreeSet::new();
+        for process in &model.processes {
+            ir::walk_expressions(&process.body, &mut |expr| {
+                if let ExprKind::Read(place) = &expr.kind {
+                    visible.insert(place.variable);
+                }
+            });
+        }
+        let visible = visible.into_iter().map(|variable| &model.variables[variable]);
+        let visible = visible
+            .filter(|variable| matches!(variable.storage, Storage::Parameter | Storage::Shared));
+        let mut reduces = false;
+        for body in [&model.steering, &model.preamble] {
+            ir::walk(body, &mut |statement| {
+                reduces |= matches!(statement, Stmt::Ask(_, Question::Reduce { .. }))
+            });
+        }
+        Helm {
+            step: None,
+            course: Course {
+                values: model.initial_values().into(),
+                open: [Stream::Stdout, Stream::Stderr].into(),
+            },
+            visible: visible.map(Variable::slots).collect(),
+            reduces,
+            series: Vec::new(),
+            guesses: HashMap::new(),
+            patience: usize::MAX,
+            batch: 1,
+            text: TextOutput::new(out),
+            records: vec![Vec::new(); model.series.len()],
+            colour_ranges: vec![None; model.substates.len()],
+            requested_saves: Vec::new(),
+            is_aborted: false,
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.step.is_some()
+    }
+
+    /// Whether sweeps may be asked for reductions.
+    pub fn reduces(&self) -> bool {
+        self.reduces
+    }
+
+    fn looks_the_same(&self, a: &[Bits], b: &[Bits]) -> bool {
+        self.visible.iter().all(|slots| a[slots.clone()] == b[slots.clone()])
+    }
+
+    /// Runs `body` at `step`, and then makes ready for step `next`.
+    fn pass(
+        &self,
+        (model, world): (&Model, &World),
+        from: &Course,
+        body: &[Stmt],
+        [step, next]: [i32; 2],
+        answers: Answers,
+    ) -> Passage {
+        let passage = Passage {
+            course: from.clone(),
+            actions: vec![],
+            fault: None,
+            is_unanswered: false,
+            breaks: false,
+        };
+        let mut pilot = Pilot { model, passage, answers, is_over: false };
+        let mut interpreter = Interpreter::new(model, world, &from.values, step);
+        let mut fault = interpreter.steer(body, &mut pilot).err();
+        if fault.is_none() && !pilot.is_over {
+            self.series.iter().for_each(|series| series.drive(next, interpreter.values_mut()));
+            interpreter.step = next;
+            fault = interpreter.steer(&model.preamble, &mut pilot).err();
+        }
+        let values = &interpreter.values_mut()[..from.values.len()];
+        if *values != *from.values {
+            pilot.passage.course.values = values.into();
+        }
+        Passage { fault, ..pilot.passage }
+    }
+
+    fn carry_out(
+        &mut self,
+        model: &Model,
+        step: i32,
+        action: usize,
+        values: &[Bits],
+    ) -> Result<()> {
+        let number = |index: usize| f64::from_bits(values[index]);
+        let (span, action) = &model.actions[action];
+        let outcome = match action {
+            Action::Record(series) => Ok(self.records[*series].push((step, number(0)))),
+            Action::ColourRange(substate) => {
+                Ok(self.colour_ranges[*substate] = Some([number(0), number(1)]))
+            }
+            Action::Abort => Ok(self.is_aborted = true),
+            Action::Save(name) => self.text.path(name).map(|path| self.requested_saves.push(path)),
+            Action::Print(sink, pieces) => self.text.print(*sink, pieces, values),
+            Action::Open { stream, name, append } => self.text.open(*stream, name, *append),
+            Action::Close(stream) => self.text.close(*stream),
+        };
+        self.course.follow(action);
+        outcome.map_err(|cause| {
+            crate::Error::Fault(format!("{}: {cause}, at step {step}", model.sources.place(*span)))
+        })
+    }
+}
+
+impl Course {
+    fn follow(&mut self, action: &Action) {
+        match action {
+            Action::Open { stream, .. } => drop(self.open.insert(*stream)),
+            Action::Close(stream @ Stream::Variable(_)) => drop(self.open.remove(stream)),
+            _ => {}
+        }
+    }
+}
+
+struct Pilot<'a> {
+    model: &'a Model,
+    passage: Passage,
+    answers: Answers<'a>,
+    is_over: bool,
+}
+
+impl Context for Pilot<'_> {
+    fn act(&mut self, index: usize, values: Vec<Bits>) -> Option<()> {
+        let action = &self.model.actions[index].1;
+        self.passage.actions.push((index, values));
+        self.passage.course.follow(action);
+        self.passage.breaks |= matches!(action, Action::Abort | Action::Save(_));
+        self.is_over = matches!(action, Action::Abort);
+        (!self.is_over).then_some(())
+    }
+
+    fn reduce(&mut self, reduction: Reduction) -> Option<Bits> {
+        let answer = (self.answers)(reduction);
+        (self.is_over, self.passage.is_unanswered) = (answer.is_none(), answer.is_none());
+        answer
+    }
+
+    fn is_open(&self, stream: Stream) -> bool {
+        self.passage.course.open.contains(&stream)
+    }
+}
+
+impl Simulation {
+    /// The steps done.
+    pub fn step(&self) -> i32 {
+        self.helm.step.unwrap_or(0)
+    }
+
+    /// Whether the model has ended the run with `cpt_abort`.
+    pub fn is_aborted(&self) -> bool {
+        self.helm.is_aborted
+    }
+
+    /// The points of each of the model's series, as (step, value).
+    pub fn records(&self) -> &[Vec<(i32, f64)>] {
+        &self.helm.records
+    }
+
+    /// What `steer_colrange` last said of a substate.
+    pub fn colour_range(&self, substate: usize) -> Option<[f64; 2]> {
+        self.helm.colour_ranges[substate]
+    }
+
+    /// The files that `cpt_save` has asked for since this was last called.
+    pub fn take_requested_saves(&mut self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.helm.requested_saves)
+    }
+
+    /// Files that the model's `fopen` must leave alone.
+    pub fn protect(&mut self, files: impl IntoIterator<Item = PathBuf>) {
+        self.helm.text.protect(files);
+    }
+
+    /// The parameters and steering variables, by slot.
+    pub fn values(&self) -> &[Bits] {
+        &self.helm.course.values
+    }
+
+    /// Sets `p`, all of the array `rate`, or `rate[2]`, from numbers as the user wrote them.
+    pub fn set(&mut self, name: &str, numbers: &[impl AsRef<str>]) -> Result<()> {
+        let (ty, slots) = parameter(&self.model, name)?;
+        if numbers.len() != slots.len() {
+            return refuse(format!(
+                "`{name}` takes {} value(s), not {}",
+                slots.len(),
+                numbers.len()
+            ));
+        }
+        let mut values = self.helm.course.values.to_vec();
+        for (slot, number) in slots.zip(numbers) {
+            values[slot] =
+                ty.parse(number.as_ref()).or_else(|cause| refuse(format!("`{name}`: {cause}")))?;
+        }
+        self.helm.course.values = values.into();
+        Ok(())
+    }
+
+    /// Has a table set a parameter before each step.
+    pub fn drive(&mut self, series: Series) {
+        self.helm.series.push(series);
+    }
+}
+
+/// The type and the slots of `p`, `rate` or `rate[2]`.
+pub fn parameter(model: &Model, written: &str) -> Result<(carpet_lang::Ty, Range<usize>)> {
+    let name = written.split('[').next().unwrap_or_default().trim();
+    let Some(found) = model.parameters().find(|parameter| parameter.name == name) else {
+        let names: Vec<_> = model.parameters().map(|parameter| &*parameter.name).collect();
+        let listed = if names.is_empty() {
+            "it has none".into()
+        } else {
+            format!("it has {}", names.join(", "))
+        };
+        return refuse(format!(
+            "the model has no parameter `{name}`; {}",
+            did_you_mean(name, names).unwrap_or(listed)
+        ));
+    };
+    Ok((found.ty, crate::files::elements(written, found.slots())?))
+}

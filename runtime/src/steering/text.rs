@@ -1,0 +1,172 @@
+//! Carries out a model's `printf`, `fopen` and the like, within the run's output folder.
+
+use std::collections::HashMap;
+use std::ffi::{CString, OsStr};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, PathBuf};
+
+use carpet_lang::action::{Piece, Sink, Stream, Text};
+use carpet_lang::{Bits, Ty};
+
+use crate::error::{Result, at};
+
+/// The longest string that `sprintf` can make, and the longest result of one conversion.
+const LONGEST: usize = 4096;
+
+pub struct TextOutput {
+    folder: PathBuf,
+    protected: Vec<PathBuf>,
+    files: HashMap<Stream, (PathBuf, BufWriter<File>)>,
+    buffers: HashMap<usize, Vec<u8>>,
+    stdout: BufWriter<io::Stdout>,
+}
+
+/// The cause alone: the caller knows the line and the step.
+type Done<T = ()> = std::result::Result<T, String>;
+
+impl TextOutput {
+    pub fn new(folder: PathBuf) -> TextOutput {
+        let (protected, files, buffers) = Default::default();
+        TextOutput { folder, protected, files, buffers, stdout: BufWriter::new(io::stdout()) }
+    }
+
+    pub fn protect(&mut self, files: impl IntoIterator<Item = PathBuf>) {
+        self.protected.extend(files.into_iter().filter_map(|file| file.canonicalize().ok()));
+    }
+
+    fn bytes<'a>(&'a self, text: &'a Text) -> &'a [u8] {
+        match text {
+            Text::Literal(bytes) => bytes,
+            Text::Buffer(variable) => self.buffers.get(variable).map_or(&[], |bytes| bytes),
+        }
+    }
+
+    /// Where a file of this name goes, with the folders on the way made.
+    pub fn path(&self, name: &Text) -> Done<PathBuf> {
+        let name = std::path::Path::new(OsStr::from_bytes(self.bytes(name)));
+        let outside =
+            || format!("a model can write only inside the output folder, not `{}`", name.display());
+        let mut path = self
+            .folder
+            .canonicalize()
+            .map_err(|error| format!("{}: {error}", self.folder.display()))?;
+        let mut parts = name.components().filter(|part| *part != Component::CurDir).peekable();
+        parts.peek().ok_or("the file has no name")?;
+        while let Some(part) = parts.next() {
+            let Component::Normal(part) = part else { return Err(outside()) };
+            path.push(part);
+            if path.is_symlink() {
+                return Err(outside());
+            }
+            if parts.peek().is_some() && !path.is_dir() {
+                fs::create_dir(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+            }
+        }
+        match self.protected.contains(&path) {
+            true => {
+                Err(format!("the model would overwrite `{}`, which this run reads", name.display()))
+            }
+            false => Ok(path),
+        }
+    }
+
+    pub fn open(&mut self, stream: Stream, name: &Text, append: bool) -> Done {
+        self.close(stream)?;
+        let (path, mut options) = (self.path(name)?, File::options());
+        options
+            .create(true)
+            .write(true)
+            .append(append)
+            .truncate(!append)
+            .custom_flags(libc::O_NOFOLLOW);
+        let file = options.open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+        self.files.insert(stream, (path, BufWriter::new(file)));
+        Ok(())
+    }
+
+    pub fn close(&mut self, stream: Stream) -> Done {
+        let Some((path, mut file)) = self.files.remove(&stream) else { return Ok(()) };
+        file.flush().map_err(|error| format!("{}: {error}", path.display()))
+    }
+
+    pub fn print(&mut self, sink: Sink, pieces: &[Piece], values: &[Bits]) -> Done {
+        let (mut text, mut values) = (Vec::new(), values.iter());
+        for piece in pieces {
+            match piece {
+                Piece::Literal(bytes) => text.extend(bytes),
+                Piece::Text { conversion, text: string } if conversion == "%s" => {
+                    text.extend(self.bytes(string))
+                }
+                Piece::Text { conversion, text: string } => {
+                    convert(conversion, Argument::Text(self.bytes(string)), &mut text)
+                }
+                Piece::Number { conversion, ty } => convert(
+                    conversion,
+                    Argument::Number(*ty, *values.next().unwrap_or(&0)),
+                    &mut text,
+                ),
+            }
+        }
+        match sink {
+            Sink::Buffer(_) if text.len() > LONGEST => {
+                Err(format!("the string is over {LONGEST} characters long"))
+            }
+            Sink::Buffer(variable) => Ok(drop(self.buffers.insert(variable, text))),
+            Sink::Stream(Stream::Stdout) => {
+                self.stdout.write_all(&text).map_err(|error| format!("standard output: {error}"))
+            }
+            Sink::Stream(Stream::Stderr) => {
+                io::stderr().write_all(&text).map_err(|error| format!("standard error: {error}"))
+            }
+            Sink::Stream(stream) => {
+                let (path, file) = self.files.get_mut(&stream).ok_or("this file is not open")?;
+                file.write_all(&text).map_err(|error| format!("{}: {error}", path.display()))
+            }
+        }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.files.values_mut().try_for_each(|(path, file)| file.flush().map_err(at(path)))?;
+        self.stdout.flush().map_err(at("standard output".as_ref()))
+    }
+}
+
+enum Argument<'a> {
+    Number(Ty, Bits),
+    Text(&'a [u8]),
+}
+
+/// One conversion, by C's own `snprintf`, so that old programs print as they always did.
+fn convert(conversion: &str, argument: Argument, text: &mut Vec<u8>) {
+    let terminated = |bytes: &[u8]| {
+        CString::new(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).unwrap_or_default()
+    };
+    let (format, mut buffer) = (terminated(conversion.as_bytes()), [0u8; LONGEST]);
+    let (out, format) = (buffer.as_mut_ptr().cast(), format.as_ptr());
+    // SAFETY: the checker builds each conversion to take exactly one argument, of the type that is
+    // passed here; both strings are terminated; and the length given is the buffer's.
+    let length = unsafe {
+        match argument {
+            Argument::Text(bytes) => {
+                libc::snprintf(out, LONGEST, format, terminated(bytes).as_ptr())
+            }
+            Argument::Number(Ty::F64, bits) => {
+                let number = f64::from_bits(bits);
+                libc::snprintf(
+                    out,
+                    LONGEST,
+                    format,
+                    if number.is_nan() { f64::NAN } else { number },
+                )
+            }
+            Argument::Number(Ty::I64, bits) => {
+                libc::snprintf(out, LONGEST, format, bits as libc::c_longlong)
+            }
+            Argument::Number(_, bits) => libc::snprintf(out, LONGEST, format, bits as libc::c_int),
+        }
+    };
+    text.extend(&buffer[..(length.max(0) as usize).min(LONGEST - 1)]);
+}

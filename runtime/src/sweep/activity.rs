@@ -1,0 +1,119 @@
+//! Which vectors of a slab are awake between sweeps.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::frame::{Frame, span};
+use crate::geometry::lines;
+use crate::storage::Slab;
+
+pub struct Activity {
+    /// Where the last step changed a cell, or a cell is restless.
+    pub awake: Bitmap,
+    /// Where the spare planes may differ from the current ones.
+    pub stale: Bitmap,
+}
+
+/// A bit for each vector of each stored row.
+pub struct Bitmap {
+    words_per_row: usize,
+    words: Vec<AtomicU64>,
+}
+
+impl Activity {
+    /// Only the halo is awake: what other nodes did there is not known.
+    pub fn new(slab: &Slab, vector_cells: usize) -> Activity {
+        // Two words more, so that any 128 bits can be read.
+        let words_per_row = slab.held[0].len().div_ceil(64 * vector_cells);
+        let count = words_per_row * slab.held[1].len() * slab.held[2].len() + 2;
+        let [awake, stale] = [(); 2].map(|()| Bitmap {
+            words_per_row,
+            words: (0..count).map(|_| AtomicU64::new(0)).collect(),
+        });
+        let (own, held) = (&slab.own[slab.grid.cut], &slab.held[slab.grid.cut]);
+        for halo in
+            [held.start..own.start, own.end..held.end].into_iter().filter(|halo| !halo.is_empty())
+        {
+            let area = slab.grid.slab(halo);
+            let first = slab.position(0, area[0].start);
+            for (row, slice) in lines(&area) {
+                for vector in first / vector_cells..(first + area[0].len()).div_ceil(vector_cells) {
+                    awake.set(slab.line(row, slice), vector, 1);
+                }
+            }
+        }
+        Activity { awake, stale }
+    }
+
+    /// As many bands of slices, with about as much to do in each.
+    pub fn balanced(&self, slab: &Slab, even: Vec<Range<isize>>, most: usize) -> Vec<Range<isize>> {
+        let (own, words) = (&slab.own[2], self.awake.words_per_row * slab.held[1].len());
+        let weights = own.clone().map(|slice| {
+            let words = &self.awake.words[slab.position(2, slice) * words..][..words];
+            words.iter().map(|word| u64::from(word.load(Relaxed).count_ones())).sum::<u64>()
+        });
+        let weights: Vec<_> = weights.collect();
+        let total: u64 = weights.iter().sum();
+        let (mut bands, mut start, mut before, mut shares) = (Vec::new(), own.start, 0, 1);
+        for (slice, weight) in own.clone().zip(weights) {
+            before += weight;
+            let is_full = shares < even.len() as u64
+                && weight > 0
+                && before * even.len() as u64 >= total * shares;
+            if is_full || slice + 1 == own.end || (slice + 1 - start) as usize == most {
+                bands.push(std::mem::replace(&mut start, slice + 1)..slice + 1);
+                shares += u64::from(is_full);
+            }
+        }
+        bands
+    }
+}
+
+impl Bitmap {
+    /// The frame's vectors that share a cell with one that is set in a stored row.
+    #[inline]
+    pub fn get(&self, frame: &Frame, line: usize) -> u64 {
+        let shift = frame.vector_cells.trailing_zeros();
+        frame.runs.iter().fold(0, |mask, (start, stored)| {
+            let (first, last) = (stored.start >> shift, (stored.end - 1) >> shift);
+            let word = |index: usize| {
+                u128::from(self.words[line * self.words_per_row + first / 64 + index].load(Relaxed))
+            };
+            let bits = (word(0) | word(1) << 64) >> (first % 64) & ((2 << (last - first)) - 1);
+            // Where the first of those vectors starts in the frame.
+            let at = *start as isize - (stored.start - (first << shift)) as isize;
+            let bits = if at.trailing_zeros() >= shift { bits } else { bits | bits << 1 };
+            mask | ((bits << ((at >> shift) + 1)) >> 1) as u64
+        }) & span(0..frame.counts[0])
+    }
+
+    /// Sets the vectors that share a cell with those of `mask`. The frame's cell 0 is stored at
+    /// `origin`, and only the stored `vectors` are touched.
+    #[inline]
+    pub fn add(
+        &self,
+        frame: &Frame,
+        line: usize,
+        origin: isize,
+        vectors: &Range<usize>,
+        mask: u64,
+    ) {
+        if mask != 0 {
+            let shift = frame.vector_cells.trailing_zeros();
+            let bits =
+                u128::from(mask) | u128::from(mask) << u32::from(origin.trailing_zeros() < shift);
+            let skipped = vectors.start as isize - (origin >> shift);
+            self.set(line, vectors.start, (bits >> skipped) as u64 & span(0..vectors.len()));
+        }
+    }
+
+    #[inline]
+    fn set(&self, line: usize, first: usize, bits: u64) {
+        let bits = u128::from(bits) << (first % 64);
+        for (index, word) in
+            [bits as u64, (bits >> 64) as u64].into_iter().enumerate().filter(|each| each.1 != 0)
+        {
+            self.words[line * self.words_per_row + first / 64 + index].fetch_or(word, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! One sweep: several steps over a node's slab, tile by tile.
+//!
+//! A tile streams its cells, with a margin, through rings of slices that stay in the cache. Each
+//! process of each step is a *stage*, which follows the stage before it at a few slices' distance.
+//! Tiles read the slab's current planes and write its spare ones, so they need nothing of each
+//! other, and the sweep's input outlives it.
+
+mod activity;
+mod consult;
+mod frame;
+mod ring;
+mod sleep;
+mod tile;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use carpet_lang::interpret::Fault;
+use carpet_lang::ir::Model;
+use carpet_lang::{Bits, Program, World};
+use serde::{Deserialize, Serialize};
+
+pub use self::activity::Activity;
+pub use self::ring::Workspace;
+use crate::error::Result;
+use crate::geometry::Area;
+use crate::kernel::Native;
+use crate::pool::Pool;
+use crate::reduce::Tally;
+use crate::schedule::Schedule;
+use crate::storage::Slab;
+
+pub struct Sweep<'a> {
+    pub model: &'a Model,
+    pub world: &'a World,
+    pub program: &'a Program,
+    /// Without it the interpreter runs.
+    pub native: Option<&'a Native>,
+    pub schedule: &'a Schedule,
+    pub slab: &'a Slab,
+    pub stages: &'a [Stage],
+    pub tallies: &'a [Tally],
+    /// Without it every cell is awake.
+    pub before: Option<&'a Activity>,
+    /// Where to note what is awake afterwards, if that is wanted.
+    pub after: Option<&'a Activity>,
+    pub outcome: Mutex<Outcome>,
+}
+
+#[derive(Clone)]
+pub struct Stage {
+    pub step: i32,
+    pub process: usize,
+    pub shared: Arc<[Bits]>,
+    /// For the single kernel and for the dense one.
+    pub uniforms: Arc<[Vec<Bits>; 2]>,
+    pub tables: Arc<[u8]>,
+    /// Those of the sweep that are due after this stage.
+    pub tallies: Range<usize>,
+}
+
+/// One cell's turn. They are ordered as a plain loop would give them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Turn {
+    pub step: i32,
+    pub process: usize,
+    pub cell: usize,
+}
+
+/// An action that a cell asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spoken {
+    pub turn: Turn,
+    pub action: usize,
+    pub values: Vec<Bits>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// The first. All that came before it has been done; what comes after it means nothing.
+    pub fault: Option<(Turn, Fault)>,
+    pub spoken: Vec<Spoken>,
+    /// Whether any tile had few enough cells awake to skip the others.
+    pub has_slept: bool,
+}
+
+impl Sweep<'_> {
+    /// There is a workspace for each thread of the pool.
+    pub fn run(self, pool: &Pool, workspaces: &[Mutex<Workspace>]) -> Result<Outcome> {
+        let (tiles, failure) = (self.tiles(), Mutex::new(Ok(())));
+        pool.for_each(tiles.len(), self.schedule.threads, |thread, index| {
+            if let Err(error) = tile::run(&self, &tiles[index], &mut lock(&workspaces[thread])) {
+                *lock(&failure) = Err(error);
+            }
+        });
+        std::mem::replace(&mut *lock(&failure), Ok(()))?;
+        Ok(std::mem::take(&mut *lock(&self.outcome)))
+    }
+
+    fn tiles(&self) -> Vec<Area> {
+        let own = &self.slab.own;
+        let counts = self.schedule.counts(own.clone().map(|range| range.len()));
+        let even = |axis: usize, unit: usize| {
+            let (range, units) = (own[axis].clone(), own[axis].len().div_ceil(unit));
+            let end = move |index: usize| {
+                range.end.min(range.start + (units * index / counts[axis] * unit) as isize)
+            };
+            (0..counts[axis]).map(move |index| end(index)..end(index + 1)).collect::<Vec<_>>()
+        };
+        let (columns, rows, mut bands) = (even(0, self.schedule.alignment), even(1, 1), even(2, 1));
+        if let Some(activity) = self.before.filter(|_| self.schedule.threads > 1) {
+            bands = activity.balanced(self.slab, bands, self.schedule.tile[2]);
+        }
+        let mut tiles = Vec::new();
+        for band in &bands {
+            for row in &rows {
+                tiles.extend(
+                    columns.iter().map(|column| [column.clone(), row.clone(), band.clone()]),
+                );
+            }
+        }
+        tiles.retain(|tile| tile.iter().all(|range| !range.is_empty()));
+        tiles
+    }
+
+    fn reach(&self, stage: usize) -> [usize; 3] {
+        self.program.kernels[self.stages[stage].process].footprint.reach
+    }
+}
+
+/// A panic under the lock has already ended the sweep.
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

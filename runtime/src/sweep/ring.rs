@@ -1,0 +1,276 @@
+//! The rings of slices in which a tile works, and the edges that the boundary puts round them.
+//!
+//! A plane that stages write has two rings, which they read and write in turn. Kernels find a
+//! slice through a table, so a slice beyond the edge is just an entry that points elsewhere.
+
+use std::ops::Range;
+
+use carpet_lang::ir::Boundary;
+
+use super::Sweep;
+use super::frame::Frame;
+use crate::error::Result;
+use crate::geometry::overlap;
+use crate::storage::{Memory, copy_cells};
+
+/// A thread's memory for rings, kept from tile to tile.
+#[derive(Default)]
+pub struct Workspace(Option<Memory>);
+
+pub struct Rings<'a> {
+    memory: &'a mut Memory,
+    /// For each of the slab's planes, if the sweep touches it.
+    pub planes: Vec<Option<Ring>>,
+    /// The cells before a row's 0, and from one row to the next.
+    pub padding: usize,
+    pub pitch: usize,
+    /// For each slice, where its row 0 starts in `memory`: a table for each ring, end to end.
+    offsets: Vec<usize>,
+    /// The same as addresses of cell 0, for kernels.
+    _addresses: Vec<*mut u8>,
+    /// For each stage and plane, and once more for the result: which table holds the plane then.
+    tables: Vec<usize>,
+    /// The same as addresses.
+    pub table_addresses: Vec<*const *mut u8>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Ring {
+    pub field: usize,
+    pub cell_bits: usize,
+    pub row_bytes: usize,
+    pub is_written: bool,
+}
+
+impl<'a> Rings<'a> {
+    pub fn new(sweep: &Sweep, frame: &Frame, workspace: &'a mut Workspace) -> Result<Rings<'a>> {
+        let footprints = || sweep.program.kernels.iter().map(|kernel| &kernel.footprint);
+        let padding = frame.reach[0].next_multiple_of(frame.vector_cells);
+        let pitch = frame.counts[0] * frame.vector_cells + 2 * padding;
+        let planes = sweep.slab.fields.iter().enumerate().flat_map(|(field, stored)| {
+            let is_written = footprints().any(|footprint| footprint.writes.contains(&field));
+            let is_mask = field == sweep.model.field_count();
+            let is_reduced =
+                sweep.tallies.iter().any(|tally| is_mask || tally.reduction.field == field);
+            let is_used = is_written
+                || is_reduced
+                || footprints().any(|footprint| footprint.reads.contains(&field));
+            let cell_bits = stored.stored.cell_bits();
+            let ring = Ring { field, cell_bits, row_bytes: pitch * cell_bits / 8, is_written };
+            std::iter::repeat_n(is_used.then_some(ring), stored.planes.len())
+        });
+        let planes: Vec<_> = planes.collect();
+
+        let loaded = &frame.loaded[2];
+        let trailing = frame.lags.last().map_or(0, |&lag| lag as usize) + frame.reach[2];
+        let depth = (sweep.schedule.wave + trailing).min(loaded.len());
+        // An odd number of cache lines, so that slices start in different cache sets.
+        let slice_bytes = |ring: &Ring| ((ring.row_bytes * frame.counts[1]).div_ceil(64) | 1) * 64;
+        let is_clamped = sweep.slab.grid.boundary[2] == Boundary::Clamp;
+        // The first slice of memory stays zero.
+        let mut end = planes.iter().flatten().map(slice_bytes).max().unwrap_or(0);
+        let (mut offsets, mut paddings, mut first_tables) = (Vec::new(), Vec::new(), Vec::new());
+        for ring in &planes {
+            first_tables.push(offsets.len());
+            for ring in ring
+                .iter()
+                .flat_map(|ring| std::iter::repeat_n(ring, 1 + usize::from(ring.is_written)))
+            {
+                let slots = (0..depth)
+                    .cycle()
+                    .take(loaded.len())
+                    .map(|slot| end + slot * slice_bytes(ring));
+                let beyond = |slot: usize| {
+                    std::iter::repeat_n(
+                        if is_clamped { end + slot * slice_bytes(ring) } else { 0 },
+                        frame.reach[2],
+                    )
+                };
+                offsets.extend(beyond(0).chain(slots).chain(beyond((loaded.len() - 1) % depth)));
+                paddings.push(padding * ring.cell_bits / 8);
+                end += depth * slice_bytes(ring);
+            }
+        }
+        let memory = match workspace.0.take() {
+            Some(memory) if memory.len() >= end => workspace.0.insert(memory),
+            _ => workspace.0.insert(Memory::new(end.next_multiple_of(1 << 16), 0)?),
+        };
+        memory[..end].fill(0);
+        let by_ring = offsets.chunks(frame.counts[2]).zip(paddings);
+        let mut addresses = Vec::with_capacity(offsets.len());
+        by_ring.for_each(|(table, padding)| {
+            addresses.extend(table.iter().map(|offset| memory.address(offset + padding)))
+        });
+
+        let mut tables = first_tables.clone();
+        for (stage, index) in sweep.stages.iter().zip(0..) {
+            let writes = &sweep.program.kernels[stage.process].footprint.writes;
+            for (plane, (ring, first)) in planes.iter().zip(&first_tables).enumerate() {
+                let now = tables[index * planes.len() + plane];
+                let flips =
+                    ring.is_some_and(|ring| ring.is_written && writes.contains(&ring.field));
+                tables.push(if flips { 2 * first + frame.counts[2] - now } else { now });
+            }
+        }
+        let table_addresses =
+            tables.iter().map(|&table| addresses.as_ptr().wrapping_add(table)).collect();
+        Ok(Rings {
+            memory,
+            planes,
+            padding,
+            pitch,
+            offsets,
+            _addresses: addresses,
+            tables,
+            table_addresses,
+        })
+    }
+
+    /// The table of a plane as it is before `stage`.
+    #[inline]
+    pub fn table(&self, stage: usize, plane: usize) -> usize {
+        self.tables[stage * self.planes.len() + plane]
+    }
+
+    #[inline]
+    fn bytes(&self, ring: &Ring, table: usize, row: isize, slice: isize) -> Range<usize> {
+        let start = self.offsets[table + slice as usize] + row as usize * ring.row_bytes;
+        start..start + ring.row_bytes
+    }
+
+    /// A row with its padding.
+    #[inline]
+    pub fn row(&self, ring: &Ring, table: usize, row: isize, slice: isize) -> &[u8] {
+        &self.memory[self.bytes(ring, table, row, slice)]
+    }
+
+    #[inline]
+    pub fn row_mut(&mut self, ring: &Ring, table: usize, row: isize, slice: isize) -> &mut [u8] {
+        let bytes = self.bytes(ring, table, row, slice);
+        &mut self.memory[bytes]
+    }
+
+    /// Gives rows that were just written the cells beyond the grid's edges.
+    pub fn close(
+        &mut self,
+        edges: &Edges,
+        ring: &Ring,
+        table: usize,
+        rows: &Range<isize>,
+        slices: Range<isize>,
+    ) {
+        for slice in slices {
+            for &(ref ghosts, source) in &edges.cells {
+                for row in rows.clone() {
+                    fill(
+                        self.row_mut(ring, table, row, slice),
+                        ghosts.clone(),
+                        source,
+                        ring.cell_bits,
+                    );
+                }
+            }
+            for (ghosts, source) in edges.rows.iter().filter(|(_, source)| rows.contains(source)) {
+                for ghost in ghosts.clone() {
+                    let (from, to) = (
+                        self.bytes(ring, table, *source, slice),
+                        self.bytes(ring, table, ghost, slice),
+                    );
+                    self.memory.copy_within(from, to.start);
+                }
+            }
+        }
+    }
+
+    /// Copies the cells of a stored row that lie in the frame's `cells`.
+    #[inline]
+    pub fn load(
+        &mut self,
+        frame: &Frame,
+        ring: &Ring,
+        table: usize,
+        [row, slice]: [isize; 2],
+        cells: &Range<isize>,
+        source: &[u8],
+    ) {
+        let padding = self.padding;
+        let target = self.row_mut(ring, table, row, slice);
+        for (start, stored) in &frame.runs {
+            let wanted = overlap(cells, &(*start as isize..(start + stored.len()) as isize));
+            let first = stored.start + (wanted.start as usize - start);
+            if !wanted.is_empty() {
+                copy_cells(
+                    target,
+                    padding + wanted.start as usize,
+                    source,
+                    first..first + wanted.len(),
+                    ring.cell_bits,
+                );
+            }
+        }
+    }
+}
+
+/// What must be set beyond the edges after rows are written. Zeros that nothing overwrites are not.
+#[derive(Default)]
+pub struct Edges {
+    /// Cells of a padded row, and the cell that they repeat if they are not zero.
+    cells: Vec<(Range<usize>, Option<usize>)>,
+    /// Rows of a slice, and the row that they repeat.
+    rows: Vec<(Range<isize>, isize)>,
+}
+
+impl Edges {
+    pub fn new(sweep: &Sweep, frame: &Frame, padding: usize) -> Edges {
+        let mut edges = Edges::default();
+        for axis in 0..2 {
+            let (loaded, reach) = (&frame.loaded[axis], frame.reach[axis] as isize);
+            let sides = [
+                (loaded.start - reach..loaded.start, loaded.start),
+                (loaded.end..loaded.end + reach, loaded.end - 1),
+            ];
+            let is_clamped = sweep.slab.grid.boundary[axis] == Boundary::Clamp;
+            for ((ghosts, source), _) in
+                sides.into_iter().zip(frame.edges(sweep, axis)).filter(|side| side.1)
+            {
+                let padded = |x: isize| (x + padding as isize) as usize;
+                let is_overwritten =
+                    (0..(frame.counts[0] * frame.vector_cells) as isize).contains(&ghosts.start);
+                if axis == 0 && (is_clamped || is_overwritten) {
+                    edges.cells.push((
+                        padded(ghosts.start)..padded(ghosts.end),
+                        is_clamped.then(|| padded(source)),
+                    ));
+                } else if is_clamped {
+                    edges.rows.push((ghosts, source));
+                }
+            }
+        }
+        edges
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cells.is_empty() && self.rows.is_empty()
+    }
+}
+
+/// Sets a few cells to zero, or to the cell `source`.
+#[inline]
+fn fill(row: &mut [u8], cells: Range<usize>, source: Option<usize>, cell_bits: usize) {
+    fn whole<const N: usize>(row: &mut [u8], cells: Range<usize>, source: Option<usize>) {
+        let row = row.as_chunks_mut::<N>().0;
+        let value = source.map_or([0; N], |source| row[source]);
+        // Kept from becoming a call of `memset`, which would cost more than the row's kernel.
+        cells.for_each(|x| row[std::hint::black_box(x)] = value);
+    }
+    match cell_bits {
+        1 => {
+            let value = source.map_or(0, |source| row[source / 8] >> (source % 8) & 1);
+            cells.for_each(|x| row[x / 8] = row[x / 8] & !(1 << (x % 8)) | value << (x % 8));
+        }
+        8 => whole::<1>(row, cells, source),
+        16 => whole::<2>(row, cells, source),
+        32 => whole::<4>(row, cells, source),
+        _ => whole::<8>(row, cells, source),
+    }
+}

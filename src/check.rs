@@ -1,0 +1,88 @@
+//! `camelot check`.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use carpet_lang::ir::Model;
+use carpet_lang::{Note, Target, Technique, Vectors, World};
+use clap::ValueEnum;
+
+use crate::messages::{Outcome, print, read_model};
+
+/// Show a model's errors and warnings, and how it will be compiled
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  camelot check examples/life.cpt --explain")]
+pub struct Arguments {
+    model: PathBuf,
+    /// Say which optimisations apply, and what blocks the others
+    #[arg(long)]
+    explain: bool,
+    /// Print the kernels
+    #[arg(long, value_name = "FORM")]
+    emit: Option<Form>,
+    /// Compile for avx512, avx2 or baseline [default: this processor's widest]
+    #[arg(long)]
+    vectors: Option<Vectors>,
+    /// Leave out these techniques
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    without: Vec<Technique>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Form {
+    Ir,
+    Rust,
+}
+
+pub fn check(arguments: &Arguments) -> Outcome {
+    let model = read_model(&arguments.model)?;
+    if !arguments.explain && arguments.emit.is_none() {
+        return print(&format!("{}: no errors\n", arguments.model.display()));
+    }
+    let vectors = arguments.vectors.unwrap_or_else(camelot_runtime::widest_vectors);
+    let (target, world) =
+        (Target { vectors, without: arguments.without.clone() }, World::new(&model, [1; 3]));
+    let compiled = carpet_lang::compile(
+        &model,
+        &world,
+        &target,
+        Some(&carpet_lang::likely_ranges(&model, &world)),
+    );
+    match arguments.emit {
+        Some(Form::Ir) => print(&compiled.listing)?,
+        Some(Form::Rust) => print(&compiled.program.source)?,
+        None => {}
+    }
+    if arguments.explain {
+        print(&explanation(&model, &compiled.notes))?;
+    }
+    Ok(())
+}
+
+fn explanation(model: &Model, notes: &[Note]) -> String {
+    let mut text = String::new();
+    for note in notes {
+        let _ = writeln!(
+            text,
+            "{:3}  {:15} {}",
+            if note.applies { "yes" } else { "no" },
+            note.topic,
+            note.text
+        );
+        if let Some(span) = note.span {
+            let line = model
+                .sources
+                .file(span)
+                .text
+                .lines()
+                .nth(model.sources.line(span) - 1)
+                .unwrap_or_default();
+            let _ = writeln!(text, "{:21}{}: {}", "", model.sources.place(span), line.trim());
+        }
+    }
+    if model.substates.iter().any(|substate| substate.ty.is_integer()) {
+        text += "\nThis takes integer substates to start as `init` leaves them, or as 0 and 1.\n\
+                 A run looks at the values that it has loaded.\n";
+    }
+    text
+}

@@ -1,0 +1,62 @@
+//! `camelot info`.
+
+use std::path::PathBuf;
+
+use camelot_rasters::Kind;
+
+use crate::messages::{Outcome, number, print};
+
+/// Show the size, type, georeference and statistics of a raster or a pattern
+#[derive(clap::Args)]
+pub struct Arguments {
+    file: PathBuf,
+}
+
+const BAND: usize = 1 << 17;
+
+pub fn info(arguments: &Arguments) -> Outcome {
+    let mut reader = camelot_rasters::open(&arguments.file)?;
+    let header = reader.header().clone();
+    let cells: usize = header.shape.iter().product();
+    let (mut valid, mut not_zero, mut min, mut max, mut sum) =
+        (0usize, 0usize, f64::INFINITY, f64::NEG_INFINITY, 0.0);
+    for first in (0..cells).step_by(BAND) {
+        let band = reader.read(BAND.min(cells - first), Kind::F64)?;
+        let values =
+            band.values.as_chunks().0.iter().map(|bytes| f64::from_ne_bytes(*bytes)).enumerate();
+        let mut band_sum = 0.0;
+        for (_, value) in
+            values.filter(|(at, value)| band.missing.get(*at) != Some(&true) && !value.is_nan())
+        {
+            (valid, not_zero) = (valid + 1, not_zero + usize::from(value != 0.0));
+            (min, max, band_sum) = (min.min(value), max.max(value), band_sum + value);
+        }
+        sum += band_sum;
+    }
+    let size: Vec<_> = header.shape.iter().rev().map(usize::to_string).collect();
+    let mut rows = vec![("format", header.format.to_owned()), ("size", size.join("x"))];
+    rows.extend(
+        (header.bands > 1)
+            .then(|| ("bands", format!("{}; the figures below are of the first", header.bands))),
+    );
+    rows.extend(header.stored.map(|kind| ("type", format!("{kind:?}").to_lowercase())));
+    if let Some(map) = &header.georef {
+        rows.push(("upper left", format!("{}, {}", map.west, map.north)));
+        rows.push(("cell size", format!("{} x {}", map.cell_width, map.cell_height)));
+        let name = map
+            .crs
+            .as_ref()
+            .map(|text| text.split('"').nth(1).or(text.lines().next()).unwrap_or_default());
+        rows.extend(
+            name.or(map.geo_keys.as_ref().map(|_| "custom"))
+                .map(|name| ("coordinates", name.to_owned())),
+        );
+    }
+    rows.extend(header.nodata.map(|marker| ("NODATA", format!("{marker:?}"))));
+    rows.push(("valid cells", format!("{valid} of {cells}, {not_zero} not zero")));
+    let figures = [("min", min), ("max", max), ("mean", sum / valid as f64), ("sum", sum)];
+    rows.extend(
+        figures.into_iter().filter(|_| valid > 0).map(|(name, value)| (name, number(value))),
+    );
+    print(&rows.iter().map(|(name, value)| format!("{name:12} {value}\n")).collect::<String>())
+}

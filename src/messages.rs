@@ -1,0 +1,114 @@
+//! What the commands say, and how they end.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use carpet_lang::diagnostic::{Diagnostic, Severity};
+use carpet_lang::ir::Model;
+use carpet_lang::source::Sources;
+use console::style;
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+pub enum Failure {
+    /// In the model, the data or the run.
+    Fault(String),
+    /// In the command line.
+    Usage(String),
+    Interrupted(String),
+    /// A panic, which has already been printed.
+    Bug,
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Failure {
+        Failure::Fault(error.to_string())
+    }
+}
+
+impl Failure {
+    pub fn report(self) -> ExitCode {
+        let (label, message, status) = match self {
+            Failure::Fault(message) => ("error", message, 1),
+            Failure::Usage(message) => ("error", message, 2),
+            Failure::Interrupted(message) => ("interrupted", message, 130),
+            Failure::Bug => ("error", "that is a bug in camelot, not in your model".into(), 101),
+        };
+        tell(format_args!("{}: {message}", style(label).red().bold().for_stderr()));
+        status.into()
+    }
+}
+
+pub fn note(message: impl Display) {
+    tell(format_args!("{}: {message}", style("note").cyan().bold().for_stderr()));
+}
+
+/// To standard error. If that is closed, there is nowhere left to say so.
+fn tell(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// To standard output. A reader that has seen enough, such as `head`, is no failure.
+pub fn print(text: &str) -> Outcome {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::Fault(format!("standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Reads and checks a model, and shows every error and warning.
+pub fn read_model(path: &Path) -> Outcome<Model> {
+    let show = |sources: &Sources, diagnostics: &[Diagnostic]| {
+        let coloured = console::colors_enabled_stderr();
+        diagnostics.iter().for_each(|diagnostic| tell(diagnostic.render(sources, coloured) + "\n"));
+    };
+    match camelot_runtime::files::read_model(path)? {
+        Ok((model, warnings)) => {
+            show(&model.sources, &warnings);
+            Ok(model)
+        }
+        Err(rejected) => {
+            show(&rejected.sources, &rejected.diagnostics);
+            let errors =
+                rejected.diagnostics.iter().filter(|each| each.severity == Severity::Error);
+            Err(Failure::Fault(format!(
+                "{} has {}",
+                path.display(),
+                count(errors.count(), "error")
+            )))
+        }
+    }
+}
+
+/// "1 step", "2 steps".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Seven digits, as a person would write them.
+pub fn number(value: f64) -> String {
+    let rounded: f64 = format!("{value:.6e}").parse().unwrap_or(value);
+    match value.abs() {
+        size if value.fract() == 0.0 && size < 1e15 => value.to_string(),
+        1e-4..1e15 => rounded.to_string(),
+        _ => format!("{rounded:e}"),
+    }
+}
+
+/// Rows with their columns lined up: the first to the left, the others to the right.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    let line = |row: &Vec<String>| {
+        let rest = row
+            .iter()
+            .enumerate()
+            .skip(1)
+            .map(|(column, cell)| format!("  {cell:>0$}", width(column)));
+        format!("  {:1$}{2}\n", row[0], width(0), rest.collect::<String>())
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,144 @@
+//! `camelot run`.
+
+mod file;
+mod prepare;
+mod report;
+mod settings;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use camelot_runtime::Simulation;
+use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use self::prepare::{Prepared, prepare};
+use self::settings::Settings;
+use crate::messages::{Failure, Outcome, note, print, read_model};
+
+/// Run a model
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  camelot run examples/landslide.toml
+  camelot run examples/life.cpt --size 512x512 --steps 1000 --save alive=life.png
+  camelot run flow.cpt --load dem=dem.tif --load h=source.asc --steps 4000 --save h=h.tif")]
+pub struct Arguments {
+    /// A CARPET model, or a .toml run file whose settings the flags override
+    #[arg(value_name = "MODEL")]
+    file: PathBuf,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let began = Instant::now();
+    let (path, settings) = match arguments.file.extension() {
+        Some(extension) if extension.eq_ignore_ascii_case("toml") => {
+            let (model, base) = file::read(&arguments.file)?;
+            (model, arguments.settings.over(base))
+        }
+        _ => (arguments.file, arguments.settings),
+    };
+    let mut prepared = prepare(read_model(&path)?, &path, &settings)?;
+    let digests = report::digests(&prepared, &settings);
+    let stepped = step(&mut prepared, &settings);
+    let Prepared { mut simulation, outputs, nodata, .. } = prepared;
+    // What was recorded before a fault is often what explains it.
+    let recorded =
+        settings.records.as_ref().map_or(Ok(()), |file| report::write_records(file, &simulation));
+    stepped?;
+    let saved = outputs.finish(&mut simulation);
+    if let Some(file) = &settings.report {
+        report::write(file, &mut simulation, &settings, digests, began)?;
+    }
+    saved?;
+    recorded?;
+    if settings.quiet {
+        Ok(())
+    } else {
+        print(&report::summary(&mut simulation, &settings, &nodata)?)
+    }
+}
+
+fn step(
+    Prepared { simulation, outputs, clock, .. }: &mut Prepared,
+    settings: &Settings,
+) -> Outcome {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        // A second signal does not wait.
+        signal_hook::flag::register_conditional_shutdown(signal, 130, interrupted.clone())?;
+        signal_hook::flag::register(signal, interrupted.clone())?;
+    }
+    let progress = Progress::new(settings);
+    let started = simulation.start();
+    progress.show(simulation);
+    started?;
+    let end = settings.steps.unwrap_or(i32::MAX);
+    while simulation.step() < end && !simulation.is_aborted() {
+        if interrupted.load(Ordering::Relaxed) {
+            return Err(Failure::Interrupted(format!("after {} steps", simulation.step())));
+        }
+        let now = clock.time(simulation.step(), simulation.values());
+        let frame = settings.every.map_or(f64::INFINITY, |every| {
+            let multiples =
+                (0..3).map(|more| clock.rounded(((now / every).floor() + f64::from(more)) * every));
+            multiples.into_iter().find(|&time| time > now).unwrap_or(now)
+        });
+        let end = if clock.counts_steps() { frame.min(end.into()) as i32 } else { end };
+        let stepped = simulation
+            .advance(end, &|values| settings.every.is_some() && clock.time(0, values) >= frame);
+        progress.show(simulation);
+        stepped?;
+        if settings.every.is_some() && clock.time(simulation.step(), simulation.values()) >= frame {
+            outputs.save_frame(simulation)?;
+        }
+    }
+    Ok(())
+}
+
+/// The bar shows only on a terminal, and goes when the run ends.
+struct Progress {
+    bar: ProgressBar,
+    is_quiet: bool,
+}
+
+impl Progress {
+    fn new(settings: &Settings) -> Progress {
+        let (bar, template) = match settings.steps {
+            _ if settings.quiet => (ProgressBar::hidden(), ""),
+            Some(steps) => (
+                ProgressBar::new(steps as u64),
+                "{bar:30.cyan/blue} step {human_pos} of {human_len}, {msg}, {eta} left",
+            ),
+            None => (ProgressBar::no_length(), "{spinner} step {human_pos}, {msg}"),
+        };
+        bar.set_style(
+            ProgressStyle::with_template(template)
+                .expect("the template is valid")
+                .progress_chars("=> "),
+        );
+        Progress {
+            bar: bar.with_finish(indicatif::ProgressFinish::AndClear),
+            is_quiet: settings.quiet,
+        }
+    }
+
+    fn show(&self, simulation: &mut Simulation) {
+        for text in simulation.take_notes() {
+            // That a run is a hundred times slower than it could be is worth breaking silence.
+            if !self.is_quiet || text.contains("`rustc`") {
+                self.bar.suspend(|| note(text));
+            }
+        }
+        if !self.bar.is_hidden()
+            && self.bar.elapsed() > Duration::from_millis(200)
+            && simulation.step() > 0
+        {
+            self.bar.set_message(report::rate(simulation));
+            self.bar.set_position(simulation.step() as u64);
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! What a run leaves to be read: the summary, the report and the records.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::path::Path;
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use camelot_runtime::files::NodataCounts;
+use camelot_runtime::{Simulation, Statistics};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::prepare::Prepared;
+use super::settings::Settings;
+use crate::messages::{Outcome, count, number, table};
+
+pub fn summary(
+    simulation: &mut Simulation,
+    settings: &Settings,
+    nodata: &NodataCounts,
+) -> Outcome<String> {
+    let (model, steps) = (simulation.model().clone(), simulation.step() as usize);
+    let size: Vec<_> =
+        simulation.world().size[..model.dimension].iter().map(usize::to_string).collect();
+    let mut text = format!("{} of {} cells", count(steps, "step"), size.join("x"));
+    if steps > 0 {
+        let _ = write!(text, " in {:.3} s, {}", simulation.timing().stepping, rate(simulation));
+    }
+    text += match (simulation.is_aborted(), model.calls_abort()) {
+        (true, _) => "; ended by cpt_abort\n",
+        (false, true) => "; ended by the number of steps\n",
+        (false, false) => "\n",
+    };
+    if nodata.outside > 0 {
+        let _ = writeln!(
+            text,
+            "NODATA: {} outside the domain, {} within",
+            count(nodata.outside, "cell"),
+            simulation.cell_count() - nodata.outside
+        );
+    }
+    for (name, cells, value) in &nodata.filled {
+        let _ = writeln!(text, "NODATA: {} of {name} read as {value}", count(*cells, "cell"));
+    }
+    let mut rows = vec![["", "min", "max", "sum"].map(String::from).to_vec()];
+    for (name, Statistics { min, max, sum }) in statistics(simulation)? {
+        rows.push(vec![name, number(min), number(max), number(sum)]);
+    }
+    text += &table(&rows);
+    for file in
+        settings.save.iter().map(|(_, file)| file).chain(&settings.records).chain(&settings.report)
+    {
+        let _ = writeln!(text, "wrote {}", file.display());
+    }
+    Ok(text)
+}
+
+pub fn rate(simulation: &Simulation) -> String {
+    let millions = simulation.cell_count() as f64 * f64::from(simulation.step())
+        / simulation.timing().stepping
+        / 1e6;
+    format!("{millions:.*} million cell updates a second", if millions < 100.0 { 2 } else { 0 })
+}
+
+fn statistics(simulation: &mut Simulation) -> Outcome<Vec<(String, Statistics)>> {
+    let model = simulation.model().clone();
+    model
+        .substates
+        .iter()
+        .map(|substate| {
+            Ok((substate.name.clone(), simulation.statistics(substate.fields.clone())?))
+        })
+        .collect()
+}
+
+/// The BLAKE3 digest of each input, worked out while the run goes on.
+pub fn digests(prepared: &Prepared, settings: &Settings) -> Option<JoinHandle<Map<String, Value>>> {
+    settings.report.as_ref()?;
+    let sources = prepared.simulation.model().sources.files.iter();
+    let sources = sources.map(|file| {
+        (file.name.clone(), blake3::hash(file.text.as_bytes()).to_hex().as_str().into())
+    });
+    let mut digests: Map<_, _> = sources.collect();
+    // Opened now, since the run may save over its own input.
+    let files: Vec<_> = prepared
+        .inputs
+        .iter()
+        .map(|path| (path.display().to_string(), std::fs::File::open(path)))
+        .collect();
+    Some(std::thread::spawn(move || {
+        digests.extend(files.into_iter().map(|(name, file)| {
+            let digest =
+                file.and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
+            (name, digest.ok().map(|digest| digest.to_hex().to_string()).into())
+        }));
+        digests
+    }))
+}
+
+pub fn write(
+    path: &Path,
+    simulation: &mut Simulation,
+    settings: &Settings,
+    digests: Option<JoinHandle<Map<String, Value>>>,
+    began: Instant,
+) -> Outcome {
+    /// The records are written straight from the run's own lists, which can be long.
+    #[derive(Serialize)]
+    struct Report<'a> {
+        #[serde(flatten)]
+        head: Value,
+        records: BTreeMap<&'a str, &'a [(i32, f64)]>,
+    }
+    let substates = statistics(simulation)?.into_iter();
+    let substates = substates.map(|(name, Statistics { min, max, sum })| {
+        (name, json!({ "min": min, "max": max, "sum": sum }))
+    });
+    let (model, world, timing) = (simulation.model(), simulation.world(), simulation.timing());
+    let parameters = model.parameters().map(|parameter| {
+        let values = simulation.values()[parameter.slots()]
+            .iter()
+            .map(|&bits| parameter.ty.show(bits).parse().unwrap_or(Value::Null));
+        let mut values: Vec<_> = values.collect();
+        (parameter.name.clone(), if values.len() == 1 { values.remove(0) } else { values.into() })
+    });
+    let nodes = timing.nodes.iter().enumerate();
+    let nodes = nodes.map(|(index, node)| json!({ "name": index.to_string(), "rows": node.rows, "compute": node.computing, "waiting": node.waiting }));
+    let mut given = serde_json::to_value(settings)?;
+    given
+        .as_object_mut()
+        .into_iter()
+        .for_each(|given| given.retain(|_, value| !value.is_null() && *value != json!([])));
+    let head = json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "model": model.sources.files[0].name,
+        "size": world.size[..model.dimension],
+        "steps": simulation.step(),
+        "stopped_by": if simulation.is_aborted() { "cpt_abort" } else { "steps" },
+        "seed": world.seed,
+        "backend": simulation.backend(),
+        "parameters": parameters.collect::<Map<_, _>>(),
+        "substates": substates.collect::<Map<_, _>>(),
+        "nodes": nodes.collect::<Vec<_>>(),
+        "events": [],
+        "schedule": simulation.schedule(),
+        "settings": given,
+        "digests": digests.and_then(|digests| digests.join().ok()),
+        "seconds": { "compile": timing.compiling, "stepping": timing.stepping, "total": began.elapsed().as_secs_f64() },
+    });
+    let records = model
+        .series
+        .iter()
+        .zip(simulation.records())
+        .map(|(name, points)| (&**name, &points[..]))
+        .collect();
+    Ok(camelot_rasters::write_file(path, |file| {
+        serde_json::to_writer_pretty(&mut *file, &Report { head, records })?;
+        writeln!(file)
+    })?)
+}
+
+/// A row for each step that recorded anything, and more if it recorded one name several times.
+pub fn write_records(path: &Path, simulation: &Simulation) -> Outcome {
+    // A spreadsheet would take such a name for a formula.
+    let as_text = |name: &String| {
+        if name.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+            format!("'{name}")
+        } else {
+            name.clone()
+        }
+    };
+    let mut series: Vec<_> =
+        simulation.records().iter().map(|points| points.iter().peekable()).collect();
+    Ok(camelot_rasters::write_file(path, |file| {
+        let mut table = csv::Writer::from_writer(file);
+        table.write_record(
+            ["step".into()].into_iter().chain(simulation.model().series.iter().map(as_text)),
+        )?;
+        while let Some(step) = series.iter_mut().filter_map(|points| Some(points.peek()?.0)).min() {
+            let text = |value: f64| {
+                if value.fract() == 0.0 && value.abs() < 1e15 {
+                    value.to_string()
+                } else {
+                    format!("{value:?}")
+                }
+            };
+            let values = series.iter_mut().map(|points| {
+                points.next_if(|point| point.0 == step).map_or(String::new(), |point| text(point.1))
+            });
+            table.write_record([step.to_string()].into_iter().chain(values))?;
+        }
+        table.flush()
+    })?)
+}

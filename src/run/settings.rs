@@ -1,0 +1,211 @@
+//! The flags of `run`, which are the keys of a run file too.
+
+use std::path::PathBuf;
+
+use camelot_rasters::{ColourMap, Slice};
+use camelot_runtime::Backend;
+use carpet_lang::{Technique, Vectors};
+use serde::Serialize;
+
+#[derive(clap::Args, Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Settings {
+    /// Cells along x, y and z [default: the size of the loaded files]
+    #[arg(long, value_name = "XxYxZ", value_parser = size)]
+    pub size: Option<Size>,
+    /// How many steps to take; a model that calls cpt_abort needs none
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
+    pub steps: Option<i32>,
+    /// Set a parameter: p=0.6, rate=1,2,4 or rate=@FILE[:COLUMN]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = named::<String>)]
+    pub set: Vec<(String, String)>,
+    /// Decides every random draw [default: 1]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// torus, fixed or clamp; one word, or one for each axis with commas
+    #[arg(long, value_parser = boundary)]
+    pub boundary: Option<String>,
+
+    /// Load a substate from a file
+    #[arg(long, value_name = "NAME=FILE", value_parser = named::<PathBuf>, help_heading = "Inputs")]
+    pub load: Vec<(String, PathBuf)>,
+    /// This layer's NODATA cells lie outside the domain
+    #[arg(long, value_name = "NAME", help_heading = "Inputs")]
+    pub domain: Option<String>,
+    /// This layer's NODATA cells are ordinary cells with this value
+    #[arg(long, value_name = "NAME=VALUE", value_parser = named::<String>, help_heading = "Inputs")]
+    pub nodata: Vec<(String, String)>,
+    /// Drive a parameter from a table
+    #[arg(long, value_name = "NAME=FILE[:COLUMN]", value_parser = named::<String>, help_heading = "Inputs")]
+    pub series: Vec<(String, String)>,
+    /// The time from one row of a table to the next, where it has no column for that
+    #[arg(long, value_name = "T", value_parser = positive, help_heading = "Inputs")]
+    pub series_every: Option<f64>,
+    /// Count series and --every in this parameter, not in steps
+    #[arg(long, value_name = "NAME", help_heading = "Inputs")]
+    pub clock: Option<String>,
+
+    /// Save a substate at the end; the extension picks the format
+    #[arg(long, value_name = "NAME=FILE", value_parser = named::<PathBuf>, help_heading = "Outputs")]
+    pub save: Vec<(String, PathBuf)>,
+    /// Also save at each N-th step, to files with {step} in their name and to .gif files
+    #[arg(long, value_name = "N", value_parser = positive, help_heading = "Outputs")]
+    pub every: Option<f64>,
+    /// Write the recorded series as CSV
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    pub records: Option<PathBuf>,
+    /// Write the times, statistics, records and settings as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    pub report: Option<PathBuf>,
+    /// Where the model's own fopen and cpt_save write [default: .]
+    #[arg(long, value_name = "DIR", help_heading = "Outputs")]
+    pub out: Option<PathBuf>,
+    /// No progress, notes or summary
+    #[arg(long, short, help_heading = "Outputs")]
+    pub quiet: bool,
+
+    /// viridis, magma, inferno, plasma, cividis, turbo, blues, greys or red-blue
+    #[arg(long, alias = "colors", value_name = "MAP", help_heading = "Pictures")]
+    pub colours: Option<ColourMap>,
+    /// The values at the ends of a substate's colour bar
+    #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = range, help_heading = "Pictures")]
+    pub range: Vec<(String, [f64; 2])>,
+    /// Draw over a hill shade of this substate
+    #[arg(long, value_name = "NAME", help_heading = "Pictures")]
+    pub shade: Option<String>,
+    /// The plane of a 3-D grid to draw, such as z=12 [default: the middle z]
+    #[arg(long, help_heading = "Pictures")]
+    pub slice: Option<Slice>,
+
+    /// Threads for each node [default: the cores, shared out]
+    #[arg(long, value_name = "N", value_parser = several, help_heading = SPEED)]
+    pub threads: Option<usize>,
+    /// Nodes on this machine, with equal slabs [default: 1]
+    #[arg(long, value_name = "N", value_parser = several, help_heading = SPEED)]
+    pub nodes: Option<usize>,
+    /// One node for each number, with a slab in proportion to it
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "nodes", help_heading = SPEED)]
+    pub shares: Vec<f64>,
+    /// native or interpreter [default: native]
+    #[arg(long, value_parser = backend, help_heading = SPEED)]
+    pub backend: Option<Backend>,
+    /// avx512, avx2 or baseline [default: this processor's widest]
+    #[arg(long, help_heading = SPEED)]
+    pub vectors: Option<Vectors>,
+    /// Leave out fusion, quiet-tiles, bit-planes, narrow-lanes, branch-skipping, row-sharing or unrolling
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = SPEED)]
+    pub without: Vec<Technique>,
+    /// Steps in a sweep, at most
+    #[arg(long, value_name = "N", value_parser = several, help_heading = SPEED)]
+    pub fuse: Option<usize>,
+    /// Cells of a tile along x and along the other axes, at most
+    #[arg(long, value_name = "WxH", value_parser = size, help_heading = SPEED)]
+    pub tile: Option<Size>,
+}
+
+const SPEED: &str = "Speed (none of these changes a result)";
+
+/// One to three extents, x first.
+#[derive(Clone, Debug, Serialize)]
+pub struct Size(pub Vec<usize>);
+
+impl Settings {
+    /// These settings, with `base` wherever they say nothing. Lists by name add to those of `base`.
+    pub fn over(self, base: Settings) -> Settings {
+        fn by_name<T>(mut base: Vec<(String, T)>, own: Vec<(String, T)>) -> Vec<(String, T)> {
+            base.retain(|(name, _)| own.iter().all(|other| other.0 != *name));
+            base.into_iter().chain(own).collect()
+        }
+        fn whole<T>(base: Vec<T>, own: Vec<T>) -> Vec<T> {
+            if own.is_empty() { base } else { own }
+        }
+        let is_placed = self.nodes.is_some() || !self.shares.is_empty();
+        let (nodes, shares) =
+            if is_placed { (self.nodes, self.shares) } else { (base.nodes, base.shares) };
+        let is_set = |(name, _): &(String, String)| self.set.iter().any(|other| other.0 == *name);
+        let series = base.series.into_iter().filter(|series| !is_set(series)).collect();
+        Settings {
+            size: self.size.or(base.size),
+            steps: self.steps.or(base.steps),
+            set: by_name(base.set, self.set),
+            seed: self.seed.or(base.seed),
+            boundary: self.boundary.or(base.boundary),
+            load: by_name(base.load, self.load),
+            domain: self.domain.or(base.domain),
+            nodata: by_name(base.nodata, self.nodata),
+            series: by_name(series, self.series),
+            series_every: self.series_every.or(base.series_every),
+            clock: self.clock.or(base.clock),
+            every: self.every.or(base.every.filter(|_| self.save.is_empty())),
+            save: whole(base.save, self.save),
+            records: self.records.or(base.records),
+            report: self.report.or(base.report),
+            out: self.out.or(base.out),
+            quiet: self.quiet || base.quiet,
+            colours: self.colours.or(base.colours),
+            range: by_name(base.range, self.range),
+            shade: self.shade.or(base.shade),
+            slice: self.slice.or(base.slice),
+            threads: self.threads.or(base.threads),
+            nodes,
+            shares,
+            backend: self.backend.or(base.backend),
+            vectors: self.vectors.or(base.vectors),
+            without: whole(base.without, self.without),
+            fuse: self.fuse.or(base.fuse),
+            tile: self.tile.or(base.tile),
+        }
+    }
+}
+
+fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), String> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.trim().is_empty() && !value.trim().is_empty() => {
+            Ok((name.trim().into(), value.trim().into()))
+        }
+        _ => Err("expected a name, `=` and a value".into()),
+    }
+}
+
+fn size(text: &str) -> Result<Size, String> {
+    let extents = text
+        .split(['x', 'X', '×', ','])
+        .map(|extent| several(extent.trim()).ok())
+        .collect::<Option<Vec<_>>>();
+    extents
+        .filter(|extents| extents.len() <= 3)
+        .map(Size)
+        .ok_or("expected one to three whole numbers above 0, as in 512x256".into())
+}
+
+fn several(text: &str) -> Result<usize, String> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("expected a whole number above 0".into())
+}
+
+fn positive(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite() && *value > 0.0)
+        .ok_or("expected a number above 0".into())
+}
+
+fn boundary(text: &str) -> Result<String, String> {
+    let words: Vec<_> = text.split(',').collect();
+    carpet_lang::ir::Boundary::per_axis(&words, words.len().min(3)).map(|_| text.into())
+}
+
+fn range(text: &str) -> Result<(String, [f64; 2]), String> {
+    let (name, ends) = named::<String>(text)?;
+    let ends =
+        ends.split_once(':').and_then(|(low, high)| Some([low.parse().ok()?, high.parse().ok()?]));
+    let ends = ends.filter(|[low, high]: &[f64; 2]| low < high && (high - low).is_finite());
+    Ok((name, ends.ok_or("expected a low and a higher number, as in h=0:10")?))
+}
+
+fn backend(text: &str) -> Result<Backend, String> {
+    match text {
+        "native" => Ok(Backend::Native),
+        "interpreter" => Ok(Backend::Interpreter),
+        _ => Err("expected `native` or `interpreter`".into()),
+    }
+}
