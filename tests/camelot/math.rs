@@ -14,9 +14,13 @@ pub const UNARY: &str = "exp exp2 expm1 log log2 log10 log1p sin cos tan asin ac
                          tanh asinh acosh atanh cbrt erf erfc sqrt fabs floor ceil trunc \
                          rint round";
 pub const BINARY: &str = "pow atan2 hypot fmod remainder fmin fmax fdim copysign";
+/// Unary too, but kept out of generated programs: they are long, or do not return a real.
+const RARE: &str = "exp10 tgamma lgamma logb ilogb signbit llround llrint";
 /// C defines these exactly: a `floor` that is 1 ulp off is simply wrong.
 const EXACT: &str = "sqrt fabs floor ceil trunc rint round fmod remainder fmin fmax fdim copysign \
-                     fma ldexp";
+                     fma ldexp scalbn nextafter logb ilogb signbit llround llrint";
+/// Below -2 `lgamma` has zeros, near which its bound is 2 of these rather than 2 ulp: 2^-59.
+const LGAMMA_LEAST_ULP: f64 = f64::EPSILON / 128.0;
 const RANDOM_INPUTS: usize = 30_000;
 
 #[test]
@@ -32,10 +36,10 @@ fn double_functions() {
 fn check(real: &str) {
     let seed = seeds(1).start;
     let scratch = Scratch::new(&format!("math {real} seed {seed}"));
-    let unary = UNARY.split(' ').map(|name| (name, "x"));
+    let unary = UNARY.split(' ').chain(RARE.split(' ')).map(|name| (name, "x"));
     let binary = BINARY.split(' ').map(|name| (name, "x, y"));
-    let calls: Vec<_> =
-        unary.chain(binary).chain([("fma", "x, y, z"), ("ldexp", "x, n")]).collect();
+    let others = [("nextafter", "x, y"), ("fma", "x, y, z"), ("ldexp", "x, n"), ("scalbn", "x, n")];
+    let calls: Vec<_> = unary.chain(binary).chain(others).collect();
     let inputs = inputs(real == "float", &mut Rng::with_seed(seed));
     let found = run_everywhere(&scratch, real, &calls, &inputs);
     let exact = run_long_double(&scratch, real, &calls, &inputs);
@@ -46,7 +50,11 @@ fn check(real: &str) {
         // C lets these two return either zero.
         let signed_zeros = !matches!(*name, "fmin" | "fmax");
         let (found, exact) = (found.grids[f].1.numbers(), &exact[f * inputs.len()..]);
-        let error = |i: usize| ulps(found[i], exact[i], signed_zeros);
+        let error = |i: usize| {
+            let is_relaxed = *name == "lgamma" && inputs[i][0] < -2.0;
+            let weight = if is_relaxed { (exact[i][1] / LGAMMA_LEAST_ULP).min(1.0) } else { 1.0 };
+            ulps(found[i], exact[i], signed_zeros) * weight
+        };
         let worst = (0..inputs.len()).max_by(|&a, &b| error(a).total_cmp(&error(b))).unwrap();
         if error(worst) > bound {
             let (ulps, input) = (error(worst), inputs[worst]);
@@ -99,6 +107,10 @@ fn inputs(single: bool, rng: &mut Rng) -> Vec<[f64; 4]> {
         }
     };
     pairs.extend((0..RANDOM_INPUTS).map(|_| [random(), random()]));
+    // The zeros of `lgamma`, a pole, and where `tgamma` and `erfc` leave the range.
+    for centre in [2.0, -2.457_024_738_220_8, -2.747_682_646_727_4, -7.0, 171.6, -171.5, 27.0] {
+        pairs.extend((0..200).map(|i| [centre + libm::ldexp(rng.f64() - 0.5, -i / 4), 1.0]));
+    }
     let complete = |pair: [f64; 2]| {
         let [x, y] = pair.map(narrow);
         // Against the rounded product, only a fused multiply-add leaves anything.
@@ -123,6 +135,7 @@ fn run_everywhere(
         outputs.join(", ")
     );
     for (name, arguments) in calls {
+        let suffix = if *name == "signbit" { "" } else { suffix };
         model += &format!("update(cell_of_{name}, {name}{suffix}({arguments}));\n");
     }
     scratch.write("model.cpt", model + "}\n");
@@ -155,13 +168,22 @@ fn run_long_double(
     calls: &[(&str, &str)],
     inputs: &[[f64; 4]],
 ) -> Vec<[f64; 3]> {
-    let limits = if real == "float" { "FLT" } else { "DBL" };
+    let (limits, suffix) = if real == "float" { ("FLT", "f") } else { ("DBL", "") };
     let calls: String =
         calls.iter().map(|(name, args)| format!("EACH({name}l({args}))\n")).collect();
     let source = format!(
-        r#"#include <float.h>
+        r#"#define _GNU_SOURCE
+        #include <float.h>
+        #include <limits.h>
         #include <math.h>
         #include <stdio.h>
+        #define nextafterl nextafter{suffix}
+        // What C leaves open, CARPET defines.
+        #define signbitl(x) (x == x && signbit(x))
+        #define ilogbl(x) (x != x || x == 0 ? INT_MIN : ilogbl(x))
+        #define SATURATE(x) (x != x ? 0 : fminl(fmaxl(x, LONG_MIN), LONG_MAX))
+        #define llroundl(x) SATURATE(roundl(x))
+        #define llrintl(x) SATURATE(rintl(x))
         #define EACH(call) for (rewind(in); fread(row, sizeof row, 1, in);) {{ \
             long double x = row[0], y = row[1], z = row[2]; int n = row[3]; put(call, out); }}
         void put(long double exact, FILE *out) {{

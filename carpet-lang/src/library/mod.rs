@@ -3,7 +3,8 @@
 
 pub mod libm;
 
-pub(crate) const SOURCE: &str = concat!(include_str!("random.cpt"), include_str!("math.cpt"));
+pub(crate) const SOURCE: &str =
+    concat!(include_str!("random.cpt"), include_str!("math.cpt"), include_str!("special.cpt"));
 
 /// The part of a draw's key that column `x` contributes: a bijection that scatters neighbours.
 /// Kernels read it from a table, since it is the same on every row and step.
