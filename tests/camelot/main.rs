@@ -6,13 +6,22 @@
 mod generator;
 mod grid;
 mod harness;
+mod outputs;
 mod program;
 mod scenario;
 mod variations;
 
 mod against_c;
 mod draws;
+mod driving;
 mod faults;
+mod feedback;
+mod maps;
 mod math;
+mod old_programs;
+mod patterns;
+mod refusals;
+mod resources;
 mod same_bits;
+mod steering;
 mod tessina;

@@ -1,0 +1,81 @@
+//! Reads the text that a run leaves, and holds what the tests of `run` have in common.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::harness::{Outcome, REPOSITORY, Scratch};
+
+/// Ways to carry out a run, none of which may change a result.
+pub const PLACEMENTS: [&str; 7] = [
+    "--threads 1",
+    "--backend interpreter --nodes 2",
+    "--threads 3 --fuse 1",
+    "--threads 2 --fuse 5 --tile 64x4",
+    "--threads 1 --nodes 3 --tile 256x8",
+    "--threads 2 --shares 1,9,0,4 --fuse 3",
+    "--threads 1 --nodes 7 --fuse 16",
+];
+
+/// A file or folder under `../shared/data`, or a note that the test is skipped.
+#[allow(clippy::explicit_write, reason = "the test runner would swallow `eprintln!`")]
+pub fn shared_data(name: &str) -> Option<PathBuf> {
+    let path = Path::new(REPOSITORY).join("../shared/data").join(name);
+    if !path.exists() {
+        writeln!(io::stderr(), "skipped a test: there is no {}", path.display()).unwrap();
+    }
+    path.exists().then_some(path)
+}
+
+/// A folder that holds this model as `m.cpt`.
+pub fn with_model(label: &str, model: impl AsRef<[u8]>) -> Scratch {
+    let scratch = Scratch::new(label);
+    scratch.write("m.cpt", model);
+    scratch
+}
+
+impl Scratch {
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// The cells of a CSV or ESRI ASCII grid.
+    pub fn cells(&self, name: &str) -> Vec<f64> {
+        let text = self.read(name).replace(',', " ");
+        let is_header =
+            |line: &&str| name.ends_with(".asc") && line.starts_with(char::is_alphabetic);
+        let rows = text.lines().skip_while(is_header);
+        rows.flat_map(str::split_whitespace).map(|word| word.parse().unwrap()).collect()
+    }
+
+    /// The filled fields of one column of a `--records` file.
+    pub fn column(&self, name: &str, column: &str) -> Vec<f64> {
+        let text = self.read(name);
+        let mut rows = text.lines().map(|line| line.split(','));
+        let index = rows.next().unwrap().position(|title| title == column);
+        let index = index.unwrap_or_else(|| panic!("{name} has no column {column}"));
+        let fields = rows.filter_map(|mut row| row.nth(index)).filter(|field| !field.is_empty());
+        fields.map(|field| field.parse().unwrap()).collect()
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn mentions(self, words: &[&str]) -> Self {
+        for word in words {
+            assert!(self.stderr.contains(word), "expected `{word}` in the messages of\n{self}");
+        }
+        self
+    }
+
+    #[track_caller]
+    pub fn printed(self, expected: &str) -> Self {
+        let mut pairs = self.stdout.lines().zip(expected.lines()).enumerate();
+        if let Some((i, (found, expected))) = pairs.find(|(_, (a, b))| a != b) {
+            panic!("line {} is\n{found}\nexpected\n{expected}\n{}", i + 1, self.command);
+        }
+        assert!(self.stdout == expected, "expected {} bytes of\n{self}", expected.len());
+        self
+    }
+}
