@@ -53,7 +53,14 @@ pub fn did_you_mean<S: AsRef<str>>(
 ) -> Option<String> {
     let lower = unknown.to_lowercase();
     let distance = |name: &str| strsim::osa_distance(&lower, &name.to_lowercase());
+    let most_edits = (unknown.len() + 1) / 3;
     let candidates = known.into_iter().map(|name| name.as_ref().to_owned());
+    let candidates = candidates.filter(|name| name.len().abs_diff(unknown.len()) <= most_edits);
     let (edits, name) = candidates.map(|name| (distance(&name), name)).min()?;
-    (edits <= (unknown.len() + 1) / 3).then(|| format!("did you mean `{name}`?"))
+    (edits <= most_edits).then(|| format!("did you mean `{name}`?"))
+}
+
+/// "1 offset", "2 offsets".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -10,6 +10,8 @@ pub struct Token {
     pub text: Rc<str>,
     pub span: Span,
     pub starts_line: bool,
+    /// The blanks with which its line starts.
+    pub indent: u16,
 }
 
 const LONG_OPERATORS: [&str; 23] = [
@@ -20,11 +22,17 @@ const LONG_OPERATORS: [&str; 23] = [
 /// A character or quote that fits nowhere is a token of its own: `#if 0` may yet drop it.
 pub fn lex(text: &str, file: u32) -> Result<Vec<Token>, Diagnostic> {
     let (mut tokens, mut at, mut starts_line) = (Vec::new(), 0, true);
+    let mut indent = 0u16;
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
         let span = |length: usize| Span { file, start: at as u32, end: (at + length) as u32 };
         at += if first.is_whitespace() || first == '\x1a' {
             starts_line |= first == '\n';
+            indent = match first {
+                '\n' => 0,
+                '\t' if starts_line => indent.saturating_add(8),
+                _ => indent.saturating_add(starts_line.into()),
+            };
             first.len_utf8()
         } else if let Some(length) = continuation(rest) {
             length
@@ -34,10 +42,14 @@ pub fn lex(text: &str, file: u32) -> Result<Vec<Token>, Diagnostic> {
             let unclosed = || Diagnostic::error(span(2), "this comment is never closed");
             comment.find("*/").ok_or_else(unclosed)? + 4
         } else {
-            let length = token_length(rest, first);
-            tokens.push(Token { text: rest[..length].into(), span: span(length), starts_line });
+            let (length, skipped) = match first {
+                '"' | '\'' => quoted_length(rest),
+                _ => (token_length(rest, first), 0),
+            };
+            let (text, span) = (rest[..length].into(), span(length));
+            tokens.push(Token { text, span, starts_line, indent });
             starts_line = false;
-            length
+            length + skipped
         };
     }
     Ok(tokens)
@@ -49,6 +61,16 @@ fn continuation(rest: &str) -> Option<usize> {
     Some(rest.len() - after.len())
 }
 
+/// The length of a string or a character. A quote that is never closed stands alone, and the rest
+/// of its line, whose length comes second, is skipped.
+fn quoted_length(rest: &str) -> (usize, usize) {
+    let (bytes, mut at) = (rest.as_bytes(), 1);
+    while at < bytes.len() && bytes[at] != bytes[0] && bytes[at] != b'\n' {
+        at += if bytes[at] == b'\\' { 2 } else { 1 };
+    }
+    if bytes.get(at) == Some(&bytes[0]) { (at + 1, 0) } else { (1, at.min(bytes.len()) - 1) }
+}
+
 fn token_length(rest: &str, first: char) -> usize {
     let bytes = rest.as_bytes();
     let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
@@ -58,12 +80,6 @@ fn token_length(rest: &str, first: char) -> usize {
         until(&|i| !(is_word(bytes[i]) || bytes[i] == b'.' || is_sign(i))).unwrap_or(bytes.len())
     } else if is_word(bytes[0]) {
         until(&|i| !is_word(bytes[i])).unwrap_or(bytes.len())
-    } else if first == '"' || first == '\'' {
-        let mut i = 1;
-        while i < bytes.len() && bytes[i] != bytes[0] && bytes[i] != b'\n' {
-            i += if bytes[i] == b'\\' { 2 } else { 1 };
-        }
-        if bytes.get(i) == Some(&bytes[0]) { i + 1 } else { 1 }
     } else {
         let operator = LONG_OPERATORS.iter().find(|operator| rest.starts_with(**operator));
         operator.map_or(first.len_utf8(), |operator| operator.len())

@@ -2,12 +2,17 @@
 
 use crate::ty::{Bits, Ty};
 
-pub fn number(text: &str) -> Result<(Ty, Bits), String> {
-    let text = text.to_ascii_lowercase();
+pub fn number(written: &str) -> Result<(Ty, Bits), String> {
+    let text = written.to_ascii_lowercase();
     let is_hex = text.starts_with("0x");
     let is_float = text.contains(if is_hex { ['.', 'p'] } else { ['.', 'e'] });
     let value = if is_float { float(&text, is_hex) } else { integer(&text) };
-    value.ok_or_else(|| format!("`{text}` is not a number that C can hold"))
+    value.ok_or_else(|| match text.bytes().all(|byte| byte.is_ascii_digit()) {
+        true if text.starts_with('0') => format!("`{written}` starts with 0, so it must be octal"),
+        true => format!("`{written}` is too large for a whole number"),
+        false if is_float && text.ends_with('l') => "CARPET has no `long double`".into(),
+        false => format!("`{written}` is not a number"),
+    })
 }
 
 fn float(text: &str, is_hex: bool) -> Option<(Ty, Bits)> {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::lex::{Token, lex};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, counted};
 use crate::limits;
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Macros {
     }
 
     /// Counts a token against the limit.
-    pub fn charge(&mut self, token: &Token) -> Result<(), Diagnostic> {
+    fn charge(&mut self, token: &Token) -> Result<(), Diagnostic> {
         self.tokens_seen += 1 + token.text.len() / 64;
         if self.tokens_seen > limits::TOKENS {
             let message = format!("the model has more than {} tokens", limits::TOKENS);
@@ -117,6 +117,7 @@ impl Macros {
         loop {
             let unclosed = || error(format!("the call of `{}` is never closed", name.text));
             let token = self.take(pending).ok_or_else(unclosed)?;
+            self.charge(&token)?;
             let takes_the_rest = is_variadic && arguments.len() + 1 == parameters.len();
             if depth == 0 && token.is(")") {
                 break;
@@ -131,8 +132,8 @@ impl Macros {
             arguments.push(current);
         }
         if arguments.len() != parameters.len() {
-            let (wanted, given) = (parameters.len(), arguments.len());
-            return Err(error(format!("`{}` takes {wanted} argument(s), not {given}", name.text)));
+            let (wanted, given) = (counted(parameters.len(), "argument"), arguments.len());
+            return Err(error(format!("`{}` takes {wanted}, not {given}", name.text)));
         }
         Ok(arguments)
     }

@@ -4,10 +4,11 @@ use super::lex::Token;
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 
+const LONGEST_NAME: usize = 255;
+
 pub fn screen(tokens: &[Token]) -> Result<(), Vec<Diagnostic>> {
-    let mut errors: Vec<_> = tokens.iter().filter_map(foreign).take(20).collect();
-    errors.extend(nesting(tokens).err());
-    if errors.is_empty() { Ok(()) } else { Err(errors) }
+    let errors: Vec<_> = tokens.iter().filter_map(foreign).take(20).collect();
+    if errors.is_empty() { nesting(tokens).map_err(|error| vec![error]) } else { Err(errors) }
 }
 
 fn foreign(token: &Token) -> Option<Diagnostic> {
@@ -15,51 +16,87 @@ fn foreign(token: &Token) -> Option<Diagnostic> {
     let message = match &*token.text {
         "goto" | "struct" | "union" | "->" => format!("CARPET has no `{}`", token.text),
         "\"" | "'" => "this quote is never closed".into(),
+        name if token.is_name() && name.len() > LONGEST_NAME => {
+            format!("a name has at most {LONGEST_NAME} characters")
+        }
         _ if first.is_ascii_graphic() && !"$@`\\#".contains(first) => return None,
         _ => format!("stray character `{}`", first.escape_debug()),
     };
     Some(Diagnostic::error(token.span, message))
 }
 
+/// What lies directly within one pair of brackets.
+#[derive(Default)]
+struct Level {
+    /// The depth of its statements.
+    floor: usize,
+    /// The depth to which a comma returns.
+    clause: usize,
+    /// Each `?` that waits for its `:`, and each `do` that waits for its `while`.
+    choices: usize,
+    loops: usize,
+}
+
 /// Matches brackets, and bounds how deep the syntax tree can get before anything recurses on it.
 fn nesting(tokens: &[Token]) -> Result<(), Diagnostic> {
-    // Each open bracket, with the depth just inside it.
-    let mut open: Vec<(&Token, usize)> = Vec::new();
-    let mut depth = 0;
+    let mut open: Vec<(&Token, Level)> = Vec::new();
+    let (mut level, mut depth) = (Level::default(), 0);
+    // A `{` whose `}` is indented as if it closed something further out.
+    let mut suspect: Option<&Token> = None;
     for (index, token) in tokens.iter().enumerate() {
-        let goes_on = tokens.get(index + 1).is_some_and(|next| next.is("else"));
-        let floor = |open: &[(&Token, usize)]| open.last().map_or(0, |(_, depth)| *depth);
+        let next = tokens.get(index + 1).map_or("", |next| &next.text);
         match &*token.text {
             "(" | "[" | "{" => {
                 depth += 2;
-                open.push((token, depth));
+                let inside = Level { floor: depth, clause: depth, ..Level::default() };
+                open.push((token, std::mem::replace(&mut level, inside)));
             }
             ")" | "]" | "}" => {
                 let stray = format!("this `{}` closes nothing", token.text);
-                let (opener, inside) = open.pop().ok_or(Diagnostic::error(token.span, stray))?;
+                let (opener, outside) = open.pop().ok_or(Diagnostic::error(token.span, stray))?;
                 if !["()", "[]", "{}"].contains(&&*format!("{}{}", opener.text, token.text)) {
                     return Err(match opener.is("{") {
                         true => Diagnostic::error(token.span, format!("stray `{}`", token.text)),
                         false => unclosed(opener),
                     });
                 }
-                depth = if token.is("}") && !goes_on { floor(&open) } else { inside - 2 };
+                if open.is_empty() {
+                    suspect = None;
+                } else if token.is("}") && token.starts_line && token.indent < opener.indent {
+                    suspect = suspect.or(Some(opener));
+                }
+                depth = std::mem::replace(&mut level, outside).floor - 2;
                 // A chain of indices or calls nests too.
-                depth += usize::from(!token.is("}") && tokens.get(index + 1).is_some_and(opens));
+                depth += usize::from(!token.is("}") && matches!(next, "(" | "["));
             }
-            ";" | "," if !goes_on => depth = floor(&open),
-            "if" | "for" | "while" | "do" | "switch" | "sizeof" => depth += 1,
-            text => depth += usize::from(text.starts_with(|c| "+-*/%<>=!&|^~?".contains(c))),
+            "," if level.choices == 0 => depth = level.clause,
+            ":" => level.choices = level.choices.saturating_sub(1),
+            "if" | "for" | "while" | "do" | "switch" => {
+                depth += 1;
+                level.clause = depth;
+                level.loops += usize::from(token.is("do"));
+            }
+            text => {
+                let is_member = text.starts_with('_') && next.starts_with(['_', '[', '(']);
+                let is_operator = text.starts_with(|c| "+-*/%<>=!&|^~?".contains(c));
+                depth += usize::from(is_operator || is_member || token.is("sizeof"));
+                level.choices += usize::from(token.is("?"));
+            }
+        }
+        if token.is(";") || token.is("}") {
+            if next == "while" && level.loops > 0 {
+                level.loops -= 1;
+            } else if next != "else" {
+                (depth, level.clause) = (level.floor, level.floor);
+            }
         }
         if depth > limits::NESTING {
             return Err(Diagnostic::error(token.span, too_deep()));
         }
     }
-    open.pop().map_or(Ok(()), |(opener, _)| Err(unclosed(opener)))
-}
-
-fn opens(token: &Token) -> bool {
-    token.is("(") || token.is("[")
+    open.pop().map_or(Ok(()), |(opener, _)| {
+        Err(unclosed(suspect.filter(|_| opener.is("{")).unwrap_or(opener)))
+    })
 }
 
 fn unclosed(opener: &Token) -> Diagnostic {

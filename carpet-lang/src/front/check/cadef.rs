@@ -3,7 +3,7 @@
 use super::declare::Contents;
 use super::names::{Object, Term, Who};
 use super::{Checked, Checker, Reported, Side};
-use crate::diagnostic::did_you_mean;
+use crate::diagnostic::{counted, did_you_mean};
 use crate::front::ast::{self, Bounds, Declaration, Declarator, Definition, Item, Name};
 use crate::ir::{
     Boundary, Expr, Input, Neighbour, Neighbourhood, Offset, Region, Storage, Substate,
@@ -11,6 +11,8 @@ use crate::ir::{
 use crate::limits;
 use crate::source::Span;
 use crate::ty::Ty;
+
+const MOST_PARTS_OF_BOUND: usize = 32;
 
 impl Checker<'_> {
     /// Fails only if the rest of the model cannot be checked in any useful way.
@@ -115,7 +117,9 @@ impl Checker<'_> {
         let is_typed = !group.specifiers.words.is_empty() || group.specifiers.alias.is_some();
         let ty = if is_typed { self.number_type(&group.specifiers)? } else { Ty::F32 };
         let Contents { shape, given } = self.contents(declarator)?;
-        let mut values = vec![0; shape.iter().product()];
+        let length: usize = shape.iter().product();
+        self.spend(length / 8, declarator.name.span)?;
+        let mut values = vec![0; length];
         for (at, source) in given {
             values[at] = self.constant(source)?.to(ty).bits().unwrap_or_default();
         }
@@ -144,7 +148,10 @@ impl Checker<'_> {
         if let Some(count) = &list.count
             && self.whole_number(count, 0, i32::MAX.into())? != offsets.len() as i64
         {
-            self.error(count.span, format!("`{}` has {} offsets", name.text, offsets.len()));
+            self.error(
+                count.span,
+                format!("`{}` lists {}", name.text, counted(offsets.len(), "offset")),
+            );
         }
         self.new_who(name, Who::Neighbourhood(self.model.neighbourhoods.len()))?;
         for (written, &offset) in list.offsets.iter().zip(&offsets) {
@@ -183,7 +190,8 @@ impl Checker<'_> {
         }
         let has_spare = offset[dimension..].iter().any(|&d| d != 0);
         if has_spare || !(dimension..=3).contains(&written.components.len()) {
-            let message = format!("in dimension {dimension} an offset has {dimension} number(s)");
+            let message =
+                format!("in dimension {dimension} an offset has {}", counted(dimension, "number"));
             return Err(self.error(written.span, message));
         }
         Ok(offset)
@@ -199,6 +207,7 @@ impl Checker<'_> {
                 return Err(self.error_with(shape.span, "expected `moore` or `vonneumann`", help));
             }
         };
+        self.spend((2 * distance as usize + 1).pow(self.model.dimension as u32) / 2, shape.span)?;
         let along = |axis| if axis < self.model.dimension { -distance..=distance } else { 0..=0 };
         let all =
             along(2).flat_map(|z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])));
@@ -254,13 +263,19 @@ impl Checker<'_> {
         let (effects, value) = self.capture(|checker| checker.number(written));
         self.frame.scopes.pop();
         let (value, mut is_fixed) = (value?, effects.is_empty());
+        let mut parts = 0;
         value.walk(&mut |part| {
+            parts += 1;
             use crate::ir::ExprKind::{Apply, Constant, Input as Reads};
             is_fixed &= matches!(part.kind, Constant(_) | Apply(..) | Reads(Input::Size(_)));
         });
         if !is_fixed || value.ty.is_float() {
             self.error(written.span, "a bound is made of whole numbers, `start` and `end`");
             return Err(Reported);
+        }
+        // Every `InRegion` and `Distance` copies it.
+        if parts > MOST_PARTS_OF_BOUND {
+            return Err(self.error(written.span, "this bound is too long"));
         }
         Ok(value.to(Ty::I32))
     }

@@ -2,7 +2,7 @@
 
 use super::names::{CellPath, Object, Term, Who};
 use super::{Checked, Checker, Frame, Reported, Side, builtin};
-use crate::diagnostic::did_you_mean;
+use crate::diagnostic::{counted, did_you_mean};
 use crate::front::ast::{self, Declarator, Function, Item, Specifiers};
 use crate::front::library;
 use crate::interpret::{Interpreter, Nowhere};
@@ -57,6 +57,9 @@ impl<'a> Checker<'a> {
                 return Ok(Term::Number(value));
             }
         }
+        if self.has_said_enough(callee.span) {
+            return Err(Reported);
+        }
         let library = library_functions().map(|function| &*function.declarator.name.text);
         let known = self.functions.keys().copied().chain(library).chain(builtin::functions());
         let help = did_you_mean(name, known.filter(|name| !name.starts_with("__")));
@@ -70,12 +73,11 @@ impl<'a> Checker<'a> {
         given: usize,
         span: Span,
     ) -> Checked<()> {
-        match wanted == given {
-            true => Ok(()),
-            false => {
-                Err(self.error(span, format!("`{name}` takes {wanted} argument(s), not {given}")))
-            }
+        if wanted == given {
+            return Ok(());
         }
+        let wanted = counted(wanted, "argument");
+        Err(self.error(span, format!("`{name}` takes {wanted}, not {given}")))
     }
 
     fn arguments(
@@ -122,13 +124,26 @@ impl<'a> Checker<'a> {
         if self.frame.site.is_some() || !arguments.iter().all(is_constant) {
             return self.inline(function, arguments, Some(span), span);
         }
+        let (variables, locals, constants) =
+            (self.model.variables.len(), self.locals.len(), self.library.len());
         let (body, term) =
             self.capture(|checker| checker.inline(function, arguments, Some(span), span));
         let result = self.value(term?, span)?;
+        if self.is_too_large {
+            return Err(Reported);
+        }
+        // The interpreter sets up every variable so far.
+        self.spend(self.model.variables.len() / 256, span)?;
         let world = World::new(&self.model, [1; 3]);
         let mut interpreter = Interpreter::new(&self.model, &world, &[], 0);
         interpreter.steer(&body, &mut Nowhere).expect("the library cannot fault");
-        Ok(Term::Number(Expr::constant(result.ty, interpreter.value(&result, &Nowhere), span)))
+        let bits = interpreter.value(&result, &Nowhere);
+        // The call's locals are done with, unless a constant of the library lies among them.
+        if self.library.len() == constants {
+            self.model.variables.truncate(variables);
+            self.locals.truncate(locals);
+        }
+        Ok(Term::Number(Expr::constant(result.ty, bits, span)))
     }
 
     fn inline(
@@ -221,7 +236,7 @@ impl<'a> Checker<'a> {
             let Item::Function(function) = item else { continue };
             let name = &function.declarator.name;
             if self.called.insert(&name.text) {
-                self.calls = vec![&name.text];
+                (self.calls, self.private_elements, self.is_dead) = (vec![&*name.text], 0, true);
                 self.routine(Side::Either, 0, |checker| {
                     let stand_ins = formals(function).iter().map(|(specifiers, formal)| {
                         let is_number = formal.stars + formal.extents.len() == 0;

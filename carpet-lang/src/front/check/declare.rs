@@ -23,6 +23,7 @@ impl Checker<'_> {
     pub(super) fn declaration(&mut self, declaration: &Declaration) {
         let mut next = Expr::int(0, declaration.specifiers.span);
         for (name, value) in &declaration.specifiers.enumerators {
+            self.size += 1;
             let (least, most) = (i32::MIN.into(), i32::MAX.into());
             if let Some(Ok(value)) = value.as_ref().map(|v| self.whole_number(v, least, most)) {
                 next = Expr::int(value as i32, name.span);
@@ -31,12 +32,42 @@ impl Checker<'_> {
             next = next.with(Op::Add, Expr::int(1, name.span));
         }
         for declarator in declaration.declarators.iter().filter(|each| each.formals.is_none()) {
-            let term = self.declare(&declaration.specifiers, declarator);
-            self.bind(&declarator.name, term.unwrap_or(Term::Unknown));
+            let (specifiers, name) = (&declaration.specifiers, &declarator.name);
+            if specifiers.has("extern") && declarator.initialiser.is_none() {
+                // It declares nothing, but uncovers a file-level variable that a local hides.
+                let outermost = self.file.get(&name.text).cloned();
+                if let (Some(scope), Some(term)) = (self.frame.scopes.last_mut(), outermost) {
+                    scope.insert(name.text.clone(), term);
+                }
+                continue;
+            }
+            let term = self.declare(specifiers, declarator).unwrap_or(Term::Unknown);
+            if self.frame.scopes.is_empty() && self.frame.site.is_none() {
+                self.forget_tentative(declarator, &term);
+            }
+            self.bind(name, term);
+        }
+    }
+
+    /// Lets `int n; int n = 1;` stand at file level, as old headers have it.
+    fn forget_tentative(&mut self, declarator: &Declarator, term: &Term) {
+        let name = &declarator.name.text;
+        let is_same = match (self.file.get(name), term) {
+            (Some(Term::Object(a)), Term::Object(b)) => {
+                a.shape == b.shape && self.type_of(a) == self.type_of(b)
+            }
+            (earlier, _) => matches!((earlier, term), (Some(Term::Stream(_)), Term::Stream(_))),
+        };
+        if self.tentative.remove(name) && is_same {
+            self.file.remove(name);
+        }
+        if declarator.initialiser.is_none() {
+            self.tentative.insert(name.clone());
         }
     }
 
     fn declare(&mut self, specifiers: &Specifiers, declarator: &Declarator) -> Checked<Term> {
+        self.spend(1, declarator.name.span)?;
         let span = declarator.name.span;
         let source = match &declarator.initialiser {
             Some(Initialiser::Value(source)) => Some(source),
@@ -60,6 +91,13 @@ impl Checker<'_> {
                     0 => Term::Type(ty),
                     _ => return Err(self.error(span, "`typedef` can only name a number type")),
                 },
+                // `char name[32] = "";` is a buffer for `sprintf`.
+                Some(ast::Expr { kind: ast::ExprKind::Text(text), .. })
+                    if text.is_empty() && matches!(declarator.extents[..], [Some(_)]) =>
+                {
+                    let blank = Declarator { initialiser: None, ..declarator.clone() };
+                    self.object(ty, false, is_local && !is_static, &blank)?
+                }
                 Some(source) if is_text || declarator.stars > 0 => self.pointer(ty, source)?,
                 None if declarator.stars > 0 => {
                     return Err(self.error(span, "a pointer must be set where it is declared"));
@@ -99,7 +137,7 @@ impl Checker<'_> {
         let values = given.iter().map(|(at, _)| *at).zip(values.into_iter().map(|v| v.to(ty)));
         let values: Vec<_> = values.collect();
         let variable = if !is_local || is_const && values.iter().all(|(_, v)| v.bits().is_some()) {
-            self.size += length / 8;
+            self.spend(length / 8, span)?;
             let mut initial = vec![0; length];
             values.iter().for_each(|(at, value)| initial[*at] = value.bits().unwrap_or_default());
             let storage = if is_const { Storage::Constant } else { Storage::Shared };

@@ -40,7 +40,11 @@ impl Checker<'_> {
     }
 
     pub(super) fn term(&mut self, expr: &ast::Expr) -> Checked<Term> {
-        self.nested(expr.span, |checker| checker.term_within_limits(expr))
+        let term = self.nested(expr.span, |checker| checker.term_within_limits(expr))?;
+        if let Term::Text(text) = &term {
+            self.spend(text.len() / 16, expr.span)?;
+        }
+        Ok(term)
     }
 
     fn term_within_limits(&mut self, expr: &ast::Expr) -> Checked<Term> {
@@ -196,7 +200,11 @@ impl Checker<'_> {
             op.is_comparison() || matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div);
         let mut ty = left.ty.common(right.ty);
         if ty.is_float() && !takes_floats {
-            let help = (op == Op::Rem).then(|| "`fmod` gives the remainder of floats".into());
+            let help = match op {
+                Op::Rem => Some("`fmod` gives the remainder of floats".into()),
+                Op::Xor => Some("`^` is exclusive or; `pow` gives a power".into()),
+                _ => None,
+            };
             return Err(self.error_with(span, "this operator takes whole numbers", help));
         }
         if matches!(op, Op::Shl | Op::Shr) {
@@ -204,7 +212,7 @@ impl Checker<'_> {
         }
         let mut right = right.to(ty);
         if matches!(op, Op::Div | Op::Rem) && !ty.is_float() {
-            if right.bits() == Some(0) {
+            if right.bits() == Some(0) && !self.is_dead {
                 self.warn(span, "this divides by zero");
             }
             right = self.snapshot(right);
@@ -216,7 +224,7 @@ impl Checker<'_> {
 
     fn logical(&mut self, is_and: bool, left: &ast::Expr, right: &ast::Expr) -> Checked<Expr> {
         let left = self.truth(left);
-        let (mut effects, right) = self.capture(|checker| checker.truth(right));
+        let (mut effects, right) = self.guarded(&left, is_and, |checker| checker.truth(right));
         let (left, right) = (left?, right?);
         if left.bits() == Some((!is_and).into()) {
             return Ok(left.to(Ty::I32));
@@ -239,12 +247,13 @@ impl Checker<'_> {
         otherwise: &ast::Expr,
     ) -> Checked<Term> {
         let condition = self.truth(test);
-        let [(mut first, a), (mut second, b)] = [then, otherwise].map(|arm| {
-            self.capture(|checker| match checker.term(arm)? {
-                Term::Void => Ok(None),
-                term => checker.value(term, checker.at(arm.span)).map(Some),
-            })
-        });
+        let [(mut first, a), (mut second, b)] =
+            [(then, true), (otherwise, false)].map(|(arm, wanted)| {
+                self.guarded(&condition, wanted, |checker| match checker.term(arm)? {
+                    Term::Void => Ok(None),
+                    term => checker.value(term, checker.at(arm.span)).map(Some),
+                })
+            });
         let (condition, a, b) = (condition?, a?, b?);
         let (Some(a), Some(b)) = (a, b) else {
             self.body.push(Stmt::If(condition, first, second));

@@ -60,6 +60,8 @@ struct Checker<'a> {
     called: HashSet<&'a str>,
     /// The `static` locals, by where they are declared: every call shares them.
     statics: HashMap<Span, Term>,
+    /// File-level variables without a value, which C lets a later declaration repeat.
+    tentative: HashSet<String>,
     frame: Frame,
     /// The functions being inlined.
     calls: Vec<&'a str>,
@@ -73,6 +75,10 @@ struct Checker<'a> {
     serial: usize,
     depth: usize,
     size: usize,
+    /// Whether a limit has been reported, after which bodies may be cut short.
+    is_too_large: bool,
+    /// Whether the code being checked can never run, so that its values do not matter.
+    is_dead: bool,
     private_elements: usize,
 }
 
@@ -186,17 +192,41 @@ impl<'a> Checker<'a> {
         (std::mem::replace(&mut self.body, outer), result)
     }
 
+    /// Counts work and memory against the size of the program.
+    fn spend(&mut self, operations: usize, span: Span) -> Checked<()> {
+        let limit = limits::PROGRAM_SIZE;
+        self.size += operations;
+        if self.size <= limit {
+            return Ok(());
+        }
+        if !std::mem::replace(&mut self.is_too_large, true) {
+            let message = format!(
+                "with calls expanded and arrays counted, the model exceeds {limit} operations"
+            );
+            self.error(span, message);
+        }
+        Err(Reported)
+    }
+
+    /// Runs `check` on code that is reached only if `condition` is `wanted`.
+    fn guarded<T>(
+        &mut self,
+        condition: &Checked<Expr>,
+        wanted: bool,
+        check: impl FnOnce(&mut Self) -> T,
+    ) -> (Vec<Stmt>, T) {
+        let was_dead = self.is_dead;
+        self.is_dead |= matches!(condition, Ok(known) if known.bits() == Some((!wanted).into()));
+        let captured = self.capture(check);
+        self.is_dead = was_dead;
+        captured
+    }
+
     /// Guards a recursive step against the limits.
     fn nested<T>(&mut self, span: Span, step: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
-        self.size += 1;
-        if self.size == limits::PROGRAM_SIZE {
-            let limit = limits::PROGRAM_SIZE;
-            self.error(span, format!("with calls expanded, the model exceeds {limit} operations"));
-        }
-        if self.size >= limits::PROGRAM_SIZE {
-            return Err(Reported);
-        }
+        self.spend(1, span)?;
         if self.depth > limits::NESTING + 100 {
+            self.is_too_large = true;
             return Err(self.error(span, too_deep()));
         }
         self.depth += 1;
@@ -206,6 +236,7 @@ impl<'a> Checker<'a> {
     }
 
     fn variable(&mut self, name: &str, ty: Ty, storage: Storage, length: usize) -> VariableId {
+        self.size += 2;
         let previous = self.model.variables.last();
         let slot = previous.map_or(0, |previous| match previous.storage {
             Storage::Constant => previous.slot,
@@ -267,6 +298,12 @@ impl<'a> Checker<'a> {
             self.diagnostics.push(diagnostic);
         }
         Reported
+    }
+
+    /// Whether another error at `span` would go unseen, and so is not worth a search for advice.
+    fn has_said_enough(&self, span: Span) -> bool {
+        let errors = || self.diagnostics.iter().filter(|each| each.severity == Severity::Error);
+        errors().count() >= MOST_DIAGNOSTICS || errors().any(|each| each.span == self.at(span))
     }
 
     fn error(&mut self, span: Span, message: impl Into<String>) -> Reported {

@@ -122,6 +122,9 @@ impl Checker<'_> {
     }
 
     fn unknown(&mut self, name: &str, span: Span) -> Reported {
+        if self.has_said_enough(span) {
+            return Reported;
+        }
         let help = if self.model.substate(name).is_some() && self.side != Side::Steering {
             Some(format!("the cell's own value is `cell_{name}`"))
         } else if self.functions.contains_key(name) {
@@ -132,7 +135,10 @@ impl Checker<'_> {
                 if let Some(who) = key.strip_suffix(' ') {
                     known.extend(self.model.substates.iter().map(|s| format!("{who}_{}", s.name)));
                 }
-                known.push(key.trim_end().into());
+                // `Nort_h` is as close to `North` as to `North_h`.
+                if !key.ends_with(' ') || key.contains('_') || !name.contains('_') {
+                    known.push(key.trim_end().into());
+                }
             }
             did_you_mean(name, known)
         };

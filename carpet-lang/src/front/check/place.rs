@@ -58,7 +58,7 @@ impl Checker<'_> {
         let limit = Expr::constant(unsigned, length as u64, span);
         let fits = index.clone().to(unsigned).with(Op::Lt, limit);
         let never = fits.bits() == Some(0);
-        if never {
+        if never && !self.is_dead {
             self.warn(span, format!("this index is out of range (0 to {})", length - 1));
         }
         self.require(fits, Fault::Index { index: index.clone(), length });

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::{Checked, Checker};
-use crate::front::ast::{self, StmtKind};
+use crate::diagnostic::Diagnostic;
+use crate::front::ast::{self, Binary, ExprKind, StmtKind};
 use crate::ir::{Expr, Label, Stmt};
 use crate::op::Op;
 use crate::source::Span;
@@ -27,12 +28,20 @@ impl Checker<'_> {
                 self.emit_block(label, |checker| checker.statements(statements));
             }
             StmtKind::Declare(declaration) => self.declaration(declaration),
-            StmtKind::Evaluate(expr) => drop(self.term(expr)?),
+            StmtKind::Evaluate(expr) => {
+                self.term(expr)?;
+                if let ExprKind::Binary(Binary::Plain(op) | Binary::Swapped(op), ..) = expr.kind {
+                    let help = (op == Op::Eq).then(|| "`==` compares; `=` assigns".into());
+                    let unused = Diagnostic::warning(expr.span, "nothing uses this value");
+                    self.report(unused.with_help(help));
+                }
+            }
             StmtKind::If(condition, then, otherwise) => {
                 let condition = self.truth(condition);
-                let (then, ()) = self.capture(|checker| checker.statement(then));
-                let (otherwise, ()) =
-                    self.capture(|checker| otherwise.iter().for_each(|s| checker.statement(s)));
+                let (then, ()) = self.guarded(&condition, true, |checker| checker.statement(then));
+                let (otherwise, ()) = self.guarded(&condition, false, |checker| {
+                    otherwise.iter().for_each(|s| checker.statement(s))
+                });
                 self.body.push(Stmt::If(condition?, then, otherwise));
             }
             StmtKind::Switch(subject, body) => self.switch(subject, body)?,

@@ -95,18 +95,15 @@ struct Tree<'a> {
 impl<'a> Tree<'a> {
     fn new(tokens: &'a [Token]) -> Self {
         let (mut text, mut starts) = (String::new(), Vec::new());
-        let mut type_names = HashSet::new();
-        let mut in_typedef = false;
+        let mut type_names = TypeNames::default();
         for (index, token) in tokens.iter().enumerate() {
             starts.push(text.len());
-            if type_names.contains(&token.text) && !(index > 0 && tokens[index - 1].is("enum")) {
+            let is_tag = index > 0 && tokens[index - 1].is("enum");
+            if type_names.known.contains(&*token.text) && !is_tag {
                 text.push('$');
             }
             text.extend([&*token.text, " "]);
-            if in_typedef && token.is_name() && tokens.get(index + 1).is_some_and(|t| t.is(";")) {
-                type_names.insert(token.text.clone());
-            }
-            in_typedef = token.is("typedef") || in_typedef && !token.is(";");
+            type_names.follow(token, tokens.get(index + 1));
         }
         Tree { tokens, text, starts, errors: RefCell::default() }
     }
@@ -148,16 +145,89 @@ impl<'a> Tree<'a> {
             Some(found) => format!("expected {wanted} before `{}`", found.text),
             None => format!("expected {wanted} at the end"),
         };
-        let words = [found, previous].into_iter().flatten().filter(|token| token.is_name());
-        let help = words
-            .filter(|token| token.text.len() > 2 && !WORDS.split(' ').any(|word| token.is(word)))
-            .find_map(|token| did_you_mean(&token.text, WORDS.split(' ')));
-        (at, Diagnostic::error(span, message).with_help(help))
+        let is_stop = |token: &Token| token.is(";") || token.is("{") || token.is("}");
+        let statement = self.tokens[..at].rsplit(is_stop).next().unwrap_or_default();
+        let diagnostic = match (statement, found) {
+            ([ty], Some(found)) if is_unknown_word(ty) && found.is_name() && !found.starts_line => {
+                let header = ty.is("bool").then(|| "add `#include <stdbool.h>`".into());
+                Diagnostic::error(ty.span, format!("unknown type or keyword `{}`", ty.text))
+                    .with_help(header.or_else(|| meant_keyword(ty)))
+            }
+            _ => {
+                let count = |text| self.tokens[..at].iter().filter(|token| token.is(text)).count();
+                let help =
+                    found.and_then(|found| advice(statement, found, count("{") > count("}")));
+                Diagnostic::error(span, message).with_help(help)
+            }
+        };
+        (at, diagnostic)
+    }
+}
+
+/// The likely cause, when a statement that began so cannot go on with `found`.
+fn advice(statement: &[Token], found: &Token, is_in_block: bool) -> Option<String> {
+    let first = statement.first().unwrap_or(found);
+    let help = match &*found.text {
+        ";" if found.span.end - found.span.start > 1 => "this macro's `#define` has a `;` in it",
+        "." => "a neighbour's substate is written `North_h` or `cross[i]_h`",
+        "else" if statement.is_empty() => {
+            "look for a `;` after `if (...)`, or for missing braces around its statements"
+        }
+        _ if !is_in_block && ["update", "if", "for", "while"].contains(&&*first.text) => {
+            "statements go inside a block `{ ... }`"
+        }
+        "{" => return meant_keyword(first),
+        _ => return [Some(found), statement.last()].into_iter().flatten().find_map(meant_keyword),
+    };
+    Some(help.into())
+}
+
+fn is_unknown_word(token: &Token) -> bool {
+    token.is_name() && !WORDS.split(' ').any(|word| token.is(word))
+}
+
+fn meant_keyword(token: &Token) -> Option<String> {
+    let could_be = token.text.len() > 2 && is_unknown_word(token);
+    did_you_mean(&token.text, WORDS.split(' ').filter(|_| could_be))
+}
+
+/// The names that `typedef` has declared in the blocks that are still open.
+#[derive(Default)]
+struct TypeNames<'a> {
+    known: HashSet<&'a str>,
+    /// Each with the depth of its block.
+    declared: Vec<(&'a str, usize)>,
+    depth: usize,
+    /// The depth of the `typedef` being read.
+    declaring: Option<usize>,
+}
+
+impl<'a> TypeNames<'a> {
+    fn follow(&mut self, token: &'a Token, next: Option<&Token>) {
+        match &*token.text {
+            "typedef" => self.declaring = Some(self.depth),
+            ";" => self.declaring = None,
+            "{" => self.depth += 1,
+            "}" => {
+                while let Some((name, _)) = self.declared.pop_if(|(_, at)| *at == self.depth) {
+                    self.known.remove(name);
+                }
+                self.depth -= 1;
+            }
+            name if self.declaring == Some(self.depth) && token.is_name() => {
+                let ends = next.is_some_and(|next| next.is(";") || next.is(",") || next.is("["));
+                if ends && self.known.insert(name) {
+                    self.declared.push((name, self.depth));
+                }
+            }
+            _ => {}
+        }
     }
 }
 
 /// The first of these that the grammar would have taken is the one to ask for.
-const EXPECTATIONS: [(Rule, &str); 14] = [
+const EXPECTATIONS: [(Rule, &str); 18] = [
+    (Rule::program, "a declaration, a function or a block"),
     (Rule::cadef, "a declaration, a function or a block"),
     (Rule::dimension, "`dimension`, `radius`, `state`, `neighbor`, `parameter` or the like"),
     (Rule::if_else, "a statement"),
@@ -170,13 +240,17 @@ const EXPECTATIONS: [(Rule, &str); 14] = [
     (Rule::while_word, "`while`"),
     (Rule::block, "`{`"),
     (Rule::offset, "an offset such as `[0,1]`"),
+    (Rule::assignment, "an expression"),
+    (Rule::number, "an expression"),
     (Rule::substates, "a type"),
+    (Rule::specifiers, "a type"),
     (Rule::declarator, "a name"),
 ];
 
 const WORDS: &str = "cadef dimension radius state neighbor parameter region boundary domain \
     deterministic threshold init process setup steering float double int char short long \
-    unsigned void const static return while switch break continue else";
+    unsigned void const static return while switch break continue else if for do case \
+    default typedef enum";
 
 /// The parts of a pair, without its punctuation.
 fn children(pair: Pair) -> impl Iterator<Item = Pair> {
