@@ -1,7 +1,7 @@
 //! What the commands say, and how they end.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -46,18 +46,14 @@ pub fn note(message: impl Display) {
 }
 
 /// To standard error. If that is closed, there is nowhere left to say so.
-fn tell(message: impl Display) {
+pub fn tell(message: impl Display) {
     let _ = writeln!(std::io::stderr(), "{message}");
 }
 
-/// To standard output. A reader that has seen enough, such as `head`, is no failure.
+/// To standard output.
 pub fn print(text: &str) -> Outcome {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::Fault(format!("standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
+    let written = camelot_runtime::unless_closed(std::io::stdout().write_all(text.as_bytes()));
+    written.map_err(|error| Failure::Fault(format!("standard output: {error}")))
 }
 
 /// Reads and checks a model, and shows every error and warning.

@@ -115,20 +115,23 @@ fn draw<B: DrawingBackend>(
         };
         let [steps, values] = [|p: (f64, f64)| p.0, |p: (f64, f64)| p.1]
             .map(|part| points.iter().filter_map(finite).map(part));
+        let values = axis(values, 0.05);
+        // Powers of ten keep large values short.
+        let label = |value: &f64| if value.abs() < 1e7 { number(*value) } else { format!("{:e}", format!("{value:.6e}").parse().unwrap_or(*value)) };
         let mut chart = ChartBuilder::on(panel)
             .caption(name, ("sans-serif", 20))
             .margin(12)
             .margin_right(30)
             .x_label_area_size(42)
-            .y_label_area_size(96)
-            .build_cartesian_2d(axis(steps, 0.0), axis(values, 0.05))?;
+            .y_label_area_size(110)
+            .build_cartesian_2d(axis(steps, 0.0), values)?;
         chart
             .configure_mesh()
             .x_desc("step")
             .x_label_formatter(&|step| {
                 if step.fract() == 0.0 { number(*step) } else { String::new() }
             })
-            .y_label_formatter(&|value| number(*value))
+            .y_label_formatter(&label)
             .y_labels(6)
             .label_style(("sans-serif", 15))
             .max_light_lines(0)

@@ -1,6 +1,6 @@
 //! The driver: takes each routine through the passes, in order, to the source of its kernels.
 
-use crate::emit::{Library, Shape};
+use crate::emit::{Library, Shape, likely_share};
 use crate::explain::{Note, explain};
 use crate::graph::{Assumptions, Kind, Range, Rule, lower};
 use crate::ir::Model;
@@ -109,7 +109,7 @@ pub fn compile(
         rules.iter().zip(tracked).zip(footprints).enumerate()
     {
         let plain = finisher.finish(rule);
-        let cost = plain.cost(shape.floor);
+        let cost = (plain.cost(shape.floor) as f64 * likely_share(&plain)) as usize;
         let dense = present.and_then(|_| finisher.dense(rule, &plain, shape.floor));
         let single = if tracks { finisher.finish(&tracked) } else { plain };
         let single = Some(library.add(&format!("single_{index}"), &single, None));

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::{Action, Autonomic, Reducer, Stream};
+use crate::action::{Action, Autonomic, Reducer, Sink, Stream};
 use crate::op::Op;
 use crate::source::{Sources, Span};
 use crate::ty::{Bits, Ty};
@@ -239,6 +239,10 @@ impl Model {
 
     pub fn calls_abort(&self) -> bool {
         self.actions.iter().any(|(_, action)| matches!(action, Action::Abort))
+    }
+
+    pub fn prints_to(&self, stream: Stream) -> bool {
+        self.actions.iter().any(|(_, action)| matches!(action, Action::Print(Sink::Stream(to), _) if *to == stream))
     }
 
     /// The starting values of the parameters and file-level variables, by slot.

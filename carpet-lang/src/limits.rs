@@ -6,7 +6,7 @@ pub const TOKENS: usize = 2_000_000;
 pub const PREPROCESSOR_DEPTH: usize = 64;
 /// Nested brackets, statements and operators, with calls expanded.
 pub const NESTING: usize = 2_000;
-/// Expressions and statements, with calls expanded.
+/// Expressions, statements, variables and tables, with calls expanded.
 pub const PROGRAM_SIZE: usize = 2_000_000;
 /// Elements of a constant or parameter array.
 pub const TABLE_LENGTH: usize = 1 << 20;

@@ -95,6 +95,15 @@ impl Program {
         }
     }
 
+    pub fn writes(&self, field: usize) -> bool {
+        self.kernels.iter().any(|kernel| kernel.footprint.writes.contains(&field))
+    }
+
+    /// Whether any kernel reads or writes the field.
+    pub fn touches(&self, field: usize) -> bool {
+        self.writes(field) || self.kernels.iter().any(|kernel| kernel.footprint.reads.contains(&field))
+    }
+
     /// What [`crate::abi::Call::tables`] points to.
     pub fn tables(&self, model: &Model, shared: &[Bits]) -> Vec<u8> {
         let mut bytes = vec![0; self.tables.last().map_or(0, Table::end)];

@@ -52,12 +52,7 @@ pub fn check(model: &Model, world: &World, options: &Options) -> Result<()> {
 fn needed_bytes(model: &Model, world: &World) -> f64 {
     let programs =
         [true, false].map(|is_init| carpet_lang::Program::interpreted(model, world, is_init));
-    let is_written = |field: &usize| {
-        programs
-            .iter()
-            .flat_map(|each| &each.kernels)
-            .any(|kernel| kernel.footprint.writes.contains(field))
-    };
+    let is_written = |field: &usize| programs.iter().any(|program| program.writes(*field));
     let bytes = (0..model.field_count())
         .map(|field| model.field_type(field).bytes() << usize::from(is_written(&field)));
     world.size.iter().fold(bytes.sum::<usize>() as f64, |bytes, &size| bytes * size as f64)

@@ -26,4 +26,4 @@ pub use error::{Error, Result};
 pub use kernel::widest_vectors;
 pub use schedule::{Schedule, Tuning};
 pub use simulation::{Backend, NodeTiming, Options, Simulation, Statistics, Timing};
-pub use steering::Pause;
+pub use steering::{Pause, unless_closed};

@@ -132,9 +132,7 @@ impl Node {
         } else {
             0
         };
-        let is_written =
-            |field| program.kernels.iter().any(|kernel| kernel.footprint.writes.contains(&field));
-        self.slab.reform(&program.storage, is_written, depth)?;
+        self.slab.reform(&program.storage, |field| program.writes(field), depth)?;
         let native = library.as_ref().map(|library| Native::load(library, program)).transpose()?;
         let exchange = Exchange::new(&grid, &self.partition, rank, depth);
         self.engine =

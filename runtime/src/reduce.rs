@@ -48,14 +48,14 @@ pub struct Tally {
     leaves: Vec<AtomicU64>,
 }
 
-/// The cells of a region, in the axes of a tile.
+/// The cells of a region, in the axes of a tile. They may lie beyond the grid.
 pub fn region_area(model: &Model, world: &World, region: usize) -> Area {
     let interpreter = Interpreter::new(model, world, &[], 0);
     model.tile_axes().map(|axis| {
         let [first, last] = [0, 1].map(|end| {
             interpreter.value(&model.regions[region].bounds[axis][end], &Nowhere) as isize
         });
-        overlap(&(first - 1..last), &(0..world.size[axis] as isize))
+        first - 1..last
     })
 }
 

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::cluster::Cluster;
 use crate::command::{Command, Installation, Reply};
 use crate::error::{Result, refuse};
-use crate::geometry::{Grid, Partition};
-use crate::schedule::{Job, Schedule, Tuning};
+use crate::geometry::{Grid, Partition, overlap};
+use crate::schedule::{Job, Schedule, Tuning, schedule};
 use crate::steering::Helm;
 use crate::{capacity, kernel, reduce};
 
@@ -102,6 +102,13 @@ impl Simulation {
             partition.parts().map(|part| NodeTiming { rows: part.len(), ..NodeTiming::default() });
         let timing = Timing { nodes: nodes.collect(), ..Timing::default() };
         let helm = Helm::new(&model, options.out.clone());
+        let notes = model.regions.iter().enumerate().filter_map(|(index, region)| {
+            let (area, whole) = (reduce::region_area(&model, &world, index), grid.whole());
+            let inside = [0, 1, 2].map(|axis| overlap(&area[axis], &whole[axis]));
+            let problem = if inside.iter().any(Range::is_empty) { "has no cell in" } else { "reaches beyond" };
+            (inside != area || area.iter().any(Range::is_empty)).then(|| format!("the region `{}` {problem} a grid of this size", region.name))
+        });
+        let notes = notes.collect();
         Ok(Simulation {
             model,
             world,
@@ -112,7 +119,7 @@ impl Simulation {
             installed: None,
             helm,
             timing,
-            notes: vec![],
+            notes,
         })
     }
 
@@ -310,7 +317,7 @@ impl Simulation {
             has_reductions,
             tuning,
         };
-        let Some(schedule) = job.schedule() else {
+        let Some(schedule) = schedule(&job) else {
             return refuse("the processes together reach further along x than a tile is wide");
         };
         self.call(Command::Install(Installation {

@@ -11,12 +11,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use camelot_runtime::Simulation;
+use carpet_lang::action::Stream;
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::prepare::{Prepared, prepare};
 use self::settings::Settings;
-use crate::messages::{Failure, Outcome, note, print, read_model};
+use crate::messages::{Failure, Outcome, note, print, read_model, tell};
 
 /// Run a model
 #[derive(clap::Args)]
@@ -39,27 +40,29 @@ pub fn run(arguments: Arguments) -> Outcome {
             let (model, base) = file::read(&arguments.file)?;
             (model, arguments.settings.over(base))
         }
-        _ => (arguments.file, arguments.settings),
+        _ => (arguments.file.clone(), arguments.settings),
     };
-    let mut prepared = prepare(read_model(&path)?, &path, &settings)?;
+    let mut prepared = prepare(read_model(&path)?, &path, &arguments.file, &settings)?;
     let digests = report::digests(&prepared, &settings);
     let stepped = step(&mut prepared, &settings);
     let Prepared { mut simulation, outputs, nodata, .. } = prepared;
-    // What was recorded before a fault is often what explains it.
-    let recorded =
-        settings.records.as_ref().map_or(Ok(()), |file| report::write_records(file, &simulation));
-    stepped?;
-    let saved = outputs.finish(&mut simulation);
-    if let Some(file) = &settings.report {
-        report::write(file, &mut simulation, &settings, digests, began)?;
+    // What was recorded before a fault is often what explains it, so it is kept.
+    let recorded = settings.records.as_ref().map_or(Ok(()), |file| report::write_records(file, &simulation));
+    let saved = if stepped.is_ok() { outputs.finish(&mut simulation) } else { Ok(()) };
+    let stopped_by = match stepped {
+        Ok(()) if simulation.is_aborted() => "cpt_abort",
+        Ok(()) => "steps",
+        Err(Failure::Interrupted(_)) => "interrupt",
+        Err(_) => "fault",
+    };
+    let reported = settings.report.as_ref().map_or(Ok(()), |file| report::write(file, &mut simulation, &settings, stopped_by, digests, began));
+    stepped.and(saved.map_err(Failure::from)).and(recorded).and(reported)?;
+    if !settings.quiet {
+        let summary = report::summary(&mut simulation, &settings, &nodata)?;
+        // Standard output is the model's own if it prints there.
+        if simulation.model().prints_to(Stream::Stdout) { tell(summary.trim_end()) } else { print(&summary)? }
     }
-    saved?;
-    recorded?;
-    if settings.quiet {
-        Ok(())
-    } else {
-        print(&report::summary(&mut simulation, &settings, &nodata)?)
-    }
+    Ok(())
 }
 
 fn step(
@@ -84,7 +87,7 @@ fn step(
         let now = clock.time(simulation.step(), simulation.values());
         let frame = settings.every.map_or(f64::INFINITY, |every| {
             let multiples =
-                (0..3).map(|more| clock.rounded(((now / every).floor() + f64::from(more)) * every));
+                (0..3).map(|more| clock.threshold(((now / every).floor() + f64::from(more)) * every));
             multiples.into_iter().find(|&time| time > now).unwrap_or(now)
         });
         let end = if clock.counts_steps() { frame.min(end.into()) as i32 } else { end };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use camelot_runtime::files::{
-    Appearance, Clock, Inputs, Nodata, NodataCounts, Outputs, Series, Table, read_text,
+    Appearance, Clock, Inputs, Nodata, NodataCounts, Outputs, Series, Table, read_text, real_path,
 };
 use camelot_runtime::{Options, Simulation, Tuning};
 use carpet_lang::World;
@@ -22,7 +22,8 @@ pub struct Prepared {
     pub inputs: Vec<PathBuf>,
 }
 
-pub fn prepare(model: Model, path: &Path, settings: &Settings) -> Outcome<Prepared> {
+/// `given` is the file on the command line: the model, or a run file that names it.
+pub fn prepare(model: Model, path: &Path, given: &Path, settings: &Settings) -> Outcome<Prepared> {
     let inputs = Inputs::open(&model, &settings.load)?;
     let world = world(&model, path, settings, &inputs)?;
     if settings.steps.is_none() && !model.calls_abort() {
@@ -32,7 +33,7 @@ pub fn prepare(model: Model, path: &Path, settings: &Settings) -> Outcome<Prepar
     let outputs = outputs(&model, &world, settings, &inputs)?;
     let model = Arc::new(model);
     let mut simulation = Simulation::new(model.clone(), world, options(settings))?;
-    let mut read: Vec<_> = settings.load.iter().map(|(_, file)| file.clone()).collect();
+    let mut read = Vec::new();
     for (name, value) in &settings.set {
         let numbers = match value.strip_prefix('@').map(file_and_column) {
             Some((file, column)) => {
@@ -48,14 +49,8 @@ pub fn prepare(model: Model, path: &Path, settings: &Settings) -> Outcome<Prepar
     }
     for (name, source) in &settings.series {
         let (file, column) = file_and_column(source);
-        simulation.drive(Series::new(
-            &model,
-            name,
-            &Table::read(&file)?,
-            column,
-            &clock,
-            settings.series_every,
-        )?);
+        let table = Table::read(&file)?;
+        simulation.drive(Series::new(&model, name, &table, column, &clock, settings.series_every)?)?;
         read.push(file);
     }
     if let Some(folder) = &settings.out {
@@ -63,7 +58,24 @@ pub fn prepare(model: Model, path: &Path, settings: &Settings) -> Outcome<Prepar
             .map_err(|error| Failure::Fault(format!("{}: {error}", folder.display())))?;
     }
     let sources = model.sources.files.iter().skip(1).map(|file| path.with_file_name(&file.name));
-    simulation.protect(read.iter().cloned().chain(sources).chain([path.into()]));
+    let texts = sources.chain([path.into(), given.into(), path.with_extension("cnf")]).chain(read.clone());
+    let texts: Vec<_> = texts.map(|file| real_path(&file)).collect();
+    // A grid may be saved over the one that it was loaded from, but nothing else may be lost.
+    let mut written = Vec::new();
+    for file in settings.written() {
+        if texts.contains(&real_path(file)) {
+            return Err(Failure::Fault(format!("{} is an input of this run, and would be lost", file.display())));
+        } else if written.contains(&real_path(file)) {
+            return Err(Failure::Fault(format!("{} would be saved twice", file.display())));
+        }
+        written.push(real_path(file));
+    }
+    read.extend(settings.load.iter().map(|(_, file)| file.clone()));
+    let grids: Vec<_> = read.iter().map(|file| real_path(file)).collect();
+    if let Some(file) = settings.records.iter().chain(&settings.report).find(|file| grids.contains(&real_path(file))) {
+        return Err(Failure::Fault(format!("{} is an input of this run, and would be lost", file.display())));
+    }
+    simulation.protect([texts, written, grids].concat());
     let nodata = inputs.load(
         &mut simulation,
         &Nodata { domain: settings.domain.clone(), values: settings.nodata.clone() },
@@ -139,14 +151,7 @@ fn outputs(model: &Model, world: &World, settings: &Settings, inputs: &Inputs) -
             ));
         }
     }
-    let mut files: Vec<_> = settings.save.iter().map(|(_, file)| file).collect();
-    for file in [&settings.report, &settings.records].into_iter().flatten() {
-        camelot_rasters::check_file(file)?;
-        if files.contains(&file) {
-            return Err(Failure::Fault(format!("{} would be saved twice", file.display())));
-        }
-        files.push(file);
-    }
+    settings.records.iter().chain(&settings.report).try_for_each(|file| camelot_rasters::check_file(file))?;
     let (colours, ranges) = (settings.colours.unwrap_or_default(), settings.range.clone());
     let appearance =
         Appearance { colours, ranges, shade: settings.shade.clone(), slice: settings.slice };

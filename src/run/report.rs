@@ -6,7 +6,7 @@ use std::path::Path;
 use std::thread::JoinHandle;
 use std::time::Instant;
 
-use camelot_runtime::files::NodataCounts;
+use camelot_runtime::files::{NodataCounts, numbered};
 use camelot_runtime::{Simulation, Statistics};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -48,19 +48,20 @@ pub fn summary(
         rows.push(vec![name, number(min), number(max), number(sum)]);
     }
     text += &table(&rows);
-    for file in
-        settings.save.iter().map(|(_, file)| file).chain(&settings.records).chain(&settings.report)
-    {
-        let _ = writeln!(text, "wrote {}", file.display());
+    for file in settings.written() {
+        let last = numbered(file, simulation.step());
+        let earlier = if last != *file && settings.every.is_some() { ", and one for each frame before" } else { "" };
+        let _ = writeln!(text, "wrote {}{earlier}", last.display());
     }
     Ok(text)
 }
 
 pub fn rate(simulation: &Simulation) -> String {
-    let millions = simulation.cell_count() as f64 * f64::from(simulation.step())
-        / simulation.timing().stepping
-        / 1e6;
-    format!("{millions:.*} million cell updates a second", if millions < 100.0 { 2 } else { 0 })
+    let rate = simulation.cell_count() as f64 * f64::from(simulation.step()) / simulation.timing().stepping;
+    match rate {
+        1e7.. => format!("{:.0} million cell updates a second", rate / 1e6),
+        _ => format!("{rate:.0} cell updates a second"),
+    }
 }
 
 fn statistics(simulation: &mut Simulation) -> Outcome<Vec<(String, Statistics)>> {
@@ -102,6 +103,7 @@ pub fn write(
     path: &Path,
     simulation: &mut Simulation,
     settings: &Settings,
+    stopped_by: &str,
     digests: Option<JoinHandle<Map<String, Value>>>,
     began: Instant,
 ) -> Outcome {
@@ -112,7 +114,8 @@ pub fn write(
         head: Value,
         records: BTreeMap<&'a str, &'a [(i32, f64)]>,
     }
-    let substates = statistics(simulation)?.into_iter();
+    // A fault leaves the grid part of the way through a sweep.
+    let substates = if stopped_by == "fault" { vec![] } else { statistics(simulation)? }.into_iter();
     let substates = substates.map(|(name, Statistics { min, max, sum })| {
         (name, json!({ "min": min, "max": max, "sum": sum }))
     });
@@ -136,7 +139,7 @@ pub fn write(
         "model": model.sources.files[0].name,
         "size": world.size[..model.dimension],
         "steps": simulation.step(),
-        "stopped_by": if simulation.is_aborted() { "cpt_abort" } else { "steps" },
+        "stopped_by": stopped_by,
         "seed": world.seed,
         "backend": simulation.backend(),
         "parameters": parameters.collect::<Map<_, _>>(),

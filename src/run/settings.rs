@@ -110,6 +110,11 @@ const SPEED: &str = "Speed (none of these changes a result)";
 pub struct Size(pub Vec<usize>);
 
 impl Settings {
+    /// Every file that the run is asked for.
+    pub fn written(&self) -> impl Iterator<Item = &PathBuf> {
+        self.save.iter().map(|(_, file)| file).chain(&self.records).chain(&self.report)
+    }
+
     /// These settings, with `base` wherever they say nothing. Lists by name add to those of `base`.
     pub fn over(self, base: Settings) -> Settings {
         fn by_name<T>(mut base: Vec<(String, T)>, own: Vec<(String, T)>) -> Vec<(String, T)> {

@@ -45,6 +45,23 @@ pub fn tested(steps: &[Step]) -> Vec<Id> {
     conditions.collect()
 }
 
+/// The share of a rule's instructions that a vector is likely to need.
+pub fn likely_share(rule: &Rule) -> f64 {
+    fn cost(graph: &Graph, steps: &[Step], chance: f64) -> f64 {
+        let costs = steps.iter().map(|step| match step {
+            Step::Node(id) => graph[*id].cost() as f64,
+            Step::Loop(id, inner) => graph[*id].cost() as f64 + cost(graph, inner, chance),
+            Step::Guard(literals, inner) => {
+                let tests = literals.iter().filter(|each| graph[each.0].level == Level::Lanes);
+                chance.powi(tests.count() as i32) * cost(graph, inner, chance)
+            }
+        });
+        costs.sum()
+    }
+    let steps = arrange(rule, 32, true);
+    (1.0 + cost(&rule.graph, &steps, 0.4)) / (1.0 + cost(&rule.graph, &steps, 1.0))
+}
+
 /// The others are written where they are first used, or by their loop.
 fn is_scheduled(graph: &Graph, id: Id) -> bool {
     let node = &graph[id];
@@ -188,24 +205,30 @@ impl Arranger<'_> {
         }
     }
 
-    /// What can come before a test of `literal`, what goes behind it, and what must come after.
+    /// What must come before a test of `literal`, what goes behind it, and the rest.
     fn split(&self, rest: &VecDeque<Id>, literal: &Literal) -> [VecDeque<Id>; 3] {
         let is_guarded = |id: &Id| self.needs[id.index()].contains(literal);
-        let end = rest.iter().rposition(is_guarded).unwrap_or(0);
-        let mut parts: [VecDeque<Id>; 3] = Default::default();
+        let end = rest.iter().rposition(is_guarded).map_or(0, |last| last + 1);
+        // A node stays after its own conditions too, so that it can still be put behind those.
+        let inputs = |id: Id| {
+            let conditions = self.needs[id.index()].iter().map(|each| each.0);
+            self.inputs(id).into_iter().chain(conditions)
+        };
         let mut part_of: HashMap<Id, usize> = HashMap::new();
-        for (position, id) in rest.iter().enumerate() {
-            if position > end {
-                parts[2].push_back(*id);
-                continue;
-            }
-            let inputs = self.inputs(*id);
-            let latest =
-                inputs.iter().filter_map(|input| part_of.get(input)).max().copied().unwrap_or(0);
-            let part = if is_guarded(id) { latest.max(1) } else { (2 * latest).min(2) };
-            part_of.insert(*id, part);
-            parts[part].push_back(*id);
+        for id in rest.range(..end) {
+            let latest = inputs(*id).filter_map(|input| part_of.get(&input).copied()).max().unwrap_or(0);
+            part_of.insert(*id, if is_guarded(id) { latest.max(1) } else { (2 * latest).min(2) });
         }
+        let mut wanted = HashSet::new();
+        for id in rest.range(..end).rev() {
+            if part_of[id] == 1 || wanted.contains(id) {
+                wanted.extend(inputs(*id));
+            } else {
+                part_of.insert(*id, 2);
+            }
+        }
+        let mut parts: [VecDeque<Id>; 3] = Default::default();
+        rest.iter().for_each(|id| parts[part_of.get(id).copied().unwrap_or(2)].push_back(*id));
         parts
     }
 

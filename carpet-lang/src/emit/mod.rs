@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use self::body::Body;
+pub use self::guards::likely_share;
 use crate::compile::Lanes;
 use crate::graph::{Hoisted, Level, Rule};
 use crate::ir::{Model, VariableId};

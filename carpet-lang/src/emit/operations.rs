@@ -63,6 +63,11 @@ impl Body<'_, '_> {
             let mask = self.get(ids[0], ty.width());
             return (ty.width(), self.select(ty, mask, one, zero));
         }
+        if op == Op::Select && self.graph[ids[0]].level < Level::Lanes {
+            let (condition, sides) = (self.scalar(ids[0]), [self.lanes(ids[1]), self.lanes(ids[2])]);
+            let choice = |x: &[&str]| Some(on_numbers(op, ty, ty, &[&condition, x[0], x[1]]));
+            return (ty.width(), self.each_register(&sides, choice).unwrap_or_default());
+        }
         let count = self.graph.bits(ids[ids.len() - 1]).filter(|_| matches!(op, Op::Shl | Op::Shr));
         let mut operands: Vec<_> = ids.iter().map(|&id| self.get(id, from.width())).collect();
         let names = match op {

@@ -60,13 +60,20 @@ impl Rule {
 
     /// Roughly the instructions for one vector of `lane_width`-bit lanes.
     pub fn cost(&self, lane_width: u32) -> usize {
-        let registers = |node: &Node| {
-            let types =
-                node.operands.iter().map(|&operand| self.graph[operand].ty).chain([node.ty]);
-            (types.map(Ty::width).max().unwrap_or(8) / lane_width).max(1) as usize
-        };
-        let costs =
-            self.live().into_iter().map(|id| self.graph[id].cost() * registers(&self.graph[id]));
+        // A mask is as wide as what was compared, and logic is done in the narrower of two.
+        let mut widths = vec![lane_width; self.graph.len()];
+        let costs = self.live().into_iter().map(|id| {
+            let node = &self.graph[id];
+            let wide = node.operands.iter().filter(|&&each| self.graph[each].level == Level::Lanes);
+            let arriving = || wide.clone().map(|each| widths[each.index()]);
+            let width = match node.ty {
+                Ty::Bool => arriving().min().unwrap_or(lane_width),
+                ty => ty.width(),
+            };
+            let registers = arriving().fold(width, u32::max) / lane_width;
+            widths[id.index()] = width;
+            node.cost() * registers.max(1) as usize
+        });
         costs.sum::<usize>() + self.stores.len()
     }
 

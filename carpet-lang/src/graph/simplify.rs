@@ -293,7 +293,8 @@ impl Graph {
             let truth = self.select(condition, a, b);
             return Some(self.convert(truth, ty));
         }
-        self.as_count(condition, a, b)
+        let opposite = self.not(condition);
+        self.as_count(condition, a, b).or_else(|| self.as_count(opposite, b, a))
     }
 
     /// `if (c) n++` is `n += c`, unless the condition is what keeps `n` in bounds.

@@ -26,7 +26,7 @@ pub fn narrow(rule: &Rule, floor: u32, model: &Model) -> Rule {
         let arriving = arriving.filter(|each| each.level == Level::Lanes && each.ty.is_integer());
         let arriving =
             arriving.map(|each| each.ty.width()).max().filter(|_| matches!(node.kind, Kind::Op(_)));
-        let floor = floor.max(arriving.unwrap_or(0).min(wanted[id.index()]));
+        let floor = floor.max(arriving.unwrap_or(0).min(wanted[id.index()]).min(node.ty.width()));
         let own =
             if is_wide && node.ty.is_integer() { holding(node.range, floor) } else { node.ty };
         let mut on = |op: Op, ty: Ty| {

@@ -119,7 +119,7 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> (Rule, Watch) {
         });
         let changed = graph.binary(Op::Ne, before, after);
         woken =
-            [changed, moved[&store.value]].into_iter().fold(woken, |any, each| graph.or(any, each));
+            [changed, moved.get(&store.value).copied().unwrap_or(never)].into_iter().fold(woken, |any, each| graph.or(any, each));
     }
     rule.woken = Some(woken);
     (rule, watch)

@@ -7,6 +7,7 @@ mod series;
 mod table;
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use camelot_rasters::Kind;
 use carpet_lang::Ty;
@@ -15,7 +16,7 @@ use carpet_lang::ir::Model;
 
 pub use self::inputs::{Inputs, Nodata, NodataCounts};
 pub use self::model::{read_model, read_text};
-pub use self::outputs::{Appearance, Outputs};
+pub use self::outputs::{Appearance, Outputs, numbered};
 pub use self::series::{Clock, Series};
 pub use self::table::Table;
 use crate::error::{Result, refuse};
@@ -78,6 +79,15 @@ pub(crate) fn elements(written: &str, all: Range<usize>) -> Result<Range<usize>>
         Some(index) if index < all.len() => Ok(all.start + index..all.start + index + 1),
         _ => refuse(format!("`{written}`: the index must be from 0 to {}", all.len() - 1)),
     }
+}
+
+/// One name for a file however it is reached, whether or not it exists yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    let within_folder = || {
+        let path = std::path::absolute(path).ok()?;
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+    };
+    path.canonicalize().ok().or_else(within_folder).unwrap_or(path.into())
 }
 
 fn bands(cells: usize, cell_bytes: usize) -> impl Iterator<Item = Range<usize>> {

@@ -7,7 +7,7 @@ use carpet_lang::Rejected;
 use carpet_lang::diagnostic::Diagnostic;
 use carpet_lang::ir::Model;
 
-use crate::error::{Result, at, refuse};
+use crate::error::{Error, Result, at, refuse};
 
 const LONGEST_TEXT: u64 = 64 << 20;
 
@@ -19,7 +19,10 @@ pub fn read_model(path: &Path) -> Result<Result<(Model, Vec<Diagnostic>), Reject
             .components()
             .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         match is_within {
-            true => read_text(&folder.join(name)).map_err(|error| error.to_string()),
+            true => read_text(&folder.join(name)).map_err(|error| match error {
+                Error::File { cause, .. } => cause.to_string(),
+                other => other.to_string(),
+            }),
             false => Err("only files within the model's folder can be included".into()),
         }
     };

@@ -13,7 +13,7 @@ use carpet_lang::World;
 use carpet_lang::ir::Model;
 
 use super::{BAND, Layer, bands};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result};
 use crate::pool::spawn;
 use crate::simulation::Simulation;
 
@@ -93,9 +93,6 @@ impl Outputs {
                 },
             };
             camelot_rasters::check_writable(&numbered(path, 0), &layout)?;
-            if outputs.iter().any(|other| other.path == *path) {
-                return refuse(format!("{} would be saved twice", path.display()));
-            }
             outputs.push(Output { layer, path: path.clone(), layout, saved_at: None });
         }
         let ((orders, inbox), (outbox, receipts)) = (channel(), channel());
@@ -212,7 +209,8 @@ fn carry_out(order: Order, output: usize, writers: &mut HashMap<usize, Writer>) 
     Ok(())
 }
 
-fn numbered(path: &Path, step: i32) -> PathBuf {
+/// The file for a step.
+pub fn numbered(path: &Path, step: i32) -> PathBuf {
     match path.file_name().and_then(|name| name.to_str()) {
         Some(name) => path.with_file_name(name.replace("{step}", &step.to_string())),
         None => path.into(),

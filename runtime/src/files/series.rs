@@ -14,7 +14,7 @@ pub struct Clock(Option<(String, Ty, usize)>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Series {
-    slot: usize,
+    pub(crate) slot: usize,
     clock: Clock,
     /// When each value starts to hold, in rising order.
     times: Vec<f64>,
@@ -46,9 +46,13 @@ impl Clock {
         self.0.as_ref().map_or(step.into(), |(_, ty, slot)| ty.to_f64(values[*slot]))
     }
 
-    /// A time as the clock itself would hold it, so that a `float` clock can reach 0.1.
-    pub fn rounded(&self, time: f64) -> f64 {
-        if matches!(self.0, Some((_, Ty::F32, _))) { f64::from(time as f32) } else { time }
+    /// The reading at which a time counts as reached: ten steps of 0.1 fall just short of 1.
+    pub fn threshold(&self, time: f64) -> f64 {
+        match self.0 {
+            Some((_, Ty::F32, _)) => time - time.abs() * 1e-6,
+            Some((_, Ty::F64, _)) => time - time.abs() * 1e-10,
+            _ => time,
+        }
     }
 }
 
@@ -65,6 +69,9 @@ impl Series {
         let (ty, slots) = parameter(model, name)?;
         if slots.len() > 1 {
             return refuse(format!("a series drives one number, such as `{name}[0]`"));
+        }
+        if clock.0.as_ref().is_some_and(|(.., slot)| *slot == slots.start) {
+            return refuse(format!("`{name}` is the clock, so no series can drive it"));
         }
         let by_clock =
             clock.0.as_ref().and_then(|(name, ..)| Some((table.find(name)?, clock.clone())));
@@ -97,7 +104,7 @@ impl Series {
                 table.place(row + 1)
             ));
         }
-        let times = times.into_iter().map(|time| clock.rounded(time)).collect();
+        let times = times.into_iter().map(|time| clock.threshold(time)).collect();
         Ok(Series { slot: slots.start, clock, times, values })
     }
 

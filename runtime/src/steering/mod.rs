@@ -22,6 +22,7 @@ use carpet_lang::{Bits, World};
 
 pub use self::advance::Pause;
 use self::text::TextOutput;
+pub use self::text::unless_closed;
 use crate::error::{Result, refuse};
 use crate::files::Series;
 use crate::simulation::Simulation;
@@ -242,7 +243,7 @@ impl Simulation {
         std::mem::take(&mut self.helm.requested_saves)
     }
 
-    /// Files that the model's `fopen` must leave alone.
+    /// Files of the run's own, which the model's `fopen` must leave alone.
     pub fn protect(&mut self, files: impl IntoIterator<Item = PathBuf>) {
         self.helm.text.protect(files);
     }
@@ -272,8 +273,12 @@ impl Simulation {
     }
 
     /// Has a table set a parameter before each step.
-    pub fn drive(&mut self, series: Series) {
+    pub fn drive(&mut self, series: Series) -> Result<()> {
+        if self.helm.series.iter().any(|other| other.slot == series.slot) {
+            return refuse("two series would drive one parameter");
+        }
         self.helm.series.push(series);
+        Ok(())
     }
 }
 

@@ -34,7 +34,7 @@ impl TextOutput {
     }
 
     pub fn protect(&mut self, files: impl IntoIterator<Item = PathBuf>) {
-        self.protected.extend(files.into_iter().filter_map(|file| file.canonicalize().ok()));
+        self.protected.extend(files.into_iter().map(|file| crate::files::real_path(&file)));
     }
 
     fn bytes<'a>(&'a self, text: &'a Text) -> &'a [u8] {
@@ -67,7 +67,7 @@ impl TextOutput {
         }
         match self.protected.contains(&path) {
             true => {
-                Err(format!("the model would overwrite `{}`, which this run reads", name.display()))
+                Err(format!("the model would overwrite `{}`, which this run reads or saves", name.display()))
             }
             false => Ok(path),
         }
@@ -116,7 +116,7 @@ impl TextOutput {
             }
             Sink::Buffer(variable) => Ok(drop(self.buffers.insert(variable, text))),
             Sink::Stream(Stream::Stdout) => {
-                self.stdout.write_all(&text).map_err(|error| format!("standard output: {error}"))
+                unless_closed(self.stdout.write_all(&text)).map_err(|error| format!("standard output: {error}"))
             }
             Sink::Stream(Stream::Stderr) => {
                 io::stderr().write_all(&text).map_err(|error| format!("standard error: {error}"))
@@ -130,8 +130,13 @@ impl TextOutput {
 
     pub fn flush(&mut self) -> Result<()> {
         self.files.values_mut().try_for_each(|(path, file)| file.flush().map_err(at(path)))?;
-        self.stdout.flush().map_err(at("standard output".as_ref()))
+        unless_closed(self.stdout.flush()).map_err(at("standard output".as_ref()))
     }
+}
+
+/// A reader that has seen enough, such as `head`, does not end the run.
+pub fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 enum Argument<'a> {

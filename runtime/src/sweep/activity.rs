@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::frame::{Frame, span};
-use crate::geometry::lines;
+use crate::geometry::{lines, overlap};
+use crate::schedule::Schedule;
 use crate::storage::Slab;
 
 pub struct Activity {
@@ -12,7 +13,11 @@ pub struct Activity {
     pub awake: Bitmap,
     /// Where the spare planes may differ from the current ones.
     pub stale: Bitmap,
+    vectors_per_row: usize,
 }
+
+/// A sweep of fewer vectors than this is over before another thread could help.
+const WORTH_SHARING: usize = 500;
 
 /// A bit for each vector of each stored row.
 pub struct Bitmap {
@@ -23,8 +28,9 @@ pub struct Bitmap {
 impl Activity {
     /// Only the halo is awake: what other nodes did there is not known.
     pub fn new(slab: &Slab, vector_cells: usize) -> Activity {
+        let vectors_per_row = slab.held[0].len().div_ceil(vector_cells);
+        let words_per_row = vectors_per_row.div_ceil(64);
         // Two words more, so that any 128 bits can be read.
-        let words_per_row = slab.held[0].len().div_ceil(64 * vector_cells);
         let count = words_per_row * slab.held[1].len() * slab.held[2].len() + 2;
         let [awake, stale] = [(); 2].map(|()| Bitmap {
             words_per_row,
@@ -42,30 +48,44 @@ impl Activity {
                 }
             }
         }
-        Activity { awake, stale }
+        Activity { awake, stale, vectors_per_row }
     }
 
-    /// As many bands of slices, with about as much to do in each.
-    pub fn balanced(&self, slab: &Slab, even: Vec<Range<isize>>, most: usize) -> Vec<Range<isize>> {
+    /// If little is awake: the bands of slices that a sweep of this reach has anything to do in,
+    /// cut so that each thread gets about as much.
+    pub fn bands(&self, slab: &Slab, schedule: &Schedule, reach: usize, is_sparse: impl Fn(usize, usize) -> bool) -> Option<Vec<Range<isize>>> {
         let (own, words) = (&slab.own[2], self.awake.words_per_row * slab.held[1].len());
-        let weights = own.clone().map(|slice| {
-            let words = &self.awake.words[slab.position(2, slice) * words..][..words];
-            words.iter().map(|word| u64::from(word.load(Relaxed).count_ones())).sum::<u64>()
-        });
-        let weights: Vec<_> = weights.collect();
-        let total: u64 = weights.iter().sum();
-        let (mut bands, mut start, mut before, mut shares) = (Vec::new(), own.start, 0, 1);
-        for (slice, weight) in own.clone().zip(weights) {
-            before += weight;
-            let is_full = shares < even.len() as u64
-                && weight > 0
-                && before * even.len() as u64 >= total * shares;
-            if is_full || slice + 1 == own.end || (slice + 1 - start) as usize == most {
-                bands.push(std::mem::replace(&mut start, slice + 1)..slice + 1);
-                shares += u64::from(is_full);
-            }
+        let count = |bitmap: &Bitmap, slice: isize| {
+            let words = bitmap.words[slab.position(2, slice) * words..][..words].iter();
+            words.map(|word| word.load(Relaxed)).filter(|&word| word != 0).map(|word| word.count_ones() as usize).sum::<usize>()
+        };
+        let near = slab.grid.grow(2, own, reach);
+        let weights: Vec<_> = near.clone().map(|slice| count(&self.awake, slice)).collect();
+        let total: usize = weights.iter().sum();
+        if !is_sparse(total, near.len() * slab.held[1].len() * self.vectors_per_row) {
+            return None;
         }
-        bands
+        let is_shared = total * schedule.fused > WORTH_SHARING;
+        let share = total.div_ceil(if is_shared { schedule.threads } else { 1 }).max(1);
+        let mut is_wanted: Vec<_> = own.clone().map(|slice| count(&self.stale, slice) > 0).collect();
+        let mut marked = own.start;
+        for (slice, _) in near.clone().zip(&weights).filter(|(_, weight)| **weight > 0) {
+            let reached = overlap(&(slice - reach as isize..slice + 1 + reach as isize), &(marked..own.end));
+            marked = marked.max(reached.end).min(own.end);
+            reached.for_each(|slice| is_wanted[(slice - own.start) as usize] = true);
+        }
+        let (mut bands, mut load): (Vec<Range<isize>>, _) = (Vec::new(), 0);
+        for (slice, _) in own.clone().zip(is_wanted).filter(|(_, is_wanted)| *is_wanted) {
+            match bands.last_mut() {
+                Some(last) if last.end == slice && last.len() < schedule.sparse.tile[2] && load <= share => last.end += 1,
+                _ => {
+                    bands.push(slice..slice + 1);
+                    load = 0;
+                }
+            }
+            load += weights[(slice - near.start) as usize];
+        }
+        Some(bands)
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Frame {
     pub total_reach: [usize; 3],
     /// Vectors in a row; rows and slices, with those beyond the edge that a stage can read.
     pub counts: [usize; 3],
+    /// The slices that each stage moves on by before the next one follows.
+    pub wave: usize,
     pub vector_cells: usize,
     /// 64 for bit planes, else 1.
     pub lane_cells: usize,
@@ -31,7 +33,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(sweep: &Sweep, own: &Area) -> Frame {
+    pub fn new(sweep: &Sweep, own: &Area, wave: usize) -> Frame {
         let (grid, slab, stages) = (&sweep.slab.grid, sweep.slab, 0..sweep.stages.len());
         let (mut areas, mut total_reach, mut reach) = (Vec::new(), [0; 3], [0; 3]);
         for stage in stages.clone().rev() {
@@ -80,6 +82,7 @@ impl Frame {
             reach,
             total_reach,
             counts,
+            wave,
             vector_cells,
             lane_cells,
             runs: runs.collect(),

@@ -44,17 +44,15 @@ pub struct Ring {
 
 impl<'a> Rings<'a> {
     pub fn new(sweep: &Sweep, frame: &Frame, workspace: &'a mut Workspace) -> Result<Rings<'a>> {
-        let footprints = || sweep.program.kernels.iter().map(|kernel| &kernel.footprint);
+        
         let padding = frame.reach[0].next_multiple_of(frame.vector_cells);
         let pitch = frame.counts[0] * frame.vector_cells + 2 * padding;
         let planes = sweep.slab.fields.iter().enumerate().flat_map(|(field, stored)| {
-            let is_written = footprints().any(|footprint| footprint.writes.contains(&field));
+            let is_written = sweep.program.writes(field);
             let is_mask = field == sweep.model.field_count();
             let is_reduced =
                 sweep.tallies.iter().any(|tally| is_mask || tally.reduction.field == field);
-            let is_used = is_written
-                || is_reduced
-                || footprints().any(|footprint| footprint.reads.contains(&field));
+            let is_used = is_reduced || sweep.program.touches(field);
             let cell_bits = stored.stored.cell_bits();
             let ring = Ring { field, cell_bits, row_bytes: pitch * cell_bits / 8, is_written };
             std::iter::repeat_n(is_used.then_some(ring), stored.planes.len())
@@ -63,7 +61,7 @@ impl<'a> Rings<'a> {
 
         let loaded = &frame.loaded[2];
         let trailing = frame.lags.last().map_or(0, |&lag| lag as usize) + frame.reach[2];
-        let depth = (sweep.schedule.wave + trailing).min(loaded.len());
+        let depth = (frame.wave + trailing).min(loaded.len());
         // An odd number of cache lines, so that slices start in different cache sets.
         let slice_bytes = |ring: &Ring| ((ring.row_bytes * frame.counts[1]).div_ceil(64) | 1) * 64;
         let is_clamped = sweep.slab.grid.boundary[2] == Boundary::Clamp;
@@ -76,17 +74,15 @@ impl<'a> Rings<'a> {
                 .iter()
                 .flat_map(|ring| std::iter::repeat_n(ring, 1 + usize::from(ring.is_written)))
             {
-                let slots = (0..depth)
-                    .cycle()
-                    .take(loaded.len())
-                    .map(|slot| end + slot * slice_bytes(ring));
-                let beyond = |slot: usize| {
-                    std::iter::repeat_n(
-                        if is_clamped { end + slot * slice_bytes(ring) } else { 0 },
-                        frame.reach[2],
-                    )
-                };
-                offsets.extend(beyond(0).chain(slots).chain(beyond((loaded.len() - 1) % depth)));
+                let (bytes, first) = (slice_bytes(ring), offsets.len() + frame.reach[2]);
+                let beyond = |slot: usize| if is_clamped { end + slot * bytes } else { 0 };
+                offsets.resize(first, beyond(0));
+                offsets.extend((0..depth).map(|slot| end + slot * bytes));
+                while offsets.len() < first + loaded.len() {
+                    let done = offsets.len() - first;
+                    offsets.extend_from_within(first..first + done.min(loaded.len() - done));
+                }
+                offsets.resize(offsets.len() + frame.reach[2], beyond((loaded.len() - 1) % depth));
                 paddings.push(padding * ring.cell_bits / 8);
                 end += depth * slice_bytes(ring);
             }

@@ -5,12 +5,20 @@
 
 use std::ops::Range;
 
+use carpet_lang::Program;
+
 use super::Sweep;
 use super::frame::{Frame, span};
 use crate::geometry::lines;
 
 /// What following a vector costs, in instructions of its kernel.
 const BOOKKEEPING: usize = 16;
+
+/// Whether following `busy` vectors one by one beats computing `all`.
+pub fn is_worthwhile(program: &Program, busy: usize, all: usize) -> bool {
+    let cost: usize = program.kernels.iter().map(|kernel| kernel.cost).sum();
+    busy * 5 * (cost + BOOKKEEPING * program.kernels.len()) < all * 4 * cost
+}
 
 /// Each list has a mask for each row of the frame.
 pub struct Sleep {
@@ -40,11 +48,10 @@ impl Sleep {
             }
             awake
         });
-        let cost: usize = sweep.program.kernels.iter().map(|kernel| kernel.cost).sum();
         let all = frame.counts[0] * frame.loaded[1].len() * frame.loaded[2].len();
         let is_worthwhile = |awake: &Vec<u64>| {
-            let busy: usize = awake.iter().map(|mask| mask.count_ones() as usize).sum();
-            busy * 5 * (cost + BOOKKEEPING * processes) < all * 4 * cost
+            let masks = awake.iter().filter(|&&mask| mask != 0);
+            is_worthwhile(sweep.program, masks.map(|mask| mask.count_ones() as usize).sum(), all)
         };
         let Some(mut awake) = awake.filter(is_worthwhile) else {
             let woken = vec![vec![0; count]; if sweep.after.is_some() { processes + 1 } else { 1 }];

@@ -6,6 +6,7 @@ use carpet_lang::abi::{CONSULT, Call, OVERRUN};
 use carpet_lang::library::{column_key, libm};
 
 use super::frame::{Frame, span};
+use super::prefetch::{Prefetch, ROWS_AT_ONCE};
 use super::ring::{Edges, Rings, Workspace};
 use super::sleep::Sleep;
 use super::{Sweep, Turn, lock};
@@ -14,8 +15,8 @@ use crate::geometry::{Area, lines, overlap};
 use crate::reduce::Row;
 use crate::storage::{Plane, copy_cells};
 
-pub fn run(sweep: &Sweep, own: &Area, workspace: &mut Workspace) -> Result<()> {
-    let frame = Frame::new(sweep, own);
+pub fn run(sweep: &Sweep, own: &Area, wave: usize, workspace: &mut Workspace) -> Result<()> {
+    let frame = Frame::new(sweep, own, wave);
     let sleep = Sleep::new(sweep, &frame);
     let planes: Vec<_> = sweep.slab.planes().collect();
     if sleep.skips {
@@ -56,6 +57,7 @@ pub fn run(sweep: &Sweep, own: &Area, workspace: &mut Workspace) -> Result<()> {
         column_keys: coordinates[0].iter().map(|&x| column_key(x)).collect(),
         coordinates,
         consult: vec![0; frame.line_count()],
+        prefetch: Prefetch::default(),
         stages: sweep.stages.partition_point(matters),
         is_last_broken: false,
     }
@@ -75,6 +77,7 @@ pub struct Tile<'a> {
     coordinates: [Vec<i32>; 3],
     column_keys: Vec<u32>,
     consult: Vec<u64>,
+    prefetch: Prefetch<'a>,
     /// How many stages are still worth running: none after a fault is.
     stages: usize,
     /// Whether the last of them cannot be computed, and is only searched for its first fault.
@@ -83,7 +86,7 @@ pub struct Tile<'a> {
 
 impl Tile<'_> {
     fn sweep(&mut self) {
-        let (frame, wave) = (self.frame, self.sweep.schedule.wave as isize);
+        let (frame, wave) = (self.frame, self.frame.wave as isize);
         let (reach, last_lag) = (frame.reach[2] as isize, frame.lags[frame.lags.len() - 1]);
         let busy = self.sleep.slices.clone();
         let loaded = overlap(&frame.loaded[2], &(busy.start - reach..busy.end + reach));
@@ -92,6 +95,10 @@ impl Tile<'_> {
                 overlap(&(front - lag..front + wave - lag), slices)
             };
             self.load(behind(0, &loaded));
+            if self.sweep.schedule.prefetches && !self.sleep.skips {
+                let (next, done) = (behind(-wave, &loaded), behind(last_lag, &frame.own[2]));
+                self.prefetch.aim(self.sweep, frame, &self.rings.planes, next, done);
+            }
             let mut stage = 0;
             while stage < self.stages {
                 let slices = overlap(&behind(frame.lags[stage], &frame.areas[stage][2]), &busy);
@@ -210,7 +217,7 @@ impl Tile<'_> {
         let tables =
             &self.rings.table_addresses[stage * self.planes.len()..][..2 * self.planes.len()];
         let (vectors, lane) = (frame.vectors(&area[0]), frame.lane_cells as isize - 1);
-        let call = Call {
+        let mut call = Call {
             inputs: tables.as_ptr(),
             outputs: tables[self.planes.len()..].as_ptr(),
             pitch: (self.rings.pitch >> lane.count_ones()) as isize,
@@ -229,10 +236,16 @@ impl Tile<'_> {
             consult: self.consult.as_mut_ptr(),
             libm: libm::call,
         };
-        // SAFETY: the area is not empty and lies within the frame. The rings hold every plane of
-        // the kernel's footprint, for the frame and the footprint's reach round it; the masks and
-        // coordinates cover the frame; and the uniforms and tables were made for this kernel.
-        let result = unsafe { entry(&call) };
+        let (mut result, rows) = (0, if self.prefetch.is_idle() { area[1].len() } else { ROWS_AT_ONCE });
+        while result & OVERRUN == 0 && call.rows[0] < area[1].end {
+            self.prefetch.issue();
+            call.rows[1] = area[1].end.min(call.rows[0] + rows as isize);
+            // SAFETY: the box is not empty and lies within the frame. The rings hold every plane
+            // of the kernel's footprint, for the frame and the footprint's reach round it; the
+            // masks and coordinates cover the frame; the uniforms and tables are this kernel's.
+            result |= unsafe { entry(&call) };
+            call.rows[0] = call.rows[1];
+        }
         if self.sleep.skips {
             self.sleep.record(frame, stage, &area[1], &area[2]);
         }
