@@ -93,7 +93,10 @@ pub fn plot(arguments: &Arguments) -> Outcome {
             encoder.write_header()?.write_image_data(&pixels)?;
         }
         _ => {
-            return Err(Failure::Usage(format!("{}: a chart is a .png or an .svg", path.display())));
+            return Err(Failure::Usage(format!(
+                "{}: a chart is a .png or an .svg",
+                path.display()
+            )));
         }
     }
     camelot_rasters::write_file(&path, |out| out.write_all(&file))?;
@@ -117,7 +120,13 @@ fn draw<B: DrawingBackend>(
             .map(|part| points.iter().filter_map(finite).map(part));
         let values = axis(values, 0.05);
         // Powers of ten keep large values short.
-        let label = |value: &f64| if value.abs() < 1e7 { number(*value) } else { format!("{:e}", format!("{value:.6e}").parse().unwrap_or(*value)) };
+        let label = |value: &f64| {
+            if value.abs() < 1e7 {
+                number(*value)
+            } else {
+                format!("{:e}", format!("{value:.6e}").parse().unwrap_or(*value))
+            }
+        };
         let mut chart = ChartBuilder::on(panel)
             .caption(name, ("sans-serif", 20))
             .margin(12)

@@ -2,7 +2,7 @@
 
 use crate::emit::{Library, Shape, likely_share};
 use crate::explain::{Note, explain};
-use crate::graph::{Assumptions, Kind, Range, Rule, lower};
+use crate::graph::{Assumptions, Kind, Node, Position, Range, Rule, lower};
 use crate::ir::Model;
 use crate::passes::{self, holding};
 use crate::program::{Footprint, Kernel, Program, Stored};
@@ -113,8 +113,9 @@ pub fn compile(
         let dense = present.and_then(|_| finisher.dense(rule, &plain, shape.floor));
         let single = if tracks { finisher.finish(&tracked) } else { plain };
         let single = Some(library.add(&format!("single_{index}"), &single, None));
-        let dense =
-            dense.map(|(rule, slices)| library.add(&format!("dense_{index}"), &rule, Some(slices)));
+        let has_fma = target.vectors > Vectors::Baseline;
+        let dense = dense.map(|(rule, slices)| (if has_fma { passes::balance(&rule) } else { rule }, slices));
+        let dense = dense.map(|(rule, slices)| library.add(&format!("dense_{index}"), &rule, Some(slices)));
         kernels.push(Kernel {
             footprint,
             single,
@@ -126,15 +127,14 @@ pub fn compile(
     }
     let (source, tables, listing) = library.finish();
     let vector_cells = shape.lanes * if lanes == Lanes::Bits { 64 } else { 1 };
+    let is_position = |node: &Node| matches!(node.kind, Kind::Position(at) if !matches!(at, Position::Lane | Position::Valid(_)));
+    let reads_position = rules.iter().any(|rule| rule.has(is_position));
     let program = Program {
         is_init: present.is_none(),
         source,
         storage,
         vector_cells,
-        kernels,
-        tracks,
-        tables,
-    };
+        kernels, tracks, reads_position, tables };
     let notes = explain(model, target, &program, &rules, not_bits);
     Compiled { program, ranges, listing, notes }
 }

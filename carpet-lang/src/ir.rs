@@ -242,7 +242,9 @@ impl Model {
     }
 
     pub fn prints_to(&self, stream: Stream) -> bool {
-        self.actions.iter().any(|(_, action)| matches!(action, Action::Print(Sink::Stream(to), _) if *to == stream))
+        self.actions.iter().any(
+            |(_, action)| matches!(action, Action::Print(Sink::Stream(to), _) if *to == stream),
+        )
     }
 
     /// The starting values of the parameters and file-level variables, by slot.

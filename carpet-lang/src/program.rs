@@ -22,6 +22,8 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// Whether the `single` kernels say which vectors they woke.
     pub tracks: bool,
+    /// Whether any kernel needs to know where it is.
+    pub reads_position: bool,
     pub(crate) tables: Vec<Table>,
 }
 
@@ -91,6 +93,7 @@ impl Program {
             vector_cells: 16,
             kernels: kernels.collect(),
             tracks: false,
+            reads_position: false,
             tables: Vec::new(),
         }
     }
@@ -101,7 +104,8 @@ impl Program {
 
     /// Whether any kernel reads or writes the field.
     pub fn touches(&self, field: usize) -> bool {
-        self.writes(field) || self.kernels.iter().any(|kernel| kernel.footprint.reads.contains(&field))
+        self.writes(field)
+            || self.kernels.iter().any(|kernel| kernel.footprint.reads.contains(&field))
     }
 
     /// What [`crate::abi::Call::tables`] points to.

@@ -126,7 +126,11 @@ impl Ty {
     /// Reads a number that this type holds, exactly or, for a float, to the nearest.
     pub fn parse(self, text: &str) -> Result<Bits, String> {
         let text = text.trim();
-        let real: f64 = text.parse().ok().filter(|real: &f64| !real.is_nan()).ok_or(format!("`{text}` is not a number"))?;
+        let real: f64 = text
+            .parse()
+            .ok()
+            .filter(|real: &f64| !real.is_nan())
+            .ok_or(format!("`{text}` is not a number"))?;
         let whole = text
             .parse::<i128>()
             .ok()

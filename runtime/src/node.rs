@@ -254,22 +254,12 @@ impl Node {
         self.pool.for_each(bands, usize::MAX, |_, band| {
             let end = |band: usize| slices.start + (slices.len() * band / bands) as isize;
             for (row, slice) in lines(&[0..0, rows.clone(), end(band)..end(band + 1)]) {
-                let rows = |field: usize| {
-                    (
-                        field,
-                        slab.fields[field]
-                            .planes
-                            .iter()
-                            .map(|plane| plane.row(slab.line(row, slice)))
-                            .collect::<Vec<_>>(),
-                    )
+                let row_of = |field: usize| {
+                    let field = &slab.fields[field];
+                    Row::new(field.stored, |plane| field.planes[plane].row(slab.line(row, slice)))
                 };
-                let (values, outside) = (rows(reduction.field), mask.map(rows));
-                let outside = outside
-                    .as_ref()
-                    .map(|(field, planes)| Row { stored: slab.fields[*field].stored, planes });
-                let values = Row { stored: slab.fields[values.0].stored, planes: &values.1 };
-                tally.add(xs, [row, slice], slab.held[0].start, values, outside);
+                let (values, outside) = (row_of(reduction.field), mask.map(row_of));
+                tally.add(xs, [row, slice], slab.held[0].start, &values, outside.as_ref());
             }
         });
         tally

@@ -29,10 +29,21 @@ pub struct Subtree {
 }
 
 /// A field's row, as its planes hold it.
-#[derive(Clone, Copy)]
 pub struct Row<'a> {
-    pub stored: Stored,
-    pub planes: &'a [&'a [u8]],
+    stored: Stored,
+    planes: [&'a [u8]; 8],
+}
+
+impl<'a> Row<'a> {
+    #[inline]
+    pub fn new(stored: Stored, plane: impl Fn(usize) -> &'a [u8]) -> Row<'a> {
+        let planes = std::array::from_fn(|at| if at < stored.planes() { plane(at) } else { &[] });
+        Row { stored, planes }
+    }
+
+    fn planes(&self) -> &[&'a [u8]] {
+        &self.planes[..self.stored.planes()]
+    }
 }
 
 /// A reduction in progress over a node's cells.
@@ -95,8 +106,8 @@ impl Tally {
         xs: &Range<isize>,
         [row, slice]: [isize; 2],
         origin: isize,
-        values: Row,
-        outside: Option<Row>,
+        values: &Row,
+        outside: Option<&Row>,
     ) {
         let xs = overlap(xs, &self.area[0]);
         if xs.is_empty() || !self.area[1].contains(&row) || !self.area[2].contains(&slice) {
@@ -112,7 +123,7 @@ impl Tally {
         }
     }
 
-    fn piece(&self, cells: Range<usize>, values: Row, outside: Option<Row>) -> Bits {
+    fn piece(&self, cells: Range<usize>, values: &Row, outside: Option<&Row>) -> Bits {
         let reducer = self.reduction.reducer;
         // Cells outside the domain hold 0, which these do not notice.
         let is_blind =
@@ -127,14 +138,14 @@ impl Tally {
                 let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut all);
                 decode(
                     outside.stored,
-                    outside.planes,
+                    outside.planes(),
                     cells.clone(),
                     Ty::U8,
                     &mut flags[..cells.len()],
                 );
                 decode(
                     values.stored,
-                    values.planes,
+                    values.planes(),
                     cells.clone(),
                     ty,
                     &mut bytes[..cells.len() * ty.bytes()],
@@ -147,7 +158,7 @@ impl Tally {
                 match kept {
                     0 => identity(reducer, ty),
                     _ => {
-                        plain(reducer, Row { stored: Stored::Plain(ty), planes: &[bytes] }, 0..kept)
+                        plain(reducer, &Row::new(Stored::Plain(ty), |_| bytes), 0..kept)
                     }
                 }
             }
@@ -237,14 +248,14 @@ fn combine(reducer: Reducer, ty: Ty, a: Bits, b: Bits) -> Bits {
 }
 
 /// Reduces cells that all lie in the domain.
-fn plain(reducer: Reducer, row: Row, cells: Range<usize>) -> Bits {
+fn plain(reducer: Reducer, row: &Row, cells: Range<usize>) -> Bits {
     match (row.stored, reducer) {
         (Stored::Plain(ty), _) => {
-            numbers(reducer, ty, &row.planes[0][cells.start * ty.bytes()..cells.end * ty.bytes()])
+            numbers(reducer, ty, &row.planes()[0][cells.start * ty.bytes()..cells.end * ty.bytes()])
         }
-        (_, Reducer::Count) => ones(row.planes, cells).into(),
+        (_, Reducer::Count) => ones(row.planes(), cells).into(),
         (Stored::Digits { is_signed: false, .. }, Reducer::Sum) => {
-            let digits = row.planes.iter().enumerate();
+            let digits = row.planes().iter().enumerate();
             digits
                 .map(|(position, plane)| u64::from(ones(&[plane], cells.clone())) << position)
                 .sum()
@@ -252,7 +263,7 @@ fn plain(reducer: Reducer, row: Row, cells: Range<usize>) -> Bits {
         (stored, _) => {
             let mut values = [0i16; PIECE];
             let values = bytemuck::cast_slice_mut(&mut values[..cells.len()]);
-            decode(stored, row.planes, cells, Ty::I16, values);
+            decode(stored, row.planes(), cells, Ty::I16, values);
             numbers(reducer, Ty::I16, values)
         }
     }

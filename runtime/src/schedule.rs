@@ -45,8 +45,8 @@ pub struct Schedule {
 pub struct Shape {
     /// The most cells of a tile on each axis.
     pub tile: [usize; 3],
-    /// The slices that each stage moves on by before the next one follows.
-    pub wave: usize,
+    /// The rows and slices that each stage moves on by before the next one follows.
+    pub wave: [usize; 2],
 }
 
 /// What a schedule is chosen for.
@@ -93,10 +93,19 @@ impl<'a> CostModel<'a> {
         let thickest = job.partition.parts().max_by_key(|part| part.len()).unwrap_or_default();
         let bytes = |is_counted: &dyn Fn(usize) -> bool| {
             let fields = program.storage.iter().enumerate().filter(|(field, _)| is_counted(*field));
-            fields.map(|(_, stored)| stored.planes() * stored.cell_bits() * program.vector_cells / 8).sum::<usize>() as f64
+            fields
+                .map(|(_, stored)| stored.planes() * stored.cell_bits() * program.vector_cells / 8)
+                .sum::<usize>() as f64
         };
-        let (loaded, stored) = (bytes(&|field| program.touches(field)), bytes(&|field| program.writes(field)));
-        CostModel { job, extent: job.grid.slab(thickest).map(|range| range.len()), reach: step_reach(program), loaded, stored }
+        let (loaded, stored) =
+            (bytes(&|field| program.touches(field)), bytes(&|field| program.writes(field)));
+        CostModel {
+            job,
+            extent: job.grid.slab(thickest).map(|range| range.len()),
+            reach: step_reach(program),
+            loaded,
+            stored,
+        }
     }
 
     fn cell_bytes(&self) -> f64 {
@@ -123,24 +132,30 @@ impl<'a> CostModel<'a> {
         };
         let room = ((MOST_VECTORS - 1) * cells).checked_sub(2 * fused * self.reach[0])?;
         let [most_wide, most_high] = job.tuning.tile.unwrap_or([usize::MAX; 2]);
-        let widths: Vec<_> = sizes(self.extent[0], room.min(most_wide), 4 * cells, alignment).filter(|&width| width <= room).collect();
+        let widths: Vec<_> = sizes(self.extent[0], room.min(most_wide), 4 * cells, alignment)
+            .filter(|&width| width <= room)
+            .collect();
         let slab_bytes = self.extent.iter().product::<usize>() as f64 * self.cell_bytes();
         let mut candidates = Vec::new();
         // A small grid may be quicker on one thread.
         for threads in [if job.tuning.tile.is_some() { job.threads } else { 1 }, job.threads] {
-            for (&width, rows) in widths.iter().flat_map(|width| sizes(self.extent[1], most_high, 4, 1).map(move |rows| (width, rows))) {
-                let dense = Shape { tile: [width, rows, most_high.min(MOST_SLICES)], wave: 1 };
-                let mut sparse = Shape { wave: 32, ..dense };
+            for (&width, rows) in widths.iter().flat_map(|width| {
+                sizes(self.extent[1], most_high, 4, 1).map(move |rows| (width, rows))
+            }) {
+                let dense = Shape { tile: [width, rows, most_high.min(MOST_SLICES)], wave: [1; 2] };
+                let mut sparse = Shape { wave: [1, 32], ..dense };
                 let prefetches = slab_bytes > 2.0 * SECOND_CACHE * threads as f64;
-                let mut schedule = Schedule { fused, threads, alignment, prefetches, dense, sparse };
-                schedule.dense.wave = self.wave(&schedule);
+                let mut schedule =
+                    Schedule { fused, threads, alignment, prefetches, dense, sparse };
+                schedule.dense.wave = [4, self.wave(&schedule)];
                 if self.extent[1] == 1 {
                     // Few vectors of a row are touched, so a tile can be as wide as its masks.
                     sparse.tile[0] = widths[0];
                 } else {
                     sparse.wave = schedule.dense.wave;
                 }
-                candidates.push((self.cost(&schedule, slab_bytes), Schedule { sparse, ..schedule }));
+                candidates
+                    .push((self.cost(&schedule, slab_bytes), Schedule { sparse, ..schedule }));
             }
         }
         let mut best = candidates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
@@ -148,8 +163,8 @@ impl<'a> CostModel<'a> {
         if let Some((_, best)) = &mut best {
             best.dense.tile[0] = env("WIDTH").unwrap_or(best.dense.tile[0]);
             best.dense.tile[1] = env("ROWS").unwrap_or(best.dense.tile[1]);
-            best.dense.wave = env("WAVE").unwrap_or(best.dense.wave);
-            best.sparse.wave = env("SWAVE").unwrap_or(best.sparse.wave);
+            best.dense.wave = [env("CHUNK").unwrap_or(best.dense.wave[0]), env("WAVE").unwrap_or(best.dense.wave[1])];
+            best.sparse.wave[1] = env("SWAVE").unwrap_or(best.sparse.wave[1]);
             best.prefetches = env("PREFETCH").map_or(best.prefetches, |flag| flag == 1);
         }
         best
@@ -161,7 +176,11 @@ impl<'a> CostModel<'a> {
         let is_open = grid.wraps(axis) || axis == grid.cut && self.job.partition.is_split();
         let sides = 2.0 * (count - usize::from(!is_open)) as f64 / count as f64;
         let margin = steps * self.reach[axis] as f64;
-        let rounding = if axis == 0 && self.reach[0] > 0 { self.job.program.vector_cells as f64 / 2.0 } else { 0.0 };
+        let rounding = if axis == 0 && self.reach[0] > 0 {
+            self.job.program.vector_cells as f64 / 2.0
+        } else {
+            0.0
+        };
         self.extent[axis] as f64 / count as f64 + sides * (margin + rounding)
     }
 
@@ -173,34 +192,56 @@ impl<'a> CostModel<'a> {
 
     /// The bytes of one slice in all the rings.
     fn slice_bytes(&self, schedule: &Schedule) -> f64 {
-        (self.slice_vectors(schedule, schedule.fused as f64) + 1.0) * (self.loaded + self.stored).max(1.0)
+        (self.slice_vectors(schedule, schedule.fused as f64) + 1.0)
+            * (self.loaded + self.stored).max(1.0)
     }
 
     fn wave(&self, schedule: &Schedule) -> usize {
         let fitting = (FIRST_CACHE / self.slice_bytes(schedule)) as usize;
-        let together = self.job.program.kernels.iter().filter_map(|kernel| Some(kernel.dense.as_ref()?.slices)).max().unwrap_or(1);
+        let together = self
+            .job
+            .program
+            .kernels
+            .iter()
+            .filter_map(|kernel| Some(kernel.dense.as_ref()?.slices))
+            .max()
+            .unwrap_or(1);
         (fitting.saturating_sub(2 * self.reach[2]).min(128) / together).max(1) * together
     }
 
     /// Roughly the cycles for one step of a slab.
     fn cost(&self, schedule: &Schedule, slab_bytes: f64) -> f64 {
-        let (program, fused, wave) = (self.job.program, schedule.fused as f64, schedule.dense.wave as f64);
-        let vectors = |steps: f64| self.slice_vectors(schedule, steps) * self.with_margin(schedule, 2, steps);
-        let depth = (wave + (fused + 1.0) * self.reach[2] as f64).min(self.with_margin(schedule, 2, fused));
-        let in_call = self.slice_bytes(schedule) * (wave + 2.0 * self.reach[2] as f64).min(depth) / FIRST_CACHE;
+        let (program, fused, wave) =
+            (self.job.program, schedule.fused as f64, schedule.dense.wave[1] as f64);
+        let vectors =
+            |steps: f64| self.slice_vectors(schedule, steps) * self.with_margin(schedule, 2, steps);
+        let depth =
+            (wave + (fused + 1.0) * self.reach[2] as f64).min(self.with_margin(schedule, 2, fused));
+        let in_call = self.slice_bytes(schedule) * (wave + 2.0 * self.reach[2] as f64).min(depth)
+            / FIRST_CACHE;
         // Cycles for each byte that a step touches, by the cache that it comes from.
         let traffic = match self.slice_bytes(schedule) * depth / SECOND_CACHE {
             spill if spill > 1.0 => 0.06 * spill,
             _ => 0.025 * (in_call - 1.0).clamp(0.0, 1.0),
         };
         let instructions: usize = program.kernels.iter().map(|kernel| kernel.cost).sum();
-        let computing = vectors((fused - 1.0) / 2.0) * (instructions as f64 / 3.5 + traffic * (self.loaded + self.stored));
-        let (slices, rows) = (self.with_margin(schedule, 2, fused / 2.0), self.with_margin(schedule, 1, 0.0));
+        let computing = vectors((fused - 1.0) / 2.0)
+            * (instructions as f64 / 3.5 + traffic * (self.loaded + self.stored));
+        let (slices, rows) =
+            (self.with_margin(schedule, 2, fused / 2.0), self.with_margin(schedule, 1, 0.0));
         let calls = program.kernels.len() as f64 * slices * (60.0 / wave + 4.0 * rows);
         let per_byte = if slab_bytes > THIRD_CACHE { 0.12 } else { 0.06 };
-        let moving = (self.loaded * vectors(fused) + self.stored * vectors(0.0)) * per_byte + 60.0 * slices * rows + 3000.0;
-        let tiles = schedule.dense.counts(self.extent, schedule).iter().product::<usize>().div_ceil(schedule.threads) as f64;
-        let meeting = 8e3 * f64::from(schedule.threads > 1) + 30e3 * f64::from(self.job.partition.is_split());
+        let moving = (self.loaded * vectors(fused) + self.stored * vectors(0.0)) * per_byte
+            + 60.0 * slices * rows
+            + 3000.0;
+        let tiles = schedule
+            .dense
+            .counts(self.extent, schedule)
+            .iter()
+            .product::<usize>()
+            .div_ceil(schedule.threads) as f64;
+        let meeting =
+            8e3 * f64::from(schedule.threads > 1) + 30e3 * f64::from(self.job.partition.is_split());
         // Where cells can sleep, far fewer may be computed, and then the cost of a sweep is all.
         let sleeping = if program.tracks { 1.0 + 0.5 / fused } else { 1.0 };
         (tiles * (computing + calls + moving / fused) + meeting / fused) * sleeping
@@ -212,7 +253,11 @@ fn sizes(extent: usize, most: usize, least: usize, unit: usize) -> impl Iterator
     let fewest = extent.div_ceil((most / unit * unit).max(unit));
     let counts = std::iter::successors(Some(fewest), |count| Some(count + count.div_ceil(4)));
     let sizes = counts.map(move |count| extent.div_ceil(count).next_multiple_of(unit));
-    sizes.take(24).enumerate().filter(move |&(index, size)| index == 0 || size >= least).map(|(_, size)| size)
+    sizes
+        .take(24)
+        .enumerate()
+        .filter(move |&(index, size)| index == 0 || size >= least)
+        .map(|(_, size)| size)
 }
 
 impl Shape {
@@ -223,7 +268,11 @@ impl Shape {
             let total = counts.iter().product::<usize>();
             total < 16 * schedule.threads && total % schedule.threads != 0
         };
-        let (axis, most) = if extent[2] > 1 { (2, extent[2]) } else { (0, extent[0].div_ceil(schedule.alignment)) };
+        let (axis, most) = if extent[2] > 1 {
+            (2, extent[2])
+        } else {
+            (0, extent[0].div_ceil(schedule.alignment))
+        };
         while is_uneven(counts) && counts[axis] < most {
             counts[axis] += 1;
         }

@@ -105,8 +105,13 @@ impl Simulation {
         let notes = model.regions.iter().enumerate().filter_map(|(index, region)| {
             let (area, whole) = (reduce::region_area(&model, &world, index), grid.whole());
             let inside = [0, 1, 2].map(|axis| overlap(&area[axis], &whole[axis]));
-            let problem = if inside.iter().any(Range::is_empty) { "has no cell in" } else { "reaches beyond" };
-            (inside != area || area.iter().any(Range::is_empty)).then(|| format!("the region `{}` {problem} a grid of this size", region.name))
+            let problem = if inside.iter().any(Range::is_empty) {
+                "has no cell in"
+            } else {
+                "reaches beyond"
+            };
+            (inside != area || area.iter().any(Range::is_empty))
+                .then(|| format!("the region `{}` {problem} a grid of this size", region.name))
         });
         let notes = notes.collect();
         Ok(Simulation {

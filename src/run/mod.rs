@@ -47,7 +47,8 @@ pub fn run(arguments: Arguments) -> Outcome {
     let stepped = step(&mut prepared, &settings);
     let Prepared { mut simulation, outputs, nodata, .. } = prepared;
     // What was recorded before a fault is often what explains it, so it is kept.
-    let recorded = settings.records.as_ref().map_or(Ok(()), |file| report::write_records(file, &simulation));
+    let recorded =
+        settings.records.as_ref().map_or(Ok(()), |file| report::write_records(file, &simulation));
     let saved = if stepped.is_ok() { outputs.finish(&mut simulation) } else { Ok(()) };
     let stopped_by = match stepped {
         Ok(()) if simulation.is_aborted() => "cpt_abort",
@@ -55,12 +56,18 @@ pub fn run(arguments: Arguments) -> Outcome {
         Err(Failure::Interrupted(_)) => "interrupt",
         Err(_) => "fault",
     };
-    let reported = settings.report.as_ref().map_or(Ok(()), |file| report::write(file, &mut simulation, &settings, stopped_by, digests, began));
+    let reported = settings.report.as_ref().map_or(Ok(()), |file| {
+        report::write(file, &mut simulation, &settings, stopped_by, digests, began)
+    });
     stepped.and(saved.map_err(Failure::from)).and(recorded).and(reported)?;
     if !settings.quiet {
         let summary = report::summary(&mut simulation, &settings, &nodata)?;
         // Standard output is the model's own if it prints there.
-        if simulation.model().prints_to(Stream::Stdout) { tell(summary.trim_end()) } else { print(&summary)? }
+        if simulation.model().prints_to(Stream::Stdout) {
+            tell(summary.trim_end())
+        } else {
+            print(&summary)?
+        }
     }
     Ok(())
 }
@@ -86,8 +93,8 @@ fn step(
         }
         let now = clock.time(simulation.step(), simulation.values());
         let frame = settings.every.map_or(f64::INFINITY, |every| {
-            let multiples =
-                (0..3).map(|more| clock.threshold(((now / every).floor() + f64::from(more)) * every));
+            let multiples = (0..3)
+                .map(|more| clock.threshold(((now / every).floor() + f64::from(more)) * every));
             multiples.into_iter().find(|&time| time > now).unwrap_or(now)
         });
         let end = if clock.counts_steps() { frame.min(end.into()) as i32 } else { end };

@@ -50,7 +50,14 @@ pub fn prepare(model: Model, path: &Path, given: &Path, settings: &Settings) -> 
     for (name, source) in &settings.series {
         let (file, column) = file_and_column(source);
         let table = Table::read(&file)?;
-        simulation.drive(Series::new(&model, name, &table, column, &clock, settings.series_every)?)?;
+        simulation.drive(Series::new(
+            &model,
+            name,
+            &table,
+            column,
+            &clock,
+            settings.series_every,
+        )?)?;
         read.push(file);
     }
     if let Some(folder) = &settings.out {
@@ -58,13 +65,17 @@ pub fn prepare(model: Model, path: &Path, given: &Path, settings: &Settings) -> 
             .map_err(|error| Failure::Fault(format!("{}: {error}", folder.display())))?;
     }
     let sources = model.sources.files.iter().skip(1).map(|file| path.with_file_name(&file.name));
-    let texts = sources.chain([path.into(), given.into(), path.with_extension("cnf")]).chain(read.clone());
+    let texts =
+        sources.chain([path.into(), given.into(), path.with_extension("cnf")]).chain(read.clone());
     let texts: Vec<_> = texts.map(|file| real_path(&file)).collect();
     // A grid may be saved over the one that it was loaded from, but nothing else may be lost.
     let mut written = Vec::new();
     for file in settings.written() {
         if texts.contains(&real_path(file)) {
-            return Err(Failure::Fault(format!("{} is an input of this run, and would be lost", file.display())));
+            return Err(Failure::Fault(format!(
+                "{} is an input of this run, and would be lost",
+                file.display()
+            )));
         } else if written.contains(&real_path(file)) {
             return Err(Failure::Fault(format!("{} would be saved twice", file.display())));
         }
@@ -72,8 +83,16 @@ pub fn prepare(model: Model, path: &Path, given: &Path, settings: &Settings) -> 
     }
     read.extend(settings.load.iter().map(|(_, file)| file.clone()));
     let grids: Vec<_> = read.iter().map(|file| real_path(file)).collect();
-    if let Some(file) = settings.records.iter().chain(&settings.report).find(|file| grids.contains(&real_path(file))) {
-        return Err(Failure::Fault(format!("{} is an input of this run, and would be lost", file.display())));
+    if let Some(file) = settings
+        .records
+        .iter()
+        .chain(&settings.report)
+        .find(|file| grids.contains(&real_path(file)))
+    {
+        return Err(Failure::Fault(format!(
+            "{} is an input of this run, and would be lost",
+            file.display()
+        )));
     }
     simulation.protect([texts, written, grids].concat());
     let nodata = inputs.load(
@@ -151,7 +170,11 @@ fn outputs(model: &Model, world: &World, settings: &Settings, inputs: &Inputs) -
             ));
         }
     }
-    settings.records.iter().chain(&settings.report).try_for_each(|file| camelot_rasters::check_file(file))?;
+    settings
+        .records
+        .iter()
+        .chain(&settings.report)
+        .try_for_each(|file| camelot_rasters::check_file(file))?;
     let (colours, ranges) = (settings.colours.unwrap_or_default(), settings.range.clone());
     let appearance =
         Appearance { colours, ranges, shade: settings.shade.clone(), slice: settings.slice };

@@ -50,14 +50,19 @@ pub fn summary(
     text += &table(&rows);
     for file in settings.written() {
         let last = numbered(file, simulation.step());
-        let earlier = if last != *file && settings.every.is_some() { ", and one for each frame before" } else { "" };
+        let earlier = if last != *file && settings.every.is_some() {
+            ", and one for each frame before"
+        } else {
+            ""
+        };
         let _ = writeln!(text, "wrote {}{earlier}", last.display());
     }
     Ok(text)
 }
 
 pub fn rate(simulation: &Simulation) -> String {
-    let rate = simulation.cell_count() as f64 * f64::from(simulation.step()) / simulation.timing().stepping;
+    let rate = simulation.cell_count() as f64 * f64::from(simulation.step())
+        / simulation.timing().stepping;
     match rate {
         1e7.. => format!("{:.0} million cell updates a second", rate / 1e6),
         _ => format!("{rate:.0} cell updates a second"),
@@ -115,7 +120,8 @@ pub fn write(
         records: BTreeMap<&'a str, &'a [(i32, f64)]>,
     }
     // A fault leaves the grid part of the way through a sweep.
-    let substates = if stopped_by == "fault" { vec![] } else { statistics(simulation)? }.into_iter();
+    let substates =
+        if stopped_by == "fault" { vec![] } else { statistics(simulation)? }.into_iter();
     let substates = substates.map(|(name, Statistics { min, max, sum })| {
         (name, json!({ "min": min, "max": max, "sum": sum }))
     });

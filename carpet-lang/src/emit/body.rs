@@ -24,9 +24,10 @@ pub struct Body<'a, 'l> {
     pub graph: &'a Graph,
     uniforms: &'a [Id],
     dense: Option<usize>,
-    /// Code for the start of the kernel, of each slice, and for each vector.
+    /// Code for the start of the kernel, of each slice and each row, and for each vector.
     pub once: String,
     pub each_slice: String,
+    pub each_row: String,
     pub text: String,
     /// Pointers that `each_slice` has declared.
     pub declared: HashSet<String>,
@@ -46,7 +47,7 @@ impl<'a, 'l> Body<'a, 'l> {
         uniforms: &'a [Id],
         dense: Option<usize>,
     ) -> Self {
-        let (once, each_slice, text, declared, homes) = Default::default();
+        let (once, each_slice, each_row, text, declared, homes) = Default::default();
         let (shape, graph, scopes, uses) =
             (library.shape, &rule.graph, vec![HashMap::new()], rule.uses());
         Body {
@@ -58,6 +59,7 @@ impl<'a, 'l> Body<'a, 'l> {
             dense,
             once,
             each_slice,
+            each_row,
             text,
             declared,
             scopes,
@@ -74,6 +76,10 @@ impl<'a, 'l> Body<'a, 'l> {
             self.scopes[0].insert((id, SCALAR), vec![format!("u{slot}")]);
         }
         self.declare_arrays();
+        if self.dense.is_some() {
+            self.slide();
+            self.prefetch();
+        }
         tested(steps).iter().for_each(|condition| self.uses[condition.index()] += 1);
         self.steps(steps);
         // Everything is loaded before anything is stored, as the compiler cannot tell them apart.
@@ -251,7 +257,7 @@ impl<'a, 'l> Body<'a, 'l> {
         self.remember(id, form, names);
     }
 
-    fn remember(&mut self, id: Id, form: Form, names: Names) {
+    pub fn remember(&mut self, id: Id, form: Form, names: Names) {
         self.scopes.last_mut().expect("the outermost scope stays").insert((id, form), names);
     }
 
@@ -301,7 +307,7 @@ impl<'a, 'l> Body<'a, 'l> {
         self.get(id, self.graph[id].ty.width())
     }
 
-    fn fresh(&mut self) -> String {
+    pub fn fresh(&mut self) -> String {
         self.serial += 1;
         format!("v{}", self.serial)
     }

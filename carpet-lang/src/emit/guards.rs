@@ -39,7 +39,9 @@ pub fn arrange(rule: &Rule, floor: u32, skips: bool) -> Vec<Step> {
 pub fn tested(steps: &[Step]) -> Vec<Id> {
     let conditions = steps.iter().flat_map(|step| match step {
         Step::Node(_) => vec![],
-        Step::Guard(literals, inner) => literals.iter().map(|each| each.0).chain(tested(inner)).collect(),
+        Step::Guard(literals, inner) => {
+            literals.iter().map(|each| each.0).chain(tested(inner)).collect()
+        }
         Step::Loop(_, inner) => tested(inner),
     });
     conditions.collect()
@@ -216,7 +218,8 @@ impl Arranger<'_> {
         };
         let mut part_of: HashMap<Id, usize> = HashMap::new();
         for id in rest.range(..end) {
-            let latest = inputs(*id).filter_map(|input| part_of.get(&input).copied()).max().unwrap_or(0);
+            let latest =
+                inputs(*id).filter_map(|input| part_of.get(&input).copied()).max().unwrap_or(0);
             part_of.insert(*id, if is_guarded(id) { latest.max(1) } else { (2 * latest).min(2) });
         }
         let mut wanted = HashSet::new();

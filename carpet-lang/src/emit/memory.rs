@@ -2,11 +2,13 @@
 //!
 //! Lanes whose values do not matter can hold anything, so every computed index is clamped.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use super::body::{Body, Names};
 use crate::graph::{Id, Kind, Level, Node, Position, Store};
 use crate::op::Op;
+use crate::target::Vectors;
 use crate::ty::Ty;
 
 impl Body<'_, '_> {
@@ -44,6 +46,62 @@ impl Body<'_, '_> {
                 vec![name]
             }
             kind => unreachable!("{kind:?} is used before it is made"),
+        }
+    }
+
+    /// A load that straddles two cache lines is slow, and with AVX-512 every neighbour along x
+    /// does. So in a row that is read on both sides, those to the right are cut from two aligned
+    /// registers, the second of which is the first of the next vector.
+    pub(super) fn slide(&mut self) {
+        let mut rows: BTreeMap<_, Vec<(i32, Id)>> = BTreeMap::new();
+        for id in self.rule.live() {
+            let node = &self.graph[id];
+            if let Kind::Load { plane, offset: [x, row, slice] } = node.kind
+                && self.shape.vectors == Vectors::Avx512
+                && node.ty.width() >= 32
+                && node.ty.width() == self.shape.planes[plane].width()
+            {
+                rows.entry((plane, row, slice)).or_default().push((x, id));
+            }
+        }
+        for ((plane, row, slice), loads) in rows {
+            let (base, ty) = (self.slice_pointer("inputs", plane, slice), self.shape.planes[plane]);
+            let (register, lanes) = (Vectors::Avx512.register(ty), 512 / ty.width() as i32);
+            if !(loads.iter().any(|load| load.0 < 0) && loads.iter().any(|load| (1..lanes).contains(&load.0))) {
+                continue;
+            }
+            let carried = self.fresh();
+            let load = |index: String| format!("load::<{register}, _>({base}, {index} + {row} * pitch)");
+            let _ = writeln!(self.each_row, "let mut {carried} = {};", load("row * pitch + x".into()));
+            let mut registers = vec![self.bind(&carried)];
+            registers.extend((1..=self.count(ty.width()) as i32).map(|at| self.bind(load(format!("at + {}", at * lanes)))));
+            self.line(format!("{carried} = {};", registers[registers.len() - 1]));
+            for (x, id) in loads.into_iter().filter(|load| (0..lanes).contains(&load.0)) {
+                let cut = registers.windows(2).map(|pair| {
+                    let (low, high, width) = (&pair[0], &pair[1], ty.width());
+                    self.bind(format!("bits::<_, {register}>(_mm512_alignr_epi{width}::<{x}>(bits({high}), bits({low})))"))
+                });
+                let names = cut.collect();
+                self.remember(id, ty.width(), names);
+            }
+        }
+    }
+
+    /// In 3-D, the first slices that a box reads were written a whole wave ago, and have left the
+    /// nearer caches. This fetches them for the next box.
+    pub(super) fn prefetch(&mut self) {
+        let loads = self.rule.live().into_iter().filter_map(|id| match self.graph[id].kind {
+            Kind::Load { plane, offset: [_, _, slice] } => Some((plane, slice)),
+            _ => None,
+        });
+        let loads: BTreeSet<_> = loads.collect();
+        let reach = loads.iter().map(|load| -load.1).max().unwrap_or(0).max(1);
+        let is_wanted = self.shape.model.dimension == 3 && self.shape.vectors > Vectors::Baseline;
+        for (plane, slice) in loads.into_iter().filter(|load| is_wanted && load.1 < reach) {
+            let base = self.slice_pointer("inputs", plane, slice);
+            for first in (0..self.shape.lanes).step_by(64 / self.shape.planes[plane].bytes()) {
+                self.line(format!("_mm_prefetch::<_MM_HINT_T1>({base}.wrapping_offset(at + ahead + {first}) as _);"));
+            }
         }
     }
 

@@ -96,7 +96,7 @@ impl<'a> Library<'a> {
         uniforms.dedup();
         let mut body = Body::new(self, rule, &uniforms, dense);
         body.write(&steps);
-        let Body { once, each_slice, text, .. } = body;
+        let Body { once, each_slice, each_row, text, .. } = body;
         let (lanes, slices) = (self.shape.lanes, dense.unwrap_or(1));
         let (rows, row_end) = match self.shape.model.dimension {
             3 => ("let mut row = call.rows[0];\nwhile row < call.rows[1] {", "row += 1;\n}"),
@@ -104,7 +104,7 @@ impl<'a> Library<'a> {
         };
         let (vectors, vector_end, line_end) = match (dense, rule.woken) {
             (Some(_), _) => (
-                format!("let mut x = call.vectors[0] * {lanes};\nloop {{"),
+                format!("let mut x = call.vectors[0] * {lanes};\n{each_row}loop {{"),
                 format!("x += {lanes};\nif x >= call.vectors[1] * {lanes} {{ break; }}\n}}"),
                 "",
             ),
@@ -124,7 +124,7 @@ impl<'a> Library<'a> {
         let _ = write!(
             self.kernels,
             "\n#[no_mangle]\npub unsafe extern \"C\" fn {symbol}(call: &Call) -> u32 {{\n\
-             let (pitch, rows_per_slice, mut result) = (call.pitch, call.rows_per_slice, 0);\n{once}\
+             let Call {{ pitch, rows_per_slice, ahead, .. }} = *call;\nlet mut result = 0;\n{once}\
              let mut slice = call.slices[0];\nloop {{\n{each_slice}{rows}\n\
              let line = slice * rows_per_slice + row;\n{vectors}\nlet at = row * pitch + x;\n\
              {text}{vector_end}\n{line_end}\n{row_end}\n\

@@ -64,7 +64,8 @@ impl Body<'_, '_> {
             return (ty.width(), self.select(ty, mask, one, zero));
         }
         if op == Op::Select && self.graph[ids[0]].level < Level::Lanes {
-            let (condition, sides) = (self.scalar(ids[0]), [self.lanes(ids[1]), self.lanes(ids[2])]);
+            let (condition, sides) =
+                (self.scalar(ids[0]), [self.lanes(ids[1]), self.lanes(ids[2])]);
             let choice = |x: &[&str]| Some(on_numbers(op, ty, ty, &[&condition, x[0], x[1]]));
             return (ty.width(), self.each_register(&sides, choice).unwrap_or_default());
         }

@@ -118,8 +118,9 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> (Rule, Watch) {
             _ => value,
         });
         let changed = graph.binary(Op::Ne, before, after);
-        woken =
-            [changed, moved.get(&store.value).copied().unwrap_or(never)].into_iter().fold(woken, |any, each| graph.or(any, each));
+        woken = [changed, moved.get(&store.value).copied().unwrap_or(never)]
+            .into_iter()
+            .fold(woken, |any, each| graph.or(any, each));
     }
     rule.woken = Some(woken);
     (rule, watch)

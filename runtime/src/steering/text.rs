@@ -66,9 +66,10 @@ impl TextOutput {
             }
         }
         match self.protected.contains(&path) {
-            true => {
-                Err(format!("the model would overwrite `{}`, which this run reads or saves", name.display()))
-            }
+            true => Err(format!(
+                "the model would overwrite `{}`, which this run reads or saves",
+                name.display()
+            )),
             false => Ok(path),
         }
     }
@@ -115,9 +116,8 @@ impl TextOutput {
                 Err(format!("the string is over {LONGEST} characters long"))
             }
             Sink::Buffer(variable) => Ok(drop(self.buffers.insert(variable, text))),
-            Sink::Stream(Stream::Stdout) => {
-                unless_closed(self.stdout.write_all(&text)).map_err(|error| format!("standard output: {error}"))
-            }
+            Sink::Stream(Stream::Stdout) => unless_closed(self.stdout.write_all(&text))
+                .map_err(|error| format!("standard output: {error}")),
             Sink::Stream(Stream::Stderr) => {
                 io::stderr().write_all(&text).map_err(|error| format!("standard error: {error}"))
             }
@@ -136,7 +136,9 @@ impl TextOutput {
 
 /// A reader that has seen enough, such as `head`, does not end the run.
 pub fn unless_closed(written: io::Result<()>) -> io::Result<()> {
-    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+    written.or_else(
+        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
+    )
 }
 
 enum Argument<'a> {

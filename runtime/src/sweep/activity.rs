@@ -53,11 +53,21 @@ impl Activity {
 
     /// If little is awake: the bands of slices that a sweep of this reach has anything to do in,
     /// cut so that each thread gets about as much.
-    pub fn bands(&self, slab: &Slab, schedule: &Schedule, reach: usize, is_sparse: impl Fn(usize, usize) -> bool) -> Option<Vec<Range<isize>>> {
+    pub fn bands(
+        &self,
+        slab: &Slab,
+        schedule: &Schedule,
+        reach: usize,
+        is_sparse: impl Fn(usize, usize) -> bool,
+    ) -> Option<Vec<Range<isize>>> {
         let (own, words) = (&slab.own[2], self.awake.words_per_row * slab.held[1].len());
         let count = |bitmap: &Bitmap, slice: isize| {
             let words = bitmap.words[slab.position(2, slice) * words..][..words].iter();
-            words.map(|word| word.load(Relaxed)).filter(|&word| word != 0).map(|word| word.count_ones() as usize).sum::<usize>()
+            words
+                .map(|word| word.load(Relaxed))
+                .filter(|&word| word != 0)
+                .map(|word| word.count_ones() as usize)
+                .sum::<usize>()
         };
         let near = slab.grid.grow(2, own, reach);
         let weights: Vec<_> = near.clone().map(|slice| count(&self.awake, slice)).collect();
@@ -67,17 +77,25 @@ impl Activity {
         }
         let is_shared = total * schedule.fused > WORTH_SHARING;
         let share = total.div_ceil(if is_shared { schedule.threads } else { 1 }).max(1);
-        let mut is_wanted: Vec<_> = own.clone().map(|slice| count(&self.stale, slice) > 0).collect();
+        let mut is_wanted: Vec<_> =
+            own.clone().map(|slice| count(&self.stale, slice) > 0).collect();
         let mut marked = own.start;
         for (slice, _) in near.clone().zip(&weights).filter(|(_, weight)| **weight > 0) {
-            let reached = overlap(&(slice - reach as isize..slice + 1 + reach as isize), &(marked..own.end));
+            let reached =
+                overlap(&(slice - reach as isize..slice + 1 + reach as isize), &(marked..own.end));
             marked = marked.max(reached.end).min(own.end);
             reached.for_each(|slice| is_wanted[(slice - own.start) as usize] = true);
         }
         let (mut bands, mut load): (Vec<Range<isize>>, _) = (Vec::new(), 0);
         for (slice, _) in own.clone().zip(is_wanted).filter(|(_, is_wanted)| *is_wanted) {
             match bands.last_mut() {
-                Some(last) if last.end == slice && last.len() < schedule.sparse.tile[2] && load <= share => last.end += 1,
+                Some(last)
+                    if last.end == slice
+                        && last.len() < schedule.sparse.tile[2]
+                        && load <= share =>
+                {
+                    last.end += 1
+                }
                 _ => {
                     bands.push(slice..slice + 1);
                     load = 0;

@@ -1,23 +1,45 @@
 //! Runs the interpreter on a tile's cells: in place of a kernel, or to see what a kernel flagged.
 
+use std::ops::Range;
+
 use carpet_lang::interpret::{Context, Interpreter};
 use carpet_lang::ir::Offset;
 use carpet_lang::{Bits, Stored};
 
+use super::frame::Block;
 use super::tile::Tile;
 use super::{Spoken, Turn, lock};
-use crate::geometry::{Area, lines};
-use crate::storage::get_cell;
+use crate::geometry::{Area, lines, overlap};
+use crate::storage::{copy_cells, get_cell};
 
 impl Tile<'_> {
-    /// Gives each cell of the area its turn, and notes what the tile's own cells say. Ends at the
-    /// first fault, and gives whether that was in one of them.
-    pub(super) fn interpret(
-        &mut self,
-        stage: usize,
-        area: &Area,
-        keeps_updates: bool,
-    ) -> Option<bool> {
+    pub(super) fn run_interpreter(&mut self, stage: usize, block: &Block) {
+        let area = [self.frame.areas[stage][0].clone(), block[0].clone(), block[1].clone()];
+        let cells = self.rings.padding + area[0].start as usize..self.rings.padding + area[0].end as usize;
+        for index in 0..self.planes.len() {
+            let (before, after) = (self.rings.table(stage, index), self.rings.table(stage + 1, index));
+            let Some(ring) = self.rings.planes[index].filter(|_| before != after) else { continue };
+            for (row, slice) in lines(&area) {
+                let values = self.rings.row(&ring, before, row, slice).to_vec();
+                copy_cells(self.rings.row_mut(&ring, after, row, slice), cells.start, &values, cells.clone(), ring.cell_bits);
+            }
+        }
+        self.interpret(stage, &area, true);
+    }
+
+    /// Interprets the tile's own cells among these, for their faults and what they print.
+    pub(super) fn search(&mut self, stage: usize, cells: &Range<isize>, [rows, slices]: &Block) {
+        let own = &self.frame.own;
+        self.interpret(stage, &[overlap(cells, &own[0]), overlap(rows, &own[1]), overlap(slices, &own[2])], false);
+    }
+
+    pub(super) fn fail(&mut self, stage: usize) {
+        (self.stages, self.has_failed) = (stage + 1, true);
+    }
+
+    /// Gives each cell of the area its turn, and notes what the tile's own cells say. After a
+    /// fault, only own cells that come before the first known one still get theirs.
+    fn interpret(&mut self, stage: usize, area: &Area, keeps_updates: bool) {
         let (sweep, frame) = (self.sweep, self.frame);
         let now = &sweep.stages[stage];
         let body = &sweep.model.routines(sweep.program.is_init)[now.process].body;
@@ -25,35 +47,29 @@ impl Tile<'_> {
         for (row, slice) in lines(area) {
             for x in area[0].clone() {
                 let at = [x, row, slice];
+                let turn = (0..3).all(|axis| frame.own[axis].contains(&at[axis])).then(|| {
+                    let cell = sweep.slab.grid.index([0, 1, 2].map(|axis| frame.origin[axis] + at[axis]));
+                    Turn { step: now.step, process: now.process, cell }
+                });
+                if self.has_failed && stage + 1 == self.stages {
+                    let Some(turn) = turn else { continue };
+                    if lock(&sweep.outcome).fault.as_ref().is_some_and(|first| first.0 <= turn) {
+                        return;
+                    }
+                }
                 let mut cell = Cell { tile: self, stage, at, keeps_updates, actions: Vec::new() };
                 let fault = interpreter.run(body, &mut cell).err();
-                if fault.is_none() && cell.actions.is_empty() {
-                    continue;
-                }
-                let is_own = (0..3).all(|axis| frame.own[axis].contains(&at[axis]));
-                if is_own {
-                    let index =
-                        sweep.slab.grid.index([0, 1, 2].map(|axis| frame.origin[axis] + at[axis]));
-                    let (turn, mut outcome) = (
-                        Turn { step: now.step, process: now.process, cell: index },
-                        lock(&sweep.outcome),
-                    );
-                    outcome.spoken.extend(
-                        cell.actions.into_iter().map(|(action, values)| Spoken {
-                            turn,
-                            action,
-                            values,
-                        }),
-                    );
+                if let Some(turn) = turn.filter(|_| fault.is_some() || !cell.actions.is_empty()) {
+                    let mut outcome = lock(&sweep.outcome);
+                    outcome.spoken.extend(cell.actions.into_iter().map(|(action, values)| Spoken { turn, action, values }));
                     let faults = [outcome.fault.take(), fault.clone().map(|fault| (turn, fault))];
                     outcome.fault = faults.into_iter().flatten().min_by_key(|fault| fault.0);
                 }
                 if fault.is_some() {
-                    return Some(is_own);
+                    self.fail(stage);
                 }
             }
         }
-        None
     }
 }
 

@@ -7,6 +7,9 @@ use carpet_lang::Stored;
 use super::Sweep;
 use crate::geometry::Area;
 
+/// Rows and slices.
+pub type Block = [Range<isize>; 2];
+
 pub struct Frame {
     /// The grid's coordinates of the frame's 0.
     pub origin: [isize; 3],
@@ -16,15 +19,15 @@ pub struct Frame {
     pub loaded: Area,
     /// For each stage, the cells that later ones need of it.
     pub areas: Vec<Area>,
-    /// For each stage, the slices by which it trails the loading.
-    pub lags: Vec<isize>,
+    /// For each stage, the rows and slices by which it trails the loading.
+    pub lags: Vec<[isize; 2]>,
     /// The furthest that any stage reads, and that all of them do together.
     pub reach: [usize; 3],
     pub total_reach: [usize; 3],
     /// Vectors in a row; rows and slices, with those beyond the edge that a stage can read.
     pub counts: [usize; 3],
-    /// The slices that each stage moves on by before the next one follows.
-    pub wave: usize,
+    /// The rows and slices of a block.
+    pub wave: [usize; 2],
     pub vector_cells: usize,
     /// 64 for bit planes, else 1.
     pub lane_cells: usize,
@@ -33,7 +36,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(sweep: &Sweep, own: &Area, wave: usize) -> Frame {
+    pub fn new(sweep: &Sweep, own: &Area, wave: [usize; 2]) -> Frame {
         let (grid, slab, stages) = (&sweep.slab.grid, sweep.slab, 0..sweep.stages.len());
         let (mut areas, mut total_reach, mut reach) = (Vec::new(), [0; 3], [0; 3]);
         for stage in stages.clone().rev() {
@@ -42,10 +45,9 @@ impl Frame {
             reach = [0, 1, 2].map(|axis| reach[axis].max(sweep.reach(stage)[axis]));
         }
         // A stage must wait for its input, and must not overwrite what the one before still reads.
-        let gaps =
-            stages.map(|stage| sweep.reach(stage)[2].max(sweep.reach(stage.saturating_sub(1))[2]));
-        let lags = gaps.scan(0, |lag, gap| {
-            *lag += gap as isize;
+        let lags = stages.scan([0; 2], |lag, stage| {
+            let (own, earlier) = (sweep.reach(stage), sweep.reach(stage.saturating_sub(1)));
+            *lag = [1, 2].map(|axis| lag[axis - 1] + own[axis].max(earlier[axis]) as isize);
             Some(*lag)
         });
 

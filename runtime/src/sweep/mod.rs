@@ -6,12 +6,14 @@
 //! other, and the sweep's input outlives it.
 
 mod activity;
+mod calls;
 mod consult;
 mod frame;
 mod prefetch;
 mod ring;
 mod sleep;
 mod tile;
+mod transfer;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -90,7 +92,9 @@ impl Sweep<'_> {
     pub fn run(self, pool: &Pool, workspaces: &[Mutex<Workspace>]) -> Result<Outcome> {
         let ((tiles, wave), failure) = (self.tiles(), Mutex::new(Ok(())));
         pool.for_each(tiles.len(), self.schedule.threads, |thread, index| {
-            if let Err(error) = tile::run(&self, &tiles[index], wave, &mut lock(&workspaces[thread])) {
+            if let Err(error) =
+                tile::run(&self, &tiles[index], wave, &mut lock(&workspaces[thread]))
+            {
                 *lock(&failure) = Err(error);
             }
         });
@@ -98,25 +102,30 @@ impl Sweep<'_> {
         Ok(std::mem::take(&mut *lock(&self.outcome)))
     }
 
-    /// Each tile, and the slices that its wave moves on by.
-    fn tiles(&self) -> (Vec<Area>, usize) {
+    /// Each tile, and the rows and slices that its wave moves on by.
+    fn tiles(&self) -> (Vec<Area>, [usize; 2]) {
         let (own, schedule) = (&self.slab.own, self.schedule);
         let reach = (0..self.stages.len()).map(|stage| self.reach(stage)[2]).sum();
         let is_sparse = |busy: usize, all: usize| sleep::is_worthwhile(self.program, 2 * busy, all);
-        let sparse = self.before.and_then(|before| before.bands(self.slab, schedule, reach, is_sparse));
+        let sparse =
+            self.before.and_then(|before| before.bands(self.slab, schedule, reach, is_sparse));
         let shape = if sparse.is_some() { &schedule.sparse } else { &schedule.dense };
         let counts = shape.counts(own.clone().map(|range| range.len()), schedule);
         let [columns, rows, bands] = [0, 1, 2].map(|axis| {
             let unit = if axis == 0 { schedule.alignment } else { 1 };
             let (range, units) = (&own[axis], own[axis].len().div_ceil(unit));
-            let end = |index: usize| range.end.min(range.start + (units * index / counts[axis] * unit) as isize);
+            let end = |index: usize| {
+                range.end.min(range.start + (units * index / counts[axis] * unit) as isize)
+            };
             (0..counts[axis]).map(|index| end(index)..end(index + 1)).collect::<Vec<_>>()
         });
         lock(&self.outcome).has_slept = sparse.is_some();
         let mut tiles = Vec::new();
         for band in sparse.unwrap_or(bands) {
             for row in &rows {
-                tiles.extend(columns.iter().map(|column| [column.clone(), row.clone(), band.clone()]));
+                tiles.extend(
+                    columns.iter().map(|column| [column.clone(), row.clone(), band.clone()]),
+                );
             }
         }
         tiles.retain(|tile| tile.iter().all(|range| !range.is_empty()));

@@ -6,13 +6,13 @@
 use std::ops::Range;
 
 use super::Sweep;
-use super::frame::Frame;
+use super::frame::{Block, Frame};
 use super::ring::Ring;
 use crate::geometry::lines;
 use crate::storage::Memory;
 
 /// The rows of a slice between one round of requests and the next.
-pub const ROWS_AT_ONCE: usize = 4;
+pub const ROWS_AT_ONCE: usize = 2;
 const CACHE_LINE: usize = 64;
 
 #[derive(Default)]
@@ -23,25 +23,41 @@ pub struct Prefetch<'a> {
 }
 
 impl<'a> Prefetch<'a> {
-    /// Plans to fetch the slices that will be loaded next, and those that will be stored.
-    pub fn aim(&mut self, sweep: &Sweep<'a>, frame: &Frame, rings: &[Option<Ring>], load: Range<isize>, store: Range<isize>) {
+    /// Plans to fetch the block that will be loaded next, and the one that will be stored.
+    pub fn aim(
+        &mut self,
+        sweep: &Sweep<'a>,
+        frame: &Frame,
+        rings: &[Option<Ring>],
+        load: &Block, store: &Block,
+    ) {
         let slab = sweep.slab;
         let first = (frame.origin[0] + frame.own[0].start - slab.held[0].start) as usize;
         self.wanted.clear();
         for (plane, _) in slab.planes().zip(rings).filter(|(_, ring)| ring.is_some()) {
-            let mut want = |memory: &'a Memory, rows: &Range<isize>, slices: &Range<isize>, cells: &Range<usize>| {
+            let mut want = |memory: &'a Memory,
+                            [rows, slices]: &Block, cells: &Range<usize>| {
                 for (row, slice) in lines(&[0..0, rows.clone(), slices.clone()]) {
-                    let start = slab.line(frame.origin[1] + row, frame.origin[2] + slice) * plane.row_bytes;
-                    let bytes = start + cells.start * plane.cell_bits / 8..start + cells.end * plane.cell_bits / 8;
-                    self.wanted.push((memory, bytes.start / CACHE_LINE..bytes.end.div_ceil(CACHE_LINE)));
+                    let start =
+                        slab.line(frame.origin[1] + row, frame.origin[2] + slice) * plane.row_bytes;
+                    let bytes = start + cells.start * plane.cell_bits / 8
+                        ..start + cells.end * plane.cell_bits / 8;
+                    self.wanted
+                        .push((memory, bytes.start / CACHE_LINE..bytes.end.div_ceil(CACHE_LINE)));
                 }
             };
-            frame.runs.iter().for_each(|(_, cells)| want(&plane.current, &frame.loaded[1], &load, cells));
-            plane.spare.iter().for_each(|spare| want(spare, &frame.own[1], &store, &(first..first + frame.own[0].len())));
+            frame
+                .runs
+                .iter()
+                .for_each(|(_, cells)| want(&plane.current, load, cells));
+            plane.spare.iter().for_each(|spare| {
+                want(spare, store, &(first..first + frame.own[0].len()))
+            });
         }
         self.wanted.reverse();
-        let rounds = sweep.stages.len() * frame.own[1].len().div_ceil(ROWS_AT_ONCE);
-        self.lines_per_round = self.wanted.iter().map(|(_, lines)| lines.len()).sum::<usize>().div_ceil(rounds);
+        let rounds = sweep.stages.len() * frame.own[1].len().min(frame.wave[0]).div_ceil(ROWS_AT_ONCE);
+        self.lines_per_round =
+            self.wanted.iter().map(|(_, lines)| lines.len()).sum::<usize>().div_ceil(rounds);
     }
 
     pub fn is_idle(&self) -> bool {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use carpet_lang::ir::Boundary;
 
 use super::Sweep;
-use super::frame::Frame;
+use super::frame::{Block, Frame};
 use crate::error::Result;
 use crate::geometry::overlap;
 use crate::storage::{Memory, copy_cells};
@@ -44,7 +44,6 @@ pub struct Ring {
 
 impl<'a> Rings<'a> {
     pub fn new(sweep: &Sweep, frame: &Frame, workspace: &'a mut Workspace) -> Result<Rings<'a>> {
-        
         let padding = frame.reach[0].next_multiple_of(frame.vector_cells);
         let pitch = frame.counts[0] * frame.vector_cells + 2 * padding;
         let planes = sweep.slab.fields.iter().enumerate().flat_map(|(field, stored)| {
@@ -60,8 +59,8 @@ impl<'a> Rings<'a> {
         let planes: Vec<_> = planes.collect();
 
         let loaded = &frame.loaded[2];
-        let trailing = frame.lags.last().map_or(0, |&lag| lag as usize) + frame.reach[2];
-        let depth = (frame.wave + trailing).min(loaded.len());
+        let trailing = frame.lags.last().map_or(0, |lag| lag[1] as usize) + frame.reach[2];
+        let depth = (frame.wave[1] + trailing).min(loaded.len());
         // An odd number of cache lines, so that slices start in different cache sets.
         let slice_bytes = |ring: &Ring| ((ring.row_bytes * frame.counts[1]).div_ceil(64) | 1) * 64;
         let is_clamped = sweep.slab.grid.boundary[2] == Boundary::Clamp;
@@ -152,10 +151,8 @@ impl<'a> Rings<'a> {
         edges: &Edges,
         ring: &Ring,
         table: usize,
-        rows: &Range<isize>,
-        slices: Range<isize>,
-    ) {
-        for slice in slices {
+        [rows, slices]: &Block) {
+        for slice in slices.clone() {
             for &(ref ghosts, source) in &edges.cells {
                 for row in rows.clone() {
                     fill(

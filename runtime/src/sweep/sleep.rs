@@ -8,7 +8,7 @@ use std::ops::Range;
 use carpet_lang::Program;
 
 use super::Sweep;
-use super::frame::{Frame, span};
+use super::frame::{Block, Frame, span};
 use crate::geometry::lines;
 
 /// What following a vector costs, in instructions of its kernel.
@@ -94,15 +94,13 @@ impl Sleep {
         &mut self.woken[stage % count]
     }
 
-    /// Fills in `todo` for these rows, and gives the union.
+    /// Fills in `todo` for these rows.
     pub fn plan(
         &mut self,
         frame: &Frame,
         stage: usize,
         reach: [usize; 3],
-        rows: &Range<isize>,
-        slices: &Range<isize>,
-    ) -> u64 {
+        [rows, slices]: &Block) {
         let lines = frame.line(rows.start, slices.start)..frame.line(rows.end, slices.end - 1);
         let (todo, own) = (&mut self.todo[lines.clone()], stage % self.woken.len());
         todo.fill(0);
@@ -118,10 +116,8 @@ impl Sleep {
         }
         // The kernel has already woken the next vector on either side.
         let further = reach[0].saturating_sub(1) / frame.vector_cells;
-        todo.iter_mut().zip(&self.reachable[lines]).fold(0, |any, (todo, reachable)| {
-            *todo = spread(*todo, further) & reachable;
-            any | *todo
-        })
+        let pairs = todo.iter_mut().zip(&self.reachable[lines]);
+        pairs.for_each(|(todo, reachable)| *todo = spread(*todo, further) & reachable);
     }
 
     /// Takes note of what the stage woke in these rows.
@@ -129,9 +125,7 @@ impl Sleep {
         &mut self,
         frame: &Frame,
         stage: usize,
-        rows: &Range<isize>,
-        slices: &Range<isize>,
-    ) {
+        [rows, slices]: &Block) {
         let lines = frame.line(rows.start, slices.start)..frame.line(rows.end, slices.end - 1);
         let woken = &self.woken[stage % self.woken.len()][lines.clone()];
         self.changed[lines].iter_mut().zip(woken).for_each(|(changed, woken)| *changed |= woken);
