@@ -13,8 +13,6 @@ pub struct Call {
     /// Lanes from one row to the next.
     pub pitch: isize,
     pub rows_per_slice: isize,
-    /// Lanes from a row to its counterpart in the next box.
-    pub ahead: isize,
     /// The box, each as first and end.
     pub slices: [isize; 2],
     pub rows: [isize; 2],

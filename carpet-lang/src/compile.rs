@@ -113,8 +113,6 @@ pub fn compile(
         let dense = present.and_then(|_| finisher.dense(rule, &plain, shape.floor));
         let single = if tracks { finisher.finish(&tracked) } else { plain };
         let single = Some(library.add(&format!("single_{index}"), &single, None));
-        let has_fma = target.vectors > Vectors::Baseline;
-        let dense = dense.map(|(rule, slices)| (if has_fma { passes::balance(&rule) } else { rule }, slices));
         let dense = dense.map(|(rule, slices)| library.add(&format!("dense_{index}"), &rule, Some(slices)));
         kernels.push(Kernel {
             footprint,

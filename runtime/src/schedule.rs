@@ -19,6 +19,12 @@ const STEP_COUNTS: [usize; 13] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128]
 const FIRST_CACHE: f64 = 36e3;
 const SECOND_CACHE: f64 = 700e3;
 const THIRD_CACHE: f64 = 16e6;
+/// Larger rings fall out of the third cache, which other cores use too.
+const LARGEST_RINGS: f64 = 7e6;
+/// The rings of all threads may take this much, and a twentieth of the slab.
+const RING_MEMORY: f64 = 24e6;
+/// The rows of a block in 3-D.
+const BLOCK_ROWS: usize = 12;
 
 /// What the user has fixed.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -144,10 +150,10 @@ impl<'a> CostModel<'a> {
             }) {
                 let dense = Shape { tile: [width, rows, most_high.min(MOST_SLICES)], wave: [1; 2] };
                 let mut sparse = Shape { wave: [1, 32], ..dense };
-                let prefetches = slab_bytes > 2.0 * SECOND_CACHE * threads as f64;
+                let prefetches = slab_bytes > THIRD_CACHE / 2.0;
                 let mut schedule =
                     Schedule { fused, threads, alignment, prefetches, dense, sparse };
-                schedule.dense.wave = [4, self.wave(&schedule)];
+                schedule.dense.wave = [BLOCK_ROWS, self.wave(&schedule)];
                 if self.extent[1] == 1 {
                     // Few vectors of a row are touched, so a tile can be as wide as its masks.
                     sparse.tile[0] = widths[0];
@@ -219,18 +225,20 @@ impl<'a> CostModel<'a> {
             (wave + (fused + 1.0) * self.reach[2] as f64).min(self.with_margin(schedule, 2, fused));
         let in_call = self.slice_bytes(schedule) * (wave + 2.0 * self.reach[2] as f64).min(depth)
             / FIRST_CACHE;
-        // Cycles for each byte that a step touches, by the cache that it comes from.
-        let traffic = match self.slice_bytes(schedule) * depth / SECOND_CACHE {
-            spill if spill > 1.0 => 0.06 * spill,
-            _ => 0.025 * (in_call - 1.0).clamp(0.0, 1.0),
-        };
+        let rings = self.slice_bytes(schedule) * depth;
+        let threads = (schedule.threads * self.job.partition.parts().len()) as f64;
+        let allowed = LARGEST_RINGS.min(RING_MEMORY / threads + slab_bytes / 20.0 / schedule.threads as f64);
+        // Cycles for each byte that a step touches, by the caches that it has to go to.
+        let traffic = 0.025 * (in_call - 1.0).clamp(0.0, 1.0)
+            + 0.03 * (rings / SECOND_CACHE - 1.0).clamp(0.0, 1.0) / wave
+            + (rings / allowed - 1.0).max(0.0);
         let instructions: usize = program.kernels.iter().map(|kernel| kernel.cost).sum();
         let computing = vectors((fused - 1.0) / 2.0)
             * (instructions as f64 / 3.5 + traffic * (self.loaded + self.stored));
         let (slices, rows) =
             (self.with_margin(schedule, 2, fused / 2.0), self.with_margin(schedule, 1, 0.0));
         let calls = program.kernels.len() as f64 * slices * (60.0 / wave + 4.0 * rows);
-        let per_byte = if slab_bytes > THIRD_CACHE { 0.12 } else { 0.06 };
+        let per_byte = if slab_bytes > THIRD_CACHE { 0.25 } else { 0.08 };
         let moving = (self.loaded * vectors(fused) + self.stored * vectors(0.0)) * per_byte
             + 60.0 * slices * rows
             + 3000.0;

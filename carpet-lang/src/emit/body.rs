@@ -78,7 +78,6 @@ impl<'a, 'l> Body<'a, 'l> {
         self.declare_arrays();
         if self.dense.is_some() {
             self.slide();
-            self.prefetch();
         }
         tested(steps).iter().for_each(|condition| self.uses[condition.index()] += 1);
         self.steps(steps);

@@ -2,7 +2,7 @@
 //!
 //! Lanes whose values do not matter can hold anything, so every computed index is clamped.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::body::{Body, Names};
@@ -83,24 +83,6 @@ impl Body<'_, '_> {
                 });
                 let names = cut.collect();
                 self.remember(id, ty.width(), names);
-            }
-        }
-    }
-
-    /// In 3-D, the first slices that a box reads were written a whole wave ago, and have left the
-    /// nearer caches. This fetches them for the next box.
-    pub(super) fn prefetch(&mut self) {
-        let loads = self.rule.live().into_iter().filter_map(|id| match self.graph[id].kind {
-            Kind::Load { plane, offset: [_, _, slice] } => Some((plane, slice)),
-            _ => None,
-        });
-        let loads: BTreeSet<_> = loads.collect();
-        let reach = loads.iter().map(|load| -load.1).max().unwrap_or(0).max(1);
-        let is_wanted = self.shape.model.dimension == 3 && self.shape.vectors > Vectors::Baseline;
-        for (plane, slice) in loads.into_iter().filter(|load| is_wanted && load.1 < reach) {
-            let base = self.slice_pointer("inputs", plane, slice);
-            for first in (0..self.shape.lanes).step_by(64 / self.shape.planes[plane].bytes()) {
-                self.line(format!("_mm_prefetch::<_MM_HINT_T1>({base}.wrapping_offset(at + ahead + {first}) as _);"));
             }
         }
     }

@@ -124,7 +124,7 @@ impl<'a> Library<'a> {
         let _ = write!(
             self.kernels,
             "\n#[no_mangle]\npub unsafe extern \"C\" fn {symbol}(call: &Call) -> u32 {{\n\
-             let Call {{ pitch, rows_per_slice, ahead, .. }} = *call;\nlet mut result = 0;\n{once}\
+             let Call {{ pitch, rows_per_slice, .. }} = *call;\nlet mut result = 0;\n{once}\
              let mut slice = call.slices[0];\nloop {{\n{each_slice}{rows}\n\
              let line = slice * rows_per_slice + row;\n{vectors}\nlet at = row * pitch + x;\n\
              {text}{vector_end}\n{line_end}\n{row_end}\n\

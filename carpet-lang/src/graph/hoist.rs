@@ -62,7 +62,6 @@ impl Hoisted {
                 Kind::Shared(slot) => shared[slot],
                 Kind::Input(input) => world.input(input, step, [0; 3]),
                 Kind::IsSteering => is_steering.into(),
-                Kind::One => node.ty.of_f64(1.0),
                 Kind::Lookup(table) => {
                     let element = model.elements(table, shared).get(operand(0) as usize);
                     element.map_or(0, |&bits| node.ty.convert(model.variables[table].ty, bits))

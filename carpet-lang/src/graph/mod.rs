@@ -49,8 +49,6 @@ pub enum Kind {
     Input(Input),
     /// Whether steering has lately been changing what cells read.
     IsSteering,
-    /// The number 1, where the Rust compiler must not know that it is.
-    One,
     Position(Position),
     /// The node's type holds the plane's values, and need not be the plane's own.
     Load {
@@ -144,7 +142,7 @@ impl Graph {
         let widest = operands.iter().map(|&operand| self[operand].level).max();
         let level = match kind {
             Kind::Constant(_) => Level::Constant,
-            Kind::Shared(_) | Kind::Input(_) | Kind::IsSteering | Kind::One => Level::Uniform,
+            Kind::Shared(_) | Kind::Input(_) | Kind::IsSteering => Level::Uniform,
             Kind::Position(Position::Row | Position::Slice(_) | Position::Valid(_)) => {
                 Level::Scalar
             }

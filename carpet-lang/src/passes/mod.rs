@@ -1,6 +1,5 @@
 //! Rewrites of a rule. Each changes only how fast it runs; `crate::compile` calls them in order.
 
-mod balance;
 mod bit_planes;
 mod circuit;
 mod field_ranges;
@@ -11,7 +10,6 @@ mod share_rows;
 mod thresholds;
 mod track;
 
-pub use balance::balance;
 pub use bit_planes::bit_planes;
 pub use field_ranges::field_ranges;
 pub use fuse_logic::fuse_logic;

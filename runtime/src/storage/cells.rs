@@ -8,7 +8,7 @@ use carpet_lang::{Bits, Stored, Ty};
 use multiversion::multiversion;
 
 /// Copies `cells` of the row `source` to the row `target`, from its cell `to` on.
-#[inline]
+#[inline(always)]
 pub fn copy_cells(
     target: &mut [u8],
     to: usize,

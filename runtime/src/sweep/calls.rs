@@ -49,7 +49,6 @@ impl Caller {
             outputs: std::ptr::null(),
             pitch: lanes(rings.pitch) as isize,
             rows_per_slice: frame.counts[1] as isize,
-            ahead: (frame.wave[0] * lanes(rings.pitch)) as isize,
             slices: [0; 2],
             rows: [0; 2],
             vectors: [0; 2],

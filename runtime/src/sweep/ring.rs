@@ -10,8 +10,7 @@ use carpet_lang::ir::Boundary;
 use super::Sweep;
 use super::frame::{Block, Frame};
 use crate::error::Result;
-use crate::geometry::overlap;
-use crate::storage::{Memory, copy_cells};
+use crate::storage::Memory;
 
 /// A thread's memory for rings, kept from tile to tile.
 #[derive(Default)]
@@ -171,34 +170,6 @@ impl<'a> Rings<'a> {
                     );
                     self.memory.copy_within(from, to.start);
                 }
-            }
-        }
-    }
-
-    /// Copies the cells of a stored row that lie in the frame's `cells`.
-    #[inline]
-    pub fn load(
-        &mut self,
-        frame: &Frame,
-        ring: &Ring,
-        table: usize,
-        [row, slice]: [isize; 2],
-        cells: &Range<isize>,
-        source: &[u8],
-    ) {
-        let padding = self.padding;
-        let target = self.row_mut(ring, table, row, slice);
-        for (start, stored) in &frame.runs {
-            let wanted = overlap(cells, &(*start as isize..(start + stored.len()) as isize));
-            let first = stored.start + (wanted.start as usize - start);
-            if !wanted.is_empty() {
-                copy_cells(
-                    target,
-                    padding + wanted.start as usize,
-                    source,
-                    first..first + wanted.len(),
-                    ring.cell_bits,
-                );
             }
         }
     }

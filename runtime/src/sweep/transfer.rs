@@ -18,9 +18,18 @@ impl Tile<'_> {
                 for slice in block[1].clone() {
                     for row in block[0].clone() {
                         let source = plane.row(slab.line(frame.origin[1] + row, frame.origin[2] + slice));
-                        let wanted = if self.sleep.skips { self.sleep.wanted[frame.line(row, slice)] } else { !0 };
-                        for cells in frame.cells(wanted) {
-                            self.rings.load(frame, &ring, table, [row, slice], &cells, source);
+                        let (padding, target) = (self.rings.padding, self.rings.row_mut(&ring, table, row, slice));
+                        for (start, stored) in &frame.runs {
+                            if !self.sleep.skips {
+                                copy_cells(target, padding + start, source, stored.clone(), ring.cell_bits);
+                                continue;
+                            }
+                            let run = *start as isize..(start + stored.len()) as isize;
+                            let wanted = frame.cells(self.sleep.wanted[frame.line(row, slice)]);
+                            for cells in wanted.map(|cells| overlap(&cells, &run)).filter(|cells| !cells.is_empty()) {
+                                let first = stored.start + cells.start as usize - start;
+                                copy_cells(target, padding + cells.start as usize, source, first..first + cells.len(), ring.cell_bits);
+                            }
                         }
                     }
                 }
@@ -83,6 +92,10 @@ fn write(sweep: &Sweep, frame: &Frame, plane: &Plane, line: usize, vectors: u64,
     // SAFETY: these bytes hold only this tile's own cells, since tiles of bits start at whole
     // words; tiles do not overlap; and nothing reads the spare planes during a sweep.
     let target = unsafe { spare.part_mut(start..start + length) };
+    if vectors == !0 {
+        let all = (own.start + shift) as usize..(own.end + shift) as usize;
+        return copy_cells(target, 0, source, all, plane.cell_bits);
+    }
     for cells in frame.cells(vectors).map(|cells| overlap(&cells, own)).filter(|cells| !cells.is_empty()) {
         let from = (cells.start + shift) as usize..(cells.end + shift) as usize;
         copy_cells(target, (cells.start - own.start) as usize, source, from, plane.cell_bits);
