@@ -23,8 +23,8 @@ pub struct Compiled {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Lanes {
     Bits,
-    /// Lanes of this width fill one register, and wider ones several.
-    Of(u32),
+    /// None narrower than this, and of those this many registers.
+    Of { width: u32, registers: u32 },
 }
 
 /// Why a model's cells are not bits.
@@ -68,10 +68,10 @@ pub fn compile(
     };
     let lanes = match not_bits {
         None => Lanes::Bits,
-        Some(_) if target.uses(Technique::NarrowLanes) => Lanes::Of(width),
+        Some(_) if target.uses(Technique::NarrowLanes) => Lanes::Of { width, registers: registers(model, &rules, width) },
         Some(_) => {
             (ranges, rules) = as_declared();
-            Lanes::Of(32)
+            Lanes::Of { width: 32, registers: 1 }
         }
     };
     let storage =
@@ -113,7 +113,8 @@ pub fn compile(
         let dense = present.and_then(|_| finisher.dense(rule, &plain, shape.floor));
         let single = if tracks { finisher.finish(&tracked) } else { plain };
         let single = Some(library.add(&format!("single_{index}"), &single, None));
-        let dense = dense.map(|(rule, slices)| library.add(&format!("dense_{index}"), &rule, Some(slices)));
+        let dense =
+            dense.map(|(rule, slices)| library.add(&format!("dense_{index}"), &rule, Some(slices)));
         kernels.push(Kernel {
             footprint,
             single,
@@ -132,7 +133,11 @@ pub fn compile(
         source,
         storage,
         vector_cells,
-        kernels, tracks, reads_position, tables };
+        kernels,
+        tracks,
+        reads_position,
+        tables,
+    };
     let notes = explain(model, target, &program, &rules, not_bits);
     Compiled { program, ranges, listing, notes }
 }
@@ -179,6 +184,17 @@ fn lane_width(model: &Model, rules: &[Rule]) -> u32 {
         .map_or(32, |best| best.1)
 }
 
+/// A 1-D grid has no rows to share, so a light rule gets a longer vector instead. That also makes
+/// its tiles, which are only 64 vectors, long enough to pay for themselves.
+fn registers(model: &Model, rules: &[Rule], width: u32) -> u32 {
+    let has_doubles = rules.iter().any(|rule| rule.stores.iter().any(|store| rule.graph[store.value].ty.width() == 64));
+    let is_light = rules.iter().all(|rule| rule.cost(width) <= 100 && !rule.has_effects());
+    match model.dimension {
+        1 if is_light => (width / 8).min(if has_doubles { 2 } else { 4 }),
+        _ => 1,
+    }
+}
+
 fn try_bits(
     model: &Model,
     target: &Target,
@@ -215,7 +231,7 @@ struct Finisher<'a> {
 impl Finisher<'_> {
     fn finish(&self, rule: &Rule) -> Rule {
         match self.lanes {
-            Lanes::Of(width) => passes::narrow(&passes::legalise(rule), width, self.model).pruned(),
+            Lanes::Of { width, .. } => passes::narrow(&passes::legalise(rule), width, self.model).pruned(),
             Lanes::Bits => {
                 let circuit = passes::bit_planes(rule, self.ranges).expect("it was tried");
                 if self.target.vectors == Vectors::Avx512 {

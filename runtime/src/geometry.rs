@@ -54,10 +54,6 @@ impl Grid {
         if self.wraps(axis) { grown } else { overlap(&grown, &(0..self.size[axis])) }
     }
 
-    pub fn grow_all(&self, area: &Area, margins: [usize; 3]) -> Area {
-        [0, 1, 2].map(|axis| self.grow(axis, &area[axis], margins[axis]))
-    }
-
     /// Cuts a range wherever it wraps. Gives each piece, and how far it is from the real cells.
     pub fn unwrap(
         &self,

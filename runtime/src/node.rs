@@ -18,11 +18,11 @@ use crate::reduce::{Row, Tally, region_area};
 use crate::schedule::{Schedule, step_reach};
 use crate::stages::Stager;
 use crate::storage::Slab;
-use crate::sweep::{Activity, Sweep, Workspace};
+use crate::sweep::{Activity, Forecast, Sweep, Workspace};
 use crate::transport::Transport;
 
-/// After finding everything awake, a node does not look again for this many steps.
-const STEPS_BETWEEN_LOOKS: i32 = 96;
+/// While everything is awake, a node looks again after computing this many vectors.
+const VECTORS_BETWEEN_LOOKS: usize = 1 << 20;
 
 pub struct Node {
     model: Arc<Model>,
@@ -194,22 +194,8 @@ impl Node {
                 self.memory.activity = None;
             }
         }
-        let mut known = std::mem::take(&mut self.memory.tallies);
-        // Rows that sleep keep the leaves that they have now.
-        for tally in tallies.iter().filter(|_| self.memory.activity.is_some()) {
-            let index = known
-                .iter()
-                .position(|each| each.reduction == tally.reduction)
-                .unwrap_or(known.len());
-            if index == known.len() {
-                known.push(self.tally_now(tally.reduction));
-            }
-            tally.start_from(&known[index]);
-        }
-        let before = self.memory.activity.take();
-        let looks = program.tracks && (before.is_some() || steps.end > self.memory.next_look);
-        let after = looks.then(|| Activity::new(&self.slab, program.vector_cells));
-        let sweep = Sweep {
+        let (mut before, after) = (self.memory.activity.take(), std::cell::OnceCell::new());
+        let mut sweep = Sweep {
             model: &self.model,
             world: &self.world,
             program,
@@ -218,17 +204,32 @@ impl Node {
             slab: &self.slab,
             stages: &stages,
             tallies: &tallies,
-            before: before.as_ref(),
-            after: after.as_ref(),
+            before: None,
+            after: None,
             outcome: Mutex::default(),
         };
+        let mut looks = before.is_some();
+        if program.tracks && !looks && steps.start >= self.memory.next_look {
+            let forecast = sweep.forecast(&self.workspaces[0])?;
+            before = (forecast == Forecast::Quiet).then(|| Activity::hopeful(&self.slab, program.vector_cells));
+            looks = forecast != Forecast::Busy;
+            let vectors = self.slab.own_cells().len() / program.vector_cells;
+            self.memory.next_look = steps.start.saturating_add((VECTORS_BETWEEN_LOOKS / (vectors + 1)) as i32 + 16);
+        }
+        sweep.before = before.as_ref();
+        sweep.after = looks.then(|| after.get_or_init(|| Activity::new(&self.slab, program.vector_cells)));
+        // Rows that sleep keep the leaves that they have now.
+        let mut known = std::mem::take(&mut self.memory.tallies);
+        for tally in tallies.iter().filter(|_| before.is_some()) {
+            let index = known.iter().position(|each| each.reduction == tally.reduction).unwrap_or(known.len());
+            if index == known.len() {
+                known.push(self.tally_now(tally.reduction));
+            }
+            tally.start_from(&known[index]);
+        }
         let outcome = sweep.run(&self.pool, &self.workspaces)?;
         self.slab.swap();
-        let is_all_awake = before.is_some() && !outcome.has_slept;
-        if looks && !outcome.has_slept {
-            self.memory.next_look = steps.end.saturating_add(STEPS_BETWEEN_LOOKS);
-        }
-        self.memory.activity = after.filter(|_| !is_all_awake);
+        self.memory.activity = after.into_inner().filter(|_| before.is_none() || outcome.has_slept);
         reply.reduced.extend(tallies.iter().map(Tally::subtrees));
         self.memory.tallies = tallies.split_off(last_tallies);
         reply.spoken.extend(outcome.spoken);

@@ -16,7 +16,7 @@ use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Area, PIECE, overlap};
-use crate::storage::{Slab, decode, ones};
+use crate::storage::{Slab, decode, extreme, ones};
 
 const LANES: usize = 32;
 
@@ -157,9 +157,7 @@ impl Tally {
                 }
                 match kept {
                     0 => identity(reducer, ty),
-                    _ => {
-                        plain(reducer, &Row::new(Stored::Plain(ty), |_| bytes), 0..kept)
-                    }
+                    _ => plain(reducer, &Row::new(Stored::Plain(ty), |_| bytes), 0..kept),
                 }
             }
             _ => plain(reducer, values, cells),
@@ -253,6 +251,7 @@ fn plain(reducer: Reducer, row: &Row, cells: Range<usize>) -> Bits {
         (Stored::Plain(ty), _) => {
             numbers(reducer, ty, &row.planes()[0][cells.start * ty.bytes()..cells.end * ty.bytes()])
         }
+        (stored, Reducer::Min | Reducer::Max) => extreme(stored, row.planes(), cells, reducer == Reducer::Max),
         (_, Reducer::Count) => ones(row.planes(), cells).into(),
         (Stored::Digits { is_signed: false, .. }, Reducer::Sum) => {
             let digits = row.planes().iter().enumerate();

@@ -70,6 +70,13 @@ pub fn step_reach(program: &Program) -> [usize; 3] {
     [0, 1, 2].map(|axis| program.kernels.iter().map(|kernel| kernel.footprint.reach[axis]).sum())
 }
 
+/// Whether a tile as wide as the grid can close a torus by copying whole words between its ends.
+pub fn joins_ends(grid: &Grid, program: &Program) -> bool {
+    let (width, reach) = (grid.size[0] as usize, step_reach(program)[0]);
+    let fits = |bits: usize| width * bits % 8 == 0 && width * bits >= (reach * bits).next_multiple_of(64);
+    grid.wraps(0) && program.storage.iter().all(|stored| fits(stored.cell_bits()))
+}
+
 /// `None` if a single step reaches further than a tile is wide.
 pub fn schedule(job: &Job) -> Option<Schedule> {
     let model = CostModel::new(job);
@@ -169,7 +176,10 @@ impl<'a> CostModel<'a> {
         if let Some((_, best)) = &mut best {
             best.dense.tile[0] = env("WIDTH").unwrap_or(best.dense.tile[0]);
             best.dense.tile[1] = env("ROWS").unwrap_or(best.dense.tile[1]);
-            best.dense.wave = [env("CHUNK").unwrap_or(best.dense.wave[0]), env("WAVE").unwrap_or(best.dense.wave[1])];
+            best.dense.wave = [
+                env("CHUNK").unwrap_or(best.dense.wave[0]),
+                env("WAVE").unwrap_or(best.dense.wave[1]),
+            ];
             best.sparse.wave[1] = env("SWAVE").unwrap_or(best.sparse.wave[1]);
             best.prefetches = env("PREFETCH").map_or(best.prefetches, |flag| flag == 1);
         }
@@ -179,7 +189,8 @@ impl<'a> CostModel<'a> {
     /// The cells of a tile along an axis, with the margin for `steps`.
     fn with_margin(&self, schedule: &Schedule, axis: usize, steps: f64) -> f64 {
         let (grid, count) = (self.job.grid, schedule.dense.counts(self.extent, schedule)[axis]);
-        let is_open = grid.wraps(axis) || axis == grid.cut && self.job.partition.is_split();
+        let is_round = axis == 0 && count == 1 && joins_ends(grid, self.job.program);
+        let is_open = grid.wraps(axis) && !is_round || axis == grid.cut && self.job.partition.is_split();
         let sides = 2.0 * (count - usize::from(!is_open)) as f64 / count as f64;
         let margin = steps * self.reach[axis] as f64;
         let rounding = if axis == 0 && self.reach[0] > 0 {
@@ -227,7 +238,8 @@ impl<'a> CostModel<'a> {
             / FIRST_CACHE;
         let rings = self.slice_bytes(schedule) * depth;
         let threads = (schedule.threads * self.job.partition.parts().len()) as f64;
-        let allowed = LARGEST_RINGS.min(RING_MEMORY / threads + slab_bytes / 20.0 / schedule.threads as f64);
+        let allowed =
+            LARGEST_RINGS.min(RING_MEMORY / threads + slab_bytes / 20.0 / schedule.threads as f64);
         // Cycles for each byte that a step touches, by the caches that it has to go to.
         let traffic = 0.025 * (in_call - 1.0).clamp(0.0, 1.0)
             + 0.03 * (rings / SECOND_CACHE - 1.0).clamp(0.0, 1.0) / wave
@@ -250,8 +262,9 @@ impl<'a> CostModel<'a> {
             .div_ceil(schedule.threads) as f64;
         let meeting =
             8e3 * f64::from(schedule.threads > 1) + 30e3 * f64::from(self.job.partition.is_split());
-        // Where cells can sleep, far fewer may be computed, and then the cost of a sweep is all.
-        let sleeping = if program.tracks { 1.0 + 0.5 / fused } else { 1.0 };
+        // Where cells sleep, short sweeps are all overhead, and long ones load far more than is awake.
+        let spread = fused * self.reach[2] as f64 * (instructions as f64 / 1e5).min(1e-3);
+        let sleeping = if program.tracks { 1.0 + 0.5 / fused + spread } else { 1.0 };
         (tiles * (computing + calls + moving / fused) + meeting / fused) * sleeping
     }
 }

@@ -67,14 +67,21 @@ impl Body<'_, '_> {
         for ((plane, row, slice), loads) in rows {
             let (base, ty) = (self.slice_pointer("inputs", plane, slice), self.shape.planes[plane]);
             let (register, lanes) = (Vectors::Avx512.register(ty), 512 / ty.width() as i32);
-            if !(loads.iter().any(|load| load.0 < 0) && loads.iter().any(|load| (1..lanes).contains(&load.0))) {
+            if !(loads.iter().any(|load| load.0 < 0)
+                && loads.iter().any(|load| (1..lanes).contains(&load.0)))
+            {
                 continue;
             }
             let carried = self.fresh();
-            let load = |index: String| format!("load::<{register}, _>({base}, {index} + {row} * pitch)");
-            let _ = writeln!(self.each_row, "let mut {carried} = {};", load("row * pitch + x".into()));
+            let load =
+                |index: String| format!("load::<{register}, _>({base}, {index} + {row} * pitch)");
+            let _ =
+                writeln!(self.each_row, "let mut {carried} = {};", load("row * pitch + x".into()));
             let mut registers = vec![self.bind(&carried)];
-            registers.extend((1..=self.count(ty.width()) as i32).map(|at| self.bind(load(format!("at + {}", at * lanes)))));
+            registers.extend(
+                (1..=self.count(ty.width()) as i32)
+                    .map(|at| self.bind(load(format!("at + {}", at * lanes)))),
+            );
             self.line(format!("{carried} = {};", registers[registers.len() - 1]));
             for (x, id) in loads.into_iter().filter(|load| (0..lanes).contains(&load.0)) {
                 let cut = registers.windows(2).map(|pair| {

@@ -50,7 +50,7 @@ impl<'a> Shape<'a> {
     ) -> Self {
         let (floor, edge) = match lanes {
             Lanes::Bits => (64, reach.div_ceil(64)),
-            Lanes::Of(width) => (width, reach),
+            Lanes::Of { width, registers } => (width / registers, reach),
         };
         let planes = storage.iter().flat_map(|&stored| match stored {
             Stored::Plain(ty) => vec![ty],

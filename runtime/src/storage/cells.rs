@@ -53,6 +53,23 @@ pub fn ones(rows: &[&[u8]], cells: Range<usize>) -> u32 {
     words(cells).map(|(index, mask)| (any(index) & mask).count_ones()).sum()
 }
 
+/// The greatest or the least of up to 256 cells, found digit by digit from the top.
+pub fn extreme(stored: Stored, planes: &[&[u8]], cells: Range<usize>, is_greatest: bool) -> Bits {
+    let mut candidates = [(0, 0); 5];
+    candidates.iter_mut().zip(words(cells)).for_each(|(slot, word)| *slot = word);
+    let mut byte = 0;
+    for (position, plane) in planes.iter().enumerate().rev() {
+        let is_sign = byte_type(stored).is_signed() && position + 1 == planes.len();
+        let wanted = is_greatest != is_sign;
+        let flip = if wanted { 0 } else { !0 };
+        let having = candidates.map(|(index, mask)| (index, mask & (flip ^ Ty::U64.load(&plane[index * 8..]))));
+        let is_found = having.iter().any(|word| word.1 != 0);
+        candidates = if is_found { having } else { candidates };
+        byte |= u8::from(is_found == wanted) << position;
+    }
+    byte_type(stored).load(&[extended(byte, stored)])
+}
+
 /// One cell as a number of type `ty`. `plane` gives the cell's row in each plane of the field.
 pub fn get_cell<'a>(stored: Stored, plane: impl Fn(usize) -> &'a [u8], x: usize, ty: Ty) -> Bits {
     match stored {
@@ -66,6 +83,7 @@ pub fn get_cell<'a>(stored: Stored, plane: impl Fn(usize) -> &'a [u8], x: usize,
 }
 
 /// The values of `cells`, as native-endian numbers of type `ty`, with every NaN the same.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
 pub fn decode(stored: Stored, planes: &[&[u8]], cells: Range<usize>, ty: Ty, values: &mut [u8]) {
     match stored {
         Stored::Plain(own) => {
@@ -89,6 +107,7 @@ pub fn decode(stored: Stored, planes: &[&[u8]], cells: Range<usize>, ty: Ty, val
 }
 
 /// Writes numbers of type `ty`, all of which the stored form can hold, from cell `first` on.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
 pub fn encode(values: &[u8], ty: Ty, stored: Stored, planes: &mut [&mut [u8]], first: usize) {
     let count = values.len() / ty.bytes();
     match stored {
@@ -127,7 +146,9 @@ fn extended(byte: u8, stored: Stored) -> u8 {
 }
 
 /// Between integer types, or from a float type to itself.
+#[inline(always)]
 fn recode(source: &[u8], from: Ty, target: &mut [u8], to: Ty) {
+    #[inline(always)]
     fn each<const A: usize, const B: usize>(
         source: &[u8],
         target: &mut [u8],

@@ -4,6 +4,6 @@ mod cells;
 mod memory;
 mod slab;
 
-pub use cells::{copy_cells, decode, get_cell, ones};
+pub use cells::{copy_cells, decode, extreme, get_cell, ones};
 pub use memory::Memory;
 pub use slab::{Plane, Slab};

@@ -13,7 +13,9 @@ pub struct Activity {
     pub awake: Bitmap,
     /// Where the spare planes may differ from the current ones.
     pub stale: Bitmap,
-    vectors_per_row: usize,
+    /// Whether all is marked awake only for want of knowing, and most is thought to be asleep.
+    pub is_hopeful: bool,
+    pub vectors_per_row: usize,
 }
 
 /// A sweep of fewer vectors than this is over before another thread could help.
@@ -48,7 +50,13 @@ impl Activity {
                 }
             }
         }
-        Activity { awake, stale, vectors_per_row }
+        Activity { awake, stale, is_hopeful: false, vectors_per_row }
+    }
+
+    pub fn hopeful(slab: &Slab, vector_cells: usize) -> Activity {
+        let activity = Activity { is_hopeful: true, ..Activity::new(slab, vector_cells) };
+        activity.awake.words.iter().chain(&activity.stale.words).for_each(|word| word.store(!0, Relaxed));
+        activity
     }
 
     /// If little is awake: the bands of slices that a sweep of this reach has anything to do in,
@@ -60,25 +68,17 @@ impl Activity {
         reach: usize,
         is_sparse: impl Fn(usize, usize) -> bool,
     ) -> Option<Vec<Range<isize>>> {
-        let (own, words) = (&slab.own[2], self.awake.words_per_row * slab.held[1].len());
-        let count = |bitmap: &Bitmap, slice: isize| {
-            let words = bitmap.words[slab.position(2, slice) * words..][..words].iter();
-            words
-                .map(|word| word.load(Relaxed))
-                .filter(|&word| word != 0)
-                .map(|word| word.count_ones() as usize)
-                .sum::<usize>()
-        };
+        let own = &slab.own[2];
         let near = slab.grid.grow(2, own, reach);
-        let weights: Vec<_> = near.clone().map(|slice| count(&self.awake, slice)).collect();
+        let weights: Vec<_> = near.clone().map(|slice| self.awake.count(slab, slice)).collect();
         let total: usize = weights.iter().sum();
-        if !is_sparse(total, near.len() * slab.held[1].len() * self.vectors_per_row) {
+        if !is_sparse(total, near.len() * slab.held[1].len()) {
             return None;
         }
         let is_shared = total * schedule.fused > WORTH_SHARING;
         let share = total.div_ceil(if is_shared { schedule.threads } else { 1 }).max(1);
         let mut is_wanted: Vec<_> =
-            own.clone().map(|slice| count(&self.stale, slice) > 0).collect();
+            own.clone().map(|slice| self.stale.count(slab, slice) > 0).collect();
         let mut marked = own.start;
         for (slice, _) in near.clone().zip(&weights).filter(|(_, weight)| **weight > 0) {
             let reached =
@@ -108,6 +108,15 @@ impl Activity {
 }
 
 impl Bitmap {
+    pub fn total(&self) -> usize {
+        ones(&self.words)
+    }
+
+    fn count(&self, slab: &Slab, slice: isize) -> usize {
+        let words = self.words_per_row * slab.held[1].len();
+        ones(&self.words[slab.position(2, slice) * words..][..words])
+    }
+
     /// The frame's vectors that share a cell with one that is set in a stored row.
     #[inline]
     pub fn get(&self, frame: &Frame, line: usize) -> u64 {
@@ -154,4 +163,9 @@ impl Bitmap {
             self.words[line * self.words_per_row + first / 64 + index].fetch_or(word, Relaxed);
         }
     }
+}
+
+fn ones(words: &[AtomicU64]) -> usize {
+    let words = words.iter().map(|word| word.load(Relaxed)).filter(|&word| word != 0);
+    words.map(|word| word.count_ones() as usize).sum()
 }

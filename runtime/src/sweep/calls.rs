@@ -34,12 +34,16 @@ struct StageCall {
 impl Caller {
     pub fn new(sweep: &Sweep, frame: &Frame, rings: &Rings, sleep: &Sleep) -> Caller {
         let lanes = |cells: usize| cells / frame.lane_cells;
-        let counts = [lanes(frame.counts[0] * frame.vector_cells), frame.counts[1], frame.counts[2]];
+        let counts =
+            [lanes(frame.counts[0] * frame.vector_cells), frame.counts[1], frame.counts[2]];
         let coordinates = [0, 1, 2].map(|axis| {
             let count = if sweep.program.reads_position { counts[axis] as isize } else { 0 };
-            let pieces = sweep.slab.grid.unwrap(axis, frame.origin[axis]..frame.origin[axis] + count);
+            let pieces =
+                sweep.slab.grid.unwrap(axis, frame.origin[axis]..frame.origin[axis] + count);
             let mut coordinates = Vec::with_capacity(count as usize);
-            pieces.for_each(|(piece, lap)| coordinates.extend((piece.start - lap + 1) as i32..(piece.end - lap + 1) as i32));
+            pieces.for_each(|(piece, lap)| {
+                coordinates.extend((piece.start - lap + 1) as i32..(piece.end - lap + 1) as i32)
+            });
             coordinates
         });
         let column_keys: Vec<_> = coordinates[0].iter().map(|&x| column_key(x)).collect();
@@ -63,20 +67,33 @@ impl Caller {
             libm: libm::call,
         };
         let last_step = sweep.stages.len() - sweep.program.kernels.len();
-        let stages = sweep.stages.iter().zip(&frame.areas).enumerate().filter_map(|(index, (stage, area))| {
-            let [single, dense] = sweep.native?.entries[stage.process];
-            let is_followed = sleep.skips || sweep.after.is_some() && index >= last_step;
-            let variant = sweep.program.kernels[stage.process].dense.as_ref().filter(|_| !is_followed);
-            let vectors = frame.vectors(&area[0]);
-            Some(StageCall {
-                kernels: [(single?, stage.uniforms[0].as_ptr()), (dense.or(single)?, stage.uniforms[1].as_ptr())],
-                tables: stage.tables.as_ptr(),
-                dense_from: variant.map_or(usize::MAX, |dense| dense.slices),
-                vectors: [vectors.start as u8, vectors.end as u8],
-                valid: [area[0].start as usize, area[0].end as usize + frame.lane_cells - 1].map(|cell| lanes(cell) as i32),
-            })
-        });
-        Caller { call, stages: stages.collect(), consult, _coordinates: coordinates, _column_keys: column_keys }
+        let stages = sweep.stages.iter().zip(&frame.areas).enumerate().filter_map(
+            |(index, (stage, area))| {
+                let [single, dense] = sweep.native?.entries[stage.process];
+                let is_followed = sleep.skips || sweep.after.is_some() && index >= last_step;
+                let variant =
+                    sweep.program.kernels[stage.process].dense.as_ref().filter(|_| !is_followed);
+                let vectors = frame.vectors(&area[0]);
+                Some(StageCall {
+                    kernels: [
+                        (single?, stage.uniforms[0].as_ptr()),
+                        (dense.or(single)?, stage.uniforms[1].as_ptr()),
+                    ],
+                    tables: stage.tables.as_ptr(),
+                    dense_from: variant.map_or(usize::MAX, |dense| dense.slices),
+                    vectors: [vectors.start as u8, vectors.end as u8],
+                    valid: [area[0].start as usize, area[0].end as usize + frame.lane_cells - 1]
+                        .map(|cell| lanes(cell) as i32),
+                })
+            },
+        );
+        Caller {
+            call,
+            stages: stages.collect(),
+            consult,
+            _coordinates: coordinates,
+            _column_keys: column_keys,
+        }
     }
 }
 
@@ -90,15 +107,18 @@ impl Tile<'_> {
         let (call, known) = (&mut self.caller.call, &self.caller.stages[stage]);
         let is_dense = slices.len() >= known.dense_from;
         if !is_dense {
-            (call.todo, call.woken) = (self.sleep.todo.as_ptr(), self.sleep.woken_by(stage).as_mut_ptr());
+            (call.todo, call.woken) =
+                (self.sleep.todo.as_ptr(), self.sleep.woken_by(stage).as_mut_ptr());
         }
         let entry;
         (entry, call.uniforms) = known.kernels[usize::from(is_dense)];
         call.inputs = self.rings.table_addresses.as_ptr().wrapping_add(stage * self.planes.len());
         call.outputs = call.inputs.wrapping_add(self.planes.len());
-        (call.tables, call.vectors, call.valid) = (known.tables, known.vectors.map(isize::from), known.valid);
+        (call.tables, call.vectors, call.valid) =
+            (known.tables, known.vectors.map(isize::from), known.valid);
         (call.slices, call.rows) = ([slices.start, slices.end], [rows.start; 2]);
-        let (mut result, at_once) = (0, if self.prefetch.is_idle() { rows.len() } else { ROWS_AT_ONCE });
+        let (mut result, at_once) =
+            (0, if self.prefetch.is_idle() { rows.len() } else { ROWS_AT_ONCE });
         while result & OVERRUN == 0 && call.rows[1] < rows.end {
             self.prefetch.issue();
             call.rows = [call.rows[1], rows.end.min(call.rows[1] + at_once as isize)];
@@ -122,7 +142,10 @@ impl Tile<'_> {
             return self.search(stage, &self.frame.areas[stage][0], block);
         }
         for (row, slice) in lines(&[0..0, block[0].clone(), block[1].clone()]) {
-            for cells in self.frame.cells(std::mem::take(&mut self.caller.consult[self.frame.line(row, slice)])) {
+            for cells in self
+                .frame
+                .cells(std::mem::take(&mut self.caller.consult[self.frame.line(row, slice)]))
+            {
                 self.search(stage, &cells, &[row..row + 1, slice..slice + 1]);
             }
         }

@@ -15,13 +15,21 @@ use crate::storage::{copy_cells, get_cell};
 impl Tile<'_> {
     pub(super) fn run_interpreter(&mut self, stage: usize, block: &Block) {
         let area = [self.frame.areas[stage][0].clone(), block[0].clone(), block[1].clone()];
-        let cells = self.rings.padding + area[0].start as usize..self.rings.padding + area[0].end as usize;
+        let cells =
+            self.rings.padding + area[0].start as usize..self.rings.padding + area[0].end as usize;
         for index in 0..self.planes.len() {
-            let (before, after) = (self.rings.table(stage, index), self.rings.table(stage + 1, index));
+            let (before, after) =
+                (self.rings.table(stage, index), self.rings.table(stage + 1, index));
             let Some(ring) = self.rings.planes[index].filter(|_| before != after) else { continue };
             for (row, slice) in lines(&area) {
                 let values = self.rings.row(&ring, before, row, slice).to_vec();
-                copy_cells(self.rings.row_mut(&ring, after, row, slice), cells.start, &values, cells.clone(), ring.cell_bits);
+                copy_cells(
+                    self.rings.row_mut(&ring, after, row, slice),
+                    cells.start,
+                    &values,
+                    cells.clone(),
+                    ring.cell_bits,
+                );
             }
         }
         self.interpret(stage, &area, true);
@@ -30,7 +38,11 @@ impl Tile<'_> {
     /// Interprets the tile's own cells among these, for their faults and what they print.
     pub(super) fn search(&mut self, stage: usize, cells: &Range<isize>, [rows, slices]: &Block) {
         let own = &self.frame.own;
-        self.interpret(stage, &[overlap(cells, &own[0]), overlap(rows, &own[1]), overlap(slices, &own[2])], false);
+        self.interpret(
+            stage,
+            &[overlap(cells, &own[0]), overlap(rows, &own[1]), overlap(slices, &own[2])],
+            false,
+        );
     }
 
     pub(super) fn fail(&mut self, stage: usize) {
@@ -48,7 +60,8 @@ impl Tile<'_> {
             for x in area[0].clone() {
                 let at = [x, row, slice];
                 let turn = (0..3).all(|axis| frame.own[axis].contains(&at[axis])).then(|| {
-                    let cell = sweep.slab.grid.index([0, 1, 2].map(|axis| frame.origin[axis] + at[axis]));
+                    let cell =
+                        sweep.slab.grid.index([0, 1, 2].map(|axis| frame.origin[axis] + at[axis]));
                     Turn { step: now.step, process: now.process, cell }
                 });
                 if self.has_failed && stage + 1 == self.stages {
@@ -61,7 +74,13 @@ impl Tile<'_> {
                 let fault = interpreter.run(body, &mut cell).err();
                 if let Some(turn) = turn.filter(|_| fault.is_some() || !cell.actions.is_empty()) {
                     let mut outcome = lock(&sweep.outcome);
-                    outcome.spoken.extend(cell.actions.into_iter().map(|(action, values)| Spoken { turn, action, values }));
+                    outcome.spoken.extend(
+                        cell.actions.into_iter().map(|(action, values)| Spoken {
+                            turn,
+                            action,
+                            values,
+                        }),
+                    );
                     let faults = [outcome.fault.take(), fault.clone().map(|fault| (turn, fault))];
                     outcome.fault = faults.into_iter().flatten().min_by_key(|fault| fault.0);
                 }

@@ -6,6 +6,7 @@ use carpet_lang::Stored;
 
 use super::Sweep;
 use crate::geometry::Area;
+use crate::schedule::joins_ends;
 
 /// Rows and slices.
 pub type Block = [Range<isize>; 2];
@@ -28,6 +29,8 @@ pub struct Frame {
     pub counts: [usize; 3],
     /// The rows and slices of a block.
     pub wave: [usize; 2],
+    /// Whether each row goes right round a torus, and has copies of its ends in place of a margin.
+    pub is_round: bool,
     pub vector_cells: usize,
     /// 64 for bit planes, else 1.
     pub lane_cells: usize,
@@ -38,9 +41,13 @@ pub struct Frame {
 impl Frame {
     pub fn new(sweep: &Sweep, own: &Area, wave: [usize; 2]) -> Frame {
         let (grid, slab, stages) = (&sweep.slab.grid, sweep.slab, 0..sweep.stages.len());
+        let is_round = sweep.before.is_none() && own[0].len() == grid.size[0] as usize && joins_ends(grid, sweep.program);
+        let grow = |margins: [usize; 3]| {
+            [0, 1, 2].map(|axis| grid.grow(axis, &own[axis], if axis == 0 && is_round { 0 } else { margins[axis] }))
+        };
         let (mut areas, mut total_reach, mut reach) = (Vec::new(), [0; 3], [0; 3]);
         for stage in stages.clone().rev() {
-            areas.push(grid.grow_all(own, total_reach));
+            areas.push(grow(total_reach));
             total_reach = [0, 1, 2].map(|axis| total_reach[axis] + sweep.reach(stage)[axis]);
             reach = [0, 1, 2].map(|axis| reach[axis].max(sweep.reach(stage)[axis]));
         }
@@ -51,7 +58,7 @@ impl Frame {
             Some(*lag)
         });
 
-        let loaded = grid.grow_all(own, total_reach);
+        let loaded = grow(total_reach);
         let vector_cells = sweep.program.vector_cells;
         let lane_cells =
             if matches!(sweep.program.storage[0], Stored::Digits { .. }) { 64 } else { 1 };
@@ -84,6 +91,7 @@ impl Frame {
             reach,
             total_reach,
             counts,
+            is_round,
             wave,
             vector_cells,
             lane_cells,

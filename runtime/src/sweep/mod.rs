@@ -78,6 +78,17 @@ pub struct Spoken {
     pub values: Vec<Bits>,
 }
 
+/// How much of the slab seems to be awake.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Forecast {
+    Quiet,
+    Mixed,
+    Busy,
+}
+
+/// The rows from which a forecast is made.
+const SAMPLES: usize = 8;
+
 #[derive(Default)]
 pub struct Outcome {
     /// The first. All that came before it has been done; what comes after it means nothing.
@@ -102,13 +113,39 @@ impl Sweep<'_> {
         Ok(std::mem::take(&mut *lock(&self.outcome)))
     }
 
+    /// Takes the first step on a sample of rows, into the spare planes, to see what is awake.
+    pub fn forecast(&self, workspace: &Mutex<Workspace>) -> Result<Forecast> {
+        let first_step = self.stages[..self.program.kernels.len()].iter();
+        let stages: Vec<_> = first_step.map(|stage| Stage { tallies: 0..0, ..stage.clone() }).collect();
+        let after = Activity::new(self.slab, self.program.vector_cells);
+        let trial = Sweep { stages: &stages, tallies: &[], after: Some(&after), outcome: Mutex::default(), ..*self };
+        let (tiles, mut samples) = (self.tiles().0, Vec::new());
+        for sample in 0..if tiles.is_empty() { 0 } else { SAMPLES } {
+            // Irrational strides spread the samples over every axis.
+            let pick = |count: usize, stride: f64| (((sample as f64 + 0.5) * stride).fract() * count as f64) as usize;
+            let [cells, rows, slices] = tiles[pick(tiles.len(), 1.0 / SAMPLES as f64)].clone();
+            let [row, slice] = [(rows, 0.755), (slices, 0.618)].map(|(range, stride)| range.start + pick(range.len(), stride) as isize);
+            let area = [cells, row..row + 1, slice..slice + 1];
+            samples.extend((!samples.contains(&area)).then_some(area));
+        }
+        let (halo, rows) = (after.awake.total(), samples.len());
+        samples.iter().try_for_each(|area| tile::run(&trial, area, [1; 2], &mut lock(workspace)))?;
+        let all: usize = samples.iter().map(|area| area[0].len().div_ceil(self.program.vector_cells)).sum();
+        Ok(match after.awake.total() - halo {
+            busy if sleep::is_worthwhile(self.program, 2 * busy, rows, all / rows.max(1)) => Forecast::Quiet,
+            busy if 4 * busy < 3 * all => Forecast::Mixed,
+            _ => Forecast::Busy,
+        })
+    }
+
     /// Each tile, and the rows and slices that its wave moves on by.
     fn tiles(&self) -> (Vec<Area>, [usize; 2]) {
         let (own, schedule) = (&self.slab.own, self.schedule);
         let reach = (0..self.stages.len()).map(|stage| self.reach(stage)[2]).sum();
-        let is_sparse = |busy: usize, all: usize| sleep::is_worthwhile(self.program, 2 * busy, all);
-        let sparse =
-            self.before.and_then(|before| before.bands(self.slab, schedule, reach, is_sparse));
+        let sparse = self.before.filter(|before| !before.is_hopeful).and_then(|before| {
+            let is_sparse = |busy, rows| sleep::is_worthwhile(self.program, 2 * busy, rows, before.vectors_per_row);
+            before.bands(self.slab, schedule, reach, is_sparse)
+        });
         let shape = if sparse.is_some() { &schedule.sparse } else { &schedule.dense };
         let counts = shape.counts(own.clone().map(|range| range.len()), schedule);
         let [columns, rows, bands] = [0, 1, 2].map(|axis| {

@@ -29,14 +29,14 @@ impl<'a> Prefetch<'a> {
         sweep: &Sweep<'a>,
         frame: &Frame,
         rings: &[Option<Ring>],
-        load: &Block, store: &Block,
+        load: &Block,
+        store: &Block,
     ) {
         let slab = sweep.slab;
         let first = (frame.origin[0] + frame.own[0].start - slab.held[0].start) as usize;
         self.wanted.clear();
         for (plane, _) in slab.planes().zip(rings).filter(|(_, ring)| ring.is_some()) {
-            let mut want = |memory: &'a Memory,
-                            [rows, slices]: &Block, cells: &Range<usize>| {
+            let mut want = |memory: &'a Memory, [rows, slices]: &Block, cells: &Range<usize>| {
                 for (row, slice) in lines(&[0..0, rows.clone(), slices.clone()]) {
                     let start =
                         slab.line(frame.origin[1] + row, frame.origin[2] + slice) * plane.row_bytes;
@@ -46,16 +46,15 @@ impl<'a> Prefetch<'a> {
                         .push((memory, bytes.start / CACHE_LINE..bytes.end.div_ceil(CACHE_LINE)));
                 }
             };
-            frame
-                .runs
+            frame.runs.iter().for_each(|(_, cells)| want(&plane.current, load, cells));
+            plane
+                .spare
                 .iter()
-                .for_each(|(_, cells)| want(&plane.current, load, cells));
-            plane.spare.iter().for_each(|spare| {
-                want(spare, store, &(first..first + frame.own[0].len()))
-            });
+                .for_each(|spare| want(spare, store, &(first..first + frame.own[0].len())));
         }
         self.wanted.reverse();
-        let rounds = sweep.stages.len() * frame.own[1].len().min(frame.wave[0]).div_ceil(ROWS_AT_ONCE);
+        let rounds =
+            sweep.stages.len() * frame.own[1].len().min(frame.wave[0]).div_ceil(ROWS_AT_ONCE);
         self.lines_per_round =
             self.wanted.iter().map(|(_, lines)| lines.len()).sum::<usize>().div_ceil(rounds);
     }

@@ -43,7 +43,8 @@ pub struct Ring {
 
 impl<'a> Rings<'a> {
     pub fn new(sweep: &Sweep, frame: &Frame, workspace: &'a mut Workspace) -> Result<Rings<'a>> {
-        let padding = frame.reach[0].next_multiple_of(frame.vector_cells);
+        // Room for the reach and for a word of zeros beyond it.
+        let padding = (frame.reach[0] + 8).next_multiple_of(frame.vector_cells);
         let pitch = frame.counts[0] * frame.vector_cells + 2 * padding;
         let planes = sweep.slab.fields.iter().enumerate().flat_map(|(field, stored)| {
             let is_written = sweep.program.writes(field);
@@ -145,31 +146,40 @@ impl<'a> Rings<'a> {
     }
 
     /// Gives rows that were just written the cells beyond the grid's edges.
-    pub fn close(
-        &mut self,
-        edges: &Edges,
-        ring: &Ring,
-        table: usize,
-        [rows, slices]: &Block) {
-        for slice in slices.clone() {
-            for &(ref ghosts, source) in &edges.cells {
-                for row in rows.clone() {
-                    fill(
-                        self.row_mut(ring, table, row, slice),
-                        ghosts.clone(),
-                        source,
-                        ring.cell_bits,
-                    );
+    #[inline]
+    pub fn close(&mut self, edges: &Edges, ring: &Ring, table: usize, [rows, slices]: &Block) {
+        let starts = &self.offsets[table + slices.start as usize..table + slices.end as usize];
+        let memory: &mut [u8] = self.memory;
+        if let Some(ghosts) = &edges.zeros {
+            // Whole words, since what lies further out does not matter.
+            let (first, end) = (ghosts.start * ring.cell_bits, ghosts.end * ring.cell_bits);
+            for (at, kept) in (first / 8..end.div_ceil(8)).step_by(8).zip([(1 << (first % 8)) - 1].into_iter().chain(std::iter::repeat(0))) {
+                for at in rows.clone().map(|row| at + row as usize * ring.row_bytes) {
+                    for start in starts {
+                        let word = memory[start + at..].first_chunk_mut().expect("rows are padded");
+                        *word = (u64::from_le_bytes(*word) & kept).to_le_bytes();
+                    }
                 }
             }
-            for (ghosts, source) in edges.rows.iter().filter(|(_, source)| rows.contains(source)) {
-                for ghost in ghosts.clone() {
-                    let (from, to) = (
-                        self.bytes(ring, table, *source, slice),
-                        self.bytes(ring, table, ghost, slice),
-                    );
-                    self.memory.copy_within(from, to.start);
+        }
+        if let Some((cells, reach)) = &edges.round {
+            let (first, end) = (cells.start * ring.cell_bits / 8, cells.end * ring.cell_bits / 8);
+            for word in (0..(reach * ring.cell_bits).div_ceil(8)).step_by(8) {
+                for at in rows.clone().map(|row| row as usize * ring.row_bytes) {
+                    for row in starts.iter().map(|start| start + at) {
+                        memory.copy_within(row + first + word..row + first + word + 8, row + end + word);
+                        memory.copy_within(row + end - word - 8..row + end - word, row + first - word - 8);
+                    }
                 }
+            }
+        }
+        for start in starts.iter().filter(|_| edges.has_clamp()) {
+            let row = |row: isize| start + row as usize * ring.row_bytes..start + (row as usize + 1) * ring.row_bytes;
+            for (ghosts, source) in &edges.cells {
+                rows.clone().for_each(|each| repeat(&mut memory[row(each)], ghosts.clone(), *source, ring.cell_bits));
+            }
+            for (ghosts, source) in edges.rows.iter().filter(|(_, source)| rows.contains(source)) {
+                ghosts.clone().for_each(|ghost| memory.copy_within(row(*source), row(ghost).start));
             }
         }
     }
@@ -178,58 +188,58 @@ impl<'a> Rings<'a> {
 /// What must be set beyond the edges after rows are written. Zeros that nothing overwrites are not.
 #[derive(Default)]
 pub struct Edges {
-    /// Cells of a padded row, and the cell that they repeat if they are not zero.
-    cells: Vec<(Range<usize>, Option<usize>)>,
+    /// Cells of a padded row: the end of the last vector.
+    zeros: Option<Range<usize>>,
+    /// The cells of a padded row that goes round a torus, and how many to copy at either end.
+    round: Option<(Range<usize>, usize)>,
+    /// Cells of a padded row, and the cell that they repeat.
+    cells: Vec<(Range<usize>, usize)>,
     /// Rows of a slice, and the row that they repeat.
     rows: Vec<(Range<isize>, isize)>,
 }
 
 impl Edges {
     pub fn new(sweep: &Sweep, frame: &Frame, padding: usize) -> Edges {
-        let mut edges = Edges::default();
+        let round = frame.is_round.then(|| (padding..padding + frame.loaded[0].len(), frame.reach[0]));
+        let mut edges = Edges { round, ..Edges::default() };
         for axis in 0..2 {
-            let (loaded, reach) = (&frame.loaded[axis], frame.reach[axis] as isize);
-            let sides = [
-                (loaded.start - reach..loaded.start, loaded.start),
-                (loaded.end..loaded.end + reach, loaded.end - 1),
-            ];
+            let (Range { start, end }, reach) = (frame.loaded[axis].clone(), frame.reach[axis] as isize);
+            let sides = [(start - reach..start, start), (end..end + reach, end - 1)];
             let is_clamped = sweep.slab.grid.boundary[axis] == Boundary::Clamp;
-            for ((ghosts, source), _) in
-                sides.into_iter().zip(frame.edges(sweep, axis)).filter(|side| side.1)
-            {
+            for ((ghosts, source), _) in sides.into_iter().zip(frame.edges(sweep, axis)).filter(|side| side.1) {
                 let padded = |x: isize| (x + padding as isize) as usize;
-                let is_overwritten =
-                    (0..(frame.counts[0] * frame.vector_cells) as isize).contains(&ghosts.start);
-                if axis == 0 && (is_clamped || is_overwritten) {
-                    edges.cells.push((
-                        padded(ghosts.start)..padded(ghosts.end),
-                        is_clamped.then(|| padded(source)),
-                    ));
-                } else if is_clamped {
-                    edges.rows.push((ghosts, source));
+                let computed = 0..(frame.counts[0] * frame.vector_cells) as isize;
+                match (axis, is_clamped) {
+                    (0, true) => edges.cells.push((padded(ghosts.start)..padded(ghosts.end), padded(source))),
+                    (0, false) if computed.contains(&ghosts.start) => edges.zeros = Some(padded(ghosts.start)..padded(ghosts.end)),
+                    (_, true) => edges.rows.push((ghosts, source)),
+                    _ => {}
                 }
             }
         }
         edges
     }
 
+    fn has_clamp(&self) -> bool {
+        !(self.cells.is_empty() && self.rows.is_empty())
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.cells.is_empty() && self.rows.is_empty()
+        self.zeros.is_none() && self.round.is_none() && !self.has_clamp()
     }
 }
 
-/// Sets a few cells to zero, or to the cell `source`.
+/// Sets a few cells to the cell `source`.
 #[inline]
-fn fill(row: &mut [u8], cells: Range<usize>, source: Option<usize>, cell_bits: usize) {
-    fn whole<const N: usize>(row: &mut [u8], cells: Range<usize>, source: Option<usize>) {
+fn repeat(row: &mut [u8], cells: Range<usize>, source: usize, cell_bits: usize) {
+    fn whole<const N: usize>(row: &mut [u8], cells: Range<usize>, source: usize) {
         let row = row.as_chunks_mut::<N>().0;
-        let value = source.map_or([0; N], |source| row[source]);
-        // Kept from becoming a call of `memset`, which would cost more than the row's kernel.
-        cells.for_each(|x| row[std::hint::black_box(x)] = value);
+        let value = row[source];
+        row[cells].fill(value);
     }
     match cell_bits {
         1 => {
-            let value = source.map_or(0, |source| row[source / 8] >> (source % 8) & 1);
+            let value = row[source / 8] >> (source % 8) & 1;
             cells.for_each(|x| row[x / 8] = row[x / 8] & !(1 << (x % 8)) | value << (x % 8));
         }
         8 => whole::<1>(row, cells, source),

@@ -11,13 +11,14 @@ use super::Sweep;
 use super::frame::{Block, Frame, span};
 use crate::geometry::lines;
 
-/// What following a vector costs, in instructions of its kernel.
-const BOOKKEEPING: usize = 16;
+/// What following a vector costs, and a row, in instructions of a kernel.
+const BOOKKEEPING: [usize; 2] = [30, 60];
 
-/// Whether following `busy` vectors one by one beats computing `all`.
-pub fn is_worthwhile(program: &Program, busy: usize, all: usize) -> bool {
+/// Whether following `busy` vectors one by one beats computing so many rows of so many vectors.
+pub fn is_worthwhile(program: &Program, busy: usize, rows: usize, vectors: usize) -> bool {
     let cost: usize = program.kernels.iter().map(|kernel| kernel.cost).sum();
-    busy * 5 * (cost + BOOKKEEPING * program.kernels.len()) < all * 4 * cost
+    let bookkeeping = (busy * BOOKKEEPING[0] + rows * BOOKKEEPING[1]) * program.kernels.len();
+    busy == 0 || (busy * cost + bookkeeping) * 5 < rows * vectors * cost * 4
 }
 
 /// Each list has a mask for each row of the frame.
@@ -48,10 +49,10 @@ impl Sleep {
             }
             awake
         });
-        let all = frame.counts[0] * frame.loaded[1].len() * frame.loaded[2].len();
         let is_worthwhile = |awake: &Vec<u64>| {
-            let masks = awake.iter().filter(|&&mask| mask != 0);
-            is_worthwhile(sweep.program, masks.map(|mask| mask.count_ones() as usize).sum(), all)
+            let busy = awake.iter().filter(|&&mask| mask != 0).map(|mask| mask.count_ones() as usize);
+            let rows = frame.loaded[1].len() * frame.loaded[2].len();
+            sweep.before.is_some_and(|before| before.is_hopeful) || is_worthwhile(sweep.program, busy.sum(), rows, frame.counts[0])
         };
         let Some(mut awake) = awake.filter(is_worthwhile) else {
             let woken = vec![vec![0; count]; if sweep.after.is_some() { processes + 1 } else { 1 }];
@@ -95,12 +96,7 @@ impl Sleep {
     }
 
     /// Fills in `todo` for these rows.
-    pub fn plan(
-        &mut self,
-        frame: &Frame,
-        stage: usize,
-        reach: [usize; 3],
-        [rows, slices]: &Block) {
+    pub fn plan(&mut self, frame: &Frame, stage: usize, reach: [usize; 3], [rows, slices]: &Block) {
         let lines = frame.line(rows.start, slices.start)..frame.line(rows.end, slices.end - 1);
         let (todo, own) = (&mut self.todo[lines.clone()], stage % self.woken.len());
         todo.fill(0);
@@ -121,11 +117,7 @@ impl Sleep {
     }
 
     /// Takes note of what the stage woke in these rows.
-    pub fn record(
-        &mut self,
-        frame: &Frame,
-        stage: usize,
-        [rows, slices]: &Block) {
+    pub fn record(&mut self, frame: &Frame, stage: usize, [rows, slices]: &Block) {
         let lines = frame.line(rows.start, slices.start)..frame.line(rows.end, slices.end - 1);
         let woken = &self.woken[stage % self.woken.len()][lines.clone()];
         self.changed[lines].iter_mut().zip(woken).for_each(|(changed, woken)| *changed |= woken);

@@ -29,10 +29,16 @@ pub fn run(sweep: &Sweep, own: &Area, wave: [usize; 2], workspace: &mut Workspac
         }
     }
     let rings = Rings::new(sweep, &frame, workspace)?;
-    let first_planes = sweep.program.storage.iter().scan(0, |next, stored| Some(std::mem::replace(next, *next + stored.planes())));
+    let first_planes = sweep
+        .program
+        .storage
+        .iter()
+        .scan(0, |next, stored| Some(std::mem::replace(next, *next + stored.planes())));
     let cell = sweep.slab.grid.index(own.clone().map(|range| range.start));
     let fault = lock(&sweep.outcome).fault.as_ref().map(|fault| fault.0);
-    let matters = |&Stage { step, process, .. }: &Stage| fault.is_none_or(|fault| Turn { step, process, cell } < fault);
+    let matters = |&Stage { step, process, .. }: &Stage| {
+        fault.is_none_or(|fault| Turn { step, process, cell } < fault)
+    };
     Tile {
         sweep,
         frame: &frame,
@@ -70,22 +76,35 @@ pub struct Tile<'a> {
 impl Tile<'_> {
     fn sweep(&mut self) {
         let frame = self.frame;
-        let (last_lag, busy, reach) = (frame.lags[frame.lags.len() - 1], self.sleep.slices.clone(), frame.reach[2] as isize);
-        let loaded = [frame.loaded[1].clone(), overlap(&frame.loaded[2], &(busy.start - reach..busy.end + reach))];
+        let (last_lag, busy, reach) =
+            (frame.lags[frame.lags.len() - 1], self.sleep.slices.clone(), frame.reach[2] as isize);
+        let loaded = [
+            frame.loaded[1].clone(),
+            overlap(&frame.loaded[2], &(busy.start - reach..busy.end + reach)),
+        ];
         let own = [frame.own[1].clone(), overlap(&frame.own[2], &loaded[1])];
         // Few vectors are awake, and following them works best on whole slices.
-        let wave = [if self.sleep.skips { 1 << 30 } else { frame.wave[0] }, frame.wave[1]].map(|size| size as isize);
-        let starts = |axis: usize| (loaded[axis].start..loaded[axis].end + last_lag[axis]).step_by(wave[axis] as usize);
-        let block = |front: [isize; 2], lag: [isize; 2], [rows, slices]: [&Range<isize>; 2]| -> Block {
-            let behind = |axis: usize| front[axis] - lag[axis]..front[axis] - lag[axis] + wave[axis];
-            [overlap(&behind(0), rows), overlap(&behind(1), slices)]
+        let wave = [if self.sleep.skips { 1 << 30 } else { frame.wave[0] }, frame.wave[1]]
+            .map(|size| size as isize);
+        let starts = |axis: usize| {
+            (loaded[axis].start..loaded[axis].end + last_lag[axis]).step_by(wave[axis] as usize)
         };
-        let mut fronts = starts(1).flat_map(|slice| starts(0).map(move |row| [row, slice])).peekable();
+        let block =
+            |front: [isize; 2], lag: [isize; 2], [rows, slices]: [&Range<isize>; 2]| -> Block {
+                let behind =
+                    |axis: usize| front[axis] - lag[axis]..front[axis] - lag[axis] + wave[axis];
+                [overlap(&behind(0), rows), overlap(&behind(1), slices)]
+            };
+        let mut fronts =
+            starts(1).flat_map(|slice| starts(0).map(move |row| [row, slice])).peekable();
         while let Some(front) = fronts.next() {
             self.load(&block(front, [0; 2], loaded.each_ref()));
             let done = block(front, last_lag, own.each_ref());
             if self.sweep.schedule.prefetches && !self.sleep.skips {
-                let next = fronts.peek().map(|&next| block(next, [0; 2], loaded.each_ref())).unwrap_or_default();
+                let next = fronts
+                    .peek()
+                    .map(|&next| block(next, [0; 2], loaded.each_ref()))
+                    .unwrap_or_default();
                 self.prefetch.aim(self.sweep, frame, &self.rings.planes, &next, &done);
             }
             for (stage, (area, &lag)) in frame.areas.iter().zip(&frame.lags).enumerate() {
@@ -110,7 +129,9 @@ impl Tile<'_> {
         if !self.edges.is_empty() {
             for index in 0..self.planes.len() {
                 let table = self.rings.table(stage + 1, index);
-                if let Some(ring) = self.rings.planes[index].filter(|_| table != self.rings.table(stage, index)) {
+                if let Some(ring) =
+                    self.rings.planes[index].filter(|_| table != self.rings.table(stage, index))
+                {
                     self.rings.close(&self.edges, &ring, table, block);
                 }
             }
@@ -125,16 +146,22 @@ impl Tile<'_> {
         let xs = frame.origin[0] + frame.own[0].start..frame.origin[0] + frame.own[0].end;
         let own = [0..0, overlap(&block[0], &frame.own[1]), overlap(&block[1], &frame.own[2])];
         for tally in &sweep.tallies[sweep.stages[stage].tallies.clone()] {
-            for (row, slice) in lines(&own).filter(|&(row, slice)| !self.sleep.skips || self.sleep.changed[frame.line(row, slice)] != 0) {
+            for (row, slice) in lines(&own).filter(|&(row, slice)| {
+                !self.sleep.skips || self.sleep.changed[frame.line(row, slice)] != 0
+            }) {
                 let row_of = |field: usize| {
                     Row::new(sweep.program.storage[field], |position| {
                         let plane = self.first_planes[field] + position;
-                        let ring = self.rings.planes[plane].as_ref().expect("reduced planes are loaded");
+                        let ring =
+                            self.rings.planes[plane].as_ref().expect("reduced planes are loaded");
                         self.rings.row(ring, self.rings.table(stage + 1, plane), row, slice)
                     })
                 };
                 let outside = sweep.world.masked.then(|| row_of(sweep.model.field_count()));
-                let (line, origin) = ([frame.origin[1] + row, frame.origin[2] + slice], frame.origin[0] - self.rings.padding as isize);
+                let (line, origin) = (
+                    [frame.origin[1] + row, frame.origin[2] + slice],
+                    frame.origin[0] - self.rings.padding as isize,
+                );
                 tally.add(&xs, line, origin, &row_of(tally.reduction.field), outside.as_ref());
             }
         }

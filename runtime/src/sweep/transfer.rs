@@ -10,25 +10,42 @@ use crate::storage::{Plane, copy_cells};
 impl Tile<'_> {
     pub(super) fn load(&mut self, block: &Block) {
         let (frame, slab) = (self.frame, self.sweep.slab);
-        for (index, plane) in self.planes.iter().enumerate() {
+        for (index, plane) in self.planes.iter().enumerate().filter(|_| !block[1].is_empty()) {
             let Some(ring) = self.rings.planes[index] else { continue };
             // What is skipped must be in both rings.
             let copies = if self.sleep.skips && ring.is_written { 2 } else { 1 };
             for table in (self.rings.table(0, index)..).step_by(frame.counts[2]).take(copies) {
                 for slice in block[1].clone() {
                     for row in block[0].clone() {
-                        let source = plane.row(slab.line(frame.origin[1] + row, frame.origin[2] + slice));
-                        let (padding, target) = (self.rings.padding, self.rings.row_mut(&ring, table, row, slice));
+                        let source =
+                            plane.row(slab.line(frame.origin[1] + row, frame.origin[2] + slice));
+                        let (padding, target) =
+                            (self.rings.padding, self.rings.row_mut(&ring, table, row, slice));
                         for (start, stored) in &frame.runs {
                             if !self.sleep.skips {
-                                copy_cells(target, padding + start, source, stored.clone(), ring.cell_bits);
+                                copy_cells(
+                                    target,
+                                    padding + start,
+                                    source,
+                                    stored.clone(),
+                                    ring.cell_bits,
+                                );
                                 continue;
                             }
                             let run = *start as isize..(start + stored.len()) as isize;
                             let wanted = frame.cells(self.sleep.wanted[frame.line(row, slice)]);
-                            for cells in wanted.map(|cells| overlap(&cells, &run)).filter(|cells| !cells.is_empty()) {
+                            for cells in wanted
+                                .map(|cells| overlap(&cells, &run))
+                                .filter(|cells| !cells.is_empty())
+                            {
                                 let first = stored.start + cells.start as usize - start;
-                                copy_cells(target, padding + cells.start as usize, source, first..first + cells.len(), ring.cell_bits);
+                                copy_cells(
+                                    target,
+                                    padding + cells.start as usize,
+                                    source,
+                                    first..first + cells.len(),
+                                    ring.cell_bits,
+                                );
                             }
                         }
                     }
@@ -43,9 +60,13 @@ impl Tile<'_> {
     pub(super) fn store(&mut self, block: &Block) {
         let (sweep, frame, stages) = (self.sweep, self.frame, self.sweep.stages.len());
         let origin = frame.origin[0] - sweep.slab.held[0].start;
-        let stored_vectors = frame.vectors(&(origin + frame.own[0].start..origin + frame.own[0].end));
+        let stored_vectors =
+            frame.vectors(&(origin + frame.own[0].start..origin + frame.own[0].end));
         for (row, slice) in lines(&[0..0, block[0].clone(), block[1].clone()]) {
-            let (line, stored) = (frame.line(row, slice), sweep.slab.line(frame.origin[1] + row, frame.origin[2] + slice));
+            let (line, stored) = (
+                frame.line(row, slice),
+                sweep.slab.line(frame.origin[1] + row, frame.origin[2] + slice),
+            );
             let (changed, wanted) = match (self.sleep.skips, sweep.before) {
                 (true, Some(before)) => {
                     let changed = self.sleep.changed[line];
@@ -61,7 +82,13 @@ impl Tile<'_> {
             }
             if let Some(after) = sweep.after {
                 let own = span(frame.vectors(&frame.own[0]));
-                after.awake.add(frame, stored, origin, &stored_vectors, self.sleep.awake_after(stages, line) & own);
+                after.awake.add(
+                    frame,
+                    stored,
+                    origin,
+                    &stored_vectors,
+                    self.sleep.awake_after(stages, line) & own,
+                );
                 after.stale.add(frame, stored, origin, &stored_vectors, changed & own);
             }
         }
@@ -75,7 +102,15 @@ pub fn catch_up(sweep: &Sweep, frame: &Frame, planes: &[&Plane], sleep: &Sleep) 
         let stored = sweep.slab.line(frame.origin[1] + row, frame.origin[2] + slice);
         let behind = before.stale.get(frame, stored) & !sleep.wanted[frame.line(row, slice)];
         for plane in planes.iter().filter(|_| behind != 0) {
-            write(sweep, frame, plane, stored, behind, plane.row(stored), frame.origin[0] - sweep.slab.held[0].start);
+            write(
+                sweep,
+                frame,
+                plane,
+                stored,
+                behind,
+                plane.row(stored),
+                frame.origin[0] - sweep.slab.held[0].start,
+            );
         }
     }
 }
@@ -83,12 +118,24 @@ pub fn catch_up(sweep: &Sweep, frame: &Frame, planes: &[&Plane], sleep: &Sleep) 
 /// Copies the tile's own cells within some vectors to a stored row of the spare plane. The
 /// frame's cell 0 is cell `shift` of `source`.
 #[inline]
-fn write(sweep: &Sweep, frame: &Frame, plane: &Plane, line: usize, vectors: u64, source: &[u8], shift: isize) {
+fn write(
+    sweep: &Sweep,
+    frame: &Frame,
+    plane: &Plane,
+    line: usize,
+    vectors: u64,
+    source: &[u8],
+    shift: isize,
+) {
     let Some(spare) = &plane.spare else { return };
     let own = &frame.own[0];
     let first = (frame.origin[0] + own.start - sweep.slab.held[0].start) as usize;
     let start = line * plane.row_bytes + first * plane.cell_bits / 8;
-    let length = if plane.cell_bits == 1 { own.len().div_ceil(64) * 8 } else { own.len() * plane.cell_bits / 8 };
+    let length = if plane.cell_bits == 1 {
+        own.len().div_ceil(64) * 8
+    } else {
+        own.len() * plane.cell_bits / 8
+    };
     // SAFETY: these bytes hold only this tile's own cells, since tiles of bits start at whole
     // words; tiles do not overlap; and nothing reads the spare planes during a sweep.
     let target = unsafe { spare.part_mut(start..start + length) };
@@ -96,7 +143,9 @@ fn write(sweep: &Sweep, frame: &Frame, plane: &Plane, line: usize, vectors: u64,
         let all = (own.start + shift) as usize..(own.end + shift) as usize;
         return copy_cells(target, 0, source, all, plane.cell_bits);
     }
-    for cells in frame.cells(vectors).map(|cells| overlap(&cells, own)).filter(|cells| !cells.is_empty()) {
+    for cells in
+        frame.cells(vectors).map(|cells| overlap(&cells, own)).filter(|cells| !cells.is_empty())
+    {
         let from = (cells.start + shift) as usize..(cells.end + shift) as usize;
         copy_cells(target, (cells.start - own.start) as usize, source, from, plane.cell_bits);
     }
