@@ -1,12 +1,13 @@
 //! `camelot info`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use camelot_rasters::Kind;
+use camelot_rasters::{Georef, Kind};
+use camelot_runtime::{Checkpoint, Options, Statistics};
 
 use crate::messages::{Outcome, number, print};
 
-/// Show the size, type, georeference and statistics of a raster or a pattern
+/// Show the size, type, georeference and statistics of a raster, a pattern or a checkpoint
 #[derive(clap::Args)]
 pub struct Arguments {
     file: PathBuf,
@@ -15,7 +16,75 @@ pub struct Arguments {
 const BAND: usize = 1 << 17;
 
 pub fn info(arguments: &Arguments) -> Outcome {
-    let mut reader = camelot_rasters::open(&arguments.file)?;
+    let rows = if Checkpoint::is_one(&arguments.file) {
+        checkpoint(&arguments.file)
+    } else {
+        raster(&arguments.file)
+    }?;
+    print(&rows.iter().map(|(name, value)| format!("{name:12} {value}\n")).collect::<String>())
+}
+
+type Rows = Vec<(String, String)>;
+
+fn checkpoint(path: &Path) -> Outcome<Rows> {
+    let checkpoint = Checkpoint::open(path)?;
+    let (georef, planned) = (checkpoint.georef().cloned(), checkpoint.settings()["steps"].as_i64());
+    let mut simulation = checkpoint.restore(Options::default())?;
+    let (model, world) = (simulation.model().clone(), simulation.world());
+    let mut rows = vec![
+        ("format", "checkpoint".into()),
+        ("model", model.sources.files[0].name.clone()),
+        ("size", model.show_size(world.size)),
+        (
+            "step",
+            format!(
+                "{}{}",
+                simulation.step(),
+                planned.map(|steps| format!(" of {steps}")).unwrap_or_default()
+            ),
+        ),
+        ("seed", world.seed.to_string()),
+    ];
+    rows.extend(georef.iter().flat_map(map_rows));
+    let mut rows = owned(rows);
+    for substate in &model.substates {
+        let Statistics { min, max, sum } = simulation.statistics(substate.fields.clone())?;
+        rows.push((
+            substate.name.clone(),
+            format!(
+                "{}, from {} to {}, sum {}",
+                substate.ty,
+                number(min),
+                number(max),
+                number(sum)
+            ),
+        ));
+    }
+    Ok(rows)
+}
+
+fn owned(rows: Vec<(&str, String)>) -> Rows {
+    rows.into_iter().map(|(name, value)| (name.into(), value)).collect()
+}
+
+fn map_rows(map: &Georef) -> Vec<(&'static str, String)> {
+    let mut rows = vec![
+        ("upper left", format!("{}, {}", map.west, map.north)),
+        ("cell size", format!("{} x {}", map.cell_width, map.cell_height)),
+    ];
+    let name = map
+        .crs
+        .as_ref()
+        .map(|text| text.split('"').nth(1).or(text.lines().next()).unwrap_or_default());
+    rows.extend(
+        name.or(map.geo_keys.as_ref().map(|_| "custom"))
+            .map(|name| ("coordinates", name.to_owned())),
+    );
+    rows
+}
+
+fn raster(path: &Path) -> Outcome<Rows> {
+    let mut reader = camelot_rasters::open(path)?;
     let header = reader.header().clone();
     let cells: usize = header.shape.iter().product();
     let (mut valid, mut not_zero, mut min, mut max, mut sum) =
@@ -40,23 +109,12 @@ pub fn info(arguments: &Arguments) -> Outcome {
             .then(|| ("bands", format!("{}; the figures below are of the first", header.bands))),
     );
     rows.extend(header.stored.map(|kind| ("type", format!("{kind:?}").to_lowercase())));
-    if let Some(map) = &header.georef {
-        rows.push(("upper left", format!("{}, {}", map.west, map.north)));
-        rows.push(("cell size", format!("{} x {}", map.cell_width, map.cell_height)));
-        let name = map
-            .crs
-            .as_ref()
-            .map(|text| text.split('"').nth(1).or(text.lines().next()).unwrap_or_default());
-        rows.extend(
-            name.or(map.geo_keys.as_ref().map(|_| "custom"))
-                .map(|name| ("coordinates", name.to_owned())),
-        );
-    }
+    rows.extend(header.georef.iter().flat_map(map_rows));
     rows.extend(header.nodata.map(|marker| ("NODATA", format!("{marker:?}"))));
     rows.push(("valid cells", format!("{valid} of {cells}, {not_zero} not zero")));
     let figures = [("min", min), ("max", max), ("mean", sum / valid as f64), ("sum", sum)];
     rows.extend(
         figures.into_iter().filter(|_| valid > 0).map(|(name, value)| (name, number(value))),
     );
-    print(&rows.iter().map(|(name, value)| format!("{name:12} {value}\n")).collect::<String>())
+    Ok(owned(rows))
 }

@@ -4,6 +4,7 @@ mod check;
 mod info;
 mod messages;
 mod plot;
+mod resume;
 mod run;
 
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ struct Camelot {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Arguments>),
+    Resume(Box<resume::Arguments>),
     Check(check::Arguments),
     Info(info::Arguments),
     Plot(plot::Arguments),
@@ -34,6 +36,7 @@ fn main() -> ExitCode {
         std::thread::Builder::new().stack_size(carpet_lang::limits::STACK).spawn(
             || match command {
                 Command::Run(arguments) => run::run(*arguments),
+                Command::Resume(arguments) => resume::resume(*arguments),
                 Command::Check(arguments) => check::check(&arguments),
                 Command::Info(arguments) => info::info(&arguments),
                 Command::Plot(arguments) => plot::plot(&arguments),

@@ -17,7 +17,8 @@ pub struct Call {
     pub slices: [isize; 2],
     pub rows: [isize; 2],
     pub vectors: [isize; 2],
-    /// The lanes of a row that hold real cells. The others must not keep a loop running.
+    /// The lanes of a row that hold real cells. The others must not keep a loop running, and a
+    /// dense kernel need not compute them.
     pub valid: [i32; 2],
     pub uniforms: *const u64,
     pub tables: *const u8,

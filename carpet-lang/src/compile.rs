@@ -23,8 +23,8 @@ pub struct Compiled {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Lanes {
     Bits,
-    /// None narrower than this, and of those this many registers.
-    Of { width: u32, registers: u32 },
+    /// Lanes of this width fill one register, and wider ones several.
+    Of(u32),
 }
 
 /// Why a model's cells are not bits.
@@ -68,10 +68,10 @@ pub fn compile(
     };
     let lanes = match not_bits {
         None => Lanes::Bits,
-        Some(_) if target.uses(Technique::NarrowLanes) => Lanes::Of { width, registers: registers(model, &rules, width) },
+        Some(_) if target.uses(Technique::NarrowLanes) => Lanes::Of(width),
         Some(_) => {
             (ranges, rules) = as_declared();
-            Lanes::Of { width: 32, registers: 1 }
+            Lanes::Of(32)
         }
     };
     let storage =
@@ -96,6 +96,7 @@ pub fn compile(
             let whole = Footprint::of_routine(model, world, routine);
             footprint.reach_to(whole.reach);
             footprint.reads.extend(whole.reads);
+            footprint.reads_around.extend(whole.reads_around);
         }
         footprint
     });
@@ -109,7 +110,8 @@ pub fn compile(
         rules.iter().zip(tracked).zip(footprints).enumerate()
     {
         let plain = finisher.finish(rule);
-        let cost = (plain.cost(shape.floor) as f64 * likely_share(&plain)) as usize;
+        let cost = (plain.cost(shape.floor) as f64 * likely_share(&plain)) as usize * shape.span
+            / shape.lanes;
         let dense = present.and_then(|_| finisher.dense(rule, &plain, shape.floor));
         let single = if tracks { finisher.finish(&tracked) } else { plain };
         let single = Some(library.add(&format!("single_{index}"), &single, None));
@@ -125,7 +127,7 @@ pub fn compile(
         });
     }
     let (source, tables, listing) = library.finish();
-    let vector_cells = shape.lanes * if lanes == Lanes::Bits { 64 } else { 1 };
+    let vector_cells = shape.span * if lanes == Lanes::Bits { 64 } else { 1 };
     let is_position = |node: &Node| matches!(node.kind, Kind::Position(at) if !matches!(at, Position::Lane | Position::Valid(_)));
     let reads_position = rules.iter().any(|rule| rule.has(is_position));
     let program = Program {
@@ -184,17 +186,6 @@ fn lane_width(model: &Model, rules: &[Rule]) -> u32 {
         .map_or(32, |best| best.1)
 }
 
-/// A 1-D grid has no rows to share, so a light rule gets a longer vector instead. That also makes
-/// its tiles, which are only 64 vectors, long enough to pay for themselves.
-fn registers(model: &Model, rules: &[Rule], width: u32) -> u32 {
-    let has_doubles = rules.iter().any(|rule| rule.stores.iter().any(|store| rule.graph[store.value].ty.width() == 64));
-    let is_light = rules.iter().all(|rule| rule.cost(width) <= 100 && !rule.has_effects());
-    match model.dimension {
-        1 if is_light => (width / 8).min(if has_doubles { 2 } else { 4 }),
-        _ => 1,
-    }
-}
-
 fn try_bits(
     model: &Model,
     target: &Target,
@@ -231,7 +222,7 @@ struct Finisher<'a> {
 impl Finisher<'_> {
     fn finish(&self, rule: &Rule) -> Rule {
         match self.lanes {
-            Lanes::Of { width, .. } => passes::narrow(&passes::legalise(rule), width, self.model).pruned(),
+            Lanes::Of(width) => passes::narrow(&passes::legalise(rule), width, self.model).pruned(),
             Lanes::Bits => {
                 let circuit = passes::bit_planes(rule, self.ranges).expect("it was tried");
                 if self.target.vectors == Vectors::Avx512 {
@@ -256,7 +247,9 @@ impl Finisher<'_> {
         for slices in [4, 2].into_iter().filter(|_| can_share && cost < 1000) {
             let shared = self.finish(&passes::share_rows(rule, slices as i32));
             let joint = shared.cost(floor);
-            if joint <= 240 || joint * 3 < cost * slices * 2 {
+            // What does not fit the registers costs more than it shares.
+            let room = if self.target.vectors == Vectors::Avx512 { 240 } else { 110 };
+            if joint <= room || joint * 3 < cost * slices * 2 {
                 return Some((shared, slices));
             }
         }

@@ -237,6 +237,11 @@ impl Model {
         self.variables.iter().filter(|variable| variable.storage == Storage::Parameter)
     }
 
+    /// `512x256`.
+    pub fn show_size(&self, size: [usize; 3]) -> String {
+        size[..self.dimension].iter().map(usize::to_string).collect::<Vec<_>>().join("x")
+    }
+
     pub fn calls_abort(&self) -> bool {
         self.actions.iter().any(|(_, action)| matches!(action, Action::Abort))
     }

@@ -41,7 +41,7 @@ pub struct Kernel {
     pub footprint: Footprint,
     /// Computes the vectors that it is told to, a slice at a time.
     pub single: Option<Variant>,
-    /// Computes every vector, and needs at least `slices` slices to work on.
+    /// Computes every vector, in groups of `slices` slices.
     pub dense: Option<Variant>,
     pub watch: Watch,
     /// Whether cells can fault or print.
@@ -63,6 +63,8 @@ pub struct Footprint {
     /// In cells along a row, in rows, and in slices.
     pub reach: [usize; 3],
     pub reads: BTreeSet<usize>,
+    /// Those that it reads in other cells.
+    pub reads_around: BTreeSet<usize>,
     /// A kernel writes these fields in every cell, changed or not.
     pub writes: BTreeSet<usize>,
 }
@@ -100,6 +102,11 @@ impl Program {
 
     pub fn writes(&self, field: usize) -> bool {
         self.kernels.iter().any(|kernel| kernel.footprint.writes.contains(&field))
+    }
+
+    /// If not, no stage needs its old value once it has its new one, nor any beyond the edge.
+    pub fn reads_around(&self, field: usize) -> bool {
+        self.kernels.iter().any(|kernel| kernel.footprint.reads_around.contains(&field))
     }
 
     /// Whether any kernel reads or writes the field.
@@ -180,7 +187,8 @@ impl Footprint {
                     .reach_to(model.tile_axes().map(|axis| offset[axis].unsigned_abs() as usize));
             }
         });
-        footprint
+        // The interpreter must find its input as it was, even after a kernel has run.
+        Footprint { reads_around: footprint.reads.clone(), ..footprint }
     }
 
     /// Of a rule whose planes are still fields.
@@ -192,10 +200,12 @@ impl Footprint {
             match node.kind {
                 Kind::Load { plane, offset } => {
                     footprint.reads.insert(plane);
+                    footprint.reads_around.extend((offset != [0; 3]).then_some(plane));
                     footprint.reach_to(offset.map(|distance| distance.unsigned_abs() as usize));
                 }
                 Kind::Gather { first, count } => {
                     footprint.reads.extend(first..first + count);
+                    footprint.reads_around.extend(first..first + count);
                     footprint.reach_to(
                         [1, 2, 3]
                             .map(|at| rule.graph[node.operands[at]].range.magnitude() as usize),

@@ -2,6 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Bytes that are not UTF-8 stand as private characters from here on.
+const RAW_BYTES: u32 = 0x10_fe00;
+
+/// Source text from which [`bytes_of`] gets every byte back, so that a string in Latin-1 prints
+/// as it was written.
+pub fn text_of(bytes: &[u8]) -> String {
+    let raw = |&byte: &u8| char::from_u32(RAW_BYTES + u32::from(byte));
+    bytes
+        .utf8_chunks()
+        .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().filter_map(raw)))
+        .collect()
+}
+
+pub(crate) fn bytes_of(text: &str) -> Vec<u8> {
+    let bytes = |letter: char| match u8::try_from(u32::from(letter).wrapping_sub(RAW_BYTES)) {
+        Ok(raw) => vec![raw],
+        Err(_) => letter.to_string().into_bytes(),
+    };
+    text.chars().flat_map(bytes).collect()
+}
+
 /// A stretch of one source file, in bytes.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,

@@ -15,6 +15,9 @@ pub fn write_file(
 ) -> Result<(), Error> {
     let written = Output::create(path).and_then(|mut output| {
         fill(&mut output.file)?;
+        // A checkpoint must outlive a power cut.
+        output.file.flush()?;
+        output.file.get_ref().sync_data()?;
         output.commit()
     });
     written.map_err(|fault| fault.in_file(path))

@@ -37,9 +37,8 @@ pub fn check(model: &Model, world: &World, options: &Options) -> Result<()> {
         let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
         let available = system.available_memory().min(allowed) as f64;
         if needed > available {
-            let size: Vec<_> = world.size[..model.dimension].iter().map(usize::to_string).collect();
             let (size, needed, available) =
-                (size.join("x"), show_bytes(needed), show_bytes(available));
+                (model.show_size(world.size), show_bytes(needed), show_bytes(available));
             return refuse(format!(
                 "a grid of {size} needs {needed} of memory, and {available} is available"
             ));

@@ -28,7 +28,7 @@ pub enum Command {
         field: usize,
         cells: Range<usize>,
     },
-    Install(Installation),
+    Install(Box<Installation>),
     Advance(Advance),
     /// Takes back the last `Advance`, which must have been one sweep.
     Rewind,

@@ -4,6 +4,7 @@
 //! node is the ordinary case of many.
 
 mod capacity;
+mod checkpoint;
 mod cluster;
 mod command;
 mod error;
@@ -22,6 +23,7 @@ mod storage;
 mod sweep;
 mod transport;
 
+pub use checkpoint::Checkpoint;
 pub use error::{Error, Result};
 pub use kernel::widest_vectors;
 pub use schedule::{Schedule, Tuning};

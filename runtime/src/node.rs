@@ -95,6 +95,7 @@ impl Node {
         match command {
             Command::Write { field, first, values } => {
                 let ty = self.model.field_type(*field);
+                self.world.masked |= *field == self.model.field_count();
                 if let Some(cells) = within(*first..first + values.len() / ty.bytes()) {
                     let values = &values
                         [(cells.start - first) * ty.bytes()..(cells.end - first) * ty.bytes()];
@@ -211,17 +212,23 @@ impl Node {
         let mut looks = before.is_some();
         if program.tracks && !looks && steps.start >= self.memory.next_look {
             let forecast = sweep.forecast(&self.workspaces[0])?;
-            before = (forecast == Forecast::Quiet).then(|| Activity::hopeful(&self.slab, program.vector_cells));
+            before = (forecast == Forecast::Quiet)
+                .then(|| Activity::hopeful(&self.slab, program.vector_cells));
             looks = forecast != Forecast::Busy;
             let vectors = self.slab.own_cells().len() / program.vector_cells;
-            self.memory.next_look = steps.start.saturating_add((VECTORS_BETWEEN_LOOKS / (vectors + 1)) as i32 + 16);
+            self.memory.next_look =
+                steps.start.saturating_add((VECTORS_BETWEEN_LOOKS / (vectors + 1)) as i32 + 16);
         }
         sweep.before = before.as_ref();
-        sweep.after = looks.then(|| after.get_or_init(|| Activity::new(&self.slab, program.vector_cells)));
+        sweep.after =
+            looks.then(|| after.get_or_init(|| Activity::new(&self.slab, program.vector_cells)));
         // Rows that sleep keep the leaves that they have now.
         let mut known = std::mem::take(&mut self.memory.tallies);
         for tally in tallies.iter().filter(|_| before.is_some()) {
-            let index = known.iter().position(|each| each.reduction == tally.reduction).unwrap_or(known.len());
+            let index = known
+                .iter()
+                .position(|each| each.reduction == tally.reduction)
+                .unwrap_or(known.len());
             if index == known.len() {
                 known.push(self.tally_now(tally.reduction));
             }
@@ -251,7 +258,7 @@ impl Node {
         let (tally, slab) = (self.tally(reduction), &self.slab);
         let mask = self.world.masked.then(|| self.model.field_count());
         let [xs, rows, slices] = &tally.area;
-        let bands = (xs.len() * rows.len() * slices.len() >> 16).clamp(1, 64);
+        let bands = ((xs.len() * rows.len() * slices.len()) >> 16).clamp(1, 64);
         self.pool.for_each(bands, usize::MAX, |_, band| {
             let end = |band: usize| slices.start + (slices.len() * band / bands) as isize;
             for (row, slice) in lines(&[0..0, rows.clone(), end(band)..end(band + 1)]) {

@@ -251,7 +251,9 @@ fn plain(reducer: Reducer, row: &Row, cells: Range<usize>) -> Bits {
         (Stored::Plain(ty), _) => {
             numbers(reducer, ty, &row.planes()[0][cells.start * ty.bytes()..cells.end * ty.bytes()])
         }
-        (stored, Reducer::Min | Reducer::Max) => extreme(stored, row.planes(), cells, reducer == Reducer::Max),
+        (stored, Reducer::Min | Reducer::Max) => {
+            extreme(stored, row.planes(), cells, reducer == Reducer::Max)
+        }
         (_, Reducer::Count) => ones(row.planes(), cells).into(),
         (Stored::Digits { is_signed: false, .. }, Reducer::Sum) => {
             let digits = row.planes().iter().enumerate();

@@ -73,7 +73,9 @@ pub fn step_reach(program: &Program) -> [usize; 3] {
 /// Whether a tile as wide as the grid can close a torus by copying whole words between its ends.
 pub fn joins_ends(grid: &Grid, program: &Program) -> bool {
     let (width, reach) = (grid.size[0] as usize, step_reach(program)[0]);
-    let fits = |bits: usize| width * bits % 8 == 0 && width * bits >= (reach * bits).next_multiple_of(64);
+    let fits = |bits: usize| {
+        (width * bits).is_multiple_of(8) && width * bits >= (reach * bits).next_multiple_of(64)
+    };
     grid.wraps(0) && program.storage.iter().all(|stored| fits(stored.cell_bits()))
 }
 
@@ -98,6 +100,8 @@ struct CostModel<'a> {
     /// The bytes of one vector in the planes that are loaded, and in those that are stored.
     loaded: f64,
     stored: f64,
+    /// And in all the rings.
+    ringed: f64,
 }
 
 impl<'a> CostModel<'a> {
@@ -112,12 +116,14 @@ impl<'a> CostModel<'a> {
         };
         let (loaded, stored) =
             (bytes(&|field| program.touches(field)), bytes(&|field| program.writes(field)));
+        let ringed = loaded + bytes(&|field| program.writes(field) && program.reads_around(field));
         CostModel {
             job,
             extent: job.grid.slab(thickest).map(|range| range.len()),
             reach: step_reach(program),
             loaded,
             stored,
+            ringed,
         }
     }
 
@@ -171,26 +177,15 @@ impl<'a> CostModel<'a> {
                     .push((self.cost(&schedule, slab_bytes), Schedule { sparse, ..schedule }));
             }
         }
-        let mut best = candidates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
-        let env = |name: &str| std::env::var(name).ok().and_then(|text| text.parse::<usize>().ok());
-        if let Some((_, best)) = &mut best {
-            best.dense.tile[0] = env("WIDTH").unwrap_or(best.dense.tile[0]);
-            best.dense.tile[1] = env("ROWS").unwrap_or(best.dense.tile[1]);
-            best.dense.wave = [
-                env("CHUNK").unwrap_or(best.dense.wave[0]),
-                env("WAVE").unwrap_or(best.dense.wave[1]),
-            ];
-            best.sparse.wave[1] = env("SWAVE").unwrap_or(best.sparse.wave[1]);
-            best.prefetches = env("PREFETCH").map_or(best.prefetches, |flag| flag == 1);
-        }
-        best
+        candidates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// The cells of a tile along an axis, with the margin for `steps`.
     fn with_margin(&self, schedule: &Schedule, axis: usize, steps: f64) -> f64 {
         let (grid, count) = (self.job.grid, schedule.dense.counts(self.extent, schedule)[axis]);
         let is_round = axis == 0 && count == 1 && joins_ends(grid, self.job.program);
-        let is_open = grid.wraps(axis) && !is_round || axis == grid.cut && self.job.partition.is_split();
+        let is_open =
+            grid.wraps(axis) && !is_round || axis == grid.cut && self.job.partition.is_split();
         let sides = 2.0 * (count - usize::from(!is_open)) as f64 / count as f64;
         let margin = steps * self.reach[axis] as f64;
         let rounding = if axis == 0 && self.reach[0] > 0 {
@@ -209,8 +204,7 @@ impl<'a> CostModel<'a> {
 
     /// The bytes of one slice in all the rings.
     fn slice_bytes(&self, schedule: &Schedule) -> f64 {
-        (self.slice_vectors(schedule, schedule.fused as f64) + 1.0)
-            * (self.loaded + self.stored).max(1.0)
+        (self.slice_vectors(schedule, schedule.fused as f64) + 1.0) * self.ringed.max(1.0)
     }
 
     fn wave(&self, schedule: &Schedule) -> usize {
@@ -245,8 +239,8 @@ impl<'a> CostModel<'a> {
             + 0.03 * (rings / SECOND_CACHE - 1.0).clamp(0.0, 1.0) / wave
             + (rings / allowed - 1.0).max(0.0);
         let instructions: usize = program.kernels.iter().map(|kernel| kernel.cost).sum();
-        let computing = vectors((fused - 1.0) / 2.0)
-            * (instructions as f64 / 3.5 + traffic * (self.loaded + self.stored));
+        let computing =
+            vectors((fused - 1.0) / 2.0) * (instructions as f64 / 3.5 + traffic * self.ringed);
         let (slices, rows) =
             (self.with_margin(schedule, 2, fused / 2.0), self.with_margin(schedule, 1, 0.0));
         let calls = program.kernels.len() as f64 * slices * (60.0 / wave + 4.0 * rows);

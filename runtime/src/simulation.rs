@@ -67,9 +67,11 @@ pub struct Simulation {
     notes: Vec<String>,
 }
 
-/// In seconds.
+/// Times are in seconds.
 #[derive(Clone, Debug, Default)]
 pub struct Timing {
+    /// The steps before this were taken by an earlier run.
+    pub first_step: i32,
     pub compiling: f64,
     pub stepping: f64,
     pub nodes: Vec<NodeTiming>,
@@ -187,10 +189,6 @@ impl Simulation {
     }
 
     pub fn reduce(&mut self, reductions: &[Reduction]) -> Result<Vec<Bits>> {
-        // Nodes learn of the mask with their first program.
-        if self.world.masked && !self.helm.has_started() {
-            self.install(Program::interpreted(&self.model, &self.world, true), None)?;
-        }
         let replies = self.call(Command::Reduce(reductions.to_vec()))?;
         Ok(reductions
             .iter()
@@ -243,8 +241,6 @@ impl Simulation {
             .any(|kernel| kernel.consults || !kernel.footprint.writes.is_empty());
         if has_work {
             self.build_and_install(program)?;
-        } else if self.world.masked {
-            self.install(Program::interpreted(&self.model, &self.world, true), None)?;
         }
         Ok(has_work)
     }
@@ -325,12 +321,8 @@ impl Simulation {
         let Some(schedule) = schedule(&job) else {
             return refuse("the processes together reach further along x than a tile is wide");
         };
-        self.call(Command::Install(Installation {
-            world: self.world.clone(),
-            program,
-            library,
-            schedule,
-        }))?;
+        let installation = Installation { world: self.world.clone(), program, library, schedule };
+        self.call(Command::Install(installation.into()))?;
         Ok(schedule)
     }
 }

@@ -105,7 +105,9 @@ fn arguments(flag: &str, value: &DeValue) -> Vec<String> {
 fn beside(folder: &Path, mut settings: Settings) -> Settings {
     let files = settings.load.iter_mut().chain(&mut settings.save).map(|(_, file)| file);
     for file in files.chain(
-        [&mut settings.records, &mut settings.report, &mut settings.out].into_iter().flatten(),
+        [&mut settings.records, &mut settings.report, &mut settings.out, &mut settings.checkpoint]
+            .into_iter()
+            .flatten(),
     ) {
         *file = folder.join(&file);
     }

@@ -1,5 +1,6 @@
 //! `camelot run`.
 
+mod checkpoints;
 mod file;
 mod prepare;
 mod report;
@@ -15,8 +16,10 @@ use carpet_lang::action::Stream;
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+pub use self::prepare::restore;
 use self::prepare::{Prepared, prepare};
-use self::settings::Settings;
+use self::report::History;
+pub use self::settings::Settings;
 use crate::messages::{Failure, Outcome, note, print, read_model, tell};
 
 /// Run a model
@@ -42,10 +45,14 @@ pub fn run(arguments: Arguments) -> Outcome {
         }
         _ => (arguments.file.clone(), arguments.settings),
     };
-    let mut prepared = prepare(read_model(&path)?, &path, &arguments.file, &settings)?;
-    let digests = report::digests(&prepared, &settings);
-    let stepped = step(&mut prepared, &settings);
-    let Prepared { mut simulation, outputs, nodata, .. } = prepared;
+    finish(prepare(read_model(&path)?, &path, &arguments.file, settings)?, began)
+}
+
+/// Takes a run to its end and writes its outputs.
+pub fn finish(mut prepared: Prepared, began: Instant) -> Outcome {
+    let digests = report::digests(&prepared);
+    let stepped = step(&mut prepared);
+    let Prepared { mut simulation, settings, outputs, checkpoints, nodata, .. } = prepared;
     // What was recorded before a fault is often what explains it, so it is kept.
     let recorded =
         settings.records.as_ref().map_or(Ok(()), |file| report::write_records(file, &simulation));
@@ -56,9 +63,11 @@ pub fn run(arguments: Arguments) -> Outcome {
         Err(Failure::Interrupted(_)) => "interrupt",
         Err(_) => "fault",
     };
-    let reported = settings.report.as_ref().map_or(Ok(()), |file| {
-        report::write(file, &mut simulation, &settings, stopped_by, digests, began)
-    });
+    let history = History { stopped_by, events: checkpoints.events, digests, began };
+    let reported = settings
+        .report
+        .as_ref()
+        .map_or(Ok(()), |file| report::write(file, &mut simulation, &settings, history));
     stepped.and(saved.map_err(Failure::from)).and(recorded).and(reported)?;
     if !settings.quiet {
         let summary = report::summary(&mut simulation, &settings, &nodata)?;
@@ -73,8 +82,7 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 fn step(
-    Prepared { simulation, outputs, clock, .. }: &mut Prepared,
-    settings: &Settings,
+    Prepared { simulation, settings, outputs, checkpoints, clock, .. }: &mut Prepared,
 ) -> Outcome {
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
@@ -83,13 +91,19 @@ fn step(
         signal_hook::flag::register(signal, interrupted.clone())?;
     }
     let progress = Progress::new(settings);
-    let started = simulation.start();
+    let started = if simulation.has_started() { Ok(()) } else { simulation.start() };
     progress.show(simulation);
     started?;
     let end = settings.steps.unwrap_or(i32::MAX);
     while simulation.step() < end && !simulation.is_aborted() {
+        checkpoints.attend(simulation, false)?;
         if interrupted.load(Ordering::Relaxed) {
-            return Err(Failure::Interrupted(format!("after {} steps", simulation.step())));
+            let path = checkpoints.save(simulation, "the run was interrupted")?;
+            let (step, path) = (simulation.step(), path.to_string_lossy());
+            let word = shlex::try_quote(&path).unwrap_or_default();
+            return Err(Failure::Interrupted(format!(
+                "at step {step}. To go on:\n  camelot resume {word}"
+            )));
         }
         let now = clock.time(simulation.step(), simulation.values());
         let frame = settings.every.map_or(f64::INFINITY, |every| {
@@ -98,6 +112,7 @@ fn step(
             multiples.into_iter().find(|&time| time > now).unwrap_or(now)
         });
         let end = if clock.counts_steps() { frame.min(end.into()) as i32 } else { end };
+        let end = end.min(checkpoints.next(simulation.step()));
         let stepped = simulation
             .advance(end, &|values| settings.every.is_some() && clock.time(0, values) >= frame);
         progress.show(simulation);
@@ -106,7 +121,7 @@ fn step(
             outputs.save_frame(simulation)?;
         }
     }
-    Ok(())
+    checkpoints.attend(simulation, true)
 }
 
 /// The bar shows only on a terminal, and goes when the run ends.

@@ -3,19 +3,26 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use camelot_rasters::Georef;
 use camelot_runtime::files::{
     Appearance, Clock, Inputs, Nodata, NodataCounts, Outputs, Series, Table, read_text, real_path,
 };
-use camelot_runtime::{Options, Simulation, Tuning};
+use camelot_runtime::{Checkpoint, Options, Simulation, Tuning};
 use carpet_lang::World;
 use carpet_lang::ir::{Boundary, Model};
 
+use serde::Deserialize;
+
+use super::checkpoints::Checkpoints;
 use super::settings::Settings;
 use crate::messages::{Failure, Outcome};
+use crate::resume::FIXED;
 
 pub struct Prepared {
     pub simulation: Simulation,
+    pub settings: Settings,
     pub outputs: Outputs,
+    pub checkpoints: Checkpoints,
     pub clock: Clock,
     pub nodata: NodataCounts,
     /// Every grid and table that the run reads.
@@ -23,22 +30,92 @@ pub struct Prepared {
 }
 
 /// `given` is the file on the command line: the model, or a run file that names it.
-pub fn prepare(model: Model, path: &Path, given: &Path, settings: &Settings) -> Outcome<Prepared> {
+pub fn prepare(model: Model, path: &Path, given: &Path, settings: Settings) -> Outcome<Prepared> {
     let inputs = Inputs::open(&model, &settings.load)?;
-    let world = world(&model, path, settings, &inputs)?;
+    let world = world(&model, path, &settings, &inputs)?;
+    let sources = model.sources.files.iter().skip(1).map(|file| path.with_file_name(&file.name));
+    let texts = sources.chain([path.into(), given.into(), path.with_extension("cnf")]).collect();
+    let simulation = Simulation::new(Arc::new(model), world, options(&settings))?;
+    let mut prepared = equip(simulation, settings, inputs.georef(), texts)?;
+    let Settings { domain, nodata, .. } = &prepared.settings;
+    let nodata = Nodata { domain: domain.clone(), values: nodata.clone() };
+    prepared.nodata = inputs.load(&mut prepared.simulation, &nodata)?;
+    Ok(prepared)
+}
+
+/// The run in a checkpoint, under these flags and otherwise its own.
+pub fn restore(path: &Path, flags: Settings) -> Outcome<Prepared> {
+    let given = serde_json::to_value(&flags)?;
+    let mut fixed = FIXED.iter().map(|flag| flag.replace('_', "-"));
+    if let Some(flag) =
+        fixed.find(|flag| !given[flag].is_null() && given[flag] != serde_json::json!([]))
+    {
+        return Err(Failure::Usage(format!("`--{flag}` is settled by the checkpoint")));
+    }
+    let checkpoint = Checkpoint::open(path)?;
+    let settings = flags.over(Settings::deserialize(checkpoint.settings())?);
+    let georef = checkpoint.georef().cloned();
+    let simulation = checkpoint.restore(options(&settings))?;
+    if let Some(steps) = settings.steps.filter(|&steps| steps < simulation.step()) {
+        return Err(Failure::Fault(format!(
+            "{} is at step {}, which is past {steps}",
+            path.display(),
+            simulation.step()
+        )));
+    }
+    let mut prepared = equip(simulation, settings, georef.as_ref(), vec![])?;
+    prepared.simulation.reopen_files()?;
+    Ok(prepared)
+}
+
+/// Sets the parameters and makes the outputs ready. `texts` are inputs that none may replace.
+fn equip(
+    mut simulation: Simulation,
+    settings: Settings,
+    georef: Option<&Georef>,
+    texts: Vec<PathBuf>,
+) -> Outcome<Prepared> {
+    let model = simulation.model().clone();
     if settings.steps.is_none() && !model.calls_abort() {
         return Err(Failure::Usage("give `--steps`: the model never calls `cpt_abort`".into()));
     }
     let clock = Clock::new(&model, settings.clock.as_deref())?;
-    let outputs = outputs(&model, &world, settings, &inputs)?;
-    let model = Arc::new(model);
-    let mut simulation = Simulation::new(model.clone(), world, options(settings))?;
-    let mut read = Vec::new();
+    let tables = set_parameters(&mut simulation, &settings, &clock)?;
+    if let Some(folder) = &settings.out {
+        std::fs::create_dir_all(folder)
+            .map_err(|error| Failure::Fault(format!("{}: {error}", folder.display())))?;
+    }
+    let outputs = outputs(&model, simulation.world(), &settings, georef)?;
+    let checkpoints =
+        Checkpoints::new(&settings, Path::new(&model.sources.files[0].name), georef.cloned())?;
+    let grids: Vec<_> = settings.load.iter().map(|(_, file)| file.clone()).collect();
+    let texts = [texts, tables.clone()].concat();
+    check_clashes(&settings, &texts, &grids)?;
+    simulation.protect(texts.into_iter().chain(grids.clone()).chain(settings.written().cloned()));
+    let inputs = [grids, tables].concat();
+    Ok(Prepared {
+        simulation,
+        settings,
+        outputs,
+        checkpoints,
+        clock,
+        nodata: NodataCounts::default(),
+        inputs,
+    })
+}
+
+/// Gives the tables that it read.
+fn set_parameters(
+    simulation: &mut Simulation,
+    settings: &Settings,
+    clock: &Clock,
+) -> Outcome<Vec<PathBuf>> {
+    let mut tables = Vec::new();
     for (name, value) in &settings.set {
         let numbers = match value.strip_prefix('@').map(file_and_column) {
             Some((file, column)) => {
                 let table = Table::read(&file)?;
-                read.push(file);
+                tables.push(file);
                 table.column(table.choose(column, name, None)?, |cell| {
                     carpet_lang::Ty::F64.parse(cell).map(|_| cell.to_owned())
                 })?
@@ -49,57 +126,36 @@ pub fn prepare(model: Model, path: &Path, given: &Path, settings: &Settings) -> 
     }
     for (name, source) in &settings.series {
         let (file, column) = file_and_column(source);
-        let table = Table::read(&file)?;
-        simulation.drive(Series::new(
-            &model,
+        let series = Series::new(
+            simulation.model(),
             name,
-            &table,
+            &Table::read(&file)?,
             column,
-            &clock,
+            clock,
             settings.series_every,
-        )?)?;
-        read.push(file);
+        )?;
+        simulation.drive(series)?;
+        tables.push(file);
     }
-    if let Some(folder) = &settings.out {
-        std::fs::create_dir_all(folder)
-            .map_err(|error| Failure::Fault(format!("{}: {error}", folder.display())))?;
+    Ok(tables)
+}
+
+/// A grid may be saved over the one that it was loaded from, but nothing else may be lost.
+fn check_clashes(settings: &Settings, texts: &[PathBuf], grids: &[PathBuf]) -> Outcome {
+    let written: Vec<_> = settings.written().collect();
+    for (index, &file) in written.iter().enumerate() {
+        let is_it = |other: &PathBuf| real_path(other) == real_path(file);
+        let problem =
+            if texts.iter().any(is_it) || index >= settings.save.len() && grids.iter().any(is_it) {
+                "is an input of this run, and would be lost"
+            } else if written[..index].iter().copied().any(is_it) {
+                "would be saved twice"
+            } else {
+                continue;
+            };
+        return Err(Failure::Fault(format!("{} {problem}", file.display())));
     }
-    let sources = model.sources.files.iter().skip(1).map(|file| path.with_file_name(&file.name));
-    let texts =
-        sources.chain([path.into(), given.into(), path.with_extension("cnf")]).chain(read.clone());
-    let texts: Vec<_> = texts.map(|file| real_path(&file)).collect();
-    // A grid may be saved over the one that it was loaded from, but nothing else may be lost.
-    let mut written = Vec::new();
-    for file in settings.written() {
-        if texts.contains(&real_path(file)) {
-            return Err(Failure::Fault(format!(
-                "{} is an input of this run, and would be lost",
-                file.display()
-            )));
-        } else if written.contains(&real_path(file)) {
-            return Err(Failure::Fault(format!("{} would be saved twice", file.display())));
-        }
-        written.push(real_path(file));
-    }
-    read.extend(settings.load.iter().map(|(_, file)| file.clone()));
-    let grids: Vec<_> = read.iter().map(|file| real_path(file)).collect();
-    if let Some(file) = settings
-        .records
-        .iter()
-        .chain(&settings.report)
-        .find(|file| grids.contains(&real_path(file)))
-    {
-        return Err(Failure::Fault(format!(
-            "{} is an input of this run, and would be lost",
-            file.display()
-        )));
-    }
-    simulation.protect([texts, written, grids].concat());
-    let nodata = inputs.load(
-        &mut simulation,
-        &Nodata { domain: settings.domain.clone(), values: settings.nodata.clone() },
-    )?;
-    Ok(Prepared { simulation, outputs, clock, nodata, inputs: read })
+    Ok(())
 }
 
 fn world(model: &Model, path: &Path, settings: &Settings, inputs: &Inputs) -> Outcome<World> {
@@ -157,7 +213,12 @@ fn configured_size(model: &Model, path: &Path) -> Outcome<[usize; 3]> {
     })
 }
 
-fn outputs(model: &Model, world: &World, settings: &Settings, inputs: &Inputs) -> Outcome<Outputs> {
+fn outputs(
+    model: &Model,
+    world: &World,
+    settings: &Settings,
+    georef: Option<&Georef>,
+) -> Outcome<Outputs> {
     if let Some(every) = settings.every {
         if !settings.save.iter().any(|(_, file)| Outputs::takes_frames(file)) {
             return Err(Failure::Usage(
@@ -178,7 +239,7 @@ fn outputs(model: &Model, world: &World, settings: &Settings, inputs: &Inputs) -
     let (colours, ranges) = (settings.colours.unwrap_or_default(), settings.range.clone());
     let appearance =
         Appearance { colours, ranges, shade: settings.shade.clone(), slice: settings.slice };
-    Ok(Outputs::new(model, world, inputs.georef(), &settings.save, &appearance)?)
+    Ok(Outputs::new(model, world, georef, &settings.save, &appearance)?)
 }
 
 fn options(settings: &Settings) -> Options {

@@ -21,10 +21,9 @@ pub fn summary(
     nodata: &NodataCounts,
 ) -> Outcome<String> {
     let (model, steps) = (simulation.model().clone(), simulation.step() as usize);
-    let size: Vec<_> =
-        simulation.world().size[..model.dimension].iter().map(usize::to_string).collect();
-    let mut text = format!("{} of {} cells", count(steps, "step"), size.join("x"));
-    if steps > 0 {
+    let mut text =
+        format!("{} of {} cells", count(steps, "step"), model.show_size(simulation.world().size));
+    if simulation.step() > simulation.timing().first_step {
         let _ = write!(text, " in {:.3} s, {}", simulation.timing().stepping, rate(simulation));
     }
     text += match (simulation.is_aborted(), model.calls_abort()) {
@@ -61,7 +60,8 @@ pub fn summary(
 }
 
 pub fn rate(simulation: &Simulation) -> String {
-    let rate = simulation.cell_count() as f64 * f64::from(simulation.step())
+    let rate = simulation.cell_count() as f64
+        * f64::from(simulation.step() - simulation.timing().first_step)
         / simulation.timing().stepping;
     match rate {
         1e7.. => format!("{:.0} million cell updates a second", rate / 1e6),
@@ -81,8 +81,8 @@ fn statistics(simulation: &mut Simulation) -> Outcome<Vec<(String, Statistics)>>
 }
 
 /// The BLAKE3 digest of each input, worked out while the run goes on.
-pub fn digests(prepared: &Prepared, settings: &Settings) -> Option<JoinHandle<Map<String, Value>>> {
-    settings.report.as_ref()?;
+pub fn digests(prepared: &Prepared) -> Option<JoinHandle<Map<String, Value>>> {
+    prepared.settings.report.as_ref()?;
     let sources = prepared.simulation.model().sources.files.iter();
     let sources = sources.map(|file| {
         (file.name.clone(), blake3::hash(file.text.as_bytes()).to_hex().as_str().into())
@@ -104,14 +104,21 @@ pub fn digests(prepared: &Prepared, settings: &Settings) -> Option<JoinHandle<Ma
     }))
 }
 
+/// What the report says of a run that the simulation does not know.
+pub struct History {
+    pub stopped_by: &'static str,
+    pub events: Vec<Value>,
+    pub digests: Option<JoinHandle<Map<String, Value>>>,
+    pub began: Instant,
+}
+
 pub fn write(
     path: &Path,
     simulation: &mut Simulation,
     settings: &Settings,
-    stopped_by: &str,
-    digests: Option<JoinHandle<Map<String, Value>>>,
-    began: Instant,
+    history: History,
 ) -> Outcome {
+    let History { stopped_by, events, digests, began } = history;
     /// The records are written straight from the run's own lists, which can be long.
     #[derive(Serialize)]
     struct Report<'a> {
@@ -151,7 +158,7 @@ pub fn write(
         "parameters": parameters.collect::<Map<_, _>>(),
         "substates": substates.collect::<Map<_, _>>(),
         "nodes": nodes.collect::<Vec<_>>(),
-        "events": [],
+        "events": events,
         "schedule": simulation.schedule(),
         "settings": given,
         "digests": digests.and_then(|digests| digests.join().ok()),

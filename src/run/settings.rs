@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use camelot_rasters::{ColourMap, Slice};
 use camelot_runtime::Backend;
 use carpet_lang::{Technique, Vectors};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(clap::Args, Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(clap::Args, Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
 pub struct Settings {
     /// Cells along x, y and z [default: the size of the loaded files]
     #[arg(long, value_name = "XxYxZ", value_parser = size)]
@@ -60,6 +60,12 @@ pub struct Settings {
     /// Where the model's own fopen and cpt_save write [default: .]
     #[arg(long, value_name = "DIR", help_heading = "Outputs")]
     pub out: Option<PathBuf>,
+    /// Keep a checkpoint here, from time to time and at the end
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    pub checkpoint: Option<PathBuf>,
+    /// Write the checkpoint at each N-th step [default: as its cost allows]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..), help_heading = "Outputs")]
+    pub checkpoint_every: Option<i32>,
     /// No progress, notes or summary
     #[arg(long, short, help_heading = "Outputs")]
     pub quiet: bool,
@@ -106,13 +112,55 @@ pub struct Settings {
 const SPEED: &str = "Speed (none of these changes a result)";
 
 /// One to three extents, x first.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Size(pub Vec<usize>);
 
 impl Settings {
     /// Every file that the run is asked for.
     pub fn written(&self) -> impl Iterator<Item = &PathBuf> {
-        self.save.iter().map(|(_, file)| file).chain(&self.records).chain(&self.report)
+        self.save
+            .iter()
+            .map(|(_, file)| file)
+            .chain(&self.records)
+            .chain(&self.report)
+            .chain(&self.checkpoint)
+    }
+
+    /// What a checkpoint keeps: the outputs and the plan. The inputs are in it already, and the
+    /// next machine may be another.
+    pub fn for_resuming(&self) -> Settings {
+        let Settings {
+            steps,
+            clock,
+            save,
+            every,
+            records,
+            report,
+            out,
+            checkpoint,
+            checkpoint_every,
+            colours,
+            range,
+            shade,
+            slice,
+            ..
+        } = self.clone();
+        Settings {
+            steps,
+            clock,
+            save,
+            every,
+            records,
+            report,
+            out,
+            checkpoint,
+            checkpoint_every,
+            colours,
+            range,
+            shade,
+            slice,
+            ..Settings::default()
+        }
     }
 
     /// These settings, with `base` wherever they say nothing. Lists by name add to those of `base`.
@@ -146,6 +194,8 @@ impl Settings {
             records: self.records.or(base.records),
             report: self.report.or(base.report),
             out: self.out.or(base.out),
+            checkpoint: self.checkpoint.or(base.checkpoint),
+            checkpoint_every: self.checkpoint_every.or(base.checkpoint_every),
             quiet: self.quiet || base.quiet,
             colours: self.colours.or(base.colours),
             range: by_name(base.range, self.range),

@@ -12,6 +12,7 @@ mod scenario;
 mod variations;
 
 mod against_c;
+mod checkpoints;
 mod draws;
 mod driving;
 mod faults;

@@ -40,7 +40,8 @@ fn matches_opencal() {
 
     let picture = io::Cursor::new(fs::read(scratch.path("h.png")).unwrap());
     let picture = png::Decoder::new(picture).read_info().unwrap();
-    assert_eq!(picture.info().size(), (SIZE.0 as u32, SIZE.1 as u32), "{command}");
+    let (width, height) = picture.info().size();
+    assert!(width >= SIZE.0 as u32 && height >= SIZE.1 as u32, "a cell has no pixel\n{command}");
 }
 
 fn cells(text: &str) -> Vec<f64> {

@@ -85,20 +85,9 @@ impl<'a, 'l> Body<'a, 'l> {
         let woken = self.rule.woken.map(|woken| self.lane_bits(woken));
         let values: Vec<_> = self.rule.stores.iter().map(|store| self.storable(store)).collect();
         self.rule.stores.iter().zip(values).for_each(|(store, values)| self.store(store, &values));
-        if let Some(woken) = woken {
-            let (lanes, edge) = (self.shape.lanes, self.shape.edge);
-            let low = ((1u128 << edge) - 1) as u64;
-            self.line(format!(
-                "let changed = {woken} & span([0, min({lanes}, call.valid[1] as isize - x)]);"
-            ));
-            for (side, mask) in
-                [low, !0, ((low as u128) << (lanes - edge)) as u64].into_iter().enumerate()
-            {
-                self.line(format!(
-                    "woken[{side}] |= if changed & {mask:#x} != 0 {{ bit }} else {{ 0 }};"
-                ));
-            }
-        }
+        woken
+            .into_iter()
+            .for_each(|woken| self.line(format!("changed |= {woken} << (x - first);")));
     }
 
     fn steps(&mut self, steps: &[Step]) {
@@ -124,11 +113,11 @@ impl<'a, 'l> Body<'a, 'l> {
             }
             Kind::Op(op) => Some(self.operation(op, node)),
             Kind::Consult => {
-                let (any, lanes) = (self.any(&[(operands[1], true)]), self.shape.lanes);
+                let (any, span) = (self.any(&[(operands[1], true)]), self.shape.span);
                 self.line(format!("if {any} {{\nresult |= CONSULT;"));
                 for slice in 0..self.dense.unwrap_or(1) {
                     self.line(format!(
-                        "*call.consult.offset(line + {slice} * rows_per_slice) |= 1 << x / {lanes};"
+                        "*call.consult.offset(line + {slice} * rows_per_slice) |= 1 << x / {span};"
                     ));
                 }
                 self.line("}");

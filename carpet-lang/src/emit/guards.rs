@@ -20,11 +20,12 @@ pub enum Step {
     Loop(Id, Vec<Step>),
 }
 
-/// The instructions that a test must save: if it can be mispredicted, and if it cannot.
-const WORTH_A_TEST: [usize; 2] = [28, 5];
+/// The instructions that a test must save: if it is the same for all lanes, if it is not, and if
+/// it is not and the kernel is for where everything is busy.
+const WORTH_A_TEST: [usize; 3] = [5, 28, 90];
 const MOST_LITERALS: usize = 8;
 
-pub fn arrange(rule: &Rule, floor: u32, skips: bool) -> Vec<Step> {
+pub fn arrange(rule: &Rule, floor: u32, skips: bool, is_dense: bool) -> Vec<Step> {
     let graph = &rule.graph;
     let live = rule.live();
     let mut members: HashMap<Option<Id>, Vec<Id>> = HashMap::new();
@@ -32,7 +33,7 @@ pub fn arrange(rule: &Rule, floor: u32, skips: bool) -> Vec<Step> {
         members.entry(graph[id].scope).or_default().push(id);
     }
     let needs = if skips { needs(rule, &live) } else { vec![Vec::new(); graph.len()] };
-    Arranger { graph, floor, needs, members, placed: HashSet::new() }.scope(None, &[])
+    Arranger { graph, floor, is_dense, needs, members, placed: HashSet::new() }.scope(None, &[])
 }
 
 /// The conditions that guards test, as often as they do.
@@ -60,7 +61,7 @@ pub fn likely_share(rule: &Rule) -> f64 {
         });
         costs.sum()
     }
-    let steps = arrange(rule, 32, true);
+    let steps = arrange(rule, 32, true, false);
     (1.0 + cost(&rule.graph, &steps, 0.4)) / (1.0 + cost(&rule.graph, &steps, 1.0))
 }
 
@@ -145,6 +146,7 @@ fn with(graph: &Graph, mut literals: Vec<Literal>, condition: Id, holds: bool) -
 struct Arranger<'a> {
     graph: &'a Graph,
     floor: u32,
+    is_dense: bool,
     needs: Vec<Vec<Literal>>,
     /// The nodes directly within each loop, and outside all.
     members: HashMap<Option<Id>, Vec<Id>>,
@@ -259,7 +261,11 @@ impl Arranger<'_> {
     }
 
     fn worth(&self, &(condition, _): &Literal) -> usize {
-        WORTH_A_TEST[usize::from(self.graph[condition].level < Level::Lanes)]
+        WORTH_A_TEST[if self.graph[condition].level < Level::Lanes {
+            0
+        } else {
+            1 + usize::from(self.is_dense)
+        }]
     }
 
     fn cost(&self, id: Id) -> usize {

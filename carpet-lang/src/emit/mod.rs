@@ -34,6 +34,9 @@ pub struct Shape<'a> {
     /// The width of lane at which a vector is one register.
     pub floor: u32,
     pub lanes: usize,
+    /// The lanes for each bit of a tile's masks, which the engine takes for a vector. A short
+    /// vector would make short tiles, so it may be several.
+    pub span: usize,
     /// The type of each plane's elements.
     planes: Vec<Ty>,
     /// How many lanes at either end of a vector the next vector can read.
@@ -50,7 +53,7 @@ impl<'a> Shape<'a> {
     ) -> Self {
         let (floor, edge) = match lanes {
             Lanes::Bits => (64, reach.div_ceil(64)),
-            Lanes::Of { width, registers } => (width / registers, reach),
+            Lanes::Of(width) => (width, reach),
         };
         let planes = storage.iter().flat_map(|&stored| match stored {
             Stored::Plain(ty) => vec![ty],
@@ -58,14 +61,19 @@ impl<'a> Shape<'a> {
         });
         let (vectors, skips_branches) = (target.vectors, target.uses(Technique::BranchSkipping));
         let lanes = (vectors.width() / floor) as usize;
+        let span = match floor {
+            64 => lanes,
+            _ => lanes.max(if model.dimension == 1 { 64 } else { 16 }),
+        };
         Shape {
             model,
             vectors,
             skips_branches,
             floor,
             lanes,
+            span,
             planes: planes.collect(),
-            edge: edge.min(lanes),
+            edge: edge.min(span),
         }
     }
 }
@@ -88,7 +96,8 @@ impl<'a> Library<'a> {
 
     /// Adds a kernel: a dense one of so many slices, or else a single one.
     pub fn add(&mut self, symbol: &str, rule: &Rule, dense: Option<usize>) -> Variant {
-        let steps = guards::arrange(rule, self.shape.floor, self.shape.skips_branches);
+        let steps =
+            guards::arrange(rule, self.shape.floor, self.shape.skips_branches, dense.is_some());
         let tested = guards::tested(&steps).into_iter();
         let mut uniforms = rule.uniforms();
         uniforms.extend(tested.filter(|&id| rule.graph[id].level == Level::Uniform));
@@ -102,37 +111,53 @@ impl<'a> Library<'a> {
             3 => ("let mut row = call.rows[0];\nwhile row < call.rows[1] {", "row += 1;\n}"),
             _ => ("let (row, rows_per_slice) = (0isize, 1isize);", ""),
         };
-        let (vectors, vector_end, line_end) = match (dense, rule.woken) {
-            (Some(_), _) => (
-                format!("let mut x = call.vectors[0] * {lanes};\n{each_row}loop {{"),
-                format!("x += {lanes};\nif x >= call.vectors[1] * {lanes} {{ break; }}\n}}"),
-                "",
+        let (vectors, vector_end) = match dense {
+            Some(_) => (
+                format!("let mut x = call.valid[0] as isize & -{lanes};\n{each_row}loop {{"),
+                format!("x += {lanes};\nif x >= call.valid[1] as isize {{ break; }}\n}}"),
             ),
-            (None, woken) => (
-                format!(
-                    "let mut todo = *call.todo.offset(line) & span(call.vectors);\n\
-                     let mut woken = [0u64; 3];\nwhile todo != 0 {{\n\
-                     let (x, bit) = (todo.trailing_zeros() as isize * {lanes}, todo & todo.wrapping_neg());"
-                ),
-                "todo &= todo - 1;\n}".into(),
-                woken.map_or(
-                    "",
-                    |_| "*call.woken.offset(line) = woken[0] >> 1 | woken[1] | woken[2] << 1;",
-                ),
-            ),
+            None => self.single_loop(rule),
         };
         let _ = write!(
             self.kernels,
             "\n#[no_mangle]\npub unsafe extern \"C\" fn {symbol}(call: &Call) -> u32 {{\n\
              let Call {{ pitch, rows_per_slice, .. }} = *call;\nlet mut result = 0;\n{once}\
-             let mut slice = call.slices[0];\nloop {{\n{each_slice}{rows}\n\
+             let mut slice = call.slices[0];\nwhile slice < call.slices[1] {{\n{each_slice}{rows}\n\
              let line = slice * rows_per_slice + row;\n{vectors}\nlet at = row * pitch + x;\n\
-             {text}{vector_end}\n{line_end}\n{row_end}\n\
-             if slice + {slices} >= call.slices[1] {{ return result; }}\n\
-             slice = min(slice + {slices}, call.slices[1] - {slices});\n}}\n}}\n"
+             {text}{vector_end}\n{row_end}\nslice += {slices};\n}}\nresult\n}}\n"
         );
         let _ = write!(self.listing, "{symbol}:\n{rule}\n");
         Variant { symbol: symbol.into(), slices, uniforms: Hoisted::new(&rule.graph, &uniforms) }
+    }
+
+    /// What goes before and after the code of a vector, to visit those that are to do.
+    fn single_loop(&self, rule: &Rule) -> (String, String) {
+        let Shape { lanes, span, edge, .. } = *self.shape;
+        let before = format!(
+            "let mut todo = *call.todo.offset(line) & span(call.vectors);\nlet mut woken = [0u64; 3];\n\
+             while todo != 0 {{\nlet first = todo.trailing_zeros() as isize * {span};\n\
+             let (mut x, mut changed) = (first, 0u64);\nloop {{"
+        );
+        let mut after = format!("x += {lanes};\nif x == first + {span} {{ break; }}\n}}\n");
+        if rule.woken.is_none() {
+            return (before, after + "todo &= todo - 1;\n}");
+        }
+        // A change near either end wakes the vector on that side too.
+        let low = (1u128 << edge) - 1;
+        let _ =
+            writeln!(after, "changed &= span([0, min({span}, call.valid[1] as isize - first)]);");
+        for (side, mask) in [low, !0, low << (span - edge)].into_iter().enumerate() {
+            let mask = mask as u64;
+            let _ = writeln!(
+                after,
+                "woken[{side}] |= if changed & {mask:#x} != 0 {{ todo & !(todo - 1) }} else {{ 0 }};"
+            );
+        }
+        (
+            before,
+            after
+                + "todo &= todo - 1;\n}\n*call.woken.offset(line) = woken[0] >> 1 | woken[1] | woken[2] << 1;",
+        )
     }
 
     fn table(&mut self, variable: VariableId, ty: Ty) -> Table {

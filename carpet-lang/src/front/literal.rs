@@ -63,7 +63,8 @@ pub fn character(quoted: &str) -> Result<(Ty, Bits), String> {
 
 pub fn string(quoted: &str) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    let mut rest = &quoted.as_bytes()[1..quoted.len() - 1];
+    let written = crate::source::bytes_of(&quoted[1..quoted.len() - 1]);
+    let mut rest = &written[..];
     while let [byte, after @ ..] = rest {
         rest = after;
         if *byte != b'\\' {

@@ -24,6 +24,9 @@ pub fn share_rows(rule: &Rule, count: i32) -> Rule {
     })
 }
 
+/// Where in the neighbourhood a value comes from: slice, row and x.
+type Place = Option<[i32; 3]>;
+
 /// Adds up integers slice by slice, whichever way the model wrote the sum, so that the sums over
 /// overlapping neighbourhoods have parts in common.
 pub fn group_sums(rule: &Rule) -> Rule {
@@ -34,7 +37,7 @@ pub fn group_sums(rule: &Rule) -> Rule {
             && old[id].level == Level::Lanes
     };
     // The farthest load that each node depends on, which places it in the neighbourhood.
-    let mut place: Vec<Option<[i32; 3]>> = Vec::new();
+    let mut place: Vec<Place> = Vec::new();
     let mut is_inner = vec![false; old.len()];
     for id in old.ids() {
         place.push(match old[id].kind {
@@ -51,7 +54,7 @@ pub fn group_sums(rule: &Rule) -> Rule {
                 && old[operand].scope == old[id].scope;
         }
     }
-    let mut terms: BTreeMap<Id, Vec<(Option<[i32; 3]>, Id)>> = BTreeMap::new();
+    let mut terms: BTreeMap<Id, Vec<(Place, Id)>> = BTreeMap::new();
     rule.rewrite(|graph, id, operands| {
         if !is_sum(id) {
             return graph.copy(&old[id], operands);

@@ -72,7 +72,12 @@ impl Inputs {
             };
             for other in inputs.rasters().filter(|_| !input.reader.header().is_pattern) {
                 if other.size != input.size {
-                    return differ(other, "size", show(other.size, model), show(input.size, model));
+                    return differ(
+                        other,
+                        "size",
+                        model.show_size(other.size),
+                        model.show_size(input.size),
+                    );
                 }
                 if let (Some(theirs), Some(ours)) =
                     (&other.reader.header().georef, &input.reader.header().georef)
@@ -120,7 +125,7 @@ impl Inputs {
                     || input.reader.header().is_pattern && input.size[axis] < world.size[axis]
             };
             if !(0..3).all(fits) {
-                let (theirs, ours) = (show(input.size, model), show(world.size, model));
+                let (theirs, ours) = (model.show_size(input.size), model.show_size(world.size));
                 return refuse(format!(
                     "{} has {theirs} cells, but the grid has {ours}",
                     input.path.display()
@@ -333,8 +338,4 @@ impl Input {
             .map(|cell| role != Role::Zero && (cell * elements..(cell + 1) * elements).all(is_gap))
             .collect()
     }
-}
-
-fn show(size: [usize; 3], model: &Model) -> String {
-    size[..model.dimension].iter().map(usize::to_string).collect::<Vec<_>>().join("x")
 }

@@ -19,18 +19,25 @@ pub fn read_model(path: &Path) -> Result<Result<(Model, Vec<Diagnostic>), Reject
             .components()
             .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         match is_within {
-            true => read_text(&folder.join(name)).map_err(|error| match error {
+            true => read_source(&folder.join(name)).map_err(|error| match error {
                 Error::File { cause, .. } => cause.to_string(),
                 other => other.to_string(),
             }),
             false => Err("only files within the model's folder can be included".into()),
         }
     };
-    Ok(carpet_lang::check(&path.to_string_lossy(), &read_text(path)?, &include))
+    Ok(carpet_lang::check(&path.to_string_lossy(), &read_source(path)?, &include))
 }
 
-/// Bytes that are not UTF-8, such as Latin-1 in comments, become replacement characters.
+fn read_source(path: &Path) -> Result<String> {
+    Ok(carpet_lang::source::text_of(&read_bytes(path)?))
+}
+
 pub fn read_text(path: &Path) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read_bytes(path)?).0.into_owned())
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let file = std::fs::File::open(path).map_err(at(path))?;
     if file.take(LONGEST_TEXT + 1).read_to_end(&mut bytes).map_err(at(path))? as u64 > LONGEST_TEXT
@@ -41,5 +48,5 @@ pub fn read_text(path: &Path) -> Result<String> {
             LONGEST_TEXT >> 20
         ));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(bytes)
 }

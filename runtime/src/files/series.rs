@@ -9,12 +9,16 @@ use crate::error::{Result, refuse};
 use crate::steering::parameter;
 
 /// What counts the time: the steps, or a parameter that steering moves on.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Clock(Option<(String, Ty, usize)>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Series {
+    parameter: String,
+    clock_name: Option<String>,
+    #[serde(skip)]
     pub(crate) slot: usize,
+    #[serde(skip)]
     clock: Clock,
     /// When each value starts to hold, in rising order.
     times: Vec<f64>,
@@ -81,9 +85,12 @@ impl Series {
                 ty.parse(cell)
             })?;
         let (times, clock) = match (timing, period) {
-            (Some((column, clock)), _) => {
-                (table.column(column, |cell| Ty::F64.parse(cell).map(f64::from_bits))?, clock)
-            }
+            (Some((column, clock)), _) => (
+                table.column(column, |cell| {
+                    Ty::F64.parse(cell).map(|bits| f64::from_bits(bits).clamp(-1e300, 1e300))
+                })?,
+                clock,
+            ),
             (None, Some(period)) => {
                 ((0..values.len()).map(|row| row as f64 * period).collect(), clock.clone())
             }
@@ -105,7 +112,17 @@ impl Series {
             ));
         }
         let times = times.into_iter().map(|time| clock.threshold(time)).collect();
-        Ok(Series { slot: slots.start, clock, times, values })
+        let clock_name = clock.0.as_ref().map(|(name, ..)| name.clone());
+        Ok(Series { parameter: name.into(), clock_name, slot: slots.start, clock, times, values })
+    }
+
+    /// A series from a checkpoint, with its names looked up again.
+    pub(crate) fn attached(self, model: &Model) -> Option<Series> {
+        let (slot, clock) = (
+            parameter(model, &self.parameter).ok()?.1.start,
+            Clock::new(model, self.clock_name.as_deref()).ok()?,
+        );
+        Some(Series { slot, clock, ..self })
     }
 
     /// Sets the parameter for `step`. Before the first row it keeps its value.

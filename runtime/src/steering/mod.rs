@@ -6,6 +6,7 @@
 //! they have kept, and stop at that step. So steering costs a break only where it really acts.
 
 mod advance;
+mod logbook;
 mod rehearse;
 mod text;
 
@@ -21,6 +22,7 @@ use carpet_lang::ir::{self, ExprKind, Model, Question, Stmt, Storage, Variable};
 use carpet_lang::{Bits, World};
 
 pub use self::advance::Pause;
+pub use self::logbook::Logbook;
 use self::text::TextOutput;
 pub use self::text::unless_closed;
 use crate::error::{Result, refuse};
@@ -46,6 +48,9 @@ pub struct Helm {
     colour_ranges: Vec<Option<[f64; 2]>>,
     requested_saves: Vec<PathBuf>,
     is_aborted: bool,
+    /// From a checkpoint: the files with their lengths, and those that were open.
+    to_cut_back: Vec<(PathBuf, u64)>,
+    to_reopen: Vec<(Stream, PathBuf)>,
 }
 
 /// What steering can change for itself.
@@ -105,6 +110,8 @@ impl Helm {
             colour_ranges: vec![None; model.substates.len()],
             requested_saves: Vec::new(),
             is_aborted: false,
+            to_cut_back: Vec::new(),
+            to_reopen: Vec::new(),
         }
     }
 
@@ -161,21 +168,28 @@ impl Helm {
     ) -> Result<()> {
         let number = |index: usize| f64::from_bits(values[index]);
         let (span, action) = &model.actions[action];
-        let outcome = match action {
-            Action::Record(series) => Ok(self.records[*series].push((step, number(0)))),
-            Action::ColourRange(substate) => {
-                Ok(self.colour_ranges[*substate] = Some([number(0), number(1)]))
-            }
-            Action::Abort => Ok(self.is_aborted = true),
-            Action::Save(name) => self.text.path(name).map(|path| self.requested_saves.push(path)),
-            Action::Print(sink, pieces) => self.text.print(*sink, pieces, values),
-            Action::Open { stream, name, append } => self.text.open(*stream, name, *append),
-            Action::Close(stream) => self.text.close(*stream),
-        };
-        self.course.follow(action);
-        outcome.map_err(|cause| {
+        let failed = |cause| {
             crate::Error::Fault(format!("{}: {cause}, at step {step}", model.sources.place(*span)))
-        })
+        };
+        match action {
+            Action::Record(series) => self.records[*series].push((step, number(0))),
+            Action::ColourRange(substate) => {
+                self.colour_ranges[*substate] = Some([number(0), number(1)])
+            }
+            Action::Abort => self.is_aborted = true,
+            Action::Save(name) => {
+                self.requested_saves.push(self.text.path(&self.text.name(name)).map_err(failed)?)
+            }
+            Action::Print(sink, pieces) => {
+                self.text.print(*sink, pieces, values).map_err(failed)?
+            }
+            Action::Open { stream, name, append } => {
+                self.text.open(*stream, &self.text.name(name), *append).map_err(failed)?
+            }
+            Action::Close(stream) => self.text.close(*stream).map_err(failed)?,
+        }
+        self.course.follow(action);
+        Ok(())
     }
 }
 
@@ -221,6 +235,11 @@ impl Simulation {
     /// The steps done.
     pub fn step(&self) -> i32 {
         self.helm.step.unwrap_or(0)
+    }
+
+    /// Whether `init` and `setup` have run.
+    pub fn has_started(&self) -> bool {
+        self.helm.has_started()
     }
 
     /// Whether the model has ended the run with `cpt_abort`.

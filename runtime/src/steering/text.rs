@@ -1,12 +1,12 @@
 //! Carries out a model's `printf`, `fopen` and the like, within the run's output folder.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::{CString, OsStr};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use carpet_lang::action::{Piece, Sink, Stream, Text};
 use carpet_lang::{Bits, Ty};
@@ -19,8 +19,10 @@ const LONGEST: usize = 4096;
 pub struct TextOutput {
     folder: PathBuf,
     protected: Vec<PathBuf>,
+    /// Those that are open, and all that have been, by their names within the folder.
     files: HashMap<Stream, (PathBuf, BufWriter<File>)>,
-    buffers: HashMap<usize, Vec<u8>>,
+    written: BTreeSet<PathBuf>,
+    pub buffers: HashMap<usize, Vec<u8>>,
     stdout: BufWriter<io::Stdout>,
 }
 
@@ -29,8 +31,15 @@ type Done<T = ()> = std::result::Result<T, String>;
 
 impl TextOutput {
     pub fn new(folder: PathBuf) -> TextOutput {
-        let (protected, files, buffers) = Default::default();
-        TextOutput { folder, protected, files, buffers, stdout: BufWriter::new(io::stdout()) }
+        let (protected, files, written, buffers) = Default::default();
+        TextOutput {
+            folder,
+            protected,
+            files,
+            written,
+            buffers,
+            stdout: BufWriter::new(io::stdout()),
+        }
     }
 
     pub fn protect(&mut self, files: impl IntoIterator<Item = PathBuf>) {
@@ -44,9 +53,36 @@ impl TextOutput {
         }
     }
 
+    pub fn name(&self, text: &Text) -> PathBuf {
+        OsStr::from_bytes(self.bytes(text)).into()
+    }
+
+    pub fn name_of(&self, stream: Stream) -> Option<&Path> {
+        self.files.get(&stream).map(|(name, _)| &**name)
+    }
+
+    /// How far each file has got.
+    pub fn lengths(&mut self) -> Result<Vec<(PathBuf, u64)>> {
+        self.flush()?;
+        let length =
+            |name: &PathBuf| fs::metadata(self.folder.join(name)).map_or(0, |file| file.len());
+        Ok(self.written.iter().map(|name| (name.clone(), length(name))).collect())
+    }
+
+    /// Drops what was printed beyond `length`, and says whether the file had that much.
+    pub fn cut_back(&mut self, name: &Path, length: u64) -> Done<bool> {
+        let path = self.path(name)?;
+        self.written.insert(name.into());
+        let found = fs::metadata(&path).map_or(0, |file| file.len());
+        if found > length {
+            let cut = File::options().write(true).open(&path).and_then(|file| file.set_len(length));
+            cut.map_err(|error| format!("{}: {error}", path.display()))?;
+        }
+        Ok(found >= length)
+    }
+
     /// Where a file of this name goes, with the folders on the way made.
-    pub fn path(&self, name: &Text) -> Done<PathBuf> {
-        let name = std::path::Path::new(OsStr::from_bytes(self.bytes(name)));
+    pub fn path(&self, name: &Path) -> Done<PathBuf> {
         let outside =
             || format!("a model can write only inside the output folder, not `{}`", name.display());
         let mut path = self
@@ -74,7 +110,7 @@ impl TextOutput {
         }
     }
 
-    pub fn open(&mut self, stream: Stream, name: &Text, append: bool) -> Done {
+    pub fn open(&mut self, stream: Stream, name: &Path, append: bool) -> Done {
         self.close(stream)?;
         let (path, mut options) = (self.path(name)?, File::options());
         options
@@ -84,7 +120,8 @@ impl TextOutput {
             .truncate(!append)
             .custom_flags(libc::O_NOFOLLOW);
         let file = options.open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
-        self.files.insert(stream, (path, BufWriter::new(file)));
+        self.files.insert(stream, (name.into(), BufWriter::new(file)));
+        self.written.insert(name.into());
         Ok(())
     }
 
@@ -115,7 +152,10 @@ impl TextOutput {
             Sink::Buffer(_) if text.len() > LONGEST => {
                 Err(format!("the string is over {LONGEST} characters long"))
             }
-            Sink::Buffer(variable) => Ok(drop(self.buffers.insert(variable, text))),
+            Sink::Buffer(variable) => {
+                self.buffers.insert(variable, text);
+                Ok(())
+            }
             Sink::Stream(Stream::Stdout) => unless_closed(self.stdout.write_all(&text))
                 .map_err(|error| format!("standard output: {error}")),
             Sink::Stream(Stream::Stderr) => {

@@ -62,7 +62,8 @@ pub fn extreme(stored: Stored, planes: &[&[u8]], cells: Range<usize>, is_greates
         let is_sign = byte_type(stored).is_signed() && position + 1 == planes.len();
         let wanted = is_greatest != is_sign;
         let flip = if wanted { 0 } else { !0 };
-        let having = candidates.map(|(index, mask)| (index, mask & (flip ^ Ty::U64.load(&plane[index * 8..]))));
+        let having = candidates
+            .map(|(index, mask)| (index, mask & (flip ^ Ty::U64.load(&plane[index * 8..]))));
         let is_found = having.iter().any(|word| word.1 != 0);
         candidates = if is_found { having } else { candidates };
         byte |= u8::from(is_found == wanted) << position;

@@ -55,7 +55,12 @@ impl Activity {
 
     pub fn hopeful(slab: &Slab, vector_cells: usize) -> Activity {
         let activity = Activity { is_hopeful: true, ..Activity::new(slab, vector_cells) };
-        activity.awake.words.iter().chain(&activity.stale.words).for_each(|word| word.store(!0, Relaxed));
+        activity
+            .awake
+            .words
+            .iter()
+            .chain(&activity.stale.words)
+            .for_each(|word| word.store(!0, Relaxed));
         activity
     }
 

@@ -25,8 +25,8 @@ struct StageCall {
     /// The single kernel and the dense one, each with its uniforms.
     kernels: [(Entry, *const u64); 2],
     tables: *const u8,
-    /// The fewest slices for the dense kernel.
-    dense_from: usize,
+    /// Masks a count of slices down to what the dense kernel takes of them.
+    dense_groups: usize,
     vectors: [u8; 2],
     valid: [i32; 2],
 }
@@ -80,7 +80,7 @@ impl Caller {
                         (dense.or(single)?, stage.uniforms[1].as_ptr()),
                     ],
                     tables: stage.tables.as_ptr(),
-                    dense_from: variant.map_or(usize::MAX, |dense| dense.slices),
+                    dense_groups: variant.map_or(0, |dense| dense.slices.wrapping_neg()),
                     vectors: [vectors.start as u8, vectors.end as u8],
                     valid: [area[0].start as usize, area[0].end as usize + frame.lane_cells - 1]
                         .map(|cell| lanes(cell) as i32),
@@ -105,27 +105,33 @@ impl Tile<'_> {
             self.sleep.plan(frame, stage, self.sweep.reach(stage), block);
         }
         let (call, known) = (&mut self.caller.call, &self.caller.stages[stage]);
-        let is_dense = slices.len() >= known.dense_from;
-        if !is_dense {
-            (call.todo, call.woken) =
-                (self.sleep.todo.as_ptr(), self.sleep.woken_by(stage).as_mut_ptr());
-        }
-        let entry;
-        (entry, call.uniforms) = known.kernels[usize::from(is_dense)];
         call.inputs = self.rings.table_addresses.as_ptr().wrapping_add(stage * self.planes.len());
         call.outputs = call.inputs.wrapping_add(self.planes.len());
         (call.tables, call.vectors, call.valid) =
             (known.tables, known.vectors.map(isize::from), known.valid);
-        (call.slices, call.rows) = ([slices.start, slices.end], [rows.start; 2]);
         let (mut result, at_once) =
             (0, if self.prefetch.is_idle() { rows.len() } else { ROWS_AT_ONCE });
-        while result & OVERRUN == 0 && call.rows[1] < rows.end {
-            self.prefetch.issue();
-            call.rows = [call.rows[1], rows.end.min(call.rows[1] + at_once as isize)];
-            // SAFETY: the box is not empty and lies within the frame. The rings hold every plane
-            // of the kernel's footprint, for the frame and the footprint's reach round it; the
-            // masks and coordinates cover the frame; the uniforms and tables are this kernel's.
-            result |= unsafe { entry(call) };
+        // The dense kernel takes whole groups of slices, and the single one the rest.
+        let split = slices.start + (slices.len() & known.dense_groups) as isize;
+        for (part, (entry, uniforms)) in
+            [[split, slices.end], [slices.start, split]].into_iter().zip(known.kernels)
+        {
+            if part[0] == part[1] {
+                continue;
+            }
+            if part[0] == split {
+                (call.todo, call.woken) =
+                    (self.sleep.todo.as_ptr(), self.sleep.woken_by(stage).as_mut_ptr());
+            }
+            (call.uniforms, call.slices, call.rows) = (uniforms, part, [rows.start; 2]);
+            while result & OVERRUN == 0 && call.rows[1] < rows.end {
+                self.prefetch.issue();
+                call.rows = [call.rows[1], rows.end.min(call.rows[1] + at_once as isize)];
+                // SAFETY: the box is not empty and lies within the frame. The rings hold every
+                // plane of the kernel's footprint, for the frame and the reach round it; the masks
+                // and coordinates cover the frame; the uniforms and tables are this kernel's.
+                result |= unsafe { entry(call) };
+            }
         }
         if self.sleep.skips {
             self.sleep.record(frame, stage, block);

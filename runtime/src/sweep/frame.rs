@@ -41,9 +41,13 @@ pub struct Frame {
 impl Frame {
     pub fn new(sweep: &Sweep, own: &Area, wave: [usize; 2]) -> Frame {
         let (grid, slab, stages) = (&sweep.slab.grid, sweep.slab, 0..sweep.stages.len());
-        let is_round = sweep.before.is_none() && own[0].len() == grid.size[0] as usize && joins_ends(grid, sweep.program);
+        let is_round = sweep.before.is_none()
+            && own[0].len() == grid.size[0] as usize
+            && joins_ends(grid, sweep.program);
         let grow = |margins: [usize; 3]| {
-            [0, 1, 2].map(|axis| grid.grow(axis, &own[axis], if axis == 0 && is_round { 0 } else { margins[axis] }))
+            [0, 1, 2].map(|axis| {
+                grid.grow(axis, &own[axis], if axis == 0 && is_round { 0 } else { margins[axis] })
+            })
         };
         let (mut areas, mut total_reach, mut reach) = (Vec::new(), [0; 3], [0; 3]);
         for stage in stages.clone().rev() {

@@ -116,23 +116,38 @@ impl Sweep<'_> {
     /// Takes the first step on a sample of rows, into the spare planes, to see what is awake.
     pub fn forecast(&self, workspace: &Mutex<Workspace>) -> Result<Forecast> {
         let first_step = self.stages[..self.program.kernels.len()].iter();
-        let stages: Vec<_> = first_step.map(|stage| Stage { tallies: 0..0, ..stage.clone() }).collect();
+        let stages: Vec<_> =
+            first_step.map(|stage| Stage { tallies: 0..0, ..stage.clone() }).collect();
         let after = Activity::new(self.slab, self.program.vector_cells);
-        let trial = Sweep { stages: &stages, tallies: &[], after: Some(&after), outcome: Mutex::default(), ..*self };
+        let trial = Sweep {
+            stages: &stages,
+            tallies: &[],
+            after: Some(&after),
+            outcome: Mutex::default(),
+            ..*self
+        };
         let (tiles, mut samples) = (self.tiles().0, Vec::new());
         for sample in 0..if tiles.is_empty() { 0 } else { SAMPLES } {
             // Irrational strides spread the samples over every axis.
-            let pick = |count: usize, stride: f64| (((sample as f64 + 0.5) * stride).fract() * count as f64) as usize;
+            let pick = |count: usize, stride: f64| {
+                (((sample as f64 + 0.5) * stride).fract() * count as f64) as usize
+            };
             let [cells, rows, slices] = tiles[pick(tiles.len(), 1.0 / SAMPLES as f64)].clone();
-            let [row, slice] = [(rows, 0.755), (slices, 0.618)].map(|(range, stride)| range.start + pick(range.len(), stride) as isize);
+            let [row, slice] = [(rows, 0.755), (slices, 0.618)]
+                .map(|(range, stride)| range.start + pick(range.len(), stride) as isize);
             let area = [cells, row..row + 1, slice..slice + 1];
             samples.extend((!samples.contains(&area)).then_some(area));
         }
         let (halo, rows) = (after.awake.total(), samples.len());
-        samples.iter().try_for_each(|area| tile::run(&trial, area, [1; 2], &mut lock(workspace)))?;
-        let all: usize = samples.iter().map(|area| area[0].len().div_ceil(self.program.vector_cells)).sum();
+        samples
+            .iter()
+            .try_for_each(|area| tile::run(&trial, area, [1; 2], &mut lock(workspace)))?;
+        let all: usize =
+            samples.iter().map(|area| area[0].len().div_ceil(self.program.vector_cells)).sum();
         Ok(match after.awake.total() - halo {
-            busy if sleep::is_worthwhile(self.program, 2 * busy, rows, all / rows.max(1)) => Forecast::Quiet,
+            busy if sleep::is_worthwhile(self.program, 2 * busy, rows, all / rows.max(1)) => {
+                Forecast::Quiet
+            }
             busy if 4 * busy < 3 * all => Forecast::Mixed,
             _ => Forecast::Busy,
         })
@@ -143,7 +158,9 @@ impl Sweep<'_> {
         let (own, schedule) = (&self.slab.own, self.schedule);
         let reach = (0..self.stages.len()).map(|stage| self.reach(stage)[2]).sum();
         let sparse = self.before.filter(|before| !before.is_hopeful).and_then(|before| {
-            let is_sparse = |busy, rows| sleep::is_worthwhile(self.program, 2 * busy, rows, before.vectors_per_row);
+            let is_sparse = |busy, rows| {
+                sleep::is_worthwhile(self.program, 2 * busy, rows, before.vectors_per_row)
+            };
             before.bands(self.slab, schedule, reach, is_sparse)
         });
         let shape = if sparse.is_some() { &schedule.sparse } else { &schedule.dense };

@@ -1,6 +1,6 @@
 //! The rings of slices in which a tile works, and the edges that the boundary puts round them.
 //!
-//! A plane that stages write has two rings, which they read and write in turn. Kernels find a
+//! A plane that stages write and neighbours read has two rings, used in turn. Kernels find a
 //! slice through a table, so a slice beyond the edge is just an entry that points elsewhere.
 
 use std::ops::Range;
@@ -39,6 +39,14 @@ pub struct Ring {
     pub cell_bits: usize,
     pub row_bytes: usize,
     pub is_written: bool,
+    /// Whether neighbours read it. If so and it is written, it has two rings.
+    pub is_shared: bool,
+}
+
+impl Ring {
+    pub fn copies(&self) -> usize {
+        1 + usize::from(self.is_written && self.is_shared)
+    }
 }
 
 impl<'a> Rings<'a> {
@@ -53,7 +61,13 @@ impl<'a> Rings<'a> {
                 sweep.tallies.iter().any(|tally| is_mask || tally.reduction.field == field);
             let is_used = is_reduced || sweep.program.touches(field);
             let cell_bits = stored.stored.cell_bits();
-            let ring = Ring { field, cell_bits, row_bytes: pitch * cell_bits / 8, is_written };
+            let ring = Ring {
+                field,
+                cell_bits,
+                row_bytes: pitch * cell_bits / 8,
+                is_written,
+                is_shared: sweep.program.reads_around(field),
+            };
             std::iter::repeat_n(is_used.then_some(ring), stored.planes.len())
         });
         let planes: Vec<_> = planes.collect();
@@ -69,10 +83,7 @@ impl<'a> Rings<'a> {
         let (mut offsets, mut paddings, mut first_tables) = (Vec::new(), Vec::new(), Vec::new());
         for ring in &planes {
             first_tables.push(offsets.len());
-            for ring in ring
-                .iter()
-                .flat_map(|ring| std::iter::repeat_n(ring, 1 + usize::from(ring.is_written)))
-            {
+            for ring in ring.iter().flat_map(|ring| std::iter::repeat_n(ring, ring.copies())) {
                 let (bytes, first) = (slice_bytes(ring), offsets.len() + frame.reach[2]);
                 let beyond = |slot: usize| if is_clamped { end + slot * bytes } else { 0 };
                 offsets.resize(first, beyond(0));
@@ -103,7 +114,7 @@ impl<'a> Rings<'a> {
             for (plane, (ring, first)) in planes.iter().zip(&first_tables).enumerate() {
                 let now = tables[index * planes.len() + plane];
                 let flips =
-                    ring.is_some_and(|ring| ring.is_written && writes.contains(&ring.field));
+                    ring.is_some_and(|ring| ring.copies() == 2 && writes.contains(&ring.field));
                 tables.push(if flips { 2 * first + frame.counts[2] - now } else { now });
             }
         }
@@ -153,7 +164,10 @@ impl<'a> Rings<'a> {
         if let Some(ghosts) = &edges.zeros {
             // Whole words, since what lies further out does not matter.
             let (first, end) = (ghosts.start * ring.cell_bits, ghosts.end * ring.cell_bits);
-            for (at, kept) in (first / 8..end.div_ceil(8)).step_by(8).zip([(1 << (first % 8)) - 1].into_iter().chain(std::iter::repeat(0))) {
+            for (at, kept) in (first / 8..end.div_ceil(8))
+                .step_by(8)
+                .zip([(1 << (first % 8)) - 1].into_iter().chain(std::iter::repeat(0)))
+            {
                 for at in rows.clone().map(|row| at + row as usize * ring.row_bytes) {
                     for start in starts {
                         let word = memory[start + at..].first_chunk_mut().expect("rows are padded");
@@ -167,16 +181,26 @@ impl<'a> Rings<'a> {
             for word in (0..(reach * ring.cell_bits).div_ceil(8)).step_by(8) {
                 for at in rows.clone().map(|row| row as usize * ring.row_bytes) {
                     for row in starts.iter().map(|start| start + at) {
-                        memory.copy_within(row + first + word..row + first + word + 8, row + end + word);
-                        memory.copy_within(row + end - word - 8..row + end - word, row + first - word - 8);
+                        memory.copy_within(
+                            row + first + word..row + first + word + 8,
+                            row + end + word,
+                        );
+                        memory.copy_within(
+                            row + end - word - 8..row + end - word,
+                            row + first - word - 8,
+                        );
                     }
                 }
             }
         }
         for start in starts.iter().filter(|_| edges.has_clamp()) {
-            let row = |row: isize| start + row as usize * ring.row_bytes..start + (row as usize + 1) * ring.row_bytes;
+            let row = |row: isize| {
+                start + row as usize * ring.row_bytes..start + (row as usize + 1) * ring.row_bytes
+            };
             for (ghosts, source) in &edges.cells {
-                rows.clone().for_each(|each| repeat(&mut memory[row(each)], ghosts.clone(), *source, ring.cell_bits));
+                rows.clone().for_each(|each| {
+                    repeat(&mut memory[row(each)], ghosts.clone(), *source, ring.cell_bits)
+                });
             }
             for (ghosts, source) in edges.rows.iter().filter(|(_, source)| rows.contains(source)) {
                 ghosts.clone().for_each(|ghost| memory.copy_within(row(*source), row(ghost).start));
@@ -200,18 +224,26 @@ pub struct Edges {
 
 impl Edges {
     pub fn new(sweep: &Sweep, frame: &Frame, padding: usize) -> Edges {
-        let round = frame.is_round.then(|| (padding..padding + frame.loaded[0].len(), frame.reach[0]));
+        let round =
+            frame.is_round.then(|| (padding..padding + frame.loaded[0].len(), frame.reach[0]));
         let mut edges = Edges { round, ..Edges::default() };
         for axis in 0..2 {
-            let (Range { start, end }, reach) = (frame.loaded[axis].clone(), frame.reach[axis] as isize);
+            let (Range { start, end }, reach) =
+                (frame.loaded[axis].clone(), frame.reach[axis] as isize);
             let sides = [(start - reach..start, start), (end..end + reach, end - 1)];
             let is_clamped = sweep.slab.grid.boundary[axis] == Boundary::Clamp;
-            for ((ghosts, source), _) in sides.into_iter().zip(frame.edges(sweep, axis)).filter(|side| side.1) {
+            for ((ghosts, source), _) in
+                sides.into_iter().zip(frame.edges(sweep, axis)).filter(|side| side.1)
+            {
                 let padded = |x: isize| (x + padding as isize) as usize;
                 let computed = 0..(frame.counts[0] * frame.vector_cells) as isize;
                 match (axis, is_clamped) {
-                    (0, true) => edges.cells.push((padded(ghosts.start)..padded(ghosts.end), padded(source))),
-                    (0, false) if computed.contains(&ghosts.start) => edges.zeros = Some(padded(ghosts.start)..padded(ghosts.end)),
+                    (0, true) => {
+                        edges.cells.push((padded(ghosts.start)..padded(ghosts.end), padded(source)))
+                    }
+                    (0, false) if computed.contains(&ghosts.start) => {
+                        edges.zeros = Some(padded(ghosts.start)..padded(ghosts.end))
+                    }
                     (_, true) => edges.rows.push((ghosts, source)),
                     _ => {}
                 }

@@ -50,9 +50,11 @@ impl Sleep {
             awake
         });
         let is_worthwhile = |awake: &Vec<u64>| {
-            let busy = awake.iter().filter(|&&mask| mask != 0).map(|mask| mask.count_ones() as usize);
+            let busy =
+                awake.iter().filter(|&&mask| mask != 0).map(|mask| mask.count_ones() as usize);
             let rows = frame.loaded[1].len() * frame.loaded[2].len();
-            sweep.before.is_some_and(|before| before.is_hopeful) || is_worthwhile(sweep.program, busy.sum(), rows, frame.counts[0])
+            sweep.before.is_some_and(|before| before.is_hopeful)
+                || is_worthwhile(sweep.program, busy.sum(), rows, frame.counts[0])
         };
         let Some(mut awake) = awake.filter(is_worthwhile) else {
             let woken = vec![vec![0; count]; if sweep.after.is_some() { processes + 1 } else { 1 }];

@@ -13,7 +13,7 @@ impl Tile<'_> {
         for (index, plane) in self.planes.iter().enumerate().filter(|_| !block[1].is_empty()) {
             let Some(ring) = self.rings.planes[index] else { continue };
             // What is skipped must be in both rings.
-            let copies = if self.sleep.skips && ring.is_written { 2 } else { 1 };
+            let copies = if self.sleep.skips { ring.copies() } else { 1 };
             for table in (self.rings.table(0, index)..).step_by(frame.counts[2]).take(copies) {
                 for slice in block[1].clone() {
                     for row in block[0].clone() {
@@ -50,7 +50,7 @@ impl Tile<'_> {
                         }
                     }
                 }
-                if !self.edges.is_empty() {
+                if ring.is_shared && !self.edges.is_empty() {
                     self.rings.close(&self.edges, &ring, table, block);
                 }
             }

@@ -8,7 +8,8 @@ use crate::ir::Expr;
 use crate::source::Span;
 use crate::ty::Ty;
 
-pub const FUNCTIONS: &str = "printf fprintf sprintf snprintf puts fputs fopen fclose fflush";
+pub const FUNCTIONS: &str =
+    "printf fprintf sprintf snprintf puts fputs putchar fputc strcpy strcat fopen fclose fflush";
 
 const READERS: &str =
     "scanf fscanf fread fgets fgetc getc getchar system popen getenv remove rename";
@@ -29,12 +30,8 @@ impl Checker<'_> {
             }
             ("sprintf", [buffer, format, values @ ..])
             | ("snprintf", [buffer, _, format, values @ ..]) => {
-                let Text::Buffer(buffer) = self.text(buffer)? else {
-                    return Err(
-                        self.error(buffer.span, "expected a `char` array with no first value")
-                    );
-                };
-                self.print(Sink::Buffer(buffer), format, values, span)?;
+                let buffer = self.buffer(buffer)?;
+                self.print(buffer, format, values, span)?;
             }
             ("puts", [text]) => {
                 let pieces = vec![self.whole_text(text)?, Piece::Literal(b"\n".into())];
@@ -43,6 +40,19 @@ impl Checker<'_> {
             ("fputs", [text, stream]) => {
                 let (pieces, stream) = (vec![self.whole_text(text)?], self.stream(stream)?);
                 self.act(Action::Print(Sink::Stream(stream), pieces), vec![], span);
+            }
+            ("strcpy" | "strcat", [target, text]) => {
+                let buffer = self.buffer(target)?;
+                let kept = if name == "strcat" { Some(self.whole_text(target)?) } else { None };
+                let pieces = kept.into_iter().chain([self.whole_text(text)?]).collect();
+                self.act(Action::Print(buffer, pieces), vec![], span);
+            }
+            ("putchar", [letter]) | ("fputc", [letter, _]) => {
+                let letter = self.number(letter)?.to(Ty::I32);
+                let stream =
+                    arguments.get(1).map_or(Ok(Stream::Stdout), |stream| self.stream(stream))?;
+                let pieces = vec![Piece::Number { conversion: "%c".into(), ty: Ty::I32 }];
+                self.act(Action::Print(Sink::Stream(stream), pieces), vec![letter], span);
             }
             ("fopen", [file, mode]) => {
                 let (file, mode_text) = (self.text(file)?, self.literal(mode)?);
@@ -117,6 +127,13 @@ impl Checker<'_> {
             Term::Text(text) => Ok(text),
             _ => Err(self.error(argument.span, "expected a string in quotes")),
         }
+    }
+
+    fn buffer(&mut self, argument: &ast::Expr) -> Checked<Sink> {
+        let Text::Buffer(buffer) = self.text(argument)? else {
+            return Err(self.error(argument.span, "expected a `char` array with no first value"));
+        };
+        Ok(Sink::Buffer(buffer))
     }
 
     fn whole_text(&mut self, argument: &ast::Expr) -> Checked<Piece> {
