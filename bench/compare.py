@@ -13,6 +13,7 @@ from pathlib import Path
 
 import peer_suite
 import spelling_suite
+import steering_suite
 import wider_suite
 from peers import PEERS
 from ratios import CAP, against_fastest_peer, capped_mean, slowest_to_fastest
@@ -31,6 +32,7 @@ class Suite:
 SUITES = {
     "peers": Suite(WORKLOADS, peer_suite.measure, "against the fastest peer"),
     "wider": Suite(wider_suite.WORKLOADS, wider_suite.measure, "against plain C"),
+    "steering": Suite(steering_suite.WORKLOADS, steering_suite.measure, "against the plain run"),
     "spellings": Suite(
         spelling_suite.WORKLOADS, spelling_suite.measure, "slowest/fastest", slowest_to_fastest
     ),

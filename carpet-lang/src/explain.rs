@@ -1,8 +1,11 @@
 //! Says which optimisations a model gets, and what in it stands in the way of the others.
 
+use std::collections::HashSet;
+
 use crate::compile::NotBits;
+use crate::emit::likely_share;
 use crate::graph::{Kind, Level, Node, Rule};
-use crate::ir::Model;
+use crate::ir::{ExprKind, Model, Stmt};
 use crate::op::Op;
 use crate::program::{Program, Stored};
 use crate::source::Span;
@@ -49,6 +52,7 @@ pub(crate) fn explain(
         format!("{cells} cells at once, with {}", target.vectors),
         None,
     )];
+    notes.push(fusion(model));
     notes.push(bit_planes(model, program, not_bits));
     notes.extend(narrow_lanes(model, program));
 
@@ -94,6 +98,14 @@ pub(crate) fn explain(
         ));
     }
 
+    if rules.iter().any(|rule| likely_share(rule) < 1.0) {
+        notes.push(Note::new(
+            Technique::BranchSkipping,
+            true,
+            "a vector skips the branches that none of its cells takes",
+            None,
+        ));
+    }
     let slices =
         program.kernels.iter().filter_map(|kernel| Some(kernel.dense.as_ref()?.slices)).max();
     notes.push(match slices.filter(|&slices| slices > 1) {
@@ -137,6 +149,42 @@ pub(crate) fn explain(
         }
     }
     notes
+}
+
+/// Steering ends a sweep where it changes, going by a reduction, something that cells read.
+fn fusion(model: &Model) -> Note {
+    fn always<'a>(body: &'a [Stmt], found: &mut Vec<&'a Stmt>) {
+        for statement in body {
+            match statement {
+                Stmt::Block { body, .. } => always(body, found),
+                _ => found.push(statement),
+            }
+        }
+    }
+    let (mut each_step, read) = (Vec::new(), model.read_by_cells());
+    [&model.steering, &model.preamble].into_iter().for_each(|body| always(body, &mut each_step));
+    let mut measured = HashSet::new();
+    for statement in each_step {
+        match statement {
+            Stmt::Ask(variable, _) => drop(measured.insert(*variable)),
+            Stmt::Assign(place, value) => {
+                let mut follows = false;
+                value.walk(&mut |part| follows |= matches!(&part.kind, ExprKind::Read(from) if measured.contains(&from.variable)));
+                if follows && read.contains(&place.variable) {
+                    let text = "cells read this, and it follows a reduction on every step";
+                    return Note::new(Technique::Fusion, false, text, Some(value.span));
+                }
+                measured.extend(follows.then_some(place.variable));
+            }
+            _ => {}
+        }
+    }
+    let until = if model.steering.is_empty() {
+        ""
+    } else {
+        ", up to any at which steering acts on a reduction"
+    };
+    Note::new(Technique::Fusion, true, format!("a sweep takes several steps{until}"), None)
 }
 
 fn field_name(model: &Model, field: usize) -> &str {

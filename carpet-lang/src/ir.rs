@@ -3,6 +3,7 @@
 //! Expressions are pure and cannot fail. Whatever has an effect or can stop the run is a
 //! statement, and statements stand in the order in which C's operands are evaluated.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -218,6 +219,7 @@ impl Model {
         self.substates.iter().position(|substate| substate.name == name)
     }
 
+    #[inline]
     pub fn field_count(&self) -> usize {
         self.substates.last().map_or(0, |substate| substate.fields.end)
     }
@@ -240,6 +242,22 @@ impl Model {
     /// `512x256`.
     pub fn show_size(&self, size: [usize; 3]) -> String {
         size[..self.dimension].iter().map(usize::to_string).collect::<Vec<_>>().join("x")
+    }
+
+    /// The parameters and steering variables that the processes read.
+    pub fn read_by_cells(&self) -> BTreeSet<VariableId> {
+        let mut read = BTreeSet::new();
+        for process in &self.processes {
+            walk_expressions(&process.body, &mut |expr| {
+                if let ExprKind::Read(place) = &expr.kind {
+                    read.insert(place.variable);
+                }
+            });
+        }
+        read.retain(|&each| {
+            matches!(self.variables[each].storage, Storage::Parameter | Storage::Shared)
+        });
+        read
     }
 
     pub fn calls_abort(&self) -> bool {

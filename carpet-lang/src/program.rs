@@ -136,6 +136,7 @@ impl Table {
 }
 
 impl Stored {
+    #[inline]
     pub fn planes(self) -> usize {
         match self {
             Stored::Plain(_) => 1,
@@ -144,6 +145,7 @@ impl Stored {
     }
 
     /// The bits that one cell takes in each plane.
+    #[inline]
     pub fn cell_bits(self) -> usize {
         match self {
             Stored::Plain(ty) => ty.width() as usize,

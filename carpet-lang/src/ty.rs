@@ -23,6 +23,7 @@ pub enum Ty {
 }
 
 impl Ty {
+    #[inline]
     pub fn bytes(self) -> usize {
         match self {
             Ty::Bool | Ty::I8 | Ty::U8 => 1,
@@ -32,10 +33,12 @@ impl Ty {
         }
     }
 
+    #[inline]
     pub fn width(self) -> u32 {
         self.bytes() as u32 * 8
     }
 
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Ty::F32 | Ty::F64)
     }
@@ -44,6 +47,7 @@ impl Ty {
         !self.is_float() && self != Ty::Bool
     }
 
+    #[inline]
     pub fn is_signed(self) -> bool {
         matches!(self, Ty::I8 | Ty::I16 | Ty::I32 | Ty::I64)
     }

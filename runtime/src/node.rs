@@ -144,10 +144,15 @@ impl Node {
 
     fn advance(&mut self, advance: &Advance, reply: &mut Reply) -> Result<()> {
         let engine = self.engine.take().expect("a program is installed first");
-        let (first, count) = (advance.steps.start, advance.steps.len());
-        let sweeps = count.div_ceil(engine.schedule.fused);
-        let end = |sweep: usize| first + (count * sweep / sweeps) as i32;
-        for sweep in 0..sweeps {
+        let mut step = advance.steps.start;
+        while step < advance.steps.end {
+            // Following what is awake takes margins, which the long sweeps of a small torus lack.
+            let is_short = engine.schedule.circles && self.memory.activity.is_some();
+            let (left, most) = ((advance.steps.end - step) as usize, engine.schedule.fused);
+            let length =
+                left.div_ceil(left.div_ceil(if is_short { most.min(12) } else { most })) as i32;
+            let steps = step..step + length;
+            step = steps.end;
             let (start, everything) =
                 (Instant::now(), !std::mem::replace(&mut self.memory.has_halos, true));
             engine.exchange.send(&self.slab, &mut *self.transport, everything)?;
@@ -155,7 +160,7 @@ impl Node {
             let exchanged = Instant::now();
             // After a fault a node only keeps the others from waiting: one may find an earlier one.
             if reply.fault.is_none() {
-                self.sweep(&engine, advance, end(sweep)..end(sweep + 1), reply)?;
+                self.sweep(&engine, advance, steps, reply)?;
             }
             reply.waiting_seconds += (exchanged - start).as_secs_f64();
             reply.computing_seconds += exchanged.elapsed().as_secs_f64();
@@ -173,7 +178,7 @@ impl Node {
     ) -> Result<()> {
         let program = &engine.program;
         let (mut stages, mut tallies) = (Vec::new(), Vec::new());
-        let mut last_tallies = 0;
+        let (mut last_tallies, mut is_disturbed) = (0, false);
         for step in steps.clone() {
             let shared =
                 &advance.shared[advance.shared.partition_point(|change| change.0 <= step) - 1].1;
@@ -193,6 +198,7 @@ impl Node {
                 &mut stages,
             ) {
                 self.memory.activity = None;
+                is_disturbed |= step > steps.start;
             }
         }
         let (mut before, after) = (self.memory.activity.take(), std::cell::OnceCell::new());
@@ -212,9 +218,10 @@ impl Node {
         let mut looks = before.is_some();
         if program.tracks && !looks && steps.start >= self.memory.next_look {
             let forecast = sweep.forecast(&self.workspaces[0])?;
-            before = (forecast == Forecast::Quiet)
+            // Cells that fell asleep in the first step would miss what wakes all in a later one.
+            before = (forecast == Forecast::Quiet && !is_disturbed)
                 .then(|| Activity::hopeful(&self.slab, program.vector_cells));
-            looks = forecast != Forecast::Busy;
+            looks = before.is_some() || forecast != Forecast::Busy && !engine.schedule.circles;
             let vectors = self.slab.own_cells().len() / program.vector_cells;
             self.memory.next_look =
                 steps.start.saturating_add((VECTORS_BETWEEN_LOOKS / (vectors + 1)) as i32 + 16);
@@ -262,11 +269,15 @@ impl Node {
         self.pool.for_each(bands, usize::MAX, |_, band| {
             let end = |band: usize| slices.start + (slices.len() * band / bands) as isize;
             for (row, slice) in lines(&[0..0, rows.clone(), end(band)..end(band + 1)]) {
-                let row_of = |field: usize| {
-                    let field = &slab.fields[field];
-                    Row::new(field.stored, |plane| field.planes[plane].row(slab.line(row, slice)))
-                };
-                let (values, outside) = (row_of(reduction.field), mask.map(row_of));
+                let line = slab.line(row, slice);
+                let row_of =
+                    |field: usize| move |plane: usize| slab.fields[field].planes[plane].row(line);
+                let (values, outside) =
+                    (row_of(reduction.field), mask.map(|mask| (mask, row_of(mask))));
+                let values = Row { stored: slab.fields[reduction.field].stored, plane: &values };
+                let outside = outside
+                    .as_ref()
+                    .map(|(mask, plane)| Row { stored: slab.fields[*mask].stored, plane });
                 tally.add(xs, [row, slice], slab.held[0].start, &values, outside.as_ref());
             }
         });

@@ -42,6 +42,8 @@ pub struct Schedule {
     /// Tiles start at multiples of this along x.
     pub alignment: usize,
     pub prefetches: bool,
+    /// Whether the grid is a torus so small that a tile can hold all its slices at once.
+    pub circles: bool,
     /// For when most cells are awake, and for when few are.
     pub dense: Shape,
     pub sparse: Shape,
@@ -139,6 +141,17 @@ impl<'a> CostModel<'a> {
         steps == 1 || depth * 20 < grid.size[grid.cut] as usize || bytes < 12e6
     }
 
+    /// Faults, prints and reductions go by a cell's place in its tile, which circling moves.
+    fn can_circle(&self, slab_bytes: f64) -> bool {
+        let job = self.job;
+        let is_plain =
+            !job.has_reductions && job.program.kernels.iter().all(|kernel| !kernel.consults);
+        is_plain
+            && job.grid.wraps(2)
+            && !job.partition.is_split()
+            && slab_bytes < 2.0 * SECOND_CACHE
+    }
+
     /// The best schedule of so many steps, with its cost.
     fn best_with(&self, fused: usize) -> Option<(f64, Schedule)> {
         let (job, cells) = (self.job, self.job.program.vector_cells);
@@ -164,8 +177,17 @@ impl<'a> CostModel<'a> {
                 let dense = Shape { tile: [width, rows, most_high.min(MOST_SLICES)], wave: [1; 2] };
                 let mut sparse = Shape { wave: [1, 32], ..dense };
                 let prefetches = slab_bytes > THIRD_CACHE / 2.0;
-                let mut schedule =
-                    Schedule { fused, threads, alignment, prefetches, dense, sparse };
+                let mut schedule = Schedule {
+                    fused,
+                    threads,
+                    alignment,
+                    prefetches,
+                    circles: false,
+                    dense,
+                    sparse,
+                };
+                schedule.circles =
+                    self.can_circle(slab_bytes) && dense.counts(self.extent, &schedule)[2] == 1;
                 schedule.dense.wave = [BLOCK_ROWS, self.wave(&schedule)];
                 if self.extent[1] == 1 {
                     // Few vectors of a row are touched, so a tile can be as wide as its masks.
@@ -183,7 +205,8 @@ impl<'a> CostModel<'a> {
     /// The cells of a tile along an axis, with the margin for `steps`.
     fn with_margin(&self, schedule: &Schedule, axis: usize, steps: f64) -> f64 {
         let (grid, count) = (self.job.grid, schedule.dense.counts(self.extent, schedule)[axis]);
-        let is_round = axis == 0 && count == 1 && joins_ends(grid, self.job.program);
+        let is_round =
+            [count == 1 && joins_ends(grid, self.job.program), false, schedule.circles][axis];
         let is_open =
             grid.wraps(axis) && !is_round || axis == grid.cut && self.job.partition.is_split();
         let sides = 2.0 * (count - usize::from(!is_open)) as f64 / count as f64;

@@ -181,7 +181,7 @@ fn run_long_double(
         // What C leaves open, CARPET defines.
         #define signbitl(x) (x == x && signbit(x))
         #define ilogbl(x) (x != x || x == 0 ? INT_MIN : ilogbl(x))
-        #define SATURATE(x) (x != x ? 0 : fminl(fmaxl(x, LONG_MIN), LONG_MAX))
+        #define SATURATE(x) (x != x ? 0 : (long)fminl(fmaxl(x, LONG_MIN), LONG_MAX))
         #define llroundl(x) SATURATE(roundl(x))
         #define llrintl(x) SATURATE(rintl(x))
         #define EACH(call) for (rewind(in); fread(row, sizeof row, 1, in);) {{ \

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use carpet_lang::action::{Action, Reduction, Stream};
 use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::interpret::{Context, Fault, Interpreter};
-use carpet_lang::ir::{self, ExprKind, Model, Question, Stmt, Storage, Variable};
+use carpet_lang::ir::{self, Model, Question, Stmt, Variable};
 use carpet_lang::{Bits, World};
 
 pub use self::advance::Pause;
@@ -76,17 +76,7 @@ type Answers<'a> = &'a mut dyn FnMut(Reduction) -> Option<Bits>;
 
 impl Helm {
     pub fn new(model: &Model, out: PathBuf) -> Helm {
-        let mut visible = BTreeSet::new();
-        for process in &model.processes {
-            ir::walk_expressions(&process.body, &mut |expr| {
-                if let ExprKind::Read(place) = &expr.kind {
-                    visible.insert(place.variable);
-                }
-            });
-        }
-        let visible = visible.into_iter().map(|variable| &model.variables[variable]);
-        let visible = visible
-            .filter(|variable| matches!(variable.storage, Storage::Parameter | Storage::Shared));
+        let visible = model.read_by_cells().into_iter().map(|variable| &model.variables[variable]);
         let mut reduces = false;
         for body in [&model.steering, &model.preamble] {
             ir::walk(body, &mut |statement| {

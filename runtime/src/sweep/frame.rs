@@ -27,6 +27,9 @@ pub struct Frame {
     pub total_reach: [usize; 3],
     /// Vectors in a row; rows and slices, with those beyond the edge that a stage can read.
     pub counts: [usize; 3],
+    /// The slices of a torus that fits the rings whole. It needs no margin: each stage goes once
+    /// round, starting where its lag puts it, and ends on what the stage before wrote first.
+    pub period: Option<usize>,
     /// The rows and slices of a block.
     pub wave: [usize; 2],
     /// Whether each row goes right round a torus, and has copies of its ends in place of a margin.
@@ -62,7 +65,20 @@ impl Frame {
             Some(*lag)
         });
 
-        let loaded = grow(total_reach);
+        let (lags, mut own, mut loaded): (Vec<_>, _, _) =
+            (lags.collect(), own.clone(), grow(total_reach));
+        let size = grid.size[2];
+        let circles =
+            sweep.schedule.circles && sweep.after.is_none() && own[2].len() == size as usize;
+        if circles {
+            areas
+                .iter_mut()
+                .rev()
+                .zip(&lags)
+                .for_each(|(area, lag)| area[2] = lag[1]..lag[1] + size);
+            own[2] = areas[0][2].clone();
+            loaded[2] = 0..own[2].end + reach[2] as isize;
+        }
         let vector_cells = sweep.program.vector_cells;
         let lane_cells =
             if matches!(sweep.program.storage[0], Stored::Digits { .. }) { 64 } else { 1 };
@@ -88,10 +104,11 @@ impl Frame {
         };
         Frame {
             origin,
-            own: local(own),
+            own: local(&own),
             loaded: local(&loaded),
             areas: areas.iter().rev().map(local).collect(),
-            lags: lags.collect(),
+            lags,
+            period: circles.then_some(size as usize),
             reach,
             total_reach,
             counts,

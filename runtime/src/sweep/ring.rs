@@ -74,7 +74,7 @@ impl<'a> Rings<'a> {
 
         let loaded = &frame.loaded[2];
         let trailing = frame.lags.last().map_or(0, |lag| lag[1] as usize) + frame.reach[2];
-        let depth = (frame.wave[1] + trailing).min(loaded.len());
+        let depth = frame.period.unwrap_or((frame.wave[1] + trailing).min(loaded.len()));
         // An odd number of cache lines, so that slices start in different cache sets.
         let slice_bytes = |ring: &Ring| ((ring.row_bytes * frame.counts[1]).div_ceil(64) | 1) * 64;
         let is_clamped = sweep.slab.grid.boundary[2] == Boundary::Clamp;

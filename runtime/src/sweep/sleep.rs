@@ -12,7 +12,7 @@ use super::frame::{Block, Frame, span};
 use crate::geometry::lines;
 
 /// What following a vector costs, and a row, in instructions of a kernel.
-const BOOKKEEPING: [usize; 2] = [30, 60];
+const BOOKKEEPING: [usize; 2] = [30, 110];
 
 /// Whether following `busy` vectors one by one beats computing so many rows of so many vectors.
 pub fn is_worthwhile(program: &Program, busy: usize, rows: usize, vectors: usize) -> bool {

@@ -83,6 +83,9 @@ impl Tile<'_> {
             overlap(&frame.loaded[2], &(busy.start - reach..busy.end + reach)),
         ];
         let own = [frame.own[1].clone(), overlap(&frame.own[2], &loaded[1])];
+        let first_lap = frame
+            .period
+            .map_or(loaded[1].clone(), |period| loaded[1].start..loaded[1].start + period as isize);
         // Few vectors are awake, and following them works best on whole slices.
         let wave = [if self.sleep.skips { 1 << 30 } else { frame.wave[0] }, frame.wave[1]]
             .map(|size| size as isize);
@@ -98,7 +101,7 @@ impl Tile<'_> {
         let mut fronts =
             starts(1).flat_map(|slice| starts(0).map(move |row| [row, slice])).peekable();
         while let Some(front) = fronts.next() {
-            self.load(&block(front, [0; 2], loaded.each_ref()));
+            self.load(&block(front, [0; 2], [&loaded[0], &first_lap]));
             let done = block(front, last_lag, own.each_ref());
             if self.sweep.schedule.prefetches && !self.sleep.skips {
                 let next = fronts
@@ -150,19 +153,25 @@ impl Tile<'_> {
                 !self.sleep.skips || self.sleep.changed[frame.line(row, slice)] != 0
             }) {
                 let row_of = |field: usize| {
-                    Row::new(sweep.program.storage[field], |position| {
-                        let plane = self.first_planes[field] + position;
-                        let ring =
-                            self.rings.planes[plane].as_ref().expect("reduced planes are loaded");
-                        self.rings.row(ring, self.rings.table(stage + 1, plane), row, slice)
-                    })
+                    let (rings, first) = (&self.rings, self.first_planes[field]);
+                    move |position: usize| {
+                        let ring = rings.planes[first + position]
+                            .as_ref()
+                            .expect("reduced planes are loaded");
+                        rings.row(ring, rings.table(stage + 1, first + position), row, slice)
+                    }
                 };
-                let outside = sweep.world.masked.then(|| row_of(sweep.model.field_count()));
+                let (field, mask) = (tally.reduction.field, sweep.model.field_count());
+                let (values, outside) = (row_of(field), sweep.world.masked.then(|| row_of(mask)));
+                let values = Row { stored: sweep.program.storage[field], plane: &values };
+                let outside = outside
+                    .as_ref()
+                    .map(|plane| Row { stored: sweep.program.storage[mask], plane });
                 let (line, origin) = (
                     [frame.origin[1] + row, frame.origin[2] + slice],
                     frame.origin[0] - self.rings.padding as isize,
                 );
-                tally.add(&xs, line, origin, &row_of(tally.reduction.field), outside.as_ref());
+                tally.add(&xs, line, origin, &values, outside.as_ref());
             }
         }
     }

@@ -1,24 +1,22 @@
 //! Reductions whose result does not depend on who computes which cells.
 //!
-//! Each row is cut into pieces of [`PIECE`] cells. A piece is reduced in 32 interleaved lanes,
-//! which are then folded in halves; the pieces, in the order of a plain loop, are the leaves of a
+//! Each row is cut into pieces of [`PIECE`] cells. A piece is reduced in 32 interleaved lanes;
+//! the pieces, in the order of a plain loop, are the leaves of a
 //! binary tree. A node folds the whole subtrees that it owns.
+
+mod pieces;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use bytemuck::{Pod, cast_slice};
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::interpret::{Interpreter, Nowhere};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, Stored, Ty, World};
-use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Area, PIECE, overlap};
 use crate::storage::{Slab, decode, extreme, ones};
-
-const LANES: usize = 32;
 
 /// The value of `2^height` leaves from leaf `first` on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -30,19 +28,26 @@ pub struct Subtree {
 
 /// A field's row, as its planes hold it.
 pub struct Row<'a> {
-    stored: Stored,
-    planes: [&'a [u8]; 8],
+    pub stored: Stored,
+    pub plane: &'a dyn Fn(usize) -> &'a [u8],
 }
 
 impl<'a> Row<'a> {
-    #[inline]
-    pub fn new(stored: Stored, plane: impl Fn(usize) -> &'a [u8]) -> Row<'a> {
-        let planes = std::array::from_fn(|at| if at < stored.planes() { plane(at) } else { &[] });
-        Row { stored, planes }
+    fn planes(&self) -> Planes<'a> {
+        let mut planes = Planes([&[]; 8], self.stored.planes());
+        (0..planes.1).for_each(|position| planes.0[position] = (self.plane)(position));
+        planes
     }
+}
 
-    fn planes(&self) -> &[&'a [u8]] {
-        &self.planes[..self.stored.planes()]
+/// The rows of up to eight planes, and how many there are.
+struct Planes<'a>([&'a [u8]; 8], usize);
+
+impl<'a> std::ops::Deref for Planes<'a> {
+    type Target = [&'a [u8]];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0[..self.1]
     }
 }
 
@@ -113,24 +118,37 @@ impl Tally {
         if xs.is_empty() || !self.area[1].contains(&row) || !self.area[2].contains(&slice) {
             return;
         }
-        let leaves = &self.leaves[self.leaf([xs.start, row, slice]) - self.first..];
-        for (leaf, start) in
-            leaves.iter().zip((xs.start / PIECE as isize * PIECE as isize..xs.end).step_by(PIECE))
-        {
-            let piece = overlap(&(start..start + PIECE as isize), &xs);
-            let cells = (piece.start - origin) as usize..(piece.end - origin) as usize;
-            leaf.store(self.piece(cells, values, outside), Relaxed);
+        let [first, last] = [xs.start, xs.end - 1].map(|x| self.leaf([x, row, slice]) - self.first);
+        let (leaves, reducer) = (&self.leaves[first..=last], self.reduction.reducer);
+        let (cells, head) = (
+            (xs.start - origin) as usize..(xs.end - origin) as usize,
+            PIECE - xs.start as usize % PIECE,
+        );
+        // Cells outside the domain hold 0, which these do not notice.
+        let is_blind =
+            matches!(reducer, Reducer::Sum | Reducer::Count | Reducer::BitOr | Reducer::BitXor);
+        match (values.stored, outside.filter(|_| !is_blind)) {
+            (Stored::Plain(ty), None) if reducer != Reducer::Cells => {
+                pieces::reduce(
+                    reducer,
+                    ty,
+                    &(values.plane)(0)[cells.start * ty.bytes()..cells.end * ty.bytes()],
+                    head,
+                    leaves,
+                );
+            }
+            (_, outside) => {
+                for (leaf, end) in leaves.iter().zip((cells.start + head..).step_by(PIECE)) {
+                    let piece = end.saturating_sub(PIECE).max(cells.start)..end.min(cells.end);
+                    leaf.store(self.piece(piece, values, outside), Relaxed);
+                }
+            }
         }
     }
 
     fn piece(&self, cells: Range<usize>, values: &Row, outside: Option<&Row>) -> Bits {
         let reducer = self.reduction.reducer;
-        // Cells outside the domain hold 0, which these do not notice.
-        let is_blind =
-            matches!(reducer, Reducer::Sum | Reducer::Count | Reducer::BitOr | Reducer::BitXor);
-        let missing = outside
-            .filter(|_| !is_blind)
-            .map_or(0, |outside| plain(Reducer::Count, outside, cells.clone()));
+        let missing = outside.map_or(0, |outside| plain(Reducer::Count, outside, cells.clone()));
         match (reducer, outside) {
             (Reducer::Cells, _) => cells.len() as u64 - missing,
             (_, Some(outside)) if missing > 0 => {
@@ -138,14 +156,14 @@ impl Tally {
                 let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut all);
                 decode(
                     outside.stored,
-                    outside.planes(),
+                    &outside.planes(),
                     cells.clone(),
                     Ty::U8,
                     &mut flags[..cells.len()],
                 );
                 decode(
                     values.stored,
-                    values.planes(),
+                    &values.planes(),
                     cells.clone(),
                     ty,
                     &mut bytes[..cells.len() * ty.bytes()],
@@ -157,7 +175,7 @@ impl Tally {
                 }
                 match kept {
                     0 => identity(reducer, ty),
-                    _ => plain(reducer, &Row::new(Stored::Plain(ty), |_| bytes), 0..kept),
+                    _ => numbers(reducer, ty, &bytes[..kept * ty.bytes()]),
                 }
             }
             _ => plain(reducer, values, cells),
@@ -172,16 +190,24 @@ impl Tally {
             let height = first.trailing_zeros().min(rest.len().ilog2());
             let whole;
             (whole, rest) = rest.split_at_mut(1 << height);
-            for count in (0..height).rev().map(|level| 1 << level) {
-                (0..count).for_each(|at| {
-                    whole[at] =
-                        combine(self.reduction.reducer, self.ty, whole[2 * at], whole[2 * at + 1])
-                });
+            // The usual cases get loops of their own, in which `combine` has no choice to make.
+            match (self.reduction.reducer, self.ty.is_float()) {
+                (Reducer::Sum, true) => fold(whole, |a, b| combine(Reducer::Sum, Ty::F64, a, b)),
+                (Reducer::Min, true) => fold(whole, |a, b| combine(Reducer::Min, Ty::F64, a, b)),
+                (Reducer::Max, true) => fold(whole, |a, b| combine(Reducer::Max, Ty::F64, a, b)),
+                (reducer, _) => fold(whole, |a, b| combine(reducer, self.ty, a, b)),
             }
             subtrees.push(Subtree { first, height, value: whole[0] });
             first += 1 << height;
         }
         subtrees
+    }
+}
+
+/// Joins neighbours, level by level, until the first holds all. The length is a power of two.
+fn fold(values: &mut [Bits], join: impl Fn(Bits, Bits) -> Bits) {
+    for count in (0..values.len().ilog2()).rev().map(|level| 1 << level) {
+        (0..count).for_each(|at| values[at] = join(values[2 * at], values[2 * at + 1]));
     }
 }
 
@@ -225,7 +251,7 @@ fn identity(reducer: Reducer, ty: Ty) -> Bits {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn combine(reducer: Reducer, ty: Ty, a: Bits, b: Bits) -> Bits {
     let (x, y) = (f64::from_bits(a), f64::from_bits(b));
     let is_less = || match ty {
@@ -249,14 +275,15 @@ fn combine(reducer: Reducer, ty: Ty, a: Bits, b: Bits) -> Bits {
 fn plain(reducer: Reducer, row: &Row, cells: Range<usize>) -> Bits {
     match (row.stored, reducer) {
         (Stored::Plain(ty), _) => {
-            numbers(reducer, ty, &row.planes()[0][cells.start * ty.bytes()..cells.end * ty.bytes()])
+            numbers(reducer, ty, &(row.plane)(0)[cells.start * ty.bytes()..cells.end * ty.bytes()])
         }
         (stored, Reducer::Min | Reducer::Max) => {
-            extreme(stored, row.planes(), cells, reducer == Reducer::Max)
+            extreme(stored, &row.planes(), cells, reducer == Reducer::Max)
         }
-        (_, Reducer::Count) => ones(row.planes(), cells).into(),
+        (_, Reducer::Count) => ones(&row.planes(), cells).into(),
         (Stored::Digits { is_signed: false, .. }, Reducer::Sum) => {
-            let digits = row.planes().iter().enumerate();
+            let planes = row.planes();
+            let digits = planes.iter().enumerate();
             digits
                 .map(|(position, plane)| u64::from(ones(&[plane], cells.clone())) << position)
                 .sum()
@@ -264,85 +291,15 @@ fn plain(reducer: Reducer, row: &Row, cells: Range<usize>) -> Bits {
         (stored, _) => {
             let mut values = [0i16; PIECE];
             let values = bytemuck::cast_slice_mut(&mut values[..cells.len()]);
-            decode(stored, row.planes(), cells, Ty::I16, values);
+            decode(stored, &row.planes(), cells, Ty::I16, values);
             numbers(reducer, Ty::I16, values)
         }
     }
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
+/// One piece.
 fn numbers(reducer: Reducer, ty: Ty, bytes: &[u8]) -> Bits {
-    macro_rules! real {
-        ($real:ident, $whole:ident) => {{
-            let values: &[$real] = cast_slice(bytes);
-            // Integers in the order of the floats, with -0 below +0. It is its own inverse.
-            let key = |bits: $whole| bits ^ (bits >> ($whole::BITS - 1) & $whole::MAX);
-            let keys = |nan: $real| {
-                values
-                    .iter()
-                    .map(move |&x| key(if x.is_nan() { nan } else { x }.to_bits() as $whole))
-            };
-            let back = |found: $whole| f64::from($real::from_bits(key(found) as _)).to_bits();
-            match reducer {
-                Reducer::Sum => in_lanes(values, -0.0, |a, b| a + b),
-                Reducer::Product => in_lanes(values, 1.0, |a, b| a * b),
-                Reducer::Min => back(keys($real::INFINITY).fold($whole::MAX, Ord::min)),
-                Reducer::Max => back(keys($real::NEG_INFINITY).fold($whole::MIN, Ord::max)),
-                _ => values.iter().map(|&x| u32::from(x != 0.0)).sum::<u32>().into(),
-            }
-        }};
-    }
-    macro_rules! whole {
-        ($ty:ident, $sum:ident) => {{
-            let values = cast_slice::<_, $ty>(bytes).iter().copied();
-            match reducer {
-                Reducer::Sum => {
-                    values.fold(0 as $sum, |sum, x| sum.wrapping_add(x as $sum)) as Bits
-                }
-                Reducer::Product => {
-                    values.fold(1, |product: Bits, x| product.wrapping_mul(x as Bits))
-                }
-                Reducer::Min => values.fold($ty::MAX, Ord::min) as Bits,
-                Reducer::Max => values.fold($ty::MIN, Ord::max) as Bits,
-                Reducer::BitAnd => values.fold(!0, |all, x| all & x) as Bits,
-                Reducer::BitOr => values.fold(0, |any, x| any | x) as Bits,
-                Reducer::BitXor => values.fold(0, |odd, x| odd ^ x) as Bits,
-                _ => values.map(|x| u16::from(x != 0)).sum::<u16>().into(),
-            }
-        }};
-    }
-    match ty {
-        Ty::F32 => real!(f32, i32),
-        Ty::F64 => real!(f64, i64),
-        Ty::I8 => whole!(i8, i16),
-        Ty::U8 | Ty::Bool => whole!(u8, u16),
-        Ty::I16 => whole!(i16, i32),
-        Ty::U16 => whole!(u16, i32),
-        Ty::I32 => whole!(i32, i64),
-        Ty::U32 => whole!(u32, i64),
-        Ty::I64 => whole!(i64, i64),
-        Ty::U64 => whole!(u64, u64),
-    }
-}
-
-#[inline(always)]
-fn in_lanes<T: Pod + Into<f64>>(
-    values: &[T],
-    nothing: f64,
-    join: impl Fn(f64, f64) -> f64,
-) -> Bits {
-    let mut lanes = [nothing; LANES];
-    let (whole, rest) = values.as_chunks::<LANES>();
-    for chunk in whole {
-        lanes = std::array::from_fn(|lane| join(lanes[lane], chunk[lane].into()));
-    }
-    if !rest.is_empty() {
-        let mut last = [nothing; LANES];
-        last.iter_mut().zip(rest).for_each(|(slot, &value)| *slot = value.into());
-        lanes = std::array::from_fn(|lane| join(lanes[lane], last[lane]));
-    }
-    let lanes: [f64; 16] = std::array::from_fn(|lane| join(lanes[lane], lanes[lane + 16]));
-    let lanes: [f64; 8] = std::array::from_fn(|lane| join(lanes[lane], lanes[lane + 8]));
-    let lanes: [f64; 4] = std::array::from_fn(|lane| join(lanes[lane], lanes[lane + 4]));
-    join(join(lanes[0], lanes[2]), join(lanes[1], lanes[3])).to_bits()
+    let leaf = [AtomicU64::new(0)];
+    pieces::reduce(reducer, ty, bytes, PIECE, &leaf);
+    leaf[0].load(Relaxed)
 }
