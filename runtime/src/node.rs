@@ -144,15 +144,10 @@ impl Node {
 
     fn advance(&mut self, advance: &Advance, reply: &mut Reply) -> Result<()> {
         let engine = self.engine.take().expect("a program is installed first");
-        let mut step = advance.steps.start;
-        while step < advance.steps.end {
-            // Following what is awake takes margins, which the long sweeps of a small torus lack.
-            let is_short = engine.schedule.circles && self.memory.activity.is_some();
-            let (left, most) = ((advance.steps.end - step) as usize, engine.schedule.fused);
-            let length =
-                left.div_ceil(left.div_ceil(if is_short { most.min(12) } else { most })) as i32;
-            let steps = step..step + length;
-            step = steps.end;
+        let (first, count) = (advance.steps.start, advance.steps.len());
+        let sweeps = count.div_ceil(engine.schedule.fused);
+        let end = |sweep: usize| first + (count * sweep / sweeps) as i32;
+        for steps in (0..sweeps).map(|sweep| end(sweep)..end(sweep + 1)) {
             let (start, everything) =
                 (Instant::now(), !std::mem::replace(&mut self.memory.has_halos, true));
             engine.exchange.send(&self.slab, &mut *self.transport, everything)?;
@@ -221,7 +216,7 @@ impl Node {
             // Cells that fell asleep in the first step would miss what wakes all in a later one.
             before = (forecast == Forecast::Quiet && !is_disturbed)
                 .then(|| Activity::hopeful(&self.slab, program.vector_cells));
-            looks = before.is_some() || forecast != Forecast::Busy && !engine.schedule.circles;
+            looks = forecast != Forecast::Busy;
             let vectors = self.slab.own_cells().len() / program.vector_cells;
             self.memory.next_look =
                 steps.start.saturating_add((VECTORS_BETWEEN_LOOKS / (vectors + 1)) as i32 + 16);
@@ -243,7 +238,12 @@ impl Node {
         }
         let outcome = sweep.run(&self.pool, &self.workspaces)?;
         self.slab.swap();
-        self.memory.activity = after.into_inner().filter(|_| before.is_none() || outcome.has_slept);
+        // Following what is awake takes margins, which cost a circling torus more than they save.
+        let is_useful = |after: &Activity| match engine.schedule.circles {
+            true => after.awake.total() == 0,
+            false => before.is_none() || outcome.has_slept,
+        };
+        self.memory.activity = after.into_inner().filter(is_useful);
         reply.reduced.extend(tallies.iter().map(Tally::subtrees));
         self.memory.tallies = tallies.split_off(last_tallies);
         reply.spoken.extend(outcome.spoken);

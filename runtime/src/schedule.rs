@@ -142,10 +142,11 @@ impl<'a> CostModel<'a> {
     }
 
     /// Faults, prints and reductions go by a cell's place in its tile, which circling moves.
+    /// And a heavy rule gains more from letting cells sleep.
     fn can_circle(&self, slab_bytes: f64) -> bool {
         let job = self.job;
-        let is_plain =
-            !job.has_reductions && job.program.kernels.iter().all(|kernel| !kernel.consults);
+        let is_plain = !job.has_reductions
+            && job.program.kernels.iter().all(|kernel| !kernel.consults && kernel.dense.is_some());
         is_plain
             && job.grid.wraps(2)
             && !job.partition.is_split()

@@ -145,6 +145,7 @@ impl Sweep<'_> {
         let all: usize =
             samples.iter().map(|area| area[0].len().div_ceil(self.program.vector_cells)).sum();
         Ok(match after.awake.total() - halo {
+            1.. if self.schedule.circles => Forecast::Busy,
             busy if sleep::is_worthwhile(self.program, 2 * busy, rows, all / rows.max(1)) => {
                 Forecast::Quiet
             }
