@@ -109,11 +109,12 @@ pub fn compile(
     for (index, ((rule, (tracked, watch)), footprint)) in
         rules.iter().zip(tracked).zip(footprints).enumerate()
     {
-        let plain = finisher.finish(rule);
+        let finish = |rule| finisher.finish(rule).expect("`try_bits` has tried it");
+        let plain = finish(rule);
         let cost = (plain.cost(shape.floor) as f64 * likely_share(&plain)) as usize * shape.span
             / shape.lanes;
         let dense = present.and_then(|_| finisher.dense(rule, &plain, shape.floor));
-        let single = if tracks { finisher.finish(&tracked) } else { plain };
+        let single = if tracks { finish(&tracked) } else { plain };
         let single = Some(library.add(&format!("single_{index}"), &single, None));
         let dense =
             dense.map(|(rule, slices)| library.add(&format!("dense_{index}"), &rule, Some(slices)));
@@ -199,6 +200,8 @@ fn try_bits(
     let mut gates = 0;
     for rule in rules {
         let circuit = passes::bit_planes(rule, ranges).map_err(NotBits::Operation)?;
+        passes::bit_planes(&passes::track(rule, model, ranges).0, ranges)
+            .map_err(NotBits::Operation)?;
         gates +=
             if target.vectors == Vectors::Avx512 { passes::fuse_logic(&circuit) } else { circuit }
                 .cost(64);
@@ -220,18 +223,19 @@ struct Finisher<'a> {
 }
 
 impl Finisher<'_> {
-    fn finish(&self, rule: &Rule) -> Rule {
-        match self.lanes {
+    /// `None` if the rule cannot be a circuit.
+    fn finish(&self, rule: &Rule) -> Option<Rule> {
+        Some(match self.lanes {
             Lanes::Of(width) => passes::narrow(&passes::legalise(rule), width, self.model).pruned(),
             Lanes::Bits => {
-                let circuit = passes::bit_planes(rule, self.ranges).expect("it was tried");
+                let circuit = passes::bit_planes(rule, self.ranges).ok()?;
                 if self.target.vectors == Vectors::Avx512 {
                     passes::fuse_logic(&circuit)
                 } else {
                     circuit
                 }
             }
-        }
+        })
     }
 
     /// A second kernel, and the slices that it takes at once, if the rule is light enough for
@@ -245,7 +249,9 @@ impl Finisher<'_> {
         let can_share =
             is_straight && self.model.dimension > 1 && self.target.uses(Technique::RowSharing);
         for slices in [4, 2].into_iter().filter(|_| can_share && cost < 1000) {
-            let shared = self.finish(&passes::share_rows(rule, slices as i32));
+            let Some(shared) = self.finish(&passes::share_rows(rule, slices as i32)) else {
+                continue;
+            };
             let joint = shared.cost(floor);
             // What does not fit the registers costs more than it shares.
             let room = if self.target.vectors == Vectors::Avx512 { 240 } else { 110 };

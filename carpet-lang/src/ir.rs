@@ -264,6 +264,16 @@ impl Model {
         self.actions.iter().any(|(_, action)| matches!(action, Action::Abort))
     }
 
+    pub fn cells_print(&self) -> bool {
+        let mut prints = false;
+        for process in &self.processes {
+            walk(&process.body, &mut |statement| {
+                prints |= matches!(statement, Stmt::Act(action, _) if matches!(self.actions[*action].1, Action::Print(..)));
+            });
+        }
+        prints
+    }
+
     pub fn prints_to(&self, stream: Stream) -> bool {
         self.actions.iter().any(
             |(_, action)| matches!(action, Action::Print(Sink::Stream(to), _) if *to == stream),

@@ -68,11 +68,13 @@ impl Checkpoints {
         self.every.map_or(i32::MAX, |every| (step / every + 1).saturating_mul(every))
     }
 
-    /// Writes those that the model or the settings call for now.
+    pub fn write_requested(&mut self, simulation: &mut Simulation) -> Outcome {
+        let paths = simulation.take_requested_saves();
+        paths.iter().try_for_each(|path| self.write(simulation, path, "the model called cpt_save"))
+    }
+
+    /// Writes the one that the settings call for now, if any.
     pub fn attend(&mut self, simulation: &mut Simulation, is_last: bool) -> Outcome {
-        for path in simulation.take_requested_saves() {
-            self.write(simulation, &path, "the model called cpt_save")?;
-        }
         let is_due =
             self.every.map_or(Instant::now() >= self.due, |every| simulation.step() % every == 0);
         if self.is_asked_for && (is_due || is_last) {

@@ -93,6 +93,7 @@ fn step(
     let progress = Progress::new(settings);
     let started = if simulation.has_started() { Ok(()) } else { simulation.start() };
     progress.show(simulation);
+    checkpoints.write_requested(simulation)?;
     started?;
     let end = settings.steps.unwrap_or(i32::MAX);
     while simulation.step() < end && !simulation.is_aborted() {
@@ -116,6 +117,7 @@ fn step(
         let stepped = simulation
             .advance(end, &|values| settings.every.is_some() && clock.time(0, values) >= frame);
         progress.show(simulation);
+        checkpoints.write_requested(simulation)?;
         stepped?;
         if settings.every.is_some() && clock.time(simulation.step(), simulation.values()) >= frame {
             outputs.save_frame(simulation)?;

@@ -111,3 +111,14 @@ fn an_interrupt_leaves_a_checkpoint() {
     let report: serde_json::Value = serde_json::from_str(&scratch.read("r.json")).unwrap();
     assert_eq!(report["substates"]["n"]["min"], f64::from(2 * (step + 5)));
 }
+
+#[test]
+fn a_save_outlives_a_fault_in_the_same_steering() {
+    let scratch = Scratch::new("save, then fault");
+    let model = "cadef { dimension 1; state (int n); } { update(cell_n, cell_n + 2); }\n\
+                 steering { if (step == 3) { cpt_save(\"why.ckpt\"); assert(0); } }";
+    scratch.write("m.cpt", model);
+    scratch.camelot("run m.cpt --size 8 --steps 9").exited_with(1);
+    scratch.camelot("resume why.ckpt --steps 9 --report r.json").succeeded();
+    assert_eq!(scratch.json("r.json")["substates"]["n"]["min"], 18.0);
+}

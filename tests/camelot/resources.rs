@@ -58,3 +58,48 @@ fn memory_stays_near_twice_the_state() {
         assert!(allowed.contains(&(kibibytes * 1024.0)), "{kibibytes} KiB with {flags}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_cells_print_does_not_pile_up() {
+    let scratch = smoothing("prints");
+    let model = "cadef { dimension 2; state (int n); }
+                 { if (step >= 20000) printf(\"%d\", 7); update(cell_n, 0); }";
+    scratch.write("m.cpt", model);
+    scratch.write("peak.c", PEAK.replace("\"%ld\"", "\" %ld\""));
+    let peak = scratch.compile_c("peak");
+    scratch.camelot("run m.cpt --size 16x16 --steps 1").succeeded();
+    let run = scratch.execute(&peak, "./camelot run m.cpt -q --size 16x16 --steps 26000");
+    let output = run.succeeded().stdout;
+    let (printed, kibibytes) = output.split_once(' ').unwrap();
+    assert_eq!(printed.len(), 6000 * 256);
+    assert!(kibibytes.parse::<u32>().unwrap() < 70_000, "{kibibytes} KiB");
+}
+
+#[test]
+fn nodes_may_outnumber_rows_when_all_cells_wake() {
+    let scratch = with_model(
+        "idle nodes",
+        "cadef { dimension 2; state (float h); neighbor n[2] ([0,-1]N, [0,1]S); }
+         init { update(cell_h, 1); }
+         { if (step < 2) update(cell_h, N_h + S_h); }",
+    );
+    scratch.camelot("run m.cpt --size 200x3 --steps 300 --nodes 5 --save h=h.csv").succeeded();
+    assert_eq!(scratch.cells("h.csv"), [4.0; 600]);
+}
+
+#[test]
+fn a_circuit_may_be_too_large_for_several_rows_at_once() {
+    let scratch = with_model(
+        "large circuit",
+        "cadef { dimension 2; neighbor n = moore(1); state (char s); }
+         init { update(cell_s, GetX == 2 && GetY == 2); }
+         { unsigned long h = cell_s;
+           for (int i = 0; i < 8; i++) h = h * 6364136223846793005UL + n[i]_s;
+           update(cell_s, h & 1); }",
+    );
+    scratch.camelot("run m.cpt --size 4x4 --steps 1 --save s=s.csv").succeeded();
+    // The factor is odd, so the lowest bit is the parity of the nine cells.
+    let block = (0..16).map(|cell| f64::from(cell % 4 < 3 && cell / 4 < 3));
+    assert_eq!(scratch.cells("s.csv"), block.collect::<Vec<_>>());
+}

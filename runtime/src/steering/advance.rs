@@ -19,6 +19,10 @@ pub type Pause<'a> = &'a dyn Fn(&[Bits]) -> bool;
 
 /// One call of `advance` aims to take between this many seconds and twice as many.
 const MOMENT: f64 = 0.05;
+/// A sleeping grid may wake at any step, so its speed alone must not size a batch.
+const MOST_UPDATES: usize = 1 << 28;
+/// What cells print is held until their batch ends. A batch aims at this many lines.
+const USUAL_LINES: usize = 50_000;
 
 impl Simulation {
     /// Runs `init` and `setup`.
@@ -52,7 +56,14 @@ impl Simulation {
         let (start, first) = (Instant::now(), self.step());
         let left = (end - first).max(1) as usize;
         // The last batches are of equal length, so that none is a short sweep.
-        let most = left.div_ceil(left.div_ceil(fused)) * self.helm.batch;
+        let sweep = left.div_ceil(left.div_ceil(fused));
+        let sweeps = self.helm.batch.min(MOST_UPDATES / self.cell_count() / sweep).max(1);
+        self.helm.batch = sweeps;
+        let mut most = sweep * sweeps;
+        if self.model.cells_print() {
+            let if_all_print = sweep.max(4 * USUAL_LINES / self.cell_count());
+            most = most.min(if_all_print).min(self.helm.printable_steps);
+        }
         let outcome = self.take_steps(self.rehearse(most.min(left), fused, pause), pause);
         let flushed = self.helm.text.flush();
         let seconds = start.elapsed().as_secs_f64();
@@ -69,6 +80,8 @@ impl Simulation {
         let model = self.model.clone();
         let mut replies = self.run_nodes(plan.clone())?;
         let (spoken, fault) = heard(&mut replies);
+        self.helm.printable_steps =
+            (plan.steps.len() * USUAL_LINES / spoken.len().max(USUAL_LINES / 2)).max(1);
         let (mut spoken, mut requests) =
             (&spoken[..], plan.reductions.iter().enumerate().peekable());
         let is_steered = !(model.steering.is_empty()
