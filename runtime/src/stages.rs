@@ -38,7 +38,7 @@ impl Stager {
             Some(stage) if !has_changed => stage.tables.clone(),
             _ => program.tables(model, shared).into(),
         };
-        let mut wakes_all = earlier.is_none_or(|stage| has_changed && stage.tables != tables);
+        let mut wakes_all = earlier.is_none();
         let is_fresh = earlier.is_none() || has_changed || is_steering != self.was_steering;
 
         let mut last = std::mem::take(&mut self.last).into_iter();

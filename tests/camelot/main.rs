@@ -20,6 +20,7 @@ mod feedback;
 mod maps;
 mod math;
 mod old_programs;
+mod passes;
 mod patterns;
 mod refusals;
 mod resources;

@@ -87,19 +87,3 @@ fn nodes_may_outnumber_rows_when_all_cells_wake() {
     scratch.camelot("run m.cpt --size 200x3 --steps 300 --nodes 5 --save h=h.csv").succeeded();
     assert_eq!(scratch.cells("h.csv"), [4.0; 600]);
 }
-
-#[test]
-fn a_circuit_may_be_too_large_for_several_rows_at_once() {
-    let scratch = with_model(
-        "large circuit",
-        "cadef { dimension 2; neighbor n = moore(1); state (char s); }
-         init { update(cell_s, GetX == 2 && GetY == 2); }
-         { unsigned long h = cell_s;
-           for (int i = 0; i < 8; i++) h = h * 6364136223846793005UL + n[i]_s;
-           update(cell_s, h & 1); }",
-    );
-    scratch.camelot("run m.cpt --size 4x4 --steps 1 --save s=s.csv").succeeded();
-    // The factor is odd, so the lowest bit is the parity of the nine cells.
-    let block = (0..16).map(|cell| f64::from(cell % 4 < 3 && cell / 4 < 3));
-    assert_eq!(scratch.cells("s.csv"), block.collect::<Vec<_>>());
-}

@@ -26,6 +26,7 @@ pub fn bit_planes(rule: &Rule, ranges: &[Range]) -> Result<Rule, Span> {
         first_planes: first_planes.collect(),
         values: HashMap::new(),
         copies: HashMap::new(),
+        covers: HashMap::new(),
     };
     let mut effects = slicer.graph.add(Kind::Start, Ty::Bool, &[]);
     for id in rule.live() {
@@ -72,6 +73,8 @@ struct Slicer<'a> {
     values: HashMap<Id, Result<Sliced, Span>>,
     /// The nodes that are the same in all lanes stay numbers.
     copies: HashMap<Id, Id>,
+    /// What `at_least` has answered, since masks share their parts.
+    covers: HashMap<Id, Id>,
 }
 
 #[derive(Clone)]
@@ -262,9 +265,10 @@ impl Slicer<'_> {
         }
         let node = &self.old[mask];
         match node.kind {
+            _ if let Some(&word) = self.covers.get(&mask) => word,
             Kind::Op(op @ (Op::And | Op::Or)) => {
                 let [a, b] = [0, 1].map(|side| self.at_least(node.operands[side]));
-                self.graph.binary(op, a, b)
+                *self.covers.entry(mask).or_insert(self.graph.binary(op, a, b))
             }
             _ => self.graph.constant(Ty::U64, !0),
         }

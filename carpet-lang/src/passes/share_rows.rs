@@ -48,7 +48,9 @@ pub fn group_sums(rule: &Rule) -> Rule {
                 .filter_map(|operand| place[operand.index()])
                 .max_by_key(|p| p.map(i32::abs)),
         });
-        for &operand in old[id].operands.iter().filter(|_| is_sum(id) && uses[id.index()] > 0) {
+    }
+    for id in rule.live().into_iter().filter(|&id| is_sum(id)) {
+        for &operand in &old[id].operands {
             is_inner[operand.index()] = is_sum(operand)
                 && uses[operand.index()] == 1
                 && old[operand].scope == old[id].scope;

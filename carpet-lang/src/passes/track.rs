@@ -5,12 +5,12 @@
 //! step) had a bearing on what it did. A value that it merely computed and then ignored does not
 //! count. Other uniform values are watched instead: when one changes, every cell wakes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use crate::graph::{Graph, Hoisted, Id, Kind, Level, Range, Rule};
-use crate::ir::{Input, Model};
+use crate::ir::{Input, Model, Storage, VariableId};
 use crate::op::Op;
 use crate::ty::{Bits, Ty};
 use crate::world::World;
@@ -21,6 +21,8 @@ pub struct Watch {
     values: Hoisted,
     /// Whether each keeps its readers awake while steering is at work.
     is_steered: Vec<bool>,
+    /// The arrays that lanes index, whose elements follow the values.
+    tables: BTreeSet<VariableId>,
 }
 
 impl Watch {
@@ -29,12 +31,17 @@ impl Watch {
     }
 
     pub fn evaluate(&self, model: &Model, world: &World, shared: &[Bits], step: i32) -> Vec<Bits> {
-        self.values.evaluate(model, world, shared, step, false)
+        let mut values = self.values.evaluate(model, world, shared, step, false);
+        values.extend(self.tables.iter().flat_map(|&table| model.elements(table, shared)));
+        values
     }
 
     /// Whether going from one step's values to the next one's must wake every cell.
     pub fn wakes_all(&self, before: &[Bits], after: &[Bits], was_steering: bool) -> bool {
-        let mut values = before.iter().zip(after).zip(&self.is_steered);
+        let mut values = before
+            .iter()
+            .zip(after)
+            .zip(self.is_steered.iter().chain([&false].into_iter().cycle()));
         values
             .any(|((before, after), &is_steered)| before != after && !(is_steered && was_steering))
     }
@@ -56,7 +63,13 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> (Rule, Watch) {
     let watched: Vec<_> =
         uniforms.into_iter().filter(|id| motions[id.index()] < Motion::EveryStep).collect();
     let is_steered = watched.iter().map(|id| motions[id.index()] == Motion::Steered).collect();
-    let watch = Watch { values: Hoisted::new(graph, &watched), is_steered };
+    let tables = live.iter().filter_map(|&id| match graph[id].kind {
+        Kind::Lookup(table) if graph[id].level > Level::Uniform => Some(table),
+        _ => None,
+    });
+    let tables =
+        tables.filter(|&table| model.variables[table].storage != Storage::Constant).collect();
+    let watch = Watch { values: Hoisted::new(graph, &watched), is_steered, tables };
 
     let (never, always) = (graph.truth(false), graph.truth(true));
     let by_motion = [never, graph.add(Kind::IsSteering, Ty::Bool, &[]), always];
