@@ -60,6 +60,7 @@ pub(crate) fn explain(
         node.level == Level::Lanes
             && node.ty == Ty::F64
             && matches!(node.kind, Kind::Op(Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Fma))
+            && !is_float_call(model, node.span)
     };
     if model.substates.iter().all(|substate| substate.ty != Ty::F64)
         && let Some(span) = first(&|_, node| is_double(node))
@@ -228,4 +229,13 @@ fn narrow_lanes(model: &Model, program: &Program) -> Option<Note> {
     let narrowed: Vec<_> = narrowed.collect();
     (!narrowed.is_empty())
         .then(|| Note::new(Technique::NarrowLanes, true, narrowed.join(", "), None))
+}
+
+/// Library code has the place of its call. `powf` and its like use `double` for rare arguments,
+/// which is not the modeller's doing.
+fn is_float_call(model: &Model, span: Span) -> bool {
+    let text = model.sources.file(span).text.get(span.start as usize..span.end as usize);
+    let mut words = text.unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric());
+    let name = words.next().unwrap_or_default();
+    name.starts_with(char::is_alphabetic) && name.ends_with('f') && name != "erf"
 }

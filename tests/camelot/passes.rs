@@ -58,3 +58,16 @@ fn sleeping_bits_wake_for_a_table_that_became_gates() {
     scratch.camelot("run m.cpt --size 600x40 --steps 200 --save s=s.csv").succeeded();
     assert!(scratch.cells("s.csv") == [1.0; 600 * 40]);
 }
+
+#[test]
+fn explain_blames_only_the_modellers_own_doubles() {
+    for (value, is_blamed) in
+        [("cell_h * 0.1 + 1", true), ("pow(cell_h, p)", true), ("powf(cell_h, p) * 0.1f", false)]
+    {
+        let model = format!(
+            "cadef {{ dimension 1; state (float h); parameter (p 1.3); }}\n{{ update(cell_h, {value}); }}"
+        );
+        let text = with_model("explain", model).camelot("check m.cpt --explain").succeeded().stdout;
+        assert_eq!(text.contains("`double`") && text.contains("m.cpt:2"), is_blamed, "{text}");
+    }
+}
