@@ -130,6 +130,12 @@ fn conversion(graph: &mut Graph, node: &Node, old: &Graph, value: Id, own: Ty) -
         let whole = graph.convert(value, holding(source.range, 32));
         return graph.add(Kind::Op(Op::Convert), node.ty, &[whole]);
     }
+    if node.ty.is_integer()
+        && let Some((flag, is_negated)) = tested_flag(graph, value)
+    {
+        let flag = graph.convert(flag, own);
+        return graph.with(Op::Xor, flag, is_negated.into());
+    }
     if source.ty.is_float() || source.range.fits(node.ty) || own.width() == node.ty.width() {
         return graph.convert(value, if source.ty.is_float() { node.ty } else { own });
     }
@@ -138,4 +144,21 @@ fn conversion(graph: &mut Graph, node: &Node, old: &Graph, value: Id, own: Ty) -
     let raised = graph.with(Op::Sub, wide, low);
     let wrapped = graph.with(Op::And, raised, high - low);
     graph.with(Op::Add, wrapped, low)
+}
+
+/// The 0 or 1 that a mask merely tests, and whether the mask is its opposite.
+fn tested_flag(graph: &Graph, mask: Id) -> Option<(Id, bool)> {
+    match (graph[mask].kind, &graph[mask].operands[..]) {
+        (Kind::Op(Op::Not), &[inner]) if graph[mask].ty == Ty::Bool => {
+            tested_flag(graph, inner).map(|(flag, is_negated)| (flag, !is_negated))
+        }
+        (Kind::Op(op @ (Op::Eq | Op::Ne)), &[flag, zero])
+            if graph[flag].ty.is_integer()
+                && graph[flag].range == Range::new(0, 1)
+                && graph.bits(zero) == Some(0) =>
+        {
+            Some((flag, op == Op::Eq))
+        }
+        _ => None,
+    }
 }
