@@ -199,12 +199,9 @@ fn try_bits(
     }
     let mut gates = 0;
     for rule in rules {
-        let circuit = passes::bit_planes(rule, ranges).map_err(NotBits::Operation)?;
+        gates += circuit(rule, ranges, target).map_err(NotBits::Operation)?.cost(64);
         passes::bit_planes(&passes::track(rule, model, ranges).0, ranges)
             .map_err(NotBits::Operation)?;
-        gates +=
-            if target.vectors == Vectors::Avx512 { passes::fuse_logic(&circuit) } else { circuit }
-                .cost(64);
     }
     // A gate serves 512 cells.
     if gates > 6 * lane_cost(model, rules, width) || gates > 4000 {
@@ -212,6 +209,12 @@ fn try_bits(
     } else {
         Ok(())
     }
+}
+
+/// The rule in the gates that the target has.
+fn circuit(rule: &Rule, ranges: &[Range], target: &Target) -> Result<Rule, Span> {
+    let gates = passes::bit_planes(rule, ranges)?;
+    Ok(if target.vectors == Vectors::Avx512 { passes::fuse_logic(&gates) } else { gates })
 }
 
 /// The last passes, which every variant of a kernel goes through.
@@ -225,17 +228,12 @@ struct Finisher<'a> {
 impl Finisher<'_> {
     /// `None` if the rule cannot be a circuit.
     fn finish(&self, rule: &Rule) -> Option<Rule> {
-        Some(match self.lanes {
-            Lanes::Of(width) => passes::narrow(&passes::legalise(rule), width, self.model).pruned(),
-            Lanes::Bits => {
-                let circuit = passes::bit_planes(rule, self.ranges).ok()?;
-                if self.target.vectors == Vectors::Avx512 {
-                    passes::fuse_logic(&circuit)
-                } else {
-                    circuit
-                }
+        match self.lanes {
+            Lanes::Of(width) => {
+                Some(passes::narrow(&passes::legalise(rule), width, self.model).pruned())
             }
-        })
+            Lanes::Bits => circuit(rule, self.ranges, self.target).ok(),
+        }
     }
 
     /// A second kernel, and the slices that it takes at once, if the rule is light enough for

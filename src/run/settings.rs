@@ -129,36 +129,21 @@ impl Settings {
     /// What a checkpoint keeps: the outputs and the plan. The inputs are in it already, and the
     /// next machine may be another.
     pub fn for_resuming(&self) -> Settings {
-        let Settings {
-            steps,
-            clock,
-            save,
-            every,
-            records,
-            report,
-            out,
-            checkpoint,
-            checkpoint_every,
-            colours,
-            range,
-            shade,
-            slice,
-            ..
-        } = self.clone();
+        let kept = self.clone();
         Settings {
-            steps,
-            clock,
-            save,
-            every,
-            records,
-            report,
-            out,
-            checkpoint,
-            checkpoint_every,
-            colours,
-            range,
-            shade,
-            slice,
+            steps: kept.steps,
+            clock: kept.clock,
+            save: kept.save,
+            every: kept.every,
+            records: kept.records,
+            report: kept.report,
+            out: kept.out,
+            checkpoint: kept.checkpoint,
+            checkpoint_every: kept.checkpoint_every,
+            colours: kept.colours,
+            range: kept.range,
+            shade: kept.shade,
+            slice: kept.slice,
             ..Settings::default()
         }
     }

@@ -38,10 +38,8 @@ impl Watch {
 
     /// Whether going from one step's values to the next one's must wake every cell.
     pub fn wakes_all(&self, before: &[Bits], after: &[Bits], was_steering: bool) -> bool {
-        let mut values = before
-            .iter()
-            .zip(after)
-            .zip(self.is_steered.iter().chain([&false].into_iter().cycle()));
+        let mut values =
+            before.iter().zip(after).zip(self.is_steered.iter().chain(std::iter::repeat(&false)));
         values
             .any(|((before, after), &is_steered)| before != after && !(is_steered && was_steering))
     }

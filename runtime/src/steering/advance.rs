@@ -60,9 +60,9 @@ impl Simulation {
         let sweeps = self.helm.batch.min(MOST_UPDATES / self.cell_count() / sweep).max(1);
         self.helm.batch = sweeps;
         let mut most = sweep * sweeps;
-        if self.model.cells_print() {
+        if let Some(printable) = self.helm.printable_steps {
             let if_all_print = sweep.max(4 * USUAL_LINES / self.cell_count());
-            most = most.min(if_all_print).min(self.helm.printable_steps);
+            most = most.min(if_all_print).min(printable);
         }
         let outcome = self.take_steps(self.rehearse(most.min(left), fused, pause), pause);
         let flushed = self.helm.text.flush();
@@ -76,18 +76,24 @@ impl Simulation {
         outcome.and(flushed)
     }
 
+    /// Whether anything has to run between steps.
+    pub(super) fn is_steered(&self) -> bool {
+        !(self.model.steering.is_empty()
+            && self.model.preamble.is_empty()
+            && self.helm.series.is_empty())
+    }
+
     fn take_steps(&mut self, plan: Advance, pause: Pause) -> Result<()> {
         let model = self.model.clone();
         let mut replies = self.run_nodes(plan.clone())?;
         let (spoken, fault) = heard(&mut replies);
-        self.helm.printable_steps =
-            (plan.steps.len() * USUAL_LINES / spoken.len().max(USUAL_LINES / 2)).max(1);
+        if let Some(printable) = &mut self.helm.printable_steps {
+            *printable =
+                (plan.steps.len() * USUAL_LINES / spoken.len().max(USUAL_LINES / 2)).max(1);
+        }
         let (mut spoken, mut requests) =
             (&spoken[..], plan.reductions.iter().enumerate().peekable());
-        let is_steered = !(model.steering.is_empty()
-            && model.preamble.is_empty()
-            && self.helm.series.is_empty());
-        if !is_steered {
+        if !self.is_steered() {
             self.helm.step = Some(fault.as_ref().map_or(plan.steps.end, |fault| fault.0.step));
             return self.let_cells_speak(spoken, fault.as_ref());
         }

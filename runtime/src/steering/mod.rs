@@ -43,8 +43,8 @@ pub struct Helm {
     /// How many steps to risk on a guess, and how many take a moment.
     patience: usize,
     batch: usize,
-    /// The steps to take at once, going by how much the cells printed last time.
-    printable_steps: usize,
+    /// If cells can print: the steps to take at once, going by how much they printed last time.
+    printable_steps: Option<usize>,
     text: TextOutput,
     records: Vec<Vec<(i32, f64)>>,
     colour_ranges: Vec<Option<[f64; 2]>>,
@@ -97,7 +97,7 @@ impl Helm {
             guesses: HashMap::new(),
             patience: usize::MAX,
             batch: 1,
-            printable_steps: 1,
+            printable_steps: model.cells_print().then_some(1),
             text: TextOutput::new(out),
             records: vec![Vec::new(); model.series.len()],
             colour_ranges: vec![None; model.substates.len()],

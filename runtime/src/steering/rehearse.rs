@@ -20,10 +20,7 @@ impl Simulation {
             shared: vec![(first, helm.course.values.clone())],
             reductions: vec![],
         };
-        if self.model.steering.is_empty()
-            && self.model.preamble.is_empty()
-            && helm.series.is_empty()
-        {
+        if !self.is_steered() {
             return plan;
         }
         let leaves = self.cell_count() / self.world.size[0] * self.world.size[0].div_ceil(PIECE);

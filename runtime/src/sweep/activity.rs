@@ -73,7 +73,10 @@ impl Activity {
         reach: usize,
         is_sparse: impl Fn(usize, usize) -> bool,
     ) -> Option<Vec<Range<isize>>> {
-        let own = Some(&slab.own[2]).filter(|_| !slab.own_cells().is_empty())?;
+        if slab.own_cells().is_empty() {
+            return None;
+        }
+        let own = &slab.own[2];
         let near = slab.grid.grow(2, own, reach);
         let weights: Vec<_> = near.clone().map(|slice| self.awake.count(slab, slice)).collect();
         let total: usize = weights.iter().sum();
