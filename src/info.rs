@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use camelot_rasters::{Georef, Kind};
-use camelot_runtime::{Checkpoint, Options, Statistics};
+use camelot_runtime::{Checkpoint, Options, Simulation, Statistics};
 
 use crate::messages::{Outcome, number, print};
 
@@ -29,7 +29,9 @@ type Rows = Vec<(String, String)>;
 fn checkpoint(path: &Path) -> Outcome<Rows> {
     let checkpoint = Checkpoint::open(path)?;
     let (georef, planned) = (checkpoint.georef().cloned(), checkpoint.settings()["steps"].as_i64());
-    let mut simulation = checkpoint.restore(Options::default())?;
+    let (model, world) = (checkpoint.model().clone(), checkpoint.world().clone());
+    let mut simulation = Simulation::new(model, world, Options::default())?;
+    checkpoint.restore(&mut simulation)?;
     let (model, world) = (simulation.model().clone(), simulation.world());
     let mut rows = vec![
         ("format", "checkpoint".into()),

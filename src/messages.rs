@@ -4,11 +4,16 @@ use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use carpet_lang::diagnostic::{Diagnostic, Severity};
 use carpet_lang::ir::Model;
 use carpet_lang::source::Sources;
 use console::style;
+use indicatif::MultiProgress;
+
+/// Progress bars make way for messages.
+pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
@@ -47,7 +52,7 @@ pub fn note(message: impl Display) {
 
 /// To standard error. If that is closed, there is nowhere left to say so.
 pub fn tell(message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{message}");
+    let _ = BARS.suspend(|| writeln!(std::io::stderr(), "{message}"));
 }
 
 /// To standard output.
@@ -95,16 +100,30 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// Three digits, in the unit that suits.
+pub fn duration(seconds: f64) -> String {
+    let (value, unit) = match seconds {
+        ..1e-3 => (seconds * 1e6, "µs"),
+        ..1.0 => (seconds * 1e3, "ms"),
+        ..600.0 => (seconds, "s"),
+        ..36e3 => (seconds / 60.0, "min"),
+        _ => (seconds / 3600.0, "h"),
+    };
+    format!("{value:.0$} {unit}", usize::from(value < 10.0) + usize::from(value < 100.0))
+}
+
 /// Rows with their columns lined up: the first to the left, the others to the right.
 pub fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let line = |row: &Vec<String>| {
         let rest = row
             .iter()
             .enumerate()
             .skip(1)
             .map(|(column, cell)| format!("  {cell:>0$}", width(column)));
-        format!("  {:1$}{2}\n", row[0], width(0), rest.collect::<String>())
+        format!("  {:1$}{2}", row[0], width(0), rest.collect::<String>()).trim_end().to_owned()
+            + "\n"
     };
     rows.iter().map(line).collect()
 }

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
+use camelot_scheduler::OwnJob;
+
 use crate::messages::Outcome;
 use crate::run::{self, Settings};
 
@@ -15,14 +17,14 @@ pub struct Arguments {
     #[arg(value_name = "CHECKPOINT")]
     file: PathBuf,
     #[command(flatten)]
-    settings: Settings,
+    pub settings: Settings,
 }
 
 /// The flags of `run` that a checkpoint has settled.
 pub const FIXED: [&str; 9] =
     ["size", "seed", "boundary", "load", "domain", "nodata", "series", "series_every", "clock"];
 
-pub fn resume(arguments: Arguments) -> Outcome {
+pub fn resume(arguments: Arguments, job: Option<OwnJob>) -> Outcome {
     let began = Instant::now();
-    run::finish(run::restore(&arguments.file, arguments.settings)?, began)
+    run::finish(run::restore(&arguments.file, arguments.settings, job)?, began)
 }

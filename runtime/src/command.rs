@@ -1,68 +1,141 @@
-//! All that a [`crate::Simulation`] can ask of a node, and all that it hears back.
+//! All that a [`crate::Simulation`] can ask of its nodes, and all that it hears back.
 //!
-//! Every node gets every command, and does its own part. Cells are numbered in the order of a
-//! plain loop, so each node's are consecutive.
+//! A command goes to the nodes that it concerns, and each does its own part. Cells are numbered in
+//! the order of a plain loop, so each node's are consecutive.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use carpet_lang::action::Reduction;
 use carpet_lang::interpret::Fault;
+use carpet_lang::ir::Model;
 use carpet_lang::{Bits, Program, World};
 use serde::{Deserialize, Serialize};
 
-use crate::reduce::Subtree;
+use crate::checkpoint::{Packing, Piece};
+use crate::cluster::{Member, Seat, Vitals};
+use crate::geometry::Partition;
+use crate::kernel::Library;
+use crate::node::{Sample, Usage};
+use crate::reduce::Partial;
 use crate::schedule::Schedule;
 use crate::sweep::{Spoken, Turn};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Command {
+    /// Takes the seat of this node's rank, and says what the node is.
+    Greet(Vec<Seat>),
+    /// The first node sends letters of these lengths to the second, and times each one's receipt.
+    Ping {
+        pair: [usize; 2],
+        lengths: Vec<usize>,
+    },
+    /// Gives the vitals that were last measured, and measures again in the background.
+    Sense {
+        threads: Vec<usize>,
+        waits: bool,
+    },
+    /// Starts a run, with a slab of zeros.
+    Begin(Box<Beginning>),
+    Work(Work),
+}
+
+/// What a node does within a run.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Work {
     /// Sets cells to values of the field's declared type, which its stored form can hold.
     Write {
         field: usize,
         first: usize,
+        #[serde(with = "serde_bytes")]
         values: Vec<u8>,
     },
     Read {
         field: usize,
         cells: Range<usize>,
     },
-    Install(Box<Installation>),
+    /// The code for the next `Arrange` or `Time`. Without a library the interpreter runs it.
+    Load(Box<Program>, Option<Library>),
+    Arrange(Box<Arrangement>),
     Advance(Advance),
     /// Takes back the last `Advance`, which must have been one sweep.
     Rewind,
-    Reduce(Vec<Reduction>),
+    Reduce {
+        reductions: Vec<Reduction>,
+        is_masked: bool,
+    },
+    /// Runs the code on a grid of its own, to see how fast the node is.
+    Time(Box<Sample>),
+    /// Makes this node's pieces of a checkpoint, and keeps them.
+    Pack(Packing),
+    /// Hands over the pieces of these blocks.
+    Fetch(Range<usize>),
 }
 
-/// The code to run from now on, and with it the form in which to store the cells.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Installation {
+pub struct Beginning {
+    #[serde(with = "crate::files::as_sources")]
+    pub model: Arc<Model>,
     pub world: World,
-    pub program: Program,
-    /// Without it the interpreter runs.
-    pub library: Option<PathBuf>,
-    pub schedule: Schedule,
+    pub partition: Partition,
+    /// For each rank.
+    pub threads: Vec<usize>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Where the cells are to be, in the form that the loaded code wants.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Arrangement {
+    pub world: World,
+    pub before: Partition,
+    pub after: Partition,
+    /// For each rank that has cells afterwards. All fuse as many steps.
+    pub schedules: Vec<Option<Schedule>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Advance {
     pub steps: Range<i32>,
     /// The parameters and steering variables from each of these steps on, the first included.
     pub shared: Vec<(i32, Arc<[Bits]>)>,
     /// What to reduce after which step, in order.
     pub reductions: Vec<(i32, Reduction)>,
+    /// Whether any node's cells have been written since the last steps.
+    pub follows_edit: bool,
 }
 
-/// Only what the command asked for is filled in.
+/// What one or more nodes have to say. Only what the command asked for is filled in.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reply {
+    #[serde(with = "serde_bytes")]
     pub values: Vec<u8>,
-    /// This node's part of each reduction.
-    pub reduced: Vec<Vec<Subtree>>,
+    pub reduced: Vec<Partial>,
     pub spoken: Vec<Spoken>,
-    /// This node's first. It has done all that came before.
+    /// The first. All that came before it has been done.
     pub fault: Option<(Turn, Fault)>,
-    pub computing_seconds: f64,
-    pub waiting_seconds: f64,
+    pub usage: Vec<Usage>,
+    pub pieces: Vec<Piece>,
+    pub members: Vec<Member>,
+    pub vitals: Vec<(usize, Vitals)>,
+    pub seconds: Vec<f64>,
+}
+
+impl Reply {
+    /// Adds what the nodes with the next cells said.
+    pub fn join(&mut self, next: Reply) {
+        fn append<T>(list: &mut Vec<T>, more: Vec<T>) {
+            if list.is_empty() { *list = more } else { list.extend(more) }
+        }
+        // A node that has faulted has fewer, but it has all that are still of use.
+        let mut partials = next.reduced.into_iter();
+        self.reduced.iter_mut().zip(&mut partials).for_each(|(own, next)| own.join(next));
+        self.reduced.extend(partials);
+        self.fault = self.fault.take().into_iter().chain(next.fault).min_by_key(|fault| fault.0);
+        append(&mut self.values, next.values);
+        append(&mut self.spoken, next.spoken);
+        append(&mut self.usage, next.usage);
+        append(&mut self.pieces, next.pieces);
+        append(&mut self.members, next.members);
+        append(&mut self.vitals, next.vitals);
+        append(&mut self.seconds, next.seconds);
+    }
 }

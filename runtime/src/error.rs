@@ -19,8 +19,19 @@ pub enum Error {
     File { path: PathBuf, cause: io::Error },
     #[error("cannot build the kernels, so try `--backend interpreter`: {0}")]
     Build(String),
-    #[error("a node failed: {0}")]
+    /// A node could not do what it was asked. The text names it.
+    #[error("{0}")]
     Node(String),
+    /// A node has died or hangs, and the others have gone with it.
+    #[error("{}", .0.cause)]
+    Lost(Loss),
+}
+
+#[derive(Clone, Debug)]
+pub struct Loss {
+    /// The names of the nodes at fault, as far as that is known.
+    pub nodes: Vec<String>,
+    pub cause: String,
 }
 
 /// Names the file in an error of the system's.

@@ -70,6 +70,16 @@ impl Grid {
         self.size[..self.cut].iter().product::<isize>() as usize
     }
 
+    /// The numbers of the cells in a part of the cut axis.
+    pub fn cells(&self, part: &Range<isize>) -> Range<usize> {
+        part.start as usize * self.cross_section()..part.end as usize * self.cross_section()
+    }
+
+    /// Slabs start at multiples of this.
+    pub fn unit(&self) -> usize {
+        if self.cut == 0 { PIECE } else { 1 }
+    }
+
     /// A cell's number in the order of a plain loop.
     pub fn index(&self, [x, row, slice]: [isize; 3]) -> usize {
         (x + self.size[0] * (row + self.size[1] * slice)) as usize
@@ -88,34 +98,49 @@ pub fn lines(area: &Area) -> impl Iterator<Item = (isize, isize)> + use<> {
     area[2].clone().flat_map(move |slice| rows.clone().map(move |row| (row, slice)))
 }
 
-/// Where each node's slab starts on the cut axis, and where the last one ends.
+/// Each rank's part of the cut axis. The parts lie end to end, though not in the order of ranks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Partition(Vec<isize>);
+pub struct Partition(Vec<Range<isize>>);
 
 impl Partition {
-    /// `shares` are not negative, and not all zero.
-    pub fn new(grid: &Grid, shares: &[f64]) -> Partition {
-        let (size, total) = (grid.size[grid.cut], shares.iter().sum::<f64>());
-        let unit = if grid.cut == 0 { PIECE as f64 } else { 1.0 };
-        let mut before = 0.0;
-        let ends = shares.iter().map(|share| {
+    /// Ranks in the order of their slabs, with shares that are not negative and not all zero.
+    pub fn new(grid: &Grid, ranks: usize, shares: &[(usize, f64)]) -> Partition {
+        let (size, total) = (grid.size[grid.cut], shares.iter().map(|each| each.1).sum::<f64>());
+        let (unit, mut parts) = (grid.unit() as f64, vec![0..0; ranks]);
+        let (mut before, mut start) = (0.0, 0);
+        for &(rank, share) in shares {
             before += share;
-            (((size as f64 / unit).ceil() * before / total).round() * unit).min(size as f64)
-                as isize
+            let end =
+                size.min((((size as f64 / unit).ceil() * before / total).round() * unit) as isize);
+            parts[rank] = if start < end { start..end } else { 0..0 };
+            start = end;
+        }
+        Partition(parts)
+    }
+
+    pub fn part(&self, rank: usize) -> Range<isize> {
+        self.0[rank].clone()
+    }
+
+    /// The ranks that have cells, in the order of their slabs.
+    pub fn slabs(&self) -> Vec<(usize, Range<isize>)> {
+        let parts = self.0.iter().cloned().enumerate();
+        let mut slabs: Vec<_> = parts.filter(|(_, part)| !part.is_empty()).collect();
+        slabs.sort_by_key(|(_, part)| part.start);
+        slabs
+    }
+
+    /// The ranks that have some of these cells, each with those that it has.
+    pub fn owners(&self, grid: &Grid, cells: Range<usize>) -> Vec<(usize, Range<usize>)> {
+        let shares = self.slabs().into_iter().map(|(rank, part)| {
+            let own = grid.cells(&part);
+            (rank, cells.start.max(own.start)..cells.end.min(own.end))
         });
-        Partition([0].into_iter().chain(ends).collect())
-    }
-
-    pub fn parts(&self) -> impl ExactSizeIterator<Item = Range<isize>> {
-        self.0.windows(2).map(|ends| ends[0]..ends[1])
-    }
-
-    pub fn part(&self, node: usize) -> Range<isize> {
-        self.0[node]..self.0[node + 1]
+        shares.filter(|(_, cells)| !cells.is_empty()).collect()
     }
 
     /// Whether more than one node has cells.
     pub fn is_split(&self) -> bool {
-        self.parts().filter(|part| !part.is_empty()).count() > 1
+        self.0.iter().filter(|part| !part.is_empty()).count() > 1
     }
 }

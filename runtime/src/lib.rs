@@ -1,7 +1,8 @@
 //! Runs a checked model: its grid, kernels, threads, nodes and files.
 //!
 //! [`Simulation`] is the one way in. It reaches its nodes only by serialisable commands, and one
-//! node is the ordinary case of many.
+//! node is the ordinary case of many. Which nodes there are, and which rows each has, is decided
+//! elsewhere.
 
 mod capacity;
 mod checkpoint;
@@ -10,22 +11,36 @@ mod command;
 mod error;
 pub mod files;
 mod geometry;
-mod halo;
+mod install;
 mod kernel;
 mod node;
+mod placement;
 mod pool;
+mod probe;
+mod recovery;
 mod reduce;
 mod schedule;
 mod simulation;
 mod stages;
 mod steering;
+mod stepping;
 mod storage;
 mod sweep;
+mod timing;
 mod transport;
 
-pub use checkpoint::Checkpoint;
-pub use error::{Error, Result};
-pub use kernel::widest_vectors;
+pub use capacity::show_bytes;
+pub use checkpoint::{Checkpoint, Label, Saved};
+#[cfg(feature = "mpi")]
+pub use cluster::Rank;
+pub use cluster::{Cluster, Job, Link, Member, Seat, Vitals};
+pub use error::{Error, Loss, Result};
+pub use kernel::{private_folder, widest_vectors};
+pub use node::Usage;
+pub use placement::{Placement, moment};
+pub use probe::Demand;
+pub use recovery::Healer;
 pub use schedule::{Schedule, Tuning};
-pub use simulation::{Backend, NodeTiming, Options, Simulation, Statistics, Timing};
+pub use simulation::{Backend, Note, Options, Simulation, Statistics};
 pub use steering::{Pause, unless_closed};
+pub use timing::{NodeTiming, Period, Timing};

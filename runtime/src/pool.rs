@@ -120,10 +120,16 @@ pub fn spawn<T: Send + 'static>(
 
 /// The next message, or `None` if the sender is gone.
 pub fn receive<T>(receiver: &Receiver<T>) -> Option<T> {
-    let early = soon(|| {
-        Some(receiver.try_recv()).filter(|tried| !matches!(tried, Err(TryRecvError::Empty)))
+    receive_within(receiver, Duration::MAX)
+}
+
+pub fn receive_within<T>(receiver: &Receiver<T>, patience: Duration) -> Option<T> {
+    let start = Instant::now();
+    let early = soon(|| match receiver.try_recv() {
+        Err(TryRecvError::Empty) if start.elapsed() < patience => None,
+        tried => Some(tried.ok()),
     });
-    early.map_or_else(|| receiver.recv().ok(), Result::ok)
+    early.unwrap_or_else(|| receiver.recv_timeout(patience.saturating_sub(start.elapsed())).ok())
 }
 
 /// Polls for a moment, giving way to any thread that needs the core.

@@ -7,7 +7,7 @@
 use carpet_lang::{Program, Stored};
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::{Grid, PIECE, Partition};
+use crate::geometry::{Grid, PIECE};
 
 /// A row of a tile has a bit for each vector in a 64-bit mask.
 const MOST_VECTORS: usize = 64;
@@ -23,6 +23,7 @@ const THIRD_CACHE: f64 = 16e6;
 const LARGEST_RINGS: f64 = 7e6;
 /// The rings of all threads may take this much, and a twentieth of the slab.
 const RING_MEMORY: f64 = 24e6;
+const CYCLES_PER_SECOND: f64 = 3.5e9;
 /// The rows of a block in 3-D.
 const BLOCK_ROWS: usize = 12;
 
@@ -58,10 +59,13 @@ pub struct Shape {
 }
 
 /// What a schedule is chosen for.
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub program: &'a Program,
     pub grid: &'a Grid,
-    pub partition: &'a Partition,
+    /// The slab's extent on the cut axis, and how many slabs there are.
+    pub thickness: usize,
+    pub slabs: usize,
     pub threads: usize,
     pub has_reductions: bool,
     pub tuning: Tuning,
@@ -81,22 +85,29 @@ pub fn joins_ends(grid: &Grid, program: &Program) -> bool {
     grid.wraps(0) && program.storage.iter().all(|stored| fits(stored.cell_bits()))
 }
 
+/// The best schedule, after the seconds that a step is thought to take with every cell awake.
 /// `None` if a single step reaches further than a tile is wide.
-pub fn schedule(job: &Job) -> Option<Schedule> {
+pub fn schedule(job: &Job) -> Option<(f64, Schedule)> {
+    candidates(job).into_iter().min_by(|a, b| a.0.total_cmp(&b.0))
+}
+
+/// The best for each number of steps in a sweep.
+pub fn candidates(job: &Job) -> Vec<(f64, Schedule)> {
     let model = CostModel::new(job);
+    let best_with = |fused| {
+        model.best_with(fused).map(|(cycles, schedule)| (cycles / CYCLES_PER_SECOND, schedule))
+    };
     match job.tuning.fuse {
-        Some(most) => (1..=most.min(256)).rev().find_map(|fused| model.best_with(fused)),
+        Some(most) => (1..=most.min(256)).rev().find_map(best_with).into_iter().collect(),
         None => {
             let counts = STEP_COUNTS.into_iter().filter(|&steps| model.halo_fits(steps));
-            counts.filter_map(|fused| model.best_with(fused)).min_by(|a, b| a.0.total_cmp(&b.0))
+            counts.filter_map(best_with).collect()
         }
     }
-    .map(|(_, schedule)| schedule)
 }
 
 struct CostModel<'a> {
     job: &'a Job<'a>,
-    /// Of the largest slab, which takes the longest.
     extent: [usize; 3],
     reach: [usize; 3],
     /// The bytes of one vector in the planes that are loaded, and in those that are stored.
@@ -109,7 +120,6 @@ struct CostModel<'a> {
 impl<'a> CostModel<'a> {
     fn new(job: &'a Job) -> Self {
         let program = job.program;
-        let thickest = job.partition.parts().max_by_key(|part| part.len()).unwrap_or_default();
         let bytes = |is_counted: &dyn Fn(usize) -> bool| {
             let fields = program.storage.iter().enumerate().filter(|(field, _)| is_counted(*field));
             fields
@@ -121,7 +131,7 @@ impl<'a> CostModel<'a> {
         let ringed = loaded + bytes(&|field| program.writes(field) && program.reads_around(field));
         CostModel {
             job,
-            extent: job.grid.slab(thickest).map(|range| range.len()),
+            extent: job.grid.slab(0..job.thickness as isize).map(|range| range.len()),
             reach: step_reach(program),
             loaded,
             stored,
@@ -136,7 +146,7 @@ impl<'a> CostModel<'a> {
     /// Halos may add a twentieth to the memory, or a few megabytes.
     fn halo_fits(&self, steps: usize) -> bool {
         let grid = self.job.grid;
-        let depth = 2 * steps * self.reach[grid.cut] * (self.job.partition.parts().len() - 1);
+        let depth = 2 * steps * self.reach[grid.cut] * (self.job.slabs - 1);
         let bytes = (depth * grid.cross_section()) as f64 * self.cell_bytes();
         steps == 1 || depth * 20 < grid.size[grid.cut] as usize || bytes < 12e6
     }
@@ -147,10 +157,7 @@ impl<'a> CostModel<'a> {
         let job = self.job;
         let is_plain = !job.has_reductions
             && job.program.kernels.iter().all(|kernel| !kernel.consults && kernel.dense.is_some());
-        is_plain
-            && job.grid.wraps(2)
-            && !job.partition.is_split()
-            && slab_bytes < 2.0 * SECOND_CACHE
+        is_plain && job.grid.wraps(2) && job.slabs == 1 && slab_bytes < 2.0 * SECOND_CACHE
     }
 
     /// The best schedule of so many steps, with its cost.
@@ -208,8 +215,7 @@ impl<'a> CostModel<'a> {
         let (grid, count) = (self.job.grid, schedule.dense.counts(self.extent, schedule)[axis]);
         let is_round =
             [count == 1 && joins_ends(grid, self.job.program), false, schedule.circles][axis];
-        let is_open =
-            grid.wraps(axis) && !is_round || axis == grid.cut && self.job.partition.is_split();
+        let is_open = grid.wraps(axis) && !is_round || axis == grid.cut && self.job.slabs > 1;
         let sides = 2.0 * (count - usize::from(!is_open)) as f64 / count as f64;
         let margin = steps * self.reach[axis] as f64;
         let rounding = if axis == 0 && self.reach[0] > 0 {
@@ -255,7 +261,7 @@ impl<'a> CostModel<'a> {
         let in_call = self.slice_bytes(schedule) * (wave + 2.0 * self.reach[2] as f64).min(depth)
             / FIRST_CACHE;
         let rings = self.slice_bytes(schedule) * depth;
-        let threads = (schedule.threads * self.job.partition.parts().len()) as f64;
+        let threads = (schedule.threads * self.job.slabs) as f64;
         let allowed =
             LARGEST_RINGS.min(RING_MEMORY / threads + slab_bytes / 20.0 / schedule.threads as f64);
         // Cycles for each byte that a step touches, by the caches that it has to go to.
@@ -278,8 +284,7 @@ impl<'a> CostModel<'a> {
             .iter()
             .product::<usize>()
             .div_ceil(schedule.threads) as f64;
-        let meeting =
-            8e3 * f64::from(schedule.threads > 1) + 30e3 * f64::from(self.job.partition.is_split());
+        let meeting = 8e3 * f64::from(schedule.threads > 1) + 30e3 * f64::from(self.job.slabs > 1);
         // Where cells sleep, short sweeps are all overhead, and long ones load far more than is awake.
         let spread = fused * self.reach[2] as f64 * (instructions as f64 / 1e5).min(1e-3);
         let sleeping = if program.tracks { 1.0 + 0.5 / fused + spread } else { 1.0 };

@@ -3,30 +3,32 @@
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, Program, Target, Technique, Ty, World};
+use carpet_lang::{Bits, Technique, Ty, Vectors, World};
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::Cluster;
-use crate::command::{Command, Installation, Reply};
-use crate::error::{Result, refuse};
+use crate::checkpoint::Saver;
+use crate::cluster::{Cluster, Link, Order, Seat};
+use crate::command::{Command, Reply, Work};
+use crate::error::Result;
 use crate::geometry::{Grid, Partition, overlap};
-use crate::schedule::{Job, Schedule, Tuning, schedule};
+use crate::install::Installed;
+use crate::placement::Placement;
+use crate::recovery::{Entry, Healer, Journal};
+use crate::reduce::{self, Partial};
+use crate::schedule::Tuning;
 use crate::steering::Helm;
-use crate::{capacity, kernel, reduce};
+use crate::timing::Timing;
 
 /// How a run is carried out. None of it changes the result.
 #[derive(Clone, Debug)]
 pub struct Options {
     pub backend: Backend,
-    pub target: Target,
-    /// The relative size of each node's slab.
-    pub shares: Vec<f64>,
-    /// For each node.
-    pub threads: usize,
+    /// The widest to use. By default each node uses its own widest.
+    pub vectors: Option<Vectors>,
+    pub without: Vec<Technique>,
     pub tuning: Tuning,
     /// The only folder in which the model can write.
     pub out: PathBuf,
@@ -40,13 +42,11 @@ pub enum Backend {
 }
 
 impl Default for Options {
-    /// Native code on one node with all the cores.
     fn default() -> Options {
         Options {
             backend: Backend::Native,
-            target: Target { vectors: kernel::widest_vectors(), without: Vec::new() },
-            shares: vec![1.0],
-            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            vectors: None,
+            without: Vec::new(),
             tuning: Tuning::default(),
             out: ".".into(),
         }
@@ -58,31 +58,28 @@ pub struct Simulation {
     pub(crate) world: World,
     pub(crate) options: Options,
     pub(crate) grid: Grid,
-    partition: Partition,
-    cluster: Cluster,
-    /// How the processes are installed, if they are.
-    installed: Option<(Schedule, Vec<carpet_lang::Range>)>,
+    pub(crate) cluster: Cluster,
+    pub(crate) partition: Partition,
+    /// What the placement says of the halos and of the way to the nodes.
+    pub(crate) depth: Option<usize>,
+    pub(crate) link: Link,
+    /// The processes, if they are installed.
+    pub(crate) installed: Option<Installed>,
+    pub(crate) is_edited: bool,
     pub(crate) helm: Helm,
+    pub(crate) saver: Saver,
+    pub(crate) journal: Journal,
+    pub(crate) healer: Option<Box<dyn Healer>>,
     pub(crate) timing: Timing,
-    notes: Vec<String>,
+    notes: Vec<Note>,
 }
 
-/// Times are in seconds.
-#[derive(Clone, Debug, Default)]
-pub struct Timing {
-    /// The steps before this were taken by an earlier run.
-    pub first_step: i32,
-    pub compiling: f64,
-    pub stepping: f64,
-    pub nodes: Vec<NodeTiming>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct NodeTiming {
-    /// Along the slowest axis.
-    pub rows: usize,
-    pub computing: f64,
-    pub waiting: f64,
+/// Something that the user should be told.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Note {
+    pub text: String,
+    /// Whether it is worth saying to one who has asked for silence.
+    pub is_urgent: bool,
 }
 
 /// Of the cells within the domain. The least and the greatest ignore NaN.
@@ -94,16 +91,23 @@ pub struct Statistics {
 }
 
 impl Simulation {
-    /// A grid of zeros. Set parameters and load files, then [`Self::start`].
+    /// A grid of zeros on one node with all the cores. Set parameters and load files, then
+    /// [`Self::start`].
     pub fn new(model: Arc<Model>, world: World, options: Options) -> Result<Simulation> {
-        capacity::check(&model, &world, &options)?;
+        let cluster = Cluster::of_threads(&Seat::numbered(1, None))?;
+        Simulation::on(cluster, &Placement::in_order(&[1.0]), model, world, options)
+    }
+
+    /// As [`Self::new`], on these nodes.
+    pub fn on(
+        cluster: Cluster,
+        placement: &Placement,
+        model: Arc<Model>,
+        world: World,
+        options: Options,
+    ) -> Result<Simulation> {
+        crate::capacity::check_size(&world)?;
         let grid = Grid::new(&model, &world);
-        let partition = Partition::new(&grid, &options.shares);
-        let cluster = Cluster::start(&model, &world, &partition, options.threads)?;
-        let nodes =
-            partition.parts().map(|part| NodeTiming { rows: part.len(), ..NodeTiming::default() });
-        let timing = Timing { nodes: nodes.collect(), ..Timing::default() };
-        let helm = Helm::new(&model, options.out.clone());
         let notes = model.regions.iter().enumerate().filter_map(|(index, region)| {
             let (area, whole) = (reduce::region_area(&model, &world, index), grid.whole());
             let inside = [0, 1, 2].map(|axis| overlap(&area[axis], &whole[axis]));
@@ -115,19 +119,27 @@ impl Simulation {
             (inside != area || area.iter().any(Range::is_empty))
                 .then(|| format!("the region `{}` {problem} a grid of this size", region.name))
         });
-        let notes = notes.collect();
-        Ok(Simulation {
+        let notes = notes.map(|text| Note { text, is_urgent: false }).collect();
+        let mut simulation = Simulation {
+            helm: Helm::new(&model, options.out.clone()),
+            partition: Partition::new(&grid, 0, &[]),
             model,
             world,
             options,
             grid,
-            partition,
             cluster,
+            depth: None,
+            link: Link::SHARED,
             installed: None,
-            helm,
-            timing,
+            is_edited: false,
+            saver: Saver::default(),
+            journal: Journal::default(),
+            healer: None,
+            timing: Timing::default(),
             notes,
-        })
+        };
+        simulation.begin(placement)?;
+        Ok(simulation)
     }
 
     pub fn model(&self) -> &Arc<Model> {
@@ -143,20 +155,17 @@ impl Simulation {
         self.options.backend
     }
 
-    pub fn schedule(&self) -> Option<&Schedule> {
-        self.installed.as_ref().map(|installed| &installed.0)
-    }
-
     pub fn timing(&self) -> &Timing {
         &self.timing
     }
 
-    /// What the user should be told, since this was last called.
-    pub fn take_notes(&mut self) -> Vec<String> {
+    /// Those since this was last called.
+    pub fn take_notes(&mut self) -> Vec<Note> {
         std::mem::take(&mut self.notes)
     }
 
-    pub(crate) fn note(&mut self, note: String) {
+    pub(crate) fn note(&mut self, text: String, is_urgent: bool) {
+        let note = Note { text, is_urgent };
         self.notes.extend((!self.notes.contains(&note)).then_some(note));
     }
 
@@ -166,46 +175,42 @@ impl Simulation {
 
     /// The values of one field, in its declared type. Cells are numbered x fastest, from 0.
     pub fn read(&mut self, field: usize, cells: Range<usize>) -> Result<Vec<u8>> {
-        let parts =
-            self.call(Command::Read { field, cells })?.into_iter().map(|reply| reply.values);
-        Ok(parts.reduce(|all, part| [all, part].concat()).unwrap_or_default())
+        self.healing(|this| {
+            let work = Work::Read { field, cells: cells.clone() };
+            Ok(this.call(this.owners(cells.clone()), work)?.values)
+        })
     }
 
     /// Sets cells from `first` on. Those outside the domain must stay 0.
     pub fn write(&mut self, field: usize, first: usize, values: Vec<u8>) -> Result<()> {
         let ty = self.model.field_type(field);
-        if let Some((_, ranges)) = self.installed.as_ref().filter(|_| ty.is_integer()) {
-            let allowed = ranges[field].low..=ranges[field].high;
-            if !values
-                .chunks(ty.bytes())
-                .all(|value| allowed.contains(&ty.to_integer(ty.load(value))))
-            {
-                // Back to the declared types, until the next step specialises for the new values.
-                self.install(Program::interpreted(&self.model, &self.world, false), None)?;
-                self.installed = None;
+        self.healing(|this| {
+            this.make_room_for(field, &values)?;
+            let cells = first..first + values.len() / ty.bytes();
+            for (rank, own) in this.partition.owners(&this.grid, cells) {
+                let values =
+                    values[(own.start - first) * ty.bytes()..(own.end - first) * ty.bytes()].into();
+                this.call(vec![rank], Work::Write { field, first: own.start, values })?;
             }
-        }
-        self.call(Command::Write { field, first, values }).map(drop)
+            Ok(())
+        })?;
+        self.is_edited = true;
+        self.saver.touch(field);
+        self.journal.add(|| Entry::Write { field, first, values });
+        Ok(())
     }
 
     pub fn reduce(&mut self, reductions: &[Reduction]) -> Result<Vec<Bits>> {
-        let replies = self.call(Command::Reduce(reductions.to_vec()))?;
-        Ok(reductions
-            .iter()
-            .enumerate()
-            .map(|(index, &each)| self.total(each, &replies, index))
-            .collect())
-    }
-
-    /// Joins the nodes' parts of the `index`-th reduction in their replies.
-    pub(crate) fn total(&self, reduction: Reduction, replies: &[Reply], index: usize) -> Bits {
-        let subtrees: Vec<_> =
-            replies.iter().flat_map(|reply| &reply.reduced[index]).copied().collect();
-        reduce::result(reduction.reducer, self.model.field_type(reduction.field), &subtrees)
+        let reply = self.healing(|this| {
+            let work =
+                Work::Reduce { reductions: reductions.to_vec(), is_masked: this.world.masked };
+            this.call(this.workers(), work)
+        })?;
+        Ok(reply.reduced.iter().map(Partial::result).collect())
     }
 
     /// The results of some reducers over the whole of a field, each with its type.
-    fn reduce_all<const N: usize>(
+    pub(crate) fn reduce_all<const N: usize>(
         &mut self,
         field: usize,
         reducers: [Reducer; N],
@@ -228,101 +233,16 @@ impl Simulation {
         Ok(all)
     }
 
-    pub(crate) fn call(&mut self, command: Command) -> Result<Vec<Reply>> {
-        self.cluster.call(command)
+    pub(crate) fn call(&mut self, ranks: Vec<usize>, work: Work) -> Result<Reply> {
+        self.cluster.call(Order::new(ranks, Command::Work(work)), vec![])
     }
 
-    /// Installs `init`, unless it would do nothing, and says which.
-    pub(crate) fn install_init(&mut self) -> Result<bool> {
-        let (program, _) = self.compile(None);
-        let has_work = program
-            .kernels
-            .iter()
-            .any(|kernel| kernel.consults || !kernel.footprint.writes.is_empty());
-        if has_work {
-            self.build_and_install(program)?;
-        }
-        Ok(has_work)
+    /// The ranks that have cells, in the order of their slabs.
+    pub(crate) fn workers(&self) -> Vec<usize> {
+        self.owners(0..self.cell_count())
     }
 
-    /// Specialises the processes for the values that the grid holds, if that is still to do.
-    pub(crate) fn prepare(&mut self) -> Result<Schedule> {
-        if let Some((schedule, _)) = self.installed {
-            return Ok(schedule);
-        }
-        let mut present = Vec::new();
-        for field in 0..self.model.field_count() {
-            let mut range = carpet_lang::Range::ZERO;
-            if self.model.field_type(field).is_integer() && self.options.backend == Backend::Native
-            {
-                let [low, high] = self
-                    .reduce_all(field, [Reducer::Min, Reducer::Max])?
-                    .map(|(ty, bits)| ty.to_integer(bits));
-                range = carpet_lang::Range::new(low.min(0), high.max(0));
-            }
-            present.push(range);
-        }
-        present.extend(self.world.masked.then_some(carpet_lang::Range::new(0, 1)));
-        let (program, ranges) = self.compile(Some(&present));
-        let schedule = self.build_and_install(program)?;
-        self.installed = Some((schedule, ranges));
-        Ok(schedule)
-    }
-
-    /// The program, and the values within which it is right.
-    fn compile(
-        &mut self,
-        present: Option<&[carpet_lang::Range]>,
-    ) -> (Program, Vec<carpet_lang::Range>) {
-        if self.options.backend == Backend::Interpreter {
-            let declared = (0..=self.model.field_count())
-                .map(|field| carpet_lang::Range::of(self.model.field_type(field)));
-            return (
-                Program::interpreted(&self.model, &self.world, present.is_none()),
-                declared.collect(),
-            );
-        }
-        let start = Instant::now();
-        let compiled =
-            carpet_lang::compile(&self.model, &self.world, &self.options.target, present);
-        self.timing.compiling += start.elapsed().as_secs_f64();
-        (compiled.program, compiled.ranges)
-    }
-
-    fn build_and_install(&mut self, mut program: Program) -> Result<Schedule> {
-        let (start, mut library) = (Instant::now(), None);
-        if self.options.backend == Backend::Native {
-            library =
-                kernel::build(&std::mem::take(&mut program.source), self.options.target.vectors)?;
-            if library.is_none() {
-                self.note("there is no `rustc`, so the interpreter runs: the same result, far more slowly".into());
-                self.options.backend = Backend::Interpreter;
-                program = Program::interpreted(&self.model, &self.world, program.is_init);
-            }
-        }
-        self.timing.compiling += start.elapsed().as_secs_f64();
-        self.install(program, library)
-    }
-
-    fn install(&mut self, program: Program, library: Option<PathBuf>) -> Result<Schedule> {
-        let Options { threads, mut tuning, .. } = self.options;
-        if program.is_init || !self.options.target.uses(Technique::Fusion) {
-            tuning.fuse = Some(1);
-        }
-        let has_reductions = self.helm.reduces();
-        let job = Job {
-            program: &program,
-            grid: &self.grid,
-            partition: &self.partition,
-            threads,
-            has_reductions,
-            tuning,
-        };
-        let Some(schedule) = schedule(&job) else {
-            return refuse("the processes together reach further along x than a tile is wide");
-        };
-        let installation = Installation { world: self.world.clone(), program, library, schedule };
-        self.call(Command::Install(installation.into()))?;
-        Ok(schedule)
+    pub(crate) fn owners(&self, cells: Range<usize>) -> Vec<usize> {
+        self.partition.owners(&self.grid, cells).into_iter().map(|(rank, _)| rank).collect()
     }
 }

@@ -1,65 +1,90 @@
 //! When a run writes a checkpoint, and what it keeps of its settings.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use camelot_rasters::Georef;
-use camelot_runtime::{Checkpoint, Simulation};
-use serde_json::{Value, json};
+use camelot_runtime::files::Outputs;
+use camelot_runtime::{Checkpoint, Error, Label, Saved, Simulation};
+use camelot_scheduler::{Kind, Scheduler};
 
 use super::settings::Settings;
-use crate::messages::Outcome;
+use crate::messages::{Failure, Outcome, note};
 
-/// Without `--checkpoint-every`, the run goes on for this many times what the last one took.
-const PATIENCE: u32 = 100;
-const LEAST_INTERVAL: Duration = Duration::from_secs(30);
+/// Until one has been timed, a checkpoint is taken to cost so many seconds, and for each byte.
+const GUESSED_COST: [f64; 2] = [2e-3, 1e-9];
+const DUE: &str = "it was due";
 
 pub struct Checkpoints {
     path: PathBuf,
-    is_asked_for: bool,
+    label: Label,
+    purpose: Purpose,
     every: Option<i32>,
-    due: Instant,
+    /// When the last was begun, and what it cost.
+    last: (Instant, f64),
     saved_at: Option<i32>,
-    georef: Option<Georef>,
-    settings: Value,
-    /// For the report.
-    pub events: Vec<Value>,
+    /// Whether the user has been given the file, which then stays.
+    is_claimed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    None,
+    /// A run on a grid keeps them unasked, for as long as it lasts.
+    Healing,
+    AskedFor,
 }
 
 impl Checkpoints {
-    pub fn new(settings: &Settings, model: &Path, georef: Option<Georef>) -> Outcome<Checkpoints> {
-        let is_asked_for = settings.checkpoint.is_some() || settings.checkpoint_every.is_some();
+    pub fn new(
+        settings: &Settings,
+        scheduler: &Scheduler,
+        simulation: &mut Simulation,
+        georef: Option<Georef>,
+    ) -> Outcome<Checkpoints> {
+        let purpose = match settings.checkpoint.is_some() || settings.checkpoint_every.is_some() {
+            true => Purpose::AskedFor,
+            false if scheduler.is_spread(simulation) => Purpose::Healing,
+            false => Purpose::None,
+        };
+        let model = simulation.model();
         let path = settings.checkpoint.clone().unwrap_or_else(|| {
             // Nobody named this file, so it must not take the place of one that is there.
-            let (folder, stem) = (
-                settings.out.clone().unwrap_or_default(),
-                model.file_stem().unwrap_or_default().to_string_lossy(),
-            );
+            let folder = settings.out.clone().unwrap_or_default();
+            let stem = Path::new(&model.sources.files[0].name)
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy();
             let names = (1..).map(|number| {
                 if number == 1 { format!("{stem}.ckpt") } else { format!("{stem}-{number}.ckpt") }
             });
-            names.map(|name| folder.join(name)).find(|path| !path.exists()).unwrap_or_default()
+            names
+                .map(|name| folder.join(name))
+                .find(|path| Checkpoint::is_free(path))
+                .unwrap_or_default()
         });
-        if is_asked_for {
+        if purpose == Purpose::AskedFor {
             camelot_rasters::check_file(&path)?;
         }
         if path.exists() && !Checkpoint::is_one(&path) {
-            return Err(crate::messages::Failure::Fault(format!(
+            return Err(Failure::Fault(format!(
                 "{} is not a checkpoint, and would be lost",
                 path.display()
             )));
         }
-        let (every, due) = (settings.checkpoint_every, Instant::now() + LEAST_INTERVAL);
-        let settings = serde_json::to_value(settings.for_resuming())?;
+        let cell_bytes: usize =
+            (0..model.field_count()).map(|field| model.field_type(field).bytes()).sum();
         Ok(Checkpoints {
             path,
-            is_asked_for,
-            every,
-            due,
+            label: Label { georef, settings: serde_json::to_value(settings.for_resuming())? },
+            purpose,
+            every: settings.checkpoint_every,
+            last: (
+                Instant::now(),
+                GUESSED_COST[0] + GUESSED_COST[1] * (cell_bytes * simulation.cell_count()) as f64,
+            ),
             saved_at: None,
-            georef,
-            settings,
-            events: Vec::new(),
+            is_claimed: purpose == Purpose::AskedFor,
         })
     }
 
@@ -68,34 +93,136 @@ impl Checkpoints {
         self.every.map_or(i32::MAX, |every| (step / every + 1).saturating_mul(every))
     }
 
-    pub fn write_requested(&mut self, simulation: &mut Simulation) -> Outcome {
-        let paths = simulation.take_requested_saves();
-        paths.iter().try_for_each(|path| self.write(simulation, path, "the model called cpt_save"))
-    }
-
-    /// Writes the one that the settings call for now, if any.
-    pub fn attend(&mut self, simulation: &mut Simulation, is_last: bool) -> Outcome {
-        let is_due =
-            self.every.map_or(Instant::now() >= self.due, |every| simulation.step() % every == 0);
-        if self.is_asked_for && (is_due || is_last) {
-            self.save(simulation, if is_last { "the run ended" } else { "it was due" })?;
+    pub fn write_requested(
+        &mut self,
+        simulation: &mut Simulation,
+        scheduler: &Scheduler,
+    ) -> Outcome {
+        for path in simulation.take_requested_saves() {
+            self.wait(simulation, scheduler)?;
+            log(
+                scheduler,
+                &simulation.save_checkpoint(&path, &self.label)?,
+                "the model called cpt_save",
+            );
         }
         Ok(())
+    }
+
+    /// Begins the one that is due, if any. It is written while the steps go on.
+    pub fn attend(
+        &mut self,
+        simulation: &mut Simulation,
+        scheduler: &Scheduler,
+        outputs: &mut Outputs,
+    ) -> Outcome {
+        let polled = simulation.poll_checkpoint();
+        self.hear(polled, simulation, scheduler)?;
+        let is_due = match self.every {
+            _ if self.purpose == Purpose::None || self.saved_at == Some(simulation.step()) => false,
+            Some(every) => simulation.step() % every == 0,
+            None => {
+                !simulation.is_checkpointing()
+                    && self.last.0.elapsed().as_secs_f64()
+                        >= scheduler.checkpoint_interval(self.last.1)
+            }
+        };
+        if is_due {
+            self.make_way(simulation, scheduler, outputs)?;
+            let begun = simulation.begin_checkpoint(&self.path, &self.label);
+            self.hear(begun, simulation, scheduler)?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the one in hand.
+    pub fn wait(&mut self, simulation: &mut Simulation, scheduler: &Scheduler) -> Outcome {
+        let finished = simulation.finish_checkpoint();
+        self.hear(finished, simulation, scheduler)
     }
 
     /// Writes the run's own checkpoint, and gives its path.
-    pub fn save(&mut self, simulation: &mut Simulation, reason: &str) -> Outcome<PathBuf> {
-        let (path, start) = (self.path.clone(), Instant::now());
-        if self.saved_at.replace(simulation.step()) != Some(simulation.step()) {
-            self.write(simulation, &path, reason)?;
-            self.due = Instant::now() + LEAST_INTERVAL.max(start.elapsed() * PATIENCE);
+    pub fn save(
+        &mut self,
+        simulation: &mut Simulation,
+        scheduler: &Scheduler,
+        outputs: &mut Outputs,
+        reason: &str,
+    ) -> Outcome<PathBuf> {
+        self.make_way(simulation, scheduler, outputs)?;
+        if self.saved_at != Some(simulation.step()) {
+            log(scheduler, &simulation.save_checkpoint(&self.path, &self.label)?, reason);
         }
-        Ok(path)
+        (self.saved_at, self.is_claimed) = (Some(simulation.step()), true);
+        Ok(self.path.clone())
     }
 
-    fn write(&mut self, simulation: &mut Simulation, path: &Path, reason: &str) -> Outcome {
-        simulation.save_checkpoint(path, self.georef.as_ref(), self.settings.clone())?;
-        self.events.push(json!({ "step": simulation.step(), "kind": "checkpoint", "reason": reason, "file": path.to_string_lossy() }));
+    pub fn save_last(
+        &mut self,
+        simulation: &mut Simulation,
+        scheduler: &Scheduler,
+        outputs: &mut Outputs,
+    ) -> Outcome {
+        match self.purpose {
+            Purpose::AskedFor => {
+                self.save(simulation, scheduler, outputs, "the run ended").map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// One that nobody asked for goes when the run has succeeded, and is pointed out otherwise.
+    pub fn wind_up(&self, outcome: &Outcome) {
+        match (self.saved_at.filter(|_| !self.is_claimed), outcome) {
+            (Some(_), Ok(())) => Checkpoint::remove(&self.path),
+            (Some(step), Err(_)) => {
+                note(format_args!("{} has the run at step {step}", self.path.display()))
+            }
+            (None, _) => {}
+        }
+    }
+
+    fn make_way(
+        &mut self,
+        simulation: &mut Simulation,
+        scheduler: &Scheduler,
+        outputs: &mut Outputs,
+    ) -> Outcome {
+        self.wait(simulation, scheduler)?;
+        outputs.flush()?;
+        self.last.0 = Instant::now();
         Ok(())
     }
+
+    fn hear(
+        &mut self,
+        outcome: Result<Option<Saved>, Error>,
+        simulation: &Simulation,
+        scheduler: &Scheduler,
+    ) -> Outcome {
+        match outcome {
+            Ok(None) => {}
+            Ok(Some(saved)) => {
+                log(scheduler, &saved, DUE);
+                (self.saved_at, self.last.1) = (Some(saved.step), saved.cost);
+            }
+            // A folder that takes none is no reason to give up a run that asked for none.
+            Err(error @ Error::File { .. }) if self.purpose == Purpose::Healing => {
+                let reason = format!("{error}; the run goes on without checkpoints");
+                scheduler.log(simulation.step(), Kind::Warning, reason, None);
+                self.purpose = Purpose::None;
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+}
+
+fn log(scheduler: &Scheduler, saved: &Saved, reason: &str) {
+    scheduler.log(
+        saved.step,
+        Kind::Checkpoint,
+        reason.into(),
+        Some(saved.path.to_string_lossy().into()),
+    );
 }

@@ -17,8 +17,18 @@ struct Flags {
     settings: Settings,
 }
 
+/// The model and the settings that a model or a run file and these flags come to.
+pub fn resolve(given: &Path, flags: Settings) -> Outcome<(PathBuf, Settings)> {
+    match given.extension() {
+        Some(extension) if extension.eq_ignore_ascii_case("toml") => {
+            read(given).map(|(model, base)| (model, flags.over(base)))
+        }
+        _ => Ok((given.into(), flags)),
+    }
+}
+
 /// The model and the settings, with paths as seen from the current folder.
-pub fn read(path: &Path) -> Outcome<(PathBuf, Settings)> {
+fn read(path: &Path) -> Outcome<(PathBuf, Settings)> {
     let text = read_text(path)?;
     let fault = |at: usize, cause: &str| {
         let line =
@@ -105,9 +115,15 @@ fn arguments(flag: &str, value: &DeValue) -> Vec<String> {
 fn beside(folder: &Path, mut settings: Settings) -> Settings {
     let files = settings.load.iter_mut().chain(&mut settings.save).map(|(_, file)| file);
     for file in files.chain(
-        [&mut settings.records, &mut settings.report, &mut settings.out, &mut settings.checkpoint]
-            .into_iter()
-            .flatten(),
+        [
+            &mut settings.records,
+            &mut settings.report,
+            &mut settings.out,
+            &mut settings.checkpoint,
+            &mut settings.grid,
+        ]
+        .into_iter()
+        .flatten(),
     ) {
         *file = folder.join(&file);
     }

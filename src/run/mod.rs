@@ -2,57 +2,55 @@
 
 mod checkpoints;
 mod file;
+mod nodes;
 mod prepare;
+mod progress;
 mod report;
 mod settings;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use camelot_runtime::Simulation;
+use camelot_scheduler::OwnJob;
 use carpet_lang::action::Stream;
-use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 
-pub use self::prepare::restore;
-use self::prepare::{Prepared, prepare};
+pub use self::nodes::deadline_complaint;
+pub use self::prepare::{Loaded, Prepared, load, prepare, restore};
+use self::progress::Progress;
 use self::report::History;
-pub use self::settings::Settings;
-use crate::messages::{Failure, Outcome, note, print, read_model, tell};
+pub use self::report::add_scheduling;
+pub use self::settings::{Settings, word};
+use crate::messages::{Failure, Outcome, note, print, tell};
 
 /// Run a model
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   camelot run examples/landslide.toml
   camelot run examples/life.cpt --size 512x512 --steps 1000 --save alive=life.png
-  camelot run flow.cpt --load dem=dem.tif --load h=source.asc --steps 4000 --save h=h.tif")]
+  camelot run flow.cpt --load dem=dem.tif --load h=source.asc --steps 4000 --save h=h.tif
+  camelot run flow.toml --grid lab.toml --efficiency 0.8")]
 pub struct Arguments {
     /// A CARPET model, or a .toml run file whose settings the flags override
     #[arg(value_name = "MODEL")]
     file: PathBuf,
     #[command(flatten)]
-    settings: Settings,
+    pub settings: Settings,
 }
 
-pub fn run(arguments: Arguments) -> Outcome {
+pub fn run(arguments: Arguments, job: Option<OwnJob>) -> Outcome {
     let began = Instant::now();
-    let (path, settings) = match arguments.file.extension() {
-        Some(extension) if extension.eq_ignore_ascii_case("toml") => {
-            let (model, base) = file::read(&arguments.file)?;
-            (model, arguments.settings.over(base))
-        }
-        _ => (arguments.file.clone(), arguments.settings),
-    };
-    finish(prepare(read_model(&path)?, &path, &arguments.file, settings)?, began)
+    finish(prepare(&arguments.file, arguments.settings, job)?, began)
 }
 
 /// Takes a run to its end and writes its outputs.
 pub fn finish(mut prepared: Prepared, began: Instant) -> Outcome {
     let digests = report::digests(&prepared);
     let stepped = step(&mut prepared);
-    let Prepared { mut simulation, settings, outputs, checkpoints, nodata, .. } = prepared;
+    let Prepared { mut simulation, scheduler, settings, outputs, mut checkpoints, nodata, .. } =
+        prepared;
     // What was recorded before a fault is often what explains it, so it is kept.
     let recorded =
         settings.records.as_ref().map_or(Ok(()), |file| report::write_records(file, &simulation));
@@ -63,12 +61,16 @@ pub fn finish(mut prepared: Prepared, began: Instant) -> Outcome {
         Err(Failure::Interrupted(_)) => "interrupt",
         Err(_) => "fault",
     };
-    let history = History { stopped_by, events: checkpoints.events, digests, began };
+    // One that was begun before a fault is sound.
+    let kept = checkpoints.wait(&mut simulation, &scheduler);
+    let history = History { stopped_by, scheduler: &scheduler, digests, began };
     let reported = settings
         .report
         .as_ref()
         .map_or(Ok(()), |file| report::write(file, &mut simulation, &settings, history));
-    stepped.and(saved.map_err(Failure::from)).and(recorded).and(reported)?;
+    let outcome = stepped.and(saved.map_err(Failure::from)).and(kept).and(recorded).and(reported);
+    checkpoints.wind_up(&outcome);
+    outcome?;
     if !settings.quiet {
         let summary = report::summary(&mut simulation, &settings, &nodata)?;
         // Standard output is the model's own if it prints there.
@@ -82,7 +84,7 @@ pub fn finish(mut prepared: Prepared, began: Instant) -> Outcome {
 }
 
 fn step(
-    Prepared { simulation, settings, outputs, checkpoints, clock, .. }: &mut Prepared,
+    Prepared { simulation, scheduler, settings, outputs, checkpoints, clock, .. }: &mut Prepared,
 ) -> Outcome {
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
@@ -90,22 +92,35 @@ fn step(
         signal_hook::flag::register_conditional_shutdown(signal, 130, interrupted.clone())?;
         signal_hook::flag::register(signal, interrupted.clone())?;
     }
+    let wants_checkpoint = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGUSR1, wants_checkpoint.clone())?;
     let progress = Progress::new(settings);
     let started = if simulation.has_started() { Ok(()) } else { simulation.start() };
     progress.show(simulation);
-    checkpoints.write_requested(simulation)?;
+    checkpoints.write_requested(simulation, scheduler)?;
     started?;
+    scheduler.settle(simulation, settings.report.is_some())?;
+    match deadline_complaint(scheduler) {
+        Some(complaint) if settings.deadline.is_some() => return Err(Failure::Fault(complaint)),
+        // A model with a deadline of its own must still run on a slower machine.
+        complaint => complaint.into_iter().for_each(note),
+    }
     let end = settings.steps.unwrap_or(i32::MAX);
     while simulation.step() < end && !simulation.is_aborted() {
-        checkpoints.attend(simulation, false)?;
+        if wants_checkpoint.swap(false, Ordering::Relaxed) {
+            checkpoints.save(simulation, scheduler, outputs, "SIGUSR1 asked for it")?;
+        }
         if interrupted.load(Ordering::Relaxed) {
-            let path = checkpoints.save(simulation, "the run was interrupted")?;
+            let path =
+                checkpoints.save(simulation, scheduler, outputs, "the run was interrupted")?;
             let (step, path) = (simulation.step(), path.to_string_lossy());
             let word = shlex::try_quote(&path).unwrap_or_default();
             return Err(Failure::Interrupted(format!(
                 "at step {step}. To go on:\n  camelot resume {word}"
             )));
         }
+        scheduler.attend(simulation)?;
+        checkpoints.attend(simulation, scheduler, outputs)?;
         let now = clock.time(simulation.step(), simulation.values());
         let frame = settings.every.map_or(f64::INFINITY, |every| {
             let multiples = (0..3)
@@ -113,59 +128,17 @@ fn step(
             multiples.into_iter().find(|&time| time > now).unwrap_or(now)
         });
         let end = if clock.counts_steps() { frame.min(end.into()) as i32 } else { end };
-        let end = end.min(checkpoints.next(simulation.step()));
+        let end = end
+            .min(checkpoints.next(simulation.step()))
+            .min(scheduler.next_check(simulation.step()));
         let stepped = simulation
             .advance(end, &|values| settings.every.is_some() && clock.time(0, values) >= frame);
         progress.show(simulation);
-        checkpoints.write_requested(simulation)?;
+        checkpoints.write_requested(simulation, scheduler)?;
         stepped?;
         if settings.every.is_some() && clock.time(simulation.step(), simulation.values()) >= frame {
             outputs.save_frame(simulation)?;
         }
     }
-    checkpoints.attend(simulation, true)
-}
-
-/// The bar shows only on a terminal, and goes when the run ends.
-struct Progress {
-    bar: ProgressBar,
-    is_quiet: bool,
-}
-
-impl Progress {
-    fn new(settings: &Settings) -> Progress {
-        let (bar, template) = match settings.steps {
-            _ if settings.quiet => (ProgressBar::hidden(), ""),
-            Some(steps) => (
-                ProgressBar::new(steps as u64),
-                "{bar:30.cyan/blue} step {human_pos} of {human_len}, {msg}, {eta} left",
-            ),
-            None => (ProgressBar::no_length(), "{spinner} step {human_pos}, {msg}"),
-        };
-        bar.set_style(
-            ProgressStyle::with_template(template)
-                .expect("the template is valid")
-                .progress_chars("=> "),
-        );
-        Progress {
-            bar: bar.with_finish(indicatif::ProgressFinish::AndClear),
-            is_quiet: settings.quiet,
-        }
-    }
-
-    fn show(&self, simulation: &mut Simulation) {
-        for text in simulation.take_notes() {
-            // That a run is a hundred times slower than it could be is worth breaking silence.
-            if !self.is_quiet || text.contains("`rustc`") {
-                self.bar.suspend(|| note(text));
-            }
-        }
-        if !self.bar.is_hidden()
-            && self.bar.elapsed() > Duration::from_millis(200)
-            && simulation.step() > 0
-        {
-            self.bar.set_message(report::rate(simulation));
-            self.bar.set_position(simulation.step() as u64);
-        }
-    }
+    checkpoints.save_last(simulation, scheduler, outputs)
 }

@@ -7,19 +7,22 @@ use camelot_rasters::Georef;
 use camelot_runtime::files::{
     Appearance, Clock, Inputs, Nodata, NodataCounts, Outputs, Series, Table, read_text, real_path,
 };
-use camelot_runtime::{Checkpoint, Options, Simulation, Tuning};
+use camelot_runtime::{Checkpoint, Simulation};
+use camelot_scheduler::{OwnJob, Scheduler};
 use carpet_lang::World;
 use carpet_lang::ir::{Boundary, Model};
 
 use serde::Deserialize;
 
 use super::checkpoints::Checkpoints;
+use super::nodes::launch;
 use super::settings::Settings;
-use crate::messages::{Failure, Outcome};
+use crate::messages::{Failure, Outcome, read_model};
 use crate::resume::FIXED;
 
 pub struct Prepared {
     pub simulation: Simulation,
+    pub scheduler: Scheduler,
     pub settings: Settings,
     pub outputs: Outputs,
     pub checkpoints: Checkpoints,
@@ -30,21 +33,42 @@ pub struct Prepared {
 }
 
 /// `given` is the file on the command line: the model, or a run file that names it.
-pub fn prepare(model: Model, path: &Path, given: &Path, settings: Settings) -> Outcome<Prepared> {
+pub fn prepare(given: &Path, flags: Settings, job: Option<OwnJob>) -> Outcome<Prepared> {
+    let (path, settings) = super::file::resolve(given, flags)?;
+    let model = read_model(&path)?;
     let inputs = Inputs::open(&model, &settings.load)?;
-    let world = world(&model, path, &settings, &inputs)?;
+    let world = world(&model, &path, &settings, &inputs)?;
     let sources = model.sources.files.iter().skip(1).map(|file| path.with_file_name(&file.name));
-    let texts = sources.chain([path.into(), given.into(), path.with_extension("cnf")]).collect();
-    let simulation = Simulation::new(Arc::new(model), world, options(&settings))?;
-    let mut prepared = equip(simulation, settings, inputs.georef(), texts)?;
-    let Settings { domain, nodata, .. } = &prepared.settings;
-    let nodata = Nodata { domain: domain.clone(), values: nodata.clone() };
-    prepared.nodata = inputs.load(&mut prepared.simulation, &nodata)?;
+    let texts = sources.chain([path.clone(), given.into(), path.with_extension("cnf")]).collect();
+    let (scheduler, simulation) = launch(&settings, job, (Arc::new(model), world), 0)?;
+    let mut prepared = equip((scheduler, simulation), settings, inputs.georef(), texts)?;
+    prepared.nodata = inputs.load(&mut prepared.simulation, &nodata(&prepared.settings))?;
     Ok(prepared)
 }
 
+/// A run that is only to be looked at, with none of its outputs.
+pub struct Loaded {
+    pub simulation: Simulation,
+    pub scheduler: Scheduler,
+}
+
+pub fn load(given: &Path, flags: Settings, job: Option<OwnJob>) -> Outcome<Loaded> {
+    let (path, settings) = super::file::resolve(given, flags)?;
+    let model = Arc::new(read_model(&path)?);
+    let inputs = Inputs::open(&model, &settings.load)?;
+    let world = world(&model, &path, &settings, &inputs)?;
+    let (scheduler, mut simulation) = launch(&settings, job, (model.clone(), world), 0)?;
+    set_parameters(&mut simulation, &settings, &Clock::new(&model, settings.clock.as_deref())?)?;
+    inputs.load(&mut simulation, &nodata(&settings))?;
+    Ok(Loaded { simulation, scheduler })
+}
+
+fn nodata(settings: &Settings) -> Nodata {
+    Nodata { domain: settings.domain.clone(), values: settings.nodata.clone() }
+}
+
 /// The run in a checkpoint, under these flags and otherwise its own.
-pub fn restore(path: &Path, flags: Settings) -> Outcome<Prepared> {
+pub fn restore(path: &Path, flags: Settings, job: Option<OwnJob>) -> Outcome<Prepared> {
     let given = serde_json::to_value(&flags)?;
     let mut fixed = FIXED.iter().map(|flag| flag.replace('_', "-"));
     if let Some(flag) =
@@ -55,30 +79,27 @@ pub fn restore(path: &Path, flags: Settings) -> Outcome<Prepared> {
     let checkpoint = Checkpoint::open(path)?;
     let settings = flags.over(Settings::deserialize(checkpoint.settings())?);
     let georef = checkpoint.georef().cloned();
-    let simulation = checkpoint.restore(options(&settings))?;
-    if let Some(steps) = settings.steps.filter(|&steps| steps < simulation.step()) {
-        return Err(Failure::Fault(format!(
-            "{} is at step {}, which is past {steps}",
-            path.display(),
-            simulation.step()
-        )));
+    let step = checkpoint.step();
+    if let Some(steps) = settings.steps.filter(|&steps| steps < step) {
+        let message = format!("{} is at step {step}, which is past {steps}", path.display());
+        return Err(Failure::Fault(message));
     }
-    let mut prepared = equip(simulation, settings, georef.as_ref(), vec![])?;
+    let (scheduler, mut simulation) =
+        launch(&settings, job, (checkpoint.model().clone(), checkpoint.world().clone()), step)?;
+    checkpoint.restore(&mut simulation)?;
+    let mut prepared = equip((scheduler, simulation), settings, georef.as_ref(), vec![])?;
     prepared.simulation.reopen_files()?;
     Ok(prepared)
 }
 
 /// Sets the parameters and makes the outputs ready. `texts` are inputs that none may replace.
 fn equip(
-    mut simulation: Simulation,
+    (scheduler, mut simulation): (Scheduler, Simulation),
     settings: Settings,
     georef: Option<&Georef>,
     texts: Vec<PathBuf>,
 ) -> Outcome<Prepared> {
     let model = simulation.model().clone();
-    if settings.steps.is_none() && !model.calls_abort() {
-        return Err(Failure::Usage("give `--steps`: the model never calls `cpt_abort`".into()));
-    }
     let clock = Clock::new(&model, settings.clock.as_deref())?;
     let tables = set_parameters(&mut simulation, &settings, &clock)?;
     if let Some(folder) = &settings.out {
@@ -86,15 +107,15 @@ fn equip(
             .map_err(|error| Failure::Fault(format!("{}: {error}", folder.display())))?;
     }
     let outputs = outputs(&model, simulation.world(), &settings, georef)?;
-    let checkpoints =
-        Checkpoints::new(&settings, Path::new(&model.sources.files[0].name), georef.cloned())?;
+    let checkpoints = Checkpoints::new(&settings, &scheduler, &mut simulation, georef.cloned())?;
     let grids: Vec<_> = settings.load.iter().map(|(_, file)| file.clone()).collect();
-    let texts = [texts, tables.clone()].concat();
+    let texts = [texts, tables.clone(), settings.grid.iter().cloned().collect()].concat();
     check_clashes(&settings, &texts, &grids)?;
     simulation.protect(texts.into_iter().chain(grids.clone()).chain(settings.written().cloned()));
     let inputs = [grids, tables].concat();
     Ok(Prepared {
         simulation,
+        scheduler,
         settings,
         outputs,
         checkpoints,
@@ -240,21 +261,6 @@ fn outputs(
     let appearance =
         Appearance { colours, ranges, shade: settings.shade.clone(), slice: settings.slice };
     Ok(Outputs::new(model, world, georef, &settings.save, &appearance)?)
-}
-
-fn options(settings: &Settings) -> Options {
-    let mut options = Options::default();
-    // More nodes than this are refused anyway, and would not fit in memory.
-    let equal = vec![1.0; settings.nodes.unwrap_or(1).min(1 << 16)];
-    options.shares = if settings.shares.is_empty() { equal } else { settings.shares.clone() };
-    options.threads = settings.threads.unwrap_or((options.threads / options.shares.len()).max(1));
-    options.backend = settings.backend.unwrap_or(options.backend);
-    options.target.vectors = settings.vectors.unwrap_or(options.target.vectors);
-    options.target.without = settings.without.clone();
-    let tile = settings.tile.as_ref().map(|tile| [tile.0[0], tile.0[tile.0.len() - 1]]);
-    options.tuning = Tuning { fuse: settings.fuse, tile };
-    options.out = settings.out.clone().unwrap_or(options.out);
-    options
 }
 
 /// Splits `FILE[:COLUMN]`, unless the whole is the name of a file.

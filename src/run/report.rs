@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use camelot_runtime::files::{NodataCounts, numbered};
 use camelot_runtime::{Simulation, Statistics};
+use camelot_scheduler::{Chronicle, Rules, Scheduler, Transport};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -31,6 +32,15 @@ pub fn summary(
         (false, true) => "; ended by the number of steps\n",
         (false, false) => "\n",
     };
+    if let nodes @ [_, _, ..] = &simulation.timing().nodes[..] {
+        let rows = nodes.iter().take(12).map(|node| format!("{} {}", node.name, node.rows));
+        let more = if nodes.len() > 12 { ", ..." } else { "" };
+        let _ = writeln!(
+            text,
+            "rows on each node at the end: {}{more}",
+            rows.collect::<Vec<_>>().join(", ")
+        );
+    }
     if nodata.outside > 0 {
         let _ = writeln!(
             text,
@@ -105,9 +115,9 @@ pub fn digests(prepared: &Prepared) -> Option<JoinHandle<Map<String, Value>>> {
 }
 
 /// What the report says of a run that the simulation does not know.
-pub struct History {
+pub struct History<'a> {
     pub stopped_by: &'static str,
-    pub events: Vec<Value>,
+    pub scheduler: &'a Scheduler,
     pub digests: Option<JoinHandle<Map<String, Value>>>,
     pub began: Instant,
 }
@@ -118,7 +128,7 @@ pub fn write(
     settings: &Settings,
     history: History,
 ) -> Outcome {
-    let History { stopped_by, events, digests, began } = history;
+    let History { stopped_by, scheduler, digests, began } = history;
     /// The records are written straight from the run's own lists, which can be long.
     #[derive(Serialize)]
     struct Report<'a> {
@@ -126,12 +136,14 @@ pub fn write(
         head: Value,
         records: BTreeMap<&'a str, &'a [(i32, f64)]>,
     }
-    // A fault leaves the grid part of the way through a sweep.
+    // A fault leaves the grid part of the way through a sweep, if the nodes are there at all.
     let substates =
         if stopped_by == "fault" { vec![] } else { statistics(simulation)? }.into_iter();
     let substates = substates.map(|(name, Statistics { min, max, sum })| {
         (name, json!({ "min": min, "max": max, "sum": sum }))
     });
+    let (chronicle, transport) = (scheduler.chronicle(), simulation.cluster().is_in_process());
+    let transport = if transport { Transport::Threads } else { Transport::Mpi };
     let (model, world, timing) = (simulation.model(), simulation.world(), simulation.timing());
     let parameters = model.parameters().map(|parameter| {
         let values = simulation.values()[parameter.slots()]
@@ -140,14 +152,14 @@ pub fn write(
         let mut values: Vec<_> = values.collect();
         (parameter.name.clone(), if values.len() == 1 { values.remove(0) } else { values.into() })
     });
-    let nodes = timing.nodes.iter().enumerate();
-    let nodes = nodes.map(|(index, node)| json!({ "name": index.to_string(), "rows": node.rows, "compute": node.computing, "waiting": node.waiting }));
+    let nodes = timing.nodes.iter();
+    let nodes = nodes.map(|node| json!({ "name": node.name, "rows": node.rows, "compute": node.computing, "waiting": node.waiting }));
     let mut given = serde_json::to_value(settings)?;
     given
         .as_object_mut()
         .into_iter()
         .for_each(|given| given.retain(|_, value| !value.is_null() && *value != json!([])));
-    let head = json!({
+    let mut head = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "model": model.sources.files[0].name,
         "size": world.size[..model.dimension],
@@ -155,15 +167,16 @@ pub fn write(
         "stopped_by": stopped_by,
         "seed": world.seed,
         "backend": simulation.backend(),
+        "transport": transport,
         "parameters": parameters.collect::<Map<_, _>>(),
         "substates": substates.collect::<Map<_, _>>(),
         "nodes": nodes.collect::<Vec<_>>(),
-        "events": events,
         "schedule": simulation.schedule(),
         "settings": given,
         "digests": digests.and_then(|digests| digests.join().ok()),
-        "seconds": { "compile": timing.compiling, "stepping": timing.stepping, "total": began.elapsed().as_secs_f64() },
+        "seconds": { "compile": timing.compiling, "probes": chronicle.probing, "stepping": timing.stepping, "total": began.elapsed().as_secs_f64() },
     });
+    add_scheduling(&mut head, &chronicle, scheduler.rules());
     let records = model
         .series
         .iter()
@@ -174,6 +187,18 @@ pub fn write(
         serde_json::to_writer_pretty(&mut *file, &Report { head, records })?;
         writeln!(file)
     })?)
+}
+
+/// What the scheduler predicted, saw and did.
+pub fn add_scheduling(report: &mut Value, chronicle: &Chronicle, rules: Rules) {
+    report["predicted"] = json!(chronicle.predicted);
+    report["rules"] = json!({
+        "efficiency": rules.efficiency(),
+        "minimum_efficiency": rules.minimum_efficiency(),
+        "check_every": rules.check_every(),
+        "deadline": rules.deadline(),
+    });
+    (report["events"], report["checks"]) = (json!(chronicle.events), json!(chronicle.checks));
 }
 
 /// A row for each step that recorded anything, and more if it recorded one name several times.

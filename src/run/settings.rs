@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use camelot_rasters::{ColourMap, Slice};
 use camelot_runtime::Backend;
+use camelot_scheduler::{Balance, Transport};
 use carpet_lang::{Technique, Vectors};
+use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
 #[derive(clap::Args, Clone, Debug, Default, Serialize, Deserialize)]
@@ -84,16 +86,38 @@ pub struct Settings {
     pub slice: Option<Slice>,
 
     /// Threads for each node [default: the cores, shared out]
-    #[arg(long, value_name = "N", value_parser = several, help_heading = SPEED)]
+    #[arg(long, value_name = "N", value_parser = several, help_heading = NODES)]
     pub threads: Option<usize>,
-    /// Nodes on this machine, with equal slabs [default: 1]
-    #[arg(long, value_name = "N", value_parser = several, help_heading = SPEED)]
+    /// Nodes on this machine [default: 1]
+    #[arg(long, value_name = "N", value_parser = several, help_heading = NODES)]
     pub nodes: Option<usize>,
-    /// One node for each number, with a slab in proportion to it
-    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "nodes", help_heading = SPEED)]
+    /// One node for each number, with a slab in proportion to it for good
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "nodes", help_heading = NODES)]
     pub shares: Vec<f64>,
+    /// Let the scheduler choose among the nodes in this file
+    #[arg(long, value_name = "GRID.toml", conflicts_with_all = ["nodes", "shares"], help_heading = NODES)]
+    pub grid: Option<PathBuf>,
+    /// threads or mpi [default: mpi if a node names a host, or under mpirun or srun]
+    #[arg(long, value_parser = word::<Transport>, help_heading = NODES)]
+    pub transport: Option<Transport>,
+    /// auto; off for equal shares on every node; or random, as a test [default: auto]
+    #[arg(long, value_parser = word::<Balance>, help_heading = NODES)]
+    pub balance: Option<Balance>,
+    /// Take the fastest nodes that keep this efficiency [default: the model's, or 0.5]
+    #[arg(long, value_name = "E", value_parser = fraction, help_heading = NODES)]
+    pub efficiency: Option<f64>,
+    /// Under this, act at once and give up nodes [default: 3/4 of the efficiency]
+    #[arg(long, value_name = "E", value_parser = fraction, help_heading = NODES)]
+    pub minimum_efficiency: Option<f64>,
+    /// Steps between the scheduler's checks [default: several checks a second]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..), help_heading = NODES)]
+    pub check_every: Option<i32>,
+    /// Take the fewest nodes that finish in time, or refuse if none will
+    #[arg(long, value_name = "SECONDS", value_parser = positive, help_heading = NODES)]
+    pub deadline: Option<f64>,
+
     /// native or interpreter [default: native]
-    #[arg(long, value_parser = backend, help_heading = SPEED)]
+    #[arg(long, value_parser = word::<Backend>, help_heading = SPEED)]
     pub backend: Option<Backend>,
     /// avx512, avx2 or baseline [default: this processor's widest]
     #[arg(long, help_heading = SPEED)]
@@ -109,6 +133,7 @@ pub struct Settings {
     pub tile: Option<Size>,
 }
 
+const NODES: &str = "Nodes (none of these changes a result)";
 const SPEED: &str = "Speed (none of these changes a result)";
 
 /// One to three extents, x first.
@@ -157,9 +182,11 @@ impl Settings {
         fn whole<T>(base: Vec<T>, own: Vec<T>) -> Vec<T> {
             if own.is_empty() { base } else { own }
         }
-        let is_placed = self.nodes.is_some() || !self.shares.is_empty();
-        let (nodes, shares) =
-            if is_placed { (self.nodes, self.shares) } else { (base.nodes, base.shares) };
+        let is_placed = self.nodes.is_some() || !self.shares.is_empty() || self.grid.is_some();
+        let (nodes, shares, grid) = match is_placed {
+            true => (self.nodes, self.shares, self.grid),
+            false => (base.nodes, base.shares, base.grid),
+        };
         let is_set = |(name, _): &(String, String)| self.set.iter().any(|other| other.0 == *name);
         let series = base.series.into_iter().filter(|series| !is_set(series)).collect();
         Settings {
@@ -189,6 +216,13 @@ impl Settings {
             threads: self.threads.or(base.threads),
             nodes,
             shares,
+            grid,
+            transport: self.transport.or(base.transport),
+            balance: self.balance.or(base.balance),
+            efficiency: self.efficiency.or(base.efficiency),
+            minimum_efficiency: self.minimum_efficiency.or(base.minimum_efficiency),
+            check_every: self.check_every.or(base.check_every),
+            deadline: self.deadline.or(base.deadline),
             backend: self.backend.or(base.backend),
             vectors: self.vectors.or(base.vectors),
             without: whole(base.without, self.without),
@@ -242,10 +276,20 @@ fn range(text: &str) -> Result<(String, [f64; 2]), String> {
     Ok((name, ends.ok_or("expected a low and a higher number, as in h=0:10")?))
 }
 
-fn backend(text: &str) -> Result<Backend, String> {
-    match text {
-        "native" => Ok(Backend::Native),
-        "interpreter" => Ok(Backend::Interpreter),
-        _ => Err("expected `native` or `interpreter`".into()),
-    }
+fn fraction(text: &str) -> Result<f64, String> {
+    positive(text)
+        .ok()
+        .filter(|&value| value <= 1.0)
+        .ok_or("expected a number above 0 and at most 1".into())
+}
+
+/// One of the names that a type has in files.
+pub fn word<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let parsed = T::deserialize(text.trim().to_lowercase().into_deserializer());
+    parsed.map_err(|error: serde::de::value::Error| {
+        let message = error.to_string();
+        message
+            .rsplit_once(", expected")
+            .map_or(message.clone(), |(_, names)| format!("expected{names}"))
+    })
 }

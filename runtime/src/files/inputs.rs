@@ -9,6 +9,7 @@ use carpet_lang::{Bits, World};
 
 use super::{Layer, bands};
 use crate::error::{Result, refuse};
+use crate::recovery::Origin;
 use crate::simulation::Simulation;
 
 /// Files whose headers have been read and found to go together.
@@ -140,7 +141,28 @@ impl Inputs {
         Ok(())
     }
 
-    pub fn load(mut self, simulation: &mut Simulation, nodata: &Nodata) -> Result<NodataCounts> {
+    pub fn load(self, simulation: &mut Simulation, nodata: &Nodata) -> Result<NodataCounts> {
+        let files = self.0.iter().map(|input| (input.layer.name.clone(), input.path.clone()));
+        let (files, mut unread) = (files.collect::<Vec<_>>(), Some(self));
+        simulation.fill(Origin::Files(files.clone(), nodata.clone()), |simulation| {
+            let inputs =
+                unread.take().map_or_else(|| Inputs::reopen(&simulation.model, &files), Ok);
+            inputs?.copy(simulation, nodata)
+        })
+    }
+
+    pub(crate) fn reopen(model: &Model, files: &[(String, PathBuf)]) -> Result<Inputs> {
+        match files.iter().find(|(_, path)| !path.is_file()) {
+            Some((_, path)) => refuse(format!("{} cannot be read again", path.display())),
+            None => Inputs::open(model, files),
+        }
+    }
+
+    pub(crate) fn copy(
+        mut self,
+        simulation: &mut Simulation,
+        nodata: &Nodata,
+    ) -> Result<NodataCounts> {
         let (model, size) = (simulation.model.clone(), simulation.world.size);
         let roles = self.roles(&model, nodata)?;
         let (mut outside_count, mut filled) = (0, vec![0; self.0.len()]);

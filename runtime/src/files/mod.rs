@@ -15,6 +15,7 @@ use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::ir::Model;
 
 pub use self::inputs::{Inputs, Nodata, NodataCounts};
+pub(crate) use self::model::{as_sources, model_of, sources_of};
 pub use self::model::{read_model, read_text};
 pub use self::outputs::{Appearance, Outputs, numbered};
 pub use self::series::{Clock, Series};

@@ -29,6 +29,39 @@ pub fn read_model(path: &Path) -> Result<Result<(Model, Vec<Diagnostic>), Reject
     Ok(carpet_lang::check(&path.to_string_lossy(), &read_source(path)?, &include))
 }
 
+/// The name and text of a model, and of each file that it includes.
+pub fn sources_of(model: &Model) -> Vec<(String, String)> {
+    model.sources.files.iter().map(|file| (file.name.clone(), file.text.clone())).collect()
+}
+
+pub fn model_of(sources: &[(String, String)]) -> Option<Model> {
+    let include = |name: &str| {
+        let found = sources.iter().find(|source| source.0 == name);
+        found.map(|source| source.1.clone()).ok_or_else(String::new)
+    };
+    let (name, text) = sources.first()?;
+    carpet_lang::check(name, text, &include).ok().map(|(model, _)| model)
+}
+
+/// A model travels as its text.
+pub mod as_sources {
+    use std::sync::Arc;
+
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::{Model, model_of, sources_of};
+
+    pub fn serialize<S: Serializer>(model: &Model, to: S) -> Result<S::Ok, S::Error> {
+        sources_of(model).serialize(to)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Arc<Model>, D::Error> {
+        let model = model_of(&Vec::deserialize(from)?);
+        model.map(Arc::new).ok_or_else(|| Error::custom("the model has errors"))
+    }
+}
+
 fn read_source(path: &Path) -> Result<String> {
     Ok(carpet_lang::source::text_of(&read_bytes(path)?))
 }

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::pool::spawn;
 use crate::simulation::Simulation;
 
-/// Bands that may wait for the writer while there are steps to take, and at the end.
+/// Bands that may wait for the writer while there are steps to take, and otherwise.
 const BACKLOG: [usize; 2] = [(1 << 30) / BAND, 4];
 
 /// How pictures look.
@@ -124,9 +124,16 @@ impl Outputs {
             .filter(|&index| Self::takes_frames(&self.outputs[index].path))
             .collect();
         let bytes: usize = framed.iter().map(|&index| self.outputs[index].layer.cell_bytes()).sum();
+        // A grid that is spread over machines may not fit in this one.
+        let most = BACKLOG[usize::from(!simulation.cluster.is_in_process())];
         self.allowance =
-            ((bytes * simulation.cell_count()).div_ceil(BAND) + 3 * framed.len()).min(BACKLOG[0]);
+            ((bytes * simulation.cell_count()).div_ceil(BAND) + 3 * framed.len()).min(most);
         framed.into_iter().try_for_each(|index| self.save(index, simulation))
+    }
+
+    /// Waits for the frames that are on their way. A run that is resumed would not save them.
+    pub fn flush(&mut self) -> Result<()> {
+        self.wait(0)
     }
 
     /// Saves to every file, and waits until all are whole. One that fails does not stop the others.

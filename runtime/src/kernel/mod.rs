@@ -4,6 +4,6 @@ mod cache;
 mod cpu;
 mod native;
 
-pub use cache::build;
-pub use cpu::widest_vectors;
+pub use cache::{Library, build, private_folder};
+pub use cpu::{Processor, widest_vectors};
 pub use native::Native;

@@ -1,6 +1,7 @@
 //! Loads compiled kernels.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use carpet_lang::abi::Entry;
 use carpet_lang::{Program, Variant};
@@ -9,10 +10,11 @@ use libloading::Library;
 use crate::error::{Error, Result};
 
 /// The entry points of a program's kernels, valid while this lives.
+#[derive(Clone)]
 pub struct Native {
     /// For each process, its single kernel and its dense one.
     pub entries: Vec<[Option<Entry>; 2]>,
-    _library: Library,
+    _library: Arc<Library>,
 }
 
 impl Native {
@@ -36,6 +38,6 @@ impl Native {
             .kernels
             .iter()
             .map(|kernel| Ok([entry(&kernel.single)?, entry(&kernel.dense)?]));
-        Ok(Native { entries: entries.collect::<Result<_>>()?, _library: library })
+        Ok(Native { entries: entries.collect::<Result<_>>()?, _library: library.into() })
     }
 }

@@ -20,10 +20,19 @@ use crate::storage::{Slab, decode, extreme, ones};
 
 /// The value of `2^height` leaves from leaf `first` on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Subtree {
+struct Subtree {
     first: usize,
     height: u32,
     value: Bits,
+}
+
+/// Some nodes' part of a reduction: the largest whole subtrees of their leaves, in order.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Partial {
+    reducer: Reducer,
+    /// The field's declared type.
+    ty: Ty,
+    subtrees: Vec<Subtree>,
 }
 
 /// A field's row, as its planes hold it.
@@ -182,8 +191,7 @@ impl Tally {
         }
     }
 
-    /// The largest whole subtrees of this node's leaves, in order.
-    pub fn subtrees(&self) -> Vec<Subtree> {
+    pub fn partial(&self) -> Partial {
         let mut values: Vec<_> = self.leaves.iter().map(|leaf| leaf.load(Relaxed)).collect();
         let (mut subtrees, mut rest, mut first) = (Vec::new(), &mut values[..], self.first);
         while !rest.is_empty() {
@@ -200,7 +208,7 @@ impl Tally {
             subtrees.push(Subtree { first, height, value: whole[0] });
             first += 1 << height;
         }
-        subtrees
+        Partial { reducer: self.reduction.reducer, ty: self.ty, subtrees }
     }
 }
 
@@ -211,15 +219,30 @@ fn fold(values: &mut [Bits], join: impl Fn(Bits, Bits) -> Bits) {
     }
 }
 
-/// The result, from the subtrees of all nodes in order.
-pub fn result(reducer: Reducer, ty: Ty, subtrees: &[Subtree]) -> Bits {
-    let total = total(reducer, ty, subtrees);
-    match f64::from_bits(total) {
-        _ if !reducer.ty(ty).is_float() => total,
-        value if value.is_nan() => f64::NAN.to_bits(),
-        // As in a loop that starts from 0, no sum is -0.
-        value if reducer == Reducer::Sum => (value + 0.0).to_bits(),
-        _ => total,
+impl Partial {
+    /// Adds the part of the nodes that come next.
+    pub fn join(&mut self, next: Partial) {
+        for mut right in next.subtrees {
+            while let Some(left) = self.subtrees.pop_if(|left| {
+                left.height == right.height && left.first ^ right.first == 1 << right.height
+            }) {
+                let value = combine(self.reducer, self.ty, left.value, right.value);
+                right = Subtree { first: left.first, height: left.height + 1, value };
+            }
+            self.subtrees.push(right);
+        }
+    }
+
+    /// Once every node's part is in.
+    pub fn result(&self) -> Bits {
+        let total = total(self.reducer, self.ty, &self.subtrees);
+        match f64::from_bits(total) {
+            _ if !self.reducer.ty(self.ty).is_float() => total,
+            value if value.is_nan() => f64::NAN.to_bits(),
+            // As in a loop that starts from 0, no sum is -0.
+            value if self.reducer == Reducer::Sum => (value + 0.0).to_bits(),
+            _ => total,
+        }
     }
 }
 

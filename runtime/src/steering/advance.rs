@@ -9,7 +9,7 @@ use carpet_lang::interpret::{Fault, Interpreter, Nowhere};
 use carpet_lang::ir::{ExprKind, Stmt};
 
 use super::Passage;
-use crate::command::{Advance, Command, Reply};
+use crate::command::{Advance, Reply};
 use crate::error::{Error, Result};
 use crate::simulation::Simulation;
 use crate::sweep::{Spoken, Turn};
@@ -17,10 +17,9 @@ use crate::sweep::{Spoken, Turn};
 /// Given the parameters and steering variables after a step, says whether to stop there.
 pub type Pause<'a> = &'a dyn Fn(&[Bits]) -> bool;
 
-/// One call of `advance` aims to take between this many seconds and twice as many.
-const MOMENT: f64 = 0.05;
-/// A sleeping grid may wake at any step, so its speed alone must not size a batch.
-const MOST_UPDATES: usize = 1 << 28;
+/// A sleeping grid may wake at any step, so its speed alone must not size a batch. With every cell
+/// awake, one is thought to take no more than so many moments.
+const MOST_MOMENTS: f64 = 4.0;
 /// What cells print is held until their batch ends. A batch aims at this many lines.
 const USUAL_LINES: usize = 50_000;
 
@@ -30,13 +29,9 @@ impl Simulation {
         let model = self.model.clone();
         model.init.iter().for_each(|init| self.note_dropped_updates(&init.body));
         self.steer_now(&[], [0, 0], &HashMap::new())?;
-        if self.install_init()? {
-            let shared = vec![(0, self.helm.course.values.clone())];
-            let mut replies =
-                self.call(Command::Advance(Advance { steps: 0..1, shared, reductions: vec![] }))?;
-            let (spoken, fault) = heard(&mut replies);
-            self.let_cells_speak(&spoken, fault.as_ref())?;
-        }
+        let mut reply = self.run_init(self.helm.course.values.clone())?;
+        let (spoken, fault) = heard(&mut reply);
+        self.let_cells_speak(&spoken, fault.as_ref())?;
         self.helm.step = Some(0);
         self.steer_now(&model.setup, [0, 0], &HashMap::new())?;
         self.helm.text.flush()
@@ -52,12 +47,14 @@ impl Simulation {
 
     /// Takes a moment's worth of steps: at least one, and none past `end` steps in all.
     pub fn advance(&mut self, end: i32, pause: Pause) -> Result<()> {
-        let fused = self.prepare()?.fused;
-        let (start, first) = (Instant::now(), self.step());
+        self.trim_journal()?;
+        let (fused, step_seconds) = self.healing(Simulation::prepare)?;
+        let (start, first, moment) = (Instant::now(), self.step(), self.moment());
         let left = (end - first).max(1) as usize;
         // The last batches are of equal length, so that none is a short sweep.
         let sweep = left.div_ceil(left.div_ceil(fused));
-        let sweeps = self.helm.batch.min(MOST_UPDATES / self.cell_count() / sweep).max(1);
+        let sweeps =
+            self.helm.batch.min((MOST_MOMENTS * moment / step_seconds) as usize / sweep).max(1);
         self.helm.batch = sweeps;
         let mut most = sweep * sweeps;
         if let Some(printable) = self.helm.printable_steps {
@@ -67,10 +64,10 @@ impl Simulation {
         let outcome = self.take_steps(self.rehearse(most.min(left), fused, pause), pause);
         let flushed = self.helm.text.flush();
         let seconds = start.elapsed().as_secs_f64();
-        self.timing.stepping += seconds;
-        if seconds > 2.0 * MOMENT {
+        self.timing.count_steps(start, (self.step() - first) as usize);
+        if seconds > 2.0 * moment {
             self.helm.batch = self.helm.batch.div_ceil(2);
-        } else if seconds < MOMENT && (self.step() - first) as usize == most {
+        } else if seconds < moment && (self.step() - first) as usize == most {
             self.helm.batch *= 2;
         }
         outcome.and(flushed)
@@ -85,8 +82,8 @@ impl Simulation {
 
     fn take_steps(&mut self, plan: Advance, pause: Pause) -> Result<()> {
         let model = self.model.clone();
-        let mut replies = self.run_nodes(plan.clone())?;
-        let (spoken, fault) = heard(&mut replies);
+        let mut reply = self.run_nodes(&plan)?;
+        let (spoken, fault) = heard(&mut reply);
         if let Some(printable) = &mut self.helm.printable_steps {
             *printable =
                 (plan.steps.len() * USUAL_LINES / spoken.len().max(USUAL_LINES / 2)).max(1);
@@ -106,7 +103,7 @@ impl Simulation {
             while let Some((index, &(_, reduction))) =
                 requests.next_if(|(_, request)| request.0 == step)
             {
-                known.insert(reduction, self.total(reduction, &replies, index));
+                known.insert(reduction, reply.reduced[index].result());
             }
             self.helm.step = Some(step + 1);
             if step + 1 < plan.steps.end {
@@ -129,12 +126,9 @@ impl Simulation {
                     self.commit(passage, step, &known)?;
                     continue;
                 }
-                self.call(Command::Rewind)?;
-                self.run_nodes(Advance {
-                    steps: plan.steps.start..step + 1,
-                    shared: plan.shared,
-                    reductions: vec![],
-                })?;
+                self.rewind()?;
+                let (steps, shared) = (plan.steps.start..step + 1, plan.shared);
+                self.run_nodes(&Advance { steps, shared, ..Advance::default() })?;
                 self.helm.patience = (step + 1 - plan.steps.start) as usize;
             } else {
                 self.helm.patience = self.helm.patience.saturating_mul(2);
@@ -142,15 +136,6 @@ impl Simulation {
             return self.steer_now(&model.steering, [step, step + 1], &known);
         }
         Ok(())
-    }
-
-    fn run_nodes(&mut self, plan: Advance) -> Result<Vec<Reply>> {
-        let replies = self.call(Command::Advance(plan))?;
-        for (timing, reply) in self.timing.nodes.iter_mut().zip(&replies) {
-            timing.computing += reply.computing_seconds;
-            timing.waiting += reply.waiting_seconds;
-        }
-        Ok(replies)
     }
 
     /// Steers on the grid as it stands, which can answer whatever is not `known`.
@@ -234,7 +219,7 @@ impl Simulation {
                     );
                     self.note(format!(
                         "{place}: `{name}` comes from its file, so this update in `init` is dropped"
-                    ));
+                    ), false);
                 }
                 Stmt::If(condition, then, otherwise) => {
                     let mut is_known = true;
@@ -264,9 +249,7 @@ impl Simulation {
 }
 
 /// What the cells of all nodes said, in order, and their first fault.
-fn heard(replies: &mut [Reply]) -> (Vec<Spoken>, Option<(Turn, Fault)>) {
-    let mut spoken: Vec<_> =
-        replies.iter_mut().flat_map(|reply| std::mem::take(&mut reply.spoken)).collect();
-    spoken.sort_by_key(|each| each.turn);
-    (spoken, replies.iter_mut().filter_map(|reply| reply.fault.take()).min_by_key(|fault| fault.0))
+fn heard(reply: &mut Reply) -> (Vec<Spoken>, Option<(Turn, Fault)>) {
+    reply.spoken.sort_by_key(|each| each.turn);
+    (std::mem::take(&mut reply.spoken), reply.fault.take())
 }

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use carpet_lang::Bits;
-use carpet_lang::action::{Action, Stream};
+use carpet_lang::action::{Action, Stream, Text};
 use carpet_lang::ir::{Model, Storage, Variable};
 use carpet_lang::source::Span;
 use serde::{Deserialize, Serialize};
@@ -18,14 +18,14 @@ use crate::simulation::Simulation;
 
 #[derive(Serialize, Deserialize)]
 pub struct Logbook {
-    step: i32,
+    pub step: i32,
     is_aborted: bool,
     /// Parameters and variables that outlive a step. Those of one name are in the source's order.
     variables: Vec<(String, Vec<Bits>)>,
     series: Vec<Series>,
     records: Vec<(String, Vec<(i32, Bits)>)>,
     colour_ranges: Vec<Option<[Bits; 2]>>,
-    /// Every file that the model has written, within the output folder, with its length.
+    /// Every file that the model has written or may append to, within the output folder, with its length.
     files: Vec<(PathBuf, u64)>,
     /// The open ones, each with an `fopen` that sets its variable.
     open: Vec<(Span, PathBuf)>,
@@ -47,7 +47,14 @@ fn openings(model: &Model) -> impl Iterator<Item = (Span, Stream)> {
 
 impl Helm {
     pub(crate) fn logbook(&mut self, model: &Model) -> Result<Logbook> {
-        let files = self.text.lengths()?;
+        // A file that is appended to only later must be cut back as well.
+        let appended = model.actions.iter().filter_map(|(_, action)| match action {
+            Action::Open { name: name @ Text::Literal(_), append: true, .. } => {
+                Some(self.text.name(name))
+            }
+            _ => None,
+        });
+        let files = self.text.lengths(appended.collect())?;
         let records = self
             .records
             .iter()
@@ -122,10 +129,13 @@ impl Simulation {
     pub fn reopen_files(&mut self) -> Result<()> {
         for (name, length) in std::mem::take(&mut self.helm.to_cut_back) {
             if !self.helm.text.cut_back(&name, length).map_err(crate::Error::Refused)? {
-                self.note(format!(
-                    "{} lacks what the model printed before the checkpoint",
-                    name.display()
-                ));
+                self.note(
+                    format!(
+                        "{} lacks what the model printed before the checkpoint",
+                        name.display()
+                    ),
+                    false,
+                );
             }
         }
         for (stream, name) in std::mem::take(&mut self.helm.to_reopen) {

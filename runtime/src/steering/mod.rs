@@ -50,6 +50,7 @@ pub struct Helm {
     colour_ranges: Vec<Option<[f64; 2]>>,
     requested_saves: Vec<PathBuf>,
     is_aborted: bool,
+    is_muted: bool,
     /// From a checkpoint: the files with their lengths, and those that were open.
     to_cut_back: Vec<(PathBuf, u64)>,
     to_reopen: Vec<(Stream, PathBuf)>,
@@ -103,6 +104,7 @@ impl Helm {
             colour_ranges: vec![None; model.substates.len()],
             requested_saves: Vec::new(),
             is_aborted: false,
+            is_muted: false,
             to_cut_back: Vec::new(),
             to_reopen: Vec::new(),
         }
@@ -170,6 +172,7 @@ impl Helm {
                 self.colour_ranges[*substate] = Some([number(0), number(1)])
             }
             Action::Abort => self.is_aborted = true,
+            _ if self.is_muted => {}
             Action::Save(name) => {
                 self.requested_saves.push(self.text.path(&self.text.name(name)).map_err(failed)?)
             }
@@ -253,6 +256,11 @@ impl Simulation {
     /// The files that `cpt_save` has asked for since this was last called.
     pub fn take_requested_saves(&mut self) -> Vec<PathBuf> {
         std::mem::take(&mut self.helm.requested_saves)
+    }
+
+    /// From now on the model prints nothing and touches no file.
+    pub fn mute(&mut self) {
+        self.helm.is_muted = true;
     }
 
     /// Files of the run's own, which the model's `fopen` must leave alone.

@@ -13,12 +13,12 @@ const MOST_LEAVES: usize = 1 << 21;
 
 impl Simulation {
     /// Up to `most` steps. If any but the last rests on a guess, they are one sweep of `fused`.
-    pub(super) fn rehearse(&self, most: usize, fused: usize, pause: Pause) -> Advance {
+    pub(crate) fn rehearse(&self, most: usize, fused: usize, pause: Pause) -> Advance {
         let (helm, first, setting) = (&self.helm, self.step(), (&*self.model, &self.world));
         let mut plan = Advance {
             steps: first..first + most as i32,
             shared: vec![(first, helm.course.values.clone())],
-            reductions: vec![],
+            ..Advance::default()
         };
         if !self.is_steered() {
             return plan;

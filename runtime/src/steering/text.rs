@@ -61,17 +61,19 @@ impl TextOutput {
         self.files.get(&stream).map(|(name, _)| &**name)
     }
 
-    /// How far each file has got.
-    pub fn lengths(&mut self) -> Result<Vec<(PathBuf, u64)>> {
+    /// How far each file has got, and each of these others that the model is free to write.
+    pub fn lengths(&mut self, mut names: BTreeSet<PathBuf>) -> Result<Vec<(PathBuf, u64)>> {
         self.flush()?;
+        names.retain(|name| self.locate(name, false).is_ok());
+        names.extend(self.written.iter().cloned());
         let length =
             |name: &PathBuf| fs::metadata(self.folder.join(name)).map_or(0, |file| file.len());
-        Ok(self.written.iter().map(|name| (name.clone(), length(name))).collect())
+        Ok(names.iter().map(|name| (name.clone(), length(name))).collect())
     }
 
     /// Drops what was printed beyond `length`, and says whether the file had that much.
     pub fn cut_back(&mut self, name: &Path, length: u64) -> Done<bool> {
-        let path = self.path(name)?;
+        let path = self.locate(name, false)?;
         self.written.insert(name.into());
         let found = fs::metadata(&path).map_or(0, |file| file.len());
         if found > length {
@@ -83,6 +85,10 @@ impl TextOutput {
 
     /// Where a file of this name goes, with the folders on the way made.
     pub fn path(&self, name: &Path) -> Done<PathBuf> {
+        self.locate(name, true)
+    }
+
+    fn locate(&self, name: &Path, makes_folders: bool) -> Done<PathBuf> {
         let outside =
             || format!("a model can write only inside the output folder, not `{}`", name.display());
         let mut path = self
@@ -97,7 +103,7 @@ impl TextOutput {
             if path.is_symlink() {
                 return Err(outside());
             }
-            if parts.peek().is_some() && !path.is_dir() {
+            if makes_folders && parts.peek().is_some() && !path.is_dir() {
                 fs::create_dir(&path).map_err(|error| format!("{}: {error}", path.display()))?;
             }
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use carpet_lang::{Stored, Ty};
 
 use super::Memory;
-use super::cells::{decode, encode};
+use super::cells::{copy_cells, decode, encode};
 use crate::error::Result;
 use crate::geometry::{Area, Grid, PIECE, overlap};
 
@@ -55,31 +55,23 @@ impl Slab {
         Ok(())
     }
 
-    /// Puts the fields into other forms, with a halo of this depth, and gives the written ones
-    /// their spare planes. One field at a time exists twice.
-    pub fn reform(
-        &mut self,
-        storage: &[Stored],
-        is_written: impl Fn(usize) -> bool,
-        halo: usize,
-    ) -> Result<()> {
+    /// Moves to another part of the grid, where it keeps the cells that it has. Puts the fields
+    /// into other forms, with a halo of this depth. One field at a time exists twice.
+    pub fn reform(&mut self, part: Range<isize>, storage: &[Stored], halo: usize) -> Result<()> {
         let cut = self.grid.cut;
         // Words of bits must start at the same cells on every node.
         let room = if cut == 0 { halo.next_multiple_of(PIECE) } else { halo };
-        let held = self.grid.slab(self.grid.grow(
-            cut,
-            &self.own[cut],
-            if self.own[cut].is_empty() { 0 } else { room },
-        ));
-        self.planes_mut().for_each(|plane| plane.spare = None);
+        let held =
+            self.grid.slab(self.grid.grow(cut, &part, if part.is_empty() { 0 } else { room }));
+        let cells = self.grid.cells(&overlap(&part, &self.own[cut]));
         let mut old = Slab {
             held: std::mem::replace(&mut self.held, held),
-            own: self.own.clone(),
+            own: std::mem::replace(&mut self.own, self.grid.slab(part)),
             fields: vec![],
             ..*self
         };
         for (field, &stored) in std::mem::take(&mut self.fields).into_iter().zip(storage) {
-            if field.stored == stored && old.held == self.held {
+            if field.stored == stored && (&old.own, &old.held) == (&self.own, &self.held) {
                 self.fields.push(field);
                 continue;
             }
@@ -89,13 +81,15 @@ impl Slab {
             };
             old.fields = vec![field];
             self.add_field(stored)?;
-            let cells = self.own_cells();
             for first in cells.clone().step_by(BATCH) {
                 let values = old.read(0, first..cells.end.min(first + BATCH), ty);
                 self.write(self.fields.len() - 1, first, &values, ty);
             }
         }
-        drop(old);
+        Ok(())
+    }
+
+    pub fn add_spares(&mut self, is_written: impl Fn(usize) -> bool) -> Result<()> {
         let planes =
             self.fields.iter_mut().enumerate().flat_map(|(index, field)| {
                 field.planes.iter_mut().map(move |plane| (index, plane))
@@ -146,8 +140,7 @@ impl Slab {
 
     /// The node's cells in the order of a plain loop, where they are consecutive.
     pub fn own_cells(&self) -> Range<usize> {
-        let (part, section) = (&self.own[self.grid.cut], self.grid.cross_section());
-        part.start as usize * section..part.end as usize * section
+        self.grid.cells(&self.own[self.grid.cut])
     }
 
     /// Each stored row that has some of these own cells, with their positions in it.
@@ -191,6 +184,20 @@ impl Plane {
     #[inline]
     pub fn row(&self, line: usize) -> &[u8] {
         &self.current[line * self.row_bytes..][..self.row_bytes]
+    }
+
+    /// Gives cells of a row the values that they had before the last sweep.
+    pub fn take_back(&mut self, line: usize, cells: Range<usize>) {
+        let row = line * self.row_bytes..(line + 1) * self.row_bytes;
+        if let Some(spare) = &self.spare {
+            copy_cells(
+                &mut self.current[row.clone()],
+                cells.start,
+                &spare[row],
+                cells,
+                self.cell_bits,
+            );
+        }
     }
 
     pub fn row_mut(&mut self, line: usize) -> &mut [u8] {

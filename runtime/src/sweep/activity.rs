@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::frame::{Frame, span};
-use crate::geometry::{lines, overlap};
+use crate::geometry::{Area, lines, overlap};
 use crate::schedule::Schedule;
 use crate::storage::Slab;
 
@@ -16,6 +16,7 @@ pub struct Activity {
     /// Whether all is marked awake only for want of knowing, and most is thought to be asleep.
     pub is_hopeful: bool,
     pub vectors_per_row: usize,
+    vector_cells: usize,
 }
 
 /// A sweep of fewer vectors than this is over before another thread could help.
@@ -28,7 +29,7 @@ pub struct Bitmap {
 }
 
 impl Activity {
-    /// Only the halo is awake: what other nodes did there is not known.
+    /// Nothing is awake.
     pub fn new(slab: &Slab, vector_cells: usize) -> Activity {
         let vectors_per_row = slab.held[0].len().div_ceil(vector_cells);
         let words_per_row = vectors_per_row.div_ceil(64);
@@ -38,19 +39,7 @@ impl Activity {
             words_per_row,
             words: (0..count).map(|_| AtomicU64::new(0)).collect(),
         });
-        let (own, held) = (&slab.own[slab.grid.cut], &slab.held[slab.grid.cut]);
-        for halo in
-            [held.start..own.start, own.end..held.end].into_iter().filter(|halo| !halo.is_empty())
-        {
-            let area = slab.grid.slab(halo);
-            let first = slab.position(0, area[0].start);
-            for (row, slice) in lines(&area) {
-                for vector in first / vector_cells..(first + area[0].len()).div_ceil(vector_cells) {
-                    awake.set(slab.line(row, slice), vector, 1);
-                }
-            }
-        }
-        Activity { awake, stale, is_hopeful: false, vectors_per_row }
+        Activity { awake, stale, is_hopeful: false, vectors_per_row, vector_cells }
     }
 
     pub fn hopeful(slab: &Slab, vector_cells: usize) -> Activity {
@@ -64,27 +53,62 @@ impl Activity {
         activity
     }
 
-    /// If little is awake: the bands of slices that a sweep of this reach has anything to do in,
-    /// cut so that each thread gets about as much.
+    /// The runs of these stored cells of a row that are awake.
+    pub fn awake_runs(&self, line: usize, cells: &Range<usize>) -> Vec<Range<usize>> {
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for vector in self.awake.within(line, self.vectors(cells)) {
+            let run = (vector * self.vector_cells).max(cells.start)
+                ..((vector + 1) * self.vector_cells).min(cells.end);
+            match runs.last_mut() {
+                Some(last) if last.end == run.start => last.end = run.end,
+                _ => runs.push(run),
+            }
+        }
+        runs
+    }
+
+    /// Whether the last sweep may have changed any of them.
+    pub fn has_changed(&self, line: usize, cells: &Range<usize>) -> bool {
+        self.stale.within(line, self.vectors(cells)).next().is_some()
+    }
+
+    pub fn wake(&self, line: usize, cells: &Range<usize>) {
+        let vectors = self.vectors(cells);
+        for first in vectors.clone().step_by(64) {
+            self.awake.set(line, first, span(0..(vectors.end - first).min(64)));
+        }
+    }
+
+    fn vectors(&self, cells: &Range<usize>) -> Range<usize> {
+        cells.start / self.vector_cells..cells.end.div_ceil(self.vector_cells)
+    }
+
+    /// How many vectors are awake in an area of own cells.
+    pub fn count(&self, slab: &Slab, area: &Area) -> usize {
+        if area[0] == slab.held[0] {
+            return area[2].clone().map(|slice| self.awake.count(slab, slice)).sum();
+        }
+        let first = slab.position(0, area[0].start);
+        let vectors = self.vectors(&(first..first + area[0].len()));
+        let rows = lines(area).map(|(row, slice)| slab.line(row, slice));
+        rows.map(|line| self.awake.within(line, vectors.clone()).count()).sum()
+    }
+
+    /// The bands of slices that a sweep of this reach has anything to do in, and whether little is
+    /// awake. Then they are cut so that each thread gets about as much. `None` if much is awake,
+    /// and hardly a slice could be passed over.
     pub fn bands(
         &self,
         slab: &Slab,
+        area: &Area,
         schedule: &Schedule,
         reach: usize,
         is_sparse: impl Fn(usize, usize) -> bool,
-    ) -> Option<Vec<Range<isize>>> {
-        if slab.own_cells().is_empty() {
-            return None;
-        }
-        let own = &slab.own[2];
+    ) -> Option<(Vec<Range<isize>>, bool)> {
+        let own = &area[2];
         let near = slab.grid.grow(2, own, reach);
         let weights: Vec<_> = near.clone().map(|slice| self.awake.count(slab, slice)).collect();
         let total: usize = weights.iter().sum();
-        if !is_sparse(total, near.len() * slab.held[1].len()) {
-            return None;
-        }
-        let is_shared = total * schedule.fused > WORTH_SHARING;
-        let share = total.div_ceil(if is_shared { schedule.threads } else { 1 }).max(1);
         let mut is_wanted: Vec<_> =
             own.clone().map(|slice| self.stale.count(slab, slice) > 0).collect();
         let mut marked = own.start;
@@ -94,6 +118,13 @@ impl Activity {
             marked = marked.max(reached.end).min(own.end);
             reached.for_each(|slice| is_wanted[(slice - own.start) as usize] = true);
         }
+        let wanted = is_wanted.iter().filter(|&&is_wanted| is_wanted).count();
+        let is_sparse = is_sparse(total, (wanted + near.len() - own.len()) * slab.held[1].len());
+        if !is_sparse && wanted * 8 > own.len() * 7 {
+            return None;
+        }
+        let is_shared = is_sparse && total * schedule.fused > WORTH_SHARING;
+        let share = total.div_ceil(if is_shared { schedule.threads } else { 1 }).max(1);
         let (mut bands, mut load): (Vec<Range<isize>>, _) = (Vec::new(), 0);
         for (slice, _) in own.clone().zip(is_wanted).filter(|(_, is_wanted)| *is_wanted) {
             match bands.last_mut() {
@@ -111,7 +142,7 @@ impl Activity {
             }
             load += weights[(slice - near.start) as usize];
         }
-        Some(bands)
+        Some((bands, is_sparse))
     }
 }
 
@@ -123,6 +154,16 @@ impl Bitmap {
     fn count(&self, slab: &Slab, slice: isize) -> usize {
         let words = self.words_per_row * slab.held[1].len();
         ones(&self.words[slab.position(2, slice) * words..][..words])
+    }
+
+    /// Those of these vectors of a stored row that are set.
+    fn within(&self, line: usize, vectors: Range<usize>) -> impl Iterator<Item = usize> {
+        let words = (vectors.start / 64..vectors.end.div_ceil(64))
+            .map(move |index| (index, self.words[line * self.words_per_row + index].load(Relaxed)));
+        let set = words.filter(|word| word.1 != 0).flat_map(|(index, word)| {
+            (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| index * 64 + bit)
+        });
+        set.filter(move |vector| vectors.contains(vector))
     }
 
     /// The frame's vectors that share a cell with one that is set in a stored row.

@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::activity::Activity;
 pub use self::ring::Workspace;
+pub use self::sleep::cost_when_following;
 use crate::error::Result;
 use crate::geometry::Area;
 use crate::kernel::Native;
@@ -41,6 +42,8 @@ pub struct Sweep<'a> {
     pub native: Option<&'a Native>,
     pub schedule: &'a Schedule,
     pub slab: &'a Slab,
+    /// The part of the slab to compute.
+    pub area: &'a Area,
     pub stages: &'a [Stage],
     pub tallies: &'a [Tally],
     /// Without it every cell is awake.
@@ -99,8 +102,13 @@ pub struct Outcome {
 }
 
 impl Sweep<'_> {
-    /// There is a workspace for each thread of the pool.
-    pub fn run(self, pool: &Pool, workspaces: &[Mutex<Workspace>]) -> Result<Outcome> {
+    /// There is a workspace for each thread of the pool. `poll` is called between tiles.
+    pub fn run(
+        self,
+        pool: &Pool,
+        workspaces: &[Mutex<Workspace>],
+        poll: &(dyn Fn() + Sync),
+    ) -> Result<Outcome> {
         let ((tiles, wave), failure) = (self.tiles(), Mutex::new(Ok(())));
         pool.for_each(tiles.len(), self.schedule.threads, |thread, index| {
             if let Err(error) =
@@ -108,6 +116,7 @@ impl Sweep<'_> {
             {
                 *lock(&failure) = Err(error);
             }
+            poll();
         });
         std::mem::replace(&mut *lock(&failure), Ok(()))?;
         Ok(std::mem::take(&mut *lock(&self.outcome)))
@@ -138,13 +147,13 @@ impl Sweep<'_> {
             let area = [cells, row..row + 1, slice..slice + 1];
             samples.extend((!samples.contains(&area)).then_some(area));
         }
-        let (halo, rows) = (after.awake.total(), samples.len());
+        let rows = samples.len();
         samples
             .iter()
             .try_for_each(|area| tile::run(&trial, area, [1; 2], &mut lock(workspace)))?;
         let all: usize =
             samples.iter().map(|area| area[0].len().div_ceil(self.program.vector_cells)).sum();
-        Ok(match after.awake.total() - halo {
+        Ok(match after.awake.total() {
             1.. if self.schedule.circles => Forecast::Busy,
             busy if sleep::is_worthwhile(self.program, 2 * busy, rows, all / rows.max(1)) => {
                 Forecast::Quiet
@@ -156,31 +165,35 @@ impl Sweep<'_> {
 
     /// Each tile, and the rows and slices that its wave moves on by.
     fn tiles(&self) -> (Vec<Area>, [usize; 2]) {
-        let (own, schedule) = (&self.slab.own, self.schedule);
+        let (own, schedule) = (self.area, self.schedule);
         let reach = (0..self.stages.len()).map(|stage| self.reach(stage)[2]).sum();
-        let sparse = self.before.filter(|before| !before.is_hopeful).and_then(|before| {
+        let awake = self.before.filter(|before| !before.is_hopeful).and_then(|before| {
             let is_sparse = |busy, rows| {
                 sleep::is_worthwhile(self.program, 2 * busy, rows, before.vectors_per_row)
             };
-            before.bands(self.slab, schedule, reach, is_sparse)
+            before.bands(self.slab, own, schedule, reach, is_sparse)
         });
-        let shape = if sparse.is_some() { &schedule.sparse } else { &schedule.dense };
-        let counts = shape.counts(own.clone().map(|range| range.len()), schedule);
-        let [columns, rows, bands] = [0, 1, 2].map(|axis| {
-            let unit = if axis == 0 { schedule.alignment } else { 1 };
-            let (range, units) = (&own[axis], own[axis].len().div_ceil(unit));
-            let end = |index: usize| {
-                range.end.min(range.start + (units * index / counts[axis] * unit) as isize)
-            };
-            (0..counts[axis]).map(|index| end(index)..end(index + 1)).collect::<Vec<_>>()
-        });
-        lock(&self.outcome).has_slept = sparse.is_some();
+        lock(&self.outcome).has_slept |= awake.is_some();
+        let (bands, is_sparse) = awake.unwrap_or((vec![own[2].clone()], false));
+        let shape = if is_sparse { &schedule.sparse } else { &schedule.dense };
         let mut tiles = Vec::new();
-        for band in sparse.unwrap_or(bands) {
-            for row in &rows {
-                tiles.extend(
-                    columns.iter().map(|column| [column.clone(), row.clone(), band.clone()]),
-                );
+        for band in bands {
+            let area = [own[0].clone(), own[1].clone(), band];
+            let mut counts = shape
+                .counts(if is_sparse { own } else { &area }.each_ref().map(Range::len), schedule);
+            counts[2] = if is_sparse { 1 } else { counts[2] };
+            let parts = |axis: usize| {
+                let unit = if axis == 0 { schedule.alignment } else { 1 };
+                let (range, units) = (&area[axis], area[axis].len().div_ceil(unit));
+                let end = move |index: usize| {
+                    range.end.min(range.start + (units * index / counts[axis] * unit) as isize)
+                };
+                (0..counts[axis]).map(move |index| end(index)..end(index + 1))
+            };
+            for (slices, rows) in
+                parts(2).flat_map(|slices| parts(1).map(move |rows| (slices.clone(), rows)))
+            {
+                tiles.extend(parts(0).map(|cells| [cells, rows.clone(), slices.clone()]));
             }
         }
         tiles.retain(|tile| tile.iter().all(|range| !range.is_empty()));

@@ -16,9 +16,21 @@ const BOOKKEEPING: [usize; 2] = [30, 110];
 
 /// Whether following `busy` vectors one by one beats computing so many rows of so many vectors.
 pub fn is_worthwhile(program: &Program, busy: usize, rows: usize, vectors: usize) -> bool {
+    let [following, all] = costs(program, busy, rows, vectors);
+    busy == 0 || following * 5 < all * 4
+}
+
+/// Roughly the instructions for a step of so many rows, of which `busy` vectors are awake. Rows
+/// that are far from any are passed over quickly.
+pub fn cost_when_following(program: &Program, busy: usize, rows: usize, vectors: usize) -> f64 {
+    let visited = rows.min(rows / 8 + 1 + busy);
+    costs(program, 2 * busy, visited, vectors)[0].min(costs(program, 0, rows, vectors)[1]) as f64
+}
+
+fn costs(program: &Program, busy: usize, rows: usize, vectors: usize) -> [usize; 2] {
     let cost: usize = program.kernels.iter().map(|kernel| kernel.cost).sum();
     let bookkeeping = (busy * BOOKKEEPING[0] + rows * BOOKKEEPING[1]) * program.kernels.len();
-    busy == 0 || (busy * cost + bookkeeping) * 5 < rows * vectors * cost * 4
+    [busy * cost + bookkeeping, rows * vectors * cost]
 }
 
 /// Each list has a mask for each row of the frame.

@@ -1,0 +1,93 @@
+//! What a node asks of the system that it runs on.
+
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, MemoryRefreshKind, System};
+
+use crate::error::{Result, refuse};
+
+/// Long enough to span several turns of the system's scheduler.
+const CONTEST: Duration = Duration::from_millis(80);
+
+/// What a node that is not computing could have.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Vitals {
+    /// The part of the time for which its threads would run.
+    pub cpu: f64,
+    /// In bytes.
+    pub memory: f64,
+}
+
+pub fn name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+pub fn available_memory() -> f64 {
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    system.available_memory().min(allowed) as f64
+}
+
+/// For how long this thread has run.
+pub fn thread_seconds() -> f64 {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
+
+/// Pins this thread and those that it starts, unless `cpus` is empty. Gives those that it may use.
+#[cfg(target_os = "linux")]
+pub fn keep_to(cpus: &[usize]) -> Result<Vec<usize>> {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+    if !cpus.is_empty() {
+        let mut wanted = CpuSet::new();
+        cpus.iter().filter(|&&cpu| cpu < CpuSet::MAX_CPU).for_each(|&cpu| wanted.set(cpu));
+        // It succeeds if any of them exists, so only the outcome tells.
+        let _ = sched_setaffinity(None, &wanted);
+    }
+    let set = sched_getaffinity(None).unwrap_or_default();
+    let allowed: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect();
+    match cpus.iter().find(|cpu| !allowed.contains(cpu)) {
+        Some(cpu) => refuse(format!("its machine has no CPU {cpu} that it may use")),
+        None => Ok(allowed),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn keep_to(cpus: &[usize]) -> Result<Vec<usize>> {
+    if cpus.is_empty() {
+        Ok(Vec::new())
+    } else {
+        refuse("only Linux can keep a node to its `cpus`")
+    }
+}
+
+/// Looks at how busy the processors are. That cannot tell one rival from ten, so if they are busy
+/// it competes for a moment, and sees what it gets.
+pub fn sense(threads: usize) -> Vitals {
+    let (mut system, allowed) = (System::new(), keep_to(&[]).unwrap_or_default());
+    system.refresh_cpu_usage();
+    std::thread::sleep(MINIMUM_CPU_UPDATE_INTERVAL);
+    system.refresh_cpu_usage();
+    let own = system.cpus().iter().enumerate().filter(|(index, _)| allowed.contains(index));
+    let idle: f64 = own.map(|(_, cpu)| 1.0 - f64::from(cpu.cpu_usage()) / 100.0).sum();
+    let threads = threads.max(1);
+    let cpu = match idle / threads as f64 {
+        free @ 0.85.. => free,
+        _ => std::thread::scope(|scope| {
+            let rivals: Vec<_> = (0..threads).map(|_| scope.spawn(compete)).collect();
+            rivals.into_iter().filter_map(|rival| rival.join().ok()).sum::<f64>() / threads as f64
+        }),
+    };
+    Vitals { cpu: cpu.min(1.0), memory: available_memory() }
+}
+
+fn compete() -> f64 {
+    let (start, before) = (Instant::now(), thread_seconds());
+    while start.elapsed() < CONTEST {
+        std::hint::spin_loop();
+    }
+    (thread_seconds() - before) / start.elapsed().as_secs_f64()
+}

@@ -1,0 +1,154 @@
+//! Nodes that are the ranks of an MPI job.
+//!
+//! An order spreads from the first rank down a tree of the ranks that it concerns, and their
+//! replies are joined on the way back up. A branch holds consecutive slabs, so it can fold its
+//! part of each reduction.
+
+use std::os::unix::net::UnixStream;
+
+use super::remote::{Answer, Request, decode, encode, read_frame, write_frame};
+use super::station::Station;
+use super::{Cluster, Nodes, Order, Seat};
+use crate::command::Reply;
+use crate::error::Result;
+use crate::transport::{Lane, Mpi, Post, Session};
+
+const BRANCHES: usize = 4;
+
+/// An order with the lane for its reply, or else the end of the run.
+type Dispatch = Option<(Order, Lane)>;
+
+/// This process's place in its job. Dropping the first rank ends the others.
+pub struct Rank {
+    station: Station,
+    /// A job in which a node has failed cannot end in order, since others may wait for its cells.
+    /// So this is forgotten then, and the launcher ends the job when a process leaves.
+    session: Option<Session>,
+}
+
+// SAFETY: the session is only ever dropped, and MPI takes calls from any one thread at a time.
+unsafe impl Send for Rank {}
+
+impl Rank {
+    pub fn join() -> Result<Rank> {
+        let (session, transport) = Mpi::join()?;
+        Ok(Rank { station: Station::new(Post::new(transport)), session: Some(session) })
+    }
+
+    pub fn number(&self) -> usize {
+        self.station.post.rank()
+    }
+
+    pub fn count(&self) -> usize {
+        self.station.post.count()
+    }
+
+    /// For every rank but the first: carries out orders until the run ends.
+    pub fn serve(mut self) {
+        let mut turn = || -> Result<bool> {
+            let letter = self.station.post.receive(None, Lane::Order)?;
+            let Some((order, lane)) = decode::<Dispatch>(&letter.bytes)? else { return Ok(false) };
+            let reply = self.carry_out(&order)?;
+            self.station.post.send(letter.from, lane, encode(&reply));
+            Ok(true)
+        };
+        loop {
+            match turn() {
+                Ok(true) => {}
+                Ok(false) => return,
+                Err(error) => {
+                    // The first rank says why, and its end is the end of the job.
+                    self.station.post.send(0, Lane::Alarm, error.to_string().into());
+                    loop {
+                        let _ = self.station.post.receive(None, Lane::Alarm);
+                    }
+                }
+            }
+        }
+    }
+
+    /// For the first rank: the job as the nodes of a run in this process.
+    pub fn lead(self, seats: &[Seat]) -> Result<Cluster> {
+        Cluster::greet(Box::new(self), seats)
+    }
+
+    /// For the first rank: lends the job to the process at the other end, until that hangs up.
+    pub fn relay(&mut self, mut line: UnixStream) {
+        while let Ok(frame) = read_frame(&mut line) {
+            let reply = decode::<Request>(&frame).and_then(|(order, errands)| {
+                drop(frame);
+                self.call(order, errands)
+            });
+            if write_frame::<Answer>(&mut line, &reply.map_err(|error| error.to_string())).is_err()
+            {
+                break;
+            }
+        }
+    }
+
+    fn carry_out(&mut self, order: &Order) -> Result<Reply> {
+        let rank = self.number();
+        let own = order.ranks.iter().position(|&each| each == rank);
+        let length = (order.ranks.len() - usize::from(own.is_some())).div_ceil(BRANCHES).max(1);
+        let sides = order.ranks.split(|&each| each == rank);
+        let branches: Vec<Vec<_>> = sides.map(|side| side.chunks(length).collect()).collect();
+        for &branch in branches.iter().flatten() {
+            self.pass_on(branch, order, Lane::Reply);
+        }
+        let mut own = own.map(|_| self.station.execute(&order.command)).transpose()?;
+        let mut all = Reply::default();
+        for side in branches {
+            for branch in side {
+                all.join(self.hear(branch[0], Lane::Reply)?);
+            }
+            all.join(own.take().unwrap_or_default());
+        }
+        Ok(all)
+    }
+
+    fn pass_on(&mut self, branch: &[usize], order: &Order, lane: Lane) {
+        let order = Order { ranks: branch.into(), command: order.command.clone() };
+        self.station.post.send(branch[0], Lane::Order, encode(&Some((order, lane))));
+    }
+
+    fn hear(&mut self, rank: usize, lane: Lane) -> Result<Reply> {
+        decode(&self.station.post.receive(Some(rank), lane)?.bytes)
+    }
+
+    fn call_with_errands(&mut self, order: &Order, errands: &[Order]) -> Result<Reply> {
+        let tasks = || {
+            errands.iter().flat_map(|errand| errand.ranks.iter().map(move |rank| (*rank, errand)))
+        };
+        tasks()
+            .filter(|task| task.0 != 0)
+            .for_each(|(rank, errand)| self.pass_on(&[rank], errand, Lane::Errand));
+        let mut all = self.carry_out(order)?;
+        for (rank, errand) in tasks() {
+            all.join(if rank == 0 {
+                self.station.execute(&errand.command)
+            } else {
+                self.hear(rank, Lane::Errand)
+            }?);
+        }
+        Ok(all)
+    }
+}
+
+impl Nodes for Rank {
+    fn call(&mut self, order: Order, errands: Vec<Order>) -> Result<Reply> {
+        self.call_with_errands(&order, &errands)
+            .inspect_err(|_| std::mem::forget(self.session.take()))
+    }
+}
+
+impl Drop for Rank {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            std::mem::forget(self.session.take());
+        } else if self.number() == 0 && self.session.is_some() {
+            for other in 1..self.count() {
+                self.station.post.send(other, Lane::Order, encode(&Dispatch::None));
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Nodes inside one process.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+
+use super::station::Station;
+use super::{Nodes, Order};
+use crate::command::{Command, Reply};
+use crate::error::{Error, Result};
+use crate::pool::{receive, spawn};
+use crate::transport::{Channels, Post};
+
+pub struct Threads(Vec<Place>);
+
+enum Place {
+    /// On the caller's thread, which saves a small grid two wake-ups on every call.
+    Here(Box<Station>),
+    Apart {
+        commands: Sender<Arc<Command>>,
+        replies: Receiver<Result<Reply>>,
+        thread: JoinHandle<()>,
+    },
+}
+
+impl Threads {
+    pub fn start(count: usize, first_is_caller: bool) -> Result<Threads> {
+        let mut threads = Threads(Vec::new());
+        for transport in Channels::connect(count) {
+            let mut station = Station::new(Post::new(transport));
+            if first_is_caller && threads.0.is_empty() {
+                threads.0.push(Place::Here(station.into()));
+                continue;
+            }
+            let ((commands, inbox), (outbox, replies)) = (channel::<Arc<Command>>(), channel());
+            let thread = spawn(move || {
+                while let Some(command) = receive(&inbox) {
+                    let _ = outbox.send(station.execute(&command));
+                }
+            })?;
+            threads.0.push(Place::Apart { commands, replies, thread });
+        }
+        Ok(threads)
+    }
+}
+
+impl Nodes for Threads {
+    fn call(&mut self, order: Order, errands: Vec<Order>) -> Result<Reply> {
+        let tasks = || {
+            let orders = errands.iter().chain([&order]);
+            orders.flat_map(|order| order.ranks.iter().map(|&rank| (rank, &order.command)))
+        };
+        for (rank, command) in tasks() {
+            if let Place::Apart { commands, .. } = &self.0[rank] {
+                // A node that is gone shows when its reply is missing.
+                let _ = commands.send(command.clone());
+            }
+        }
+        let mut own = Vec::new();
+        if let Some(Place::Here(station)) = self.0.first_mut() {
+            own.extend(tasks().filter(|task| task.0 == 0).map(|task| station.execute(task.1)));
+        }
+        let (mut own, mut all) = (own.into_iter(), Reply::default());
+        for (rank, _) in tasks() {
+            let reply = match &self.0[rank] {
+                Place::Here(_) => own.next(),
+                Place::Apart { replies, .. } => receive(replies),
+            };
+            all.join(
+                reply.unwrap_or_else(|| Err(Error::Node(format!("node {rank} has stopped"))))?,
+            );
+        }
+        Ok(all)
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        let threads = self.0.drain(..).filter_map(|place| match place {
+            Place::Here(_) => None,
+            Place::Apart { thread, .. } => Some(thread),
+        });
+        threads.collect::<Vec<_>>().into_iter().for_each(|thread| drop(thread.join()));
+    }
+}

@@ -1,0 +1,268 @@
+//! Compiles the model for each kind of processor, and sets the nodes up to run it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
+
+use carpet_lang::action::Reducer;
+use carpet_lang::{Program, Range, Target, Technique, Vectors};
+
+use crate::command::{Arrangement, Work};
+use crate::error::{Result, refuse};
+use crate::geometry::Partition;
+use crate::kernel::{self, Library};
+use crate::schedule::{Job, Schedule, Tuning, schedule, step_reach};
+use crate::simulation::{Backend, Simulation};
+
+/// Programs that differ only in their vectors, so that their nodes can work together.
+pub struct Installed {
+    builds: Vec<Build>,
+    /// For each field, the values within which they are right.
+    ranges: Vec<Range>,
+    /// That of the slab that takes longest, after the seconds that its step is thought to take.
+    slowest: Option<(f64, Schedule)>,
+}
+
+struct Build {
+    program: Program,
+    library: Option<Library>,
+    ranks: Vec<usize>,
+    /// Those that have not been sent it.
+    lacking: Vec<usize>,
+}
+
+impl Installed {
+    pub fn program(&self) -> &Program {
+        &self.builds[0].program
+    }
+
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.slowest.as_ref().map(|slowest| &slowest.1)
+    }
+
+    fn build_of(&self, rank: usize) -> usize {
+        self.builds.iter().position(|build| build.ranks.contains(&rank)).expect("each has one")
+    }
+}
+
+impl Simulation {
+    /// Installs `init`, unless it would do nothing, and says which.
+    pub(crate) fn install_init(&mut self) -> Result<bool> {
+        let Some(mut installed) = self.compile(None)? else { return Ok(false) };
+        self.arrange(&mut installed, self.partition.clone())?;
+        Ok(true)
+    }
+
+    /// Specialises the processes for the values that the grid holds, if that is still to do. Gives
+    /// the most steps of a sweep, and the seconds that a step is thought to take.
+    pub(crate) fn prepare(&mut self) -> Result<(usize, f64)> {
+        if self.installed.is_none() {
+            let present = self.present_ranges()?;
+            let mut installed = self.compile(Some(&present))?.expect("only init can be left out");
+            self.arrange(&mut installed, self.partition.clone())?;
+            self.installed = Some(installed);
+        }
+        let slowest = self.installed.as_ref().and_then(|installed| installed.slowest);
+        Ok(slowest.map_or((1, 1.0), |(seconds, schedule)| (schedule.fused, seconds)))
+    }
+
+    /// If the stored form cannot hold these values, goes back to the declared types, until the
+    /// next step specialises again.
+    pub(crate) fn make_room_for(&mut self, field: usize, values: &[u8]) -> Result<()> {
+        let ty = self.model.field_type(field);
+        let is_beyond = |installed: &mut Installed| {
+            let allowed = installed.ranges[field].low..=installed.ranges[field].high;
+            let mut values = values.chunks(ty.bytes()).map(|value| ty.to_integer(ty.load(value)));
+            ty.is_integer() && !values.all(|value| allowed.contains(&value))
+        };
+        match self.installed.take_if(is_beyond) {
+            Some(_) => self.arrange(&mut self.interpreted(false), self.partition.clone()),
+            None => Ok(()),
+        }
+    }
+
+    fn present_ranges(&mut self) -> Result<Vec<Range>> {
+        let mut present = Vec::new();
+        for field in 0..self.model.field_count() {
+            let mut range = Range::ZERO;
+            if self.model.field_type(field).is_integer() && self.options.backend == Backend::Native
+            {
+                let [low, high] = self
+                    .reduce_all(field, [Reducer::Min, Reducer::Max])?
+                    .map(|(ty, bits)| ty.to_integer(bits));
+                range = Range::new(low.min(0), high.max(0));
+            }
+            present.push(range);
+        }
+        present.extend(self.world.masked.then_some(Range::new(0, 1)));
+        Ok(present)
+    }
+
+    fn able_ranks(&self) -> Vec<usize> {
+        let members = self.cluster.members();
+        (0..members.len()).filter(|&rank| members[rank].threads > 0).collect()
+    }
+
+    fn interpreted(&self, is_init: bool) -> Installed {
+        let (program, ranks) =
+            (Program::interpreted(&self.model, &self.world, is_init), self.able_ranks());
+        let declared =
+            (0..=self.model.field_count()).map(|field| Range::of(self.model.field_type(field)));
+        let builds = vec![Build { program, library: None, lacking: ranks.clone(), ranks }];
+        Installed { builds, ranges: declared.collect(), slowest: None }
+    }
+
+    /// The processes for the values that are `present`, or else `init` unless it does nothing.
+    fn compile(&mut self, present: Option<&[Range]>) -> Result<Option<Installed>> {
+        let has_work = |program: &Program| {
+            !program.is_init
+                || program
+                    .kernels
+                    .iter()
+                    .any(|kernel| kernel.consults || !kernel.footprint.writes.is_empty())
+        };
+        if self.options.backend == Backend::Native {
+            let start = Instant::now();
+            let (mut installed, features) =
+                self.generate(present, self.options.vectors.unwrap_or(Vectors::Avx512));
+            let is_needed = has_work(installed.program());
+            for (build, features) in installed.builds.iter_mut().zip(features).filter(|_| is_needed)
+            {
+                build.library =
+                    kernel::build(&std::mem::take(&mut build.program.source), &features)?;
+            }
+            self.timing.compiling += start.elapsed().as_secs_f64();
+            if !is_needed || installed.builds.iter().all(|build| build.library.is_some()) {
+                return Ok(is_needed.then_some(installed));
+            }
+            let note =
+                "there is no `rustc`, so the interpreter runs: the same result, far more slowly";
+            self.note(note.into(), true);
+            self.options.backend = Backend::Interpreter;
+        }
+        Ok(Some(self.interpreted(present.is_none())).filter(|it| has_work(it.program())))
+    }
+
+    /// The source for each kind of processor, and the features to build it with.
+    fn generate(&self, present: Option<&[Range]>, widest: Vectors) -> (Installed, Vec<String>) {
+        let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for rank in self.able_ranks() {
+            kinds
+                .entry(self.cluster.members()[rank].processor.within(widest))
+                .or_default()
+                .push(rank);
+        }
+        let (mut builds, mut ranges, mut terms) = (Vec::new(), Vec::new(), Vec::new());
+        for (&(vectors, _), ranks) in &kinds {
+            let target = Target { vectors, without: self.options.without.clone() };
+            let carpet_lang::Compiled { program, ranges: own, .. } =
+                carpet_lang::compile(&self.model, &self.world, &target, present);
+            terms.extend((kinds.len() > 1).then(|| terms_of(&program)));
+            builds.push(Build {
+                program,
+                library: None,
+                ranks: ranks.clone(),
+                lacking: ranks.clone(),
+            });
+            ranges = own;
+        }
+        match kinds.keys().next() {
+            Some(&(narrowest, _))
+                if terms.iter().any(|each| *each != terms[0]) && narrowest < widest =>
+            {
+                self.generate(present, narrowest)
+            }
+            _ => (
+                Installed { builds, ranges, slowest: None },
+                kinds.keys().map(|kind| kind.1.into()).collect(),
+            ),
+        }
+    }
+
+    /// Sends each of these ranks its code, if it lacks that.
+    pub(crate) fn load(&mut self, installed: &mut Installed, ranks: &[usize]) -> Result<()> {
+        for Build { program, library, lacking, .. } in &mut installed.builds {
+            let takers: Vec<_> = lacking.extract_if(.., |rank| ranks.contains(rank)).collect();
+            if !takers.is_empty() {
+                let library = match self.cluster.is_in_process() {
+                    true => library.clone(),
+                    false => library.as_ref().map(Library::packed).transpose()?,
+                };
+                self.call(takers, Work::Load(program.clone().into(), library))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the cells to `after`, into the form that the programs want.
+    pub(crate) fn arrange(&mut self, installed: &mut Installed, after: Partition) -> Result<()> {
+        let schedules = self.schedules(installed, &after)?;
+        let mut ranks: Vec<_> =
+            after.slabs().into_iter().map(|slab| slab.0).chain(self.workers()).collect();
+        ranks.sort_unstable();
+        ranks.dedup();
+        self.load(installed, &ranks)?;
+        installed.slowest = schedules.iter().flatten().copied().max_by(|a, b| a.0.total_cmp(&b.0));
+        let schedules = schedules.into_iter().map(|each| Some(each?.1)).collect();
+        self.timing.place(self.cluster.members(), &after);
+        let before = std::mem::replace(&mut self.partition, after.clone());
+        let arrangement = Arrangement { world: self.world.clone(), before, after, schedules };
+        self.call(ranks, Work::Arrange(arrangement.into())).map(drop)
+    }
+
+    /// For each rank with cells. The thickest slab decides how many steps they all fuse.
+    fn schedules(
+        &self,
+        installed: &Installed,
+        partition: &Partition,
+    ) -> Result<Vec<Option<(f64, Schedule)>>> {
+        let (mut slabs, members) = (partition.slabs(), self.cluster.members());
+        slabs.sort_by_key(|(_, part)| std::cmp::Reverse(part.len()));
+        let mut tuning = self.options.tuning_for(installed.program());
+        tuning.fuse = tuning.fuse.or(self.depth);
+        let mut known = HashMap::new();
+        'afresh: loop {
+            let mut schedules = vec![None; members.len()];
+            for (index, (rank, part)) in slabs.iter().enumerate() {
+                let (build, threads) = (installed.build_of(*rank), members[*rank].threads);
+                let job = Job {
+                    program: &installed.builds[build].program,
+                    grid: &self.grid,
+                    thickness: part.len(),
+                    slabs: slabs.len(),
+                    threads,
+                    has_reductions: self.helm.reduces(),
+                    tuning,
+                };
+                let best = known
+                    .entry((build, threads, part.len(), tuning.fuse))
+                    .or_insert_with(|| schedule(&job));
+                let Some((_, Schedule { fused, .. })) = *best else {
+                    return refuse(
+                        "the processes together reach further along x than a tile is wide",
+                    );
+                };
+                schedules[*rank] = *best;
+                // Narrower vectors make narrower tiles, which may have room for fewer steps.
+                if tuning.fuse.replace(fused) != Some(fused) && index > 0 {
+                    continue 'afresh;
+                }
+            }
+            return Ok(schedules);
+        }
+    }
+}
+
+impl crate::Options {
+    pub(crate) fn tuning_for(&self, program: &Program) -> Tuning {
+        let is_single = program.is_init || self.without.contains(&Technique::Fusion);
+        Tuning { fuse: if is_single { Some(1) } else { self.tuning.fuse }, ..self.tuning }
+    }
+}
+
+/// All that two programs must agree on to read each other's halos.
+fn terms_of(program: &Program) -> Vec<u8> {
+    let kernels = program.kernels.iter().map(|kernel| (&kernel.footprint.writes, &kernel.watch));
+    let terms =
+        (&program.storage, step_reach(program), program.tracks, kernels.collect::<Vec<_>>());
+    postcard::to_stdvec(&terms).unwrap_or_default()
+}

@@ -1,0 +1,174 @@
+//! What a scheduler needs to know of a model and its nodes, found without taking a step.
+
+use std::time::Instant;
+
+use carpet_lang::ir::Model;
+use carpet_lang::{Program, Range, Target, World};
+use serde::{Deserialize, Serialize};
+
+use crate::capacity::{check_size, needed_bytes};
+use crate::command::{Advance, Work};
+use crate::error::Result;
+use crate::geometry::Grid;
+use crate::kernel::widest_vectors;
+use crate::node::{Sample, Usage};
+use crate::schedule::{Job, candidates, step_reach};
+use crate::simulation::{Backend, Options, Simulation};
+use crate::timing::Period;
+
+/// The cells of a sample, which a node repeats to fill a grid of up to so many for each thread.
+const SAMPLE_CELLS: [usize; 2] = [1 << 13, 1 << 20];
+
+/// What a model's step asks of machines. A row is one unit of the axis along which slabs are cut.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Demand {
+    pub rows: usize,
+    /// Slabs start at multiples of this.
+    pub unit: usize,
+    pub row_cells: usize,
+    pub wraps: bool,
+    /// In rows, of one step.
+    pub reach: usize,
+    /// The bytes of a row: in a halo, when it moves to another node, and in memory.
+    pub halo_bytes: f64,
+    pub moved_bytes: f64,
+    pub memory_bytes: f64,
+    /// For each number of steps between exchanges, a guess at the seconds for a step of the whole
+    /// grid on one core. Their ratios are better than their size.
+    pub step_seconds: Vec<(usize, f64)>,
+}
+
+impl Demand {
+    /// Before there are cells to specialise for.
+    pub fn guess(model: &Model, world: &World, options: &Options) -> Result<Demand> {
+        check_size(world)?;
+        let vectors = options.vectors.unwrap_or_else(widest_vectors);
+        let target = Target { vectors, without: options.without.clone() };
+        let present = vec![Range::new(0, 1); model.field_count() + usize::from(world.masked)];
+        let program = match options.backend {
+            Backend::Native => carpet_lang::compile(model, world, &target, Some(&present)).program,
+            Backend::Interpreter => Program::interpreted(model, world, false),
+        };
+        Ok(Demand::of(model, world, options, &program))
+    }
+
+    fn of(model: &Model, world: &World, options: &Options, program: &Program) -> Demand {
+        let grid = Grid::new(model, world);
+        let (rows, row_cells) = (grid.size[grid.cut] as usize, grid.cross_section());
+        let written =
+            program.storage.iter().enumerate().filter(|(field, _)| program.writes(*field));
+        let halo_bits: usize =
+            written.map(|(_, stored)| stored.planes() * stored.cell_bits()).sum();
+        let declared: usize =
+            (0..model.field_count()).map(|field| model.field_type(field).bytes()).sum();
+        let job = Job {
+            program,
+            grid: &grid,
+            thickness: rows,
+            slabs: 1,
+            threads: 1,
+            has_reductions: false,
+            tuning: options.tuning_for(program),
+        };
+        Demand {
+            rows,
+            unit: grid.unit(),
+            row_cells,
+            wraps: grid.wraps(grid.cut),
+            reach: step_reach(program)[grid.cut],
+            halo_bytes: halo_bits as f64 / 8.0 * row_cells as f64,
+            moved_bytes: declared as f64 * row_cells as f64,
+            memory_bytes: needed_bytes(model, world) / rows as f64,
+            step_seconds: candidates(&job)
+                .iter()
+                .map(|(seconds, it)| (it.fused, *seconds))
+                .collect(),
+        }
+    }
+}
+
+/// A loss during a probe is for the caller to [`Simulation::heal`].
+impl Simulation {
+    /// Of a run that has started.
+    pub fn demand(&mut self) -> Result<Demand> {
+        self.unhealed(Simulation::prepare)?;
+        let program = self.installed.as_ref().expect("it has just been prepared").program();
+        Ok(Demand::of(&self.model, &self.world, &self.options, program))
+    }
+
+    /// If steering has to hear from the nodes after every sweep: the most steps that one can have.
+    pub fn steps_at_once(&self) -> Option<usize> {
+        let most = 256.min((i32::MAX - self.step()) as usize);
+        Some(self.rehearse(most, most / 2, &|_| false).steps.len()).filter(|&steps| steps < most)
+    }
+
+    /// Has each of these ranks time the same small grid for so long. Gives what a step of the
+    /// whole grid would take on each, with every cell awake.
+    pub fn time_nodes(&mut self, ranks: &[usize], seconds: f64) -> Result<Vec<Usage>> {
+        let demand = self.demand()?;
+        let fused = self.schedule().map_or(1, |schedule| schedule.fused);
+        let guess = demand.step_seconds.iter().map(|each| each.1).fold(f64::INFINITY, f64::min);
+        let threads = self.cluster.members().iter().map(|member| member.threads).max().unwrap_or(1);
+        let affordable = seconds / 4.0 / (guess * fused as f64) * demand.rows as f64;
+        let rows = (affordable as usize).min(SAMPLE_CELLS[1] / demand.row_cells) * threads;
+        let rows = rows.max(1).next_multiple_of(demand.unit).min(demand.rows);
+        let mut world = self.world.clone();
+        world.size[self.model.dimension - 1] = rows;
+        // Cells outside the domain would be passed over.
+        let (middle, fields) = (self.cell_count() / 2, 0..self.model.field_count());
+        let cells = middle..self.cell_count().min(middle + SAMPLE_CELLS[0]);
+        self.unhealed(|this| {
+            let cells = fields
+                .map(|field| Ok(this.read(field, cells.clone())?.into()))
+                .collect::<Result<_>>()?;
+            let mut installed = this.installed.take().expect("it has just been prepared");
+            let loaded = this.load(&mut installed, ranks);
+            this.installed = Some(installed);
+            loaded?;
+            let (step, shared) = (this.step().min(i32::MAX - 256), this.values().into());
+            let advance = Advance {
+                steps: step..step + fused as i32,
+                shared: vec![(step, shared)],
+                ..Advance::default()
+            };
+            let sample = Sample { world, cells, advance, seconds };
+            let mut usage = this.call(ranks.into(), Work::Time(sample.into()))?.usage;
+            // A small grid that wraps has margins too.
+            let margins = if demand.wraps { (fused - 1) * demand.reach } else { 0 };
+            let scale = demand.rows as f64 / (rows + margins) as f64 / fused as f64;
+            for Usage { computing, running, .. } in &mut usage {
+                (*computing, *running) = (*computing * scale, *running * scale);
+            }
+            Ok(usage)
+        })
+    }
+
+    /// Takes the next sweep on the real slabs and takes it back, up to so many times or for so long.
+    pub fn try_sweeps(&mut self, count: usize, seconds: f64) -> Result<Period> {
+        self.unhealed(|this| {
+            let (fused, start) = (this.prepare()?.0, Instant::now());
+            let plan =
+                this.rehearse(fused.min((i32::MAX - this.step()) as usize).max(1), fused, &|_| {
+                    false
+                });
+            let mut period = Period::default();
+            for sweep in 0..count {
+                let began = Instant::now();
+                let usage = this.step_nodes(&plan)?.usage;
+                let took = began.elapsed().as_secs_f64();
+                this.call(this.workers(), Work::Rewind)?;
+                // The first sweep also has to get its memory.
+                if sweep == 1 {
+                    period = Period::default();
+                }
+                period.add(this.cluster.members().len(), usage, took);
+                period.steps += plan.steps.len();
+                period.seconds += took;
+                if start.elapsed().as_secs_f64() + took > seconds {
+                    break;
+                }
+            }
+            Ok(period)
+        })
+    }
+}

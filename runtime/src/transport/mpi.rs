@@ -1,0 +1,157 @@
+//! The transport between the processes of an MPI job.
+//!
+//! A letter travels in packets, so its length is not bound by MPI's 32-bit counts. They are small
+//! enough for Open MPI to send over TCP without first asking the receiver, which on a slow link
+//! would triple the delay.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mpi::environment::Universe;
+use mpi::request::{Request, StaticScope};
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, Destination, Equivalence, Source};
+
+use super::{Lane, Letter, Transport};
+use crate::error::{Result, refuse};
+
+const PACKET: usize = 60_000;
+/// The packets to one node that MPI has in hand at a time.
+const WINDOW: usize = 64;
+const LANES: [Lane; 5] = [Lane::Cells, Lane::Order, Lane::Reply, Lane::Errand, Lane::Alarm];
+
+/// A waiting rank polls without a break for this long. Then it sleeps for a part of the time that
+/// it has waited, and so leaves the processor to others at a small cost in delay.
+const SPINS: Duration = Duration::from_micros(60);
+const LONGEST_SLEEP: Duration = Duration::from_millis(20);
+
+/// This process's membership of the job. Dropping it waits for every other rank to do so.
+pub struct Session(#[allow(dead_code)] Universe);
+
+pub struct Mpi {
+    rank: usize,
+    count: usize,
+    outgoing: HashMap<usize, Queue>,
+    /// From each node, the letter whose last packet is still to come.
+    incoming: HashMap<usize, Vec<u8>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// Each letter, with how many of its bytes have been handed to MPI.
+    waiting: VecDeque<(Lane, Arc<Vec<u8>>, usize)>,
+    travelling: VecDeque<Packet>,
+}
+
+struct Packet {
+    request: Request<'static, [u8], StaticScope>,
+    letter: Arc<Vec<u8>>,
+}
+
+// SAFETY: MPI is initialised for calls from any one thread at a time, and a request is only ever
+// used through the `&mut` of the one `Mpi`.
+unsafe impl Send for Packet {}
+
+impl Mpi {
+    /// The transport must be dropped before the session.
+    pub fn join() -> Result<(Session, Mpi)> {
+        let wanted = mpi::Threading::Serialized;
+        match mpi::initialize_with_threading(wanted) {
+            Some((universe, granted)) if granted >= wanted => {
+                let world = universe.world();
+                let (rank, count) = (world.rank() as usize, world.size() as usize);
+                let (outgoing, incoming) = Default::default();
+                Ok((Session(universe), Mpi { rank, count, outgoing, incoming }))
+            }
+            _ => refuse("this MPI cannot be called from several threads in turn"),
+        }
+    }
+
+    fn push(&mut self) {
+        self.outgoing.retain(|&to, queue| {
+            while let Some(Packet { request, letter }) = queue.travelling.pop_front() {
+                if let Err(request) = request.test() {
+                    queue.travelling.push_front(Packet { request, letter });
+                    break;
+                }
+            }
+            while queue.travelling.len() < WINDOW {
+                let Some((lane, letter, sent)) = queue.waiting.pop_front() else { break };
+                let end = letter.len().min(sent + PACKET);
+                // SAFETY: the packet keeps the letter, which nothing changes, until MPI has done
+                // with it, or for ever.
+                let bytes: &'static [u8] = unsafe { &*std::ptr::from_ref(&letter[sent..end]) };
+                let tag = 2 * lane as i32 + i32::from(end == letter.len());
+                let request = SimpleCommunicator::world()
+                    .process_at_rank(to as i32)
+                    .immediate_send_with_tag(StaticScope, bytes, tag);
+                if end < letter.len() {
+                    queue.waiting.push_front((lane, letter.clone(), end));
+                }
+                queue.travelling.push_back(Packet { request, letter });
+            }
+            !queue.travelling.is_empty()
+        });
+    }
+
+    fn pull(&mut self) -> Option<Letter> {
+        let world = SimpleCommunicator::world();
+        // A probe that finds nothing only then looks at the network.
+        let probe = || world.any_process().immediate_matched_probe();
+        while let Some((packet, status)) = probe().or_else(probe) {
+            let (from, tag) = (status.source_rank() as usize, status.tag() as usize);
+            let letter = self.incoming.entry(from).or_default();
+            let start = letter.len();
+            letter.resize(start + status.count(u8::equivalent_datatype()) as usize, 0);
+            packet.matched_receive_into(&mut letter[start..]);
+            if tag % 2 == 1 {
+                let bytes = self.incoming.remove(&from)?;
+                return Some(Letter { from, lane: LANES[tag / 2], bytes });
+            }
+        }
+        None
+    }
+}
+
+impl Transport for Mpi {
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    fn send(&mut self, to: usize, lane: Lane, bytes: Vec<u8>) {
+        self.outgoing.entry(to).or_default().waiting.push_back((lane, bytes.into(), 0));
+        self.push();
+    }
+
+    fn next(&mut self, patience: Duration) -> Option<Letter> {
+        let start = Instant::now();
+        loop {
+            self.push();
+            let (letter, waited) = (self.pull(), start.elapsed());
+            if letter.is_some() || waited >= patience {
+                return letter;
+            }
+            if waited > SPINS {
+                let is_moving = !self.outgoing.is_empty() || !self.incoming.is_empty();
+                let pause = if is_moving { waited / 256 } else { waited / 32 };
+                std::thread::sleep(pause.min(LONGEST_SLEEP).min(patience - waited));
+            }
+        }
+    }
+}
+
+impl Drop for Mpi {
+    /// Gives the last letters a moment to leave. A rank that has failed never takes its own.
+    fn drop(&mut self) {
+        let start = Instant::now();
+        while !self.outgoing.is_empty() && start.elapsed() < Duration::from_secs(1) {
+            self.next(Duration::from_micros(100));
+        }
+        std::mem::forget(std::mem::take(&mut self.outgoing));
+    }
+}

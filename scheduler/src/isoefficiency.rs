@@ -1,0 +1,37 @@
+//! The isoefficiency curve: how large a grid must be to keep so many nodes efficient.
+
+use crate::cost::{Resource, Workload};
+use crate::planner::Planner;
+use crate::profile::Profile;
+
+/// Each axis is scaled by no more than this, up or down.
+const FURTHEST: f64 = 4096.0;
+
+/// By how much each axis of the grid must be scaled for `set` to reach `efficiency`, if the cells
+/// cost what they do now on average and memory is no object. `None` if no size will do.
+pub fn scale_for(
+    work: &Workload,
+    dimension: usize,
+    nodes: &[Resource],
+    set: &[usize],
+    efficiency: f64,
+) -> Option<f64> {
+    let nodes: Vec<_> =
+        nodes.iter().map(|node| Resource { memory: 1e30, ..node.clone() }).collect();
+    let suffices = |scale: f64| {
+        let (mut scaled, across) = (work.clone(), scale.powi(dimension as i32 - 1));
+        scaled.demand.rows = ((work.demand.rows as f64 * scale) as usize).max(1);
+        scaled.demand.halo_bytes *= across;
+        scaled.profile = Profile::even(scaled.demand.rows, work.profile.total() * scale * across);
+        // That belongs to the size at which it was seen.
+        scaled.friction = 0.0;
+        let plan = Planner { work: &scaled, nodes: &nodes }.share(set);
+        plan.is_some_and(|plan| plan.slabs.len() == set.len() && plan.efficiency >= efficiency)
+    };
+    let (mut low, mut high) = (1.0 / FURTHEST, Some(FURTHEST).filter(|&most| suffices(most))?);
+    while high > low * 1.01 {
+        let middle = (low * high).sqrt();
+        if suffices(middle) { high = middle } else { low = middle }
+    }
+    Some(high)
+}

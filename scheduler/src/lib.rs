@@ -1,0 +1,48 @@
+//! Chooses a run's nodes and their shares, and keeps to that choice's promise as the nodes change.
+//!
+//! [`Scheduler`] drives a real run. Forecasts, the cost model, the planner and the manager are
+//! pure functions of measurements, and [`SimulatedGrid`] drives those very ones on a trace.
+
+mod chronicle;
+mod cost;
+mod fleet;
+mod forecast;
+mod grid_file;
+mod isoefficiency;
+mod launch;
+mod manager;
+mod monitor;
+mod planner;
+mod probe;
+mod profile;
+mod repository;
+mod request;
+mod rules;
+mod scenario;
+mod simulated;
+mod supervisor;
+mod survey;
+mod toml_file;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use chronicle::{Check, Chronicle, Event, Kind, NodeCheck, Prediction};
+pub use cost::{Plan, Resource, Slab, Workload};
+pub use forecast::{Forecaster, PREDICTORS, Predictor};
+pub use isoefficiency::scale_for;
+pub use launch::Transport;
+pub use launch::rank::{OwnJob, place_in_job, serve};
+pub use manager::{Decision, Manager, Outlook};
+pub use monitor::{LinkReadings, Monitor, Node, Readings, Standing};
+pub use planner::{Goal, Planner};
+pub use probe::{Finding, probe};
+pub use profile::Profile;
+pub use request::{Balance, Listener, Nodes, Request};
+pub use rules::{Rules, checkpoint_interval};
+pub use simulated::{Change, Shift, SimulatedGrid};
+pub use supervisor::Scheduler;
+
+/// A panic under the lock has already been reported, and what is left is only wound up.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

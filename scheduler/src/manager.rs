@@ -1,0 +1,308 @@
+//! The autonomic manager: from measurements to decisions. It has no clock and touches no node, so
+//! a simulated grid runs the very code that a real one does.
+
+use camelot_runtime::Period;
+
+use crate::chronicle::Kind;
+use crate::cost::{Plan, Resource};
+use crate::monitor::{Monitor, Node, Standing};
+use crate::planner::{Goal, Planner};
+use crate::rules::Rules;
+
+/// A forecast gain counts as evidence only beyond this, which is noise. Just after a move, when the
+/// shares rest on a guess, less is enough for so many checks.
+const NOISE: f64 = 0.07;
+const NOISE_WHILE_SETTLING: f64 = 0.02;
+const SETTLING: usize = 6;
+/// The manager acts on a total of 1. One check gives no more than this, so that a spike passes,
+/// unless the efficiency is under the minimum.
+const MOST_EVIDENCE: f64 = 0.6;
+/// Forecasts are not trusted to hold for longer than this many seconds.
+const HORIZON: f64 = 3600.0;
+/// A polite node is left when its share of its processors falls under the first, and taken again
+/// from the second.
+const OWNER_AT: [f64; 2] = [0.7, 0.85];
+
+pub struct Manager {
+    pub monitor: Monitor,
+    pub rules: Rules,
+    /// The one in force.
+    pub plan: Plan,
+    /// The efficiency of the last period.
+    pub measured: f64,
+    evidence: f64,
+    checks_since_move: usize,
+    /// How much evidence growing takes. It doubles whenever nodes have to be given back.
+    wariness: f64,
+    has_grown: bool,
+}
+
+/// What is left of the run.
+#[derive(Clone, Copy, Debug)]
+pub struct Outlook {
+    pub steps: f64,
+    /// Until the deadline, if there is one.
+    pub seconds: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub kind: Kind,
+    pub cause: String,
+    /// What it changes.
+    effect: Vec<String>,
+    pub plan: Plan,
+}
+
+impl Decision {
+    pub fn reason(&self) -> String {
+        [std::slice::from_ref(&self.cause), &self.effect].concat().join("; ")
+    }
+}
+
+impl Manager {
+    pub fn new(monitor: Monitor, rules: Rules, plan: Plan) -> Manager {
+        let measured = plan.efficiency;
+        Manager {
+            monitor,
+            rules,
+            plan,
+            measured,
+            evidence: 0.0,
+            checks_since_move: 0,
+            wariness: 1.0,
+            has_grown: false,
+        }
+    }
+
+    pub fn observe(&mut self, period: &Period) {
+        self.measured = self.monitor.observe(&self.plan, period);
+        self.checks_since_move += 1;
+    }
+
+    /// The slabs in force by the latest forecasts, at the best depth or the one that is given.
+    pub fn repriced(&self, depth: Option<usize>) -> Plan {
+        self.monitor.work.price(&self.monitor.resources(), self.plan.slabs.clone(), depth)
+    }
+
+    /// Why a node may have no rows now, if so.
+    pub fn objection(&self, index: usize) -> Option<String> {
+        let node = &self.monitor.nodes[index];
+        let has_rows = || self.plan.slabs.iter().any(|slab| slab.node == index);
+        match &node.standing {
+            Standing::Barred(why) => Some(why.clone()),
+            _ if node.is_polite && node.cpu() < OWNER_AT[usize::from(!has_rows())] => {
+                Some(format!(
+                    "its owner needs it: {:.0}% of its CPU is taken",
+                    100.0 * (1.0 - node.cpu())
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    /// The best plan by the rules on the nodes that are running, or also on those that wait.
+    pub fn best(&self, outlook: Outlook, may_start: bool) -> Option<Plan> {
+        self.best_on(&self.monitor.resources(), outlook, may_start)
+    }
+
+    fn best_on(&self, nodes: &[Resource], outlook: Outlook, may_start: bool) -> Option<Plan> {
+        let is_usable = |&index: &usize| {
+            self.objection(index).is_none()
+                && (may_start || self.monitor.nodes[index].standing == Standing::Present)
+        };
+        let usable: Vec<_> = (0..nodes.len()).filter(is_usable).collect();
+        Planner { work: &self.monitor.work, nodes }.choose(&usable, self.goal(outlook))
+    }
+
+    pub fn goal(&self, outlook: Outlook) -> Goal {
+        match outlook.seconds {
+            // A twentieth is kept in hand for what the model leaves out.
+            Some(seconds) => Goal::StepSeconds(0.95 * seconds / outlook.steps.max(1.0)),
+            None => Goal::Efficiency(self.rules.efficiency()),
+        }
+    }
+
+    /// What to do after a check, if anything.
+    pub fn decide(&mut self, outlook: Outlook) -> Option<Decision> {
+        let (nodes, work) = (self.monitor.resources(), &self.monitor.work);
+        let best = self.best_on(&nodes, outlook, true)?;
+        let objection = |node: usize| Some((node, self.objection(node)?));
+        if let Some((node, why)) = self.plan.nodes().into_iter().find_map(objection) {
+            return Some(self.decision(
+                best,
+                format!("`{}` is drained, since {why}", self.monitor.nodes[node].name),
+            ));
+        }
+        let now = work.price(&nodes, self.plan.slabs.clone(), Some(self.plan.depth));
+        let same = Planner { work, nodes: &nodes }.share(&now.nodes()).unwrap_or(now.clone());
+        let breach = self.breach(&same, &best, outlook);
+        let keeps_to_nodes = outlook.seconds.is_some()
+            || same.step_seconds < best.step_seconds * (1.0 + NOISE_WHILE_SETTLING);
+        let next = if breach.is_none() && keeps_to_nodes { same } else { best };
+        let gain = 1.0 - next.step_seconds / now.step_seconds;
+        let noise = if self.checks_since_move <= SETTLING { NOISE_WHILE_SETTLING } else { NOISE };
+        let is_urgent = self.measured < self.rules.minimum_efficiency() && gain > noise;
+        let support = match breach {
+            _ if is_urgent => 1.0,
+            Some(_) => MOST_EVIDENCE / 2.0,
+            None => (3.0 * (gain - noise)).min(MOST_EVIDENCE),
+        };
+        let grows = self.kind_of(&next) == Kind::Grow;
+        let needed = if grows { self.wariness } else { 1.0 };
+        self.evidence = (self.evidence + support).clamp(0.0, needed);
+        let saving = gain * (now.step_seconds * outlook.steps).min(HORIZON);
+        let cost = self.cost_of(&nodes, &next);
+        let pays = match breach {
+            Some(_) => now.step_seconds * outlook.steps > 4.0 * cost,
+            None => saving > 2.0 * cost,
+        };
+        (self.evidence >= needed && pays).then(|| {
+            let cause = breach.unwrap_or_else(|| self.cause(&now, &next, gain));
+            self.decision(next, cause)
+        })
+    }
+
+    /// The rule that the present nodes break however their rows are shared, and `best` does not.
+    fn breach(&self, same: &Plan, best: &Plan, outlook: Outlook) -> Option<String> {
+        let [time, best_time] = [same, best].map(|plan| plan.step_seconds * outlook.steps);
+        let minimum = self.rules.minimum_efficiency();
+        match outlook.seconds {
+            _ if same.nodes() == best.nodes() => None,
+            Some(left) if time > left && best_time < time * (1.0 - NOISE) => Some(format!(
+                "the rest would take {time:.1} s, and {:.1} s are left to the deadline",
+                left.max(0.0)
+            )),
+            Some(left) if best.slabs.len() < same.slabs.len() && best_time < 0.8 * left => {
+                Some("fewer nodes will meet the deadline".into())
+            }
+            None if same.efficiency < minimum && best.efficiency > same.efficiency + NOISE => {
+                Some(format!(
+                    "efficiency can reach only {:.2} on these nodes, which is under {minimum:.2}",
+                    same.efficiency
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    fn cause(&self, now: &Plan, next: &Plan, gain: f64) -> String {
+        let (nodes, minimum) = (&self.monitor.nodes, self.rules.minimum_efficiency());
+        let busiest = now
+            .slabs
+            .iter()
+            .map(|slab| &nodes[slab.node])
+            .min_by(|a, b| a.cpu().total_cmp(&b.cpu()));
+        let mut cause = match self.measured < minimum {
+            true => format!("efficiency {:.2} is under {minimum:.2}", self.measured),
+            false => format!("efficiency is {:.2}", self.measured),
+        };
+        if let Some(node) =
+            busiest.filter(|node| node.cpu() < OWNER_AT[1] && self.kind_of(next) != Kind::Grow)
+        {
+            cause += &format!(", with `{}` at {:.0}% of its CPU", node.name, 100.0 * node.cpu());
+        }
+        format!("{cause}; steps should get {:.0}% shorter", 100.0 * gain)
+    }
+
+    /// The seconds that it takes to change to this plan.
+    pub fn cost_of(&self, nodes: &[Resource], next: &Plan) -> f64 {
+        let demand = &self.monitor.work.demand;
+        let moving = self.monitor.work.moving_seconds(nodes, &self.plan.slabs, &next.slabs);
+        if !self.needs_start(next) {
+            return moving;
+        }
+        // The whole grid goes to the launching machine's disk and back.
+        let bandwidth =
+            next.slabs.iter().map(|slab| nodes[slab.node].far.bandwidth).fold(5e8, f64::min);
+        moving + 0.6 + 2.0 * demand.rows as f64 * demand.moved_bytes / bandwidth
+    }
+
+    pub fn needs_start(&self, plan: &Plan) -> bool {
+        plan.slabs.iter().any(|slab| self.monitor.nodes[slab.node].standing == Standing::Waiting)
+    }
+
+    /// The nodes that `plan` has and `other` lacks.
+    fn only_in(&self, plan: &Plan, other: &Plan) -> Vec<&Node> {
+        let mut is_shared = vec![false; self.monitor.nodes.len()];
+        other.slabs.iter().for_each(|slab| is_shared[slab.node] = true);
+        plan.slabs
+            .iter()
+            .filter(|slab| !is_shared[slab.node])
+            .map(|slab| &self.monitor.nodes[slab.node])
+            .collect()
+    }
+
+    fn kind_of(&self, next: &Plan) -> Kind {
+        match (self.only_in(next, &self.plan).len(), self.only_in(&self.plan, next).len()) {
+            (0, 0) => Kind::Rebalance,
+            (joining, leaving) if joining > leaving => Kind::Grow,
+            _ => Kind::Shrink,
+        }
+    }
+
+    pub fn decision(&self, plan: Plan, cause: String) -> Decision {
+        let mut changes = Vec::new();
+        for (nodes, verb) in
+            [(self.only_in(&plan, &self.plan), "in"), (self.only_in(&self.plan, &plan), "out")]
+        {
+            match nodes.len() {
+                0 => {}
+                1..=4 => {
+                    changes.extend(nodes.iter().map(|node| format!("`{}` is {verb}", node.name)))
+                }
+                count => changes.push(format!("{count} nodes are {verb}")),
+            }
+        }
+        if plan.slabs.len() <= 6 {
+            let rows = plan
+                .slabs
+                .iter()
+                .map(|slab| format!("{} {}", self.monitor.nodes[slab.node].name, slab.rows.len()));
+            changes.push(format!("rows: {}", rows.collect::<Vec<_>>().join(", ")));
+        }
+        Decision { kind: self.kind_of(&plan), cause, effect: changes, plan }
+    }
+
+    /// The plan has been carried out.
+    pub fn adopt(&mut self, plan: Plan) {
+        match self.kind_of(&plan) {
+            Kind::Grow => self.has_grown = true,
+            Kind::Shrink
+                if std::mem::take(&mut self.has_grown) && self.checks_since_move < 3 * SETTLING =>
+            {
+                self.wariness = (2.0 * self.wariness).min(256.0)
+            }
+            _ => {}
+        }
+        (self.plan, self.evidence, self.checks_since_move) = (plan, 0.0, 0);
+    }
+
+    /// Why the plan in force leaves out a node.
+    pub fn why_not(&self, index: usize, outlook: Outlook) -> String {
+        if let Some(objection) = self.objection(index) {
+            return objection;
+        }
+        let (nodes, mut set) = (self.monitor.resources(), self.plan.nodes());
+        let planner = Planner { work: &self.monitor.work, nodes: &nodes };
+        let without = planner.share(&set).unwrap_or(self.plan.clone());
+        set.push(index);
+        let Some(with) = planner.share(&set).filter(|plan| plan.nodes().contains(&index)) else {
+            return "its share would be less than a row".into();
+        };
+        let change = 100.0 * (with.step_seconds / without.step_seconds - 1.0);
+        match self.goal(outlook) {
+            _ if change > 0.5 => format!("with it, steps would take {change:.0}% longer"),
+            Goal::StepSeconds(most) if without.step_seconds <= most => {
+                "the deadline is met without it".into()
+            }
+            Goal::Efficiency(least) if with.efficiency < least => {
+                format!(
+                    "with it, efficiency would be {:.2}, which is under {least:.2}",
+                    with.efficiency
+                )
+            }
+            _ => format!("it would save only {:.1}% of the time", (-change).max(0.0)),
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! A grid that exists only in numbers. Changes of load, links and life are replayed through the
+//! real planner and manager, and through a planner that is told the truth as soon as it holds.
+
+use camelot_runtime::{Link, Period, Usage};
+
+use crate::chronicle::{Check, Chronicle, Event, Kind, NodeCheck, Prediction};
+use crate::cost::{Plan, Resource, Workload};
+use crate::manager::{Manager, Outlook};
+use crate::monitor::{Monitor, Node, Standing};
+use crate::planner::{Goal, Planner};
+use crate::rules::{Rules, checkpoint_interval, failure_rate};
+
+/// The seconds between checks, and those from a failure until the survivors run.
+const PERIOD: f64 = 0.25;
+const RELAUNCH: f64 = 2.0;
+/// Shares are charted for up to so many nodes.
+const CHARTED: usize = 16;
+
+pub struct SimulatedGrid {
+    /// As they are at the start, with one reading in each series.
+    pub nodes: Vec<Node>,
+    pub work: Workload,
+    pub steps: f64,
+    pub rules: Rules,
+    /// In the order of their times.
+    pub changes: Vec<Change>,
+    /// The seconds that a checkpoint costs.
+    pub checkpoint: f64,
+    /// By up to what part a measurement is off.
+    pub noise: f64,
+    pub seed: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Change {
+    pub seconds: f64,
+    pub node: usize,
+    pub what: Shift,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shift {
+    /// The part of its processors that the node gets.
+    Cpu(f64),
+    /// To other sites.
+    Link(Link),
+    Down,
+    Up,
+}
+
+/// The nodes as they really are at some time.
+struct Truth<'a> {
+    grid: &'a SimulatedGrid,
+    nodes: Vec<Resource>,
+    is_up: Vec<bool>,
+    seconds: f64,
+    pending: &'a [Change],
+}
+
+impl<'a> Truth<'a> {
+    fn new(grid: &'a SimulatedGrid) -> Truth<'a> {
+        let nodes = grid.nodes.iter().map(Node::resource).collect();
+        Truth {
+            grid,
+            nodes,
+            is_up: vec![true; grid.nodes.len()],
+            seconds: 0.0,
+            pending: &grid.changes,
+        }
+    }
+
+    /// Lets time pass, and gives the changes that it brought.
+    fn pass(&mut self, seconds: f64) -> &'a [Change] {
+        self.seconds += seconds;
+        let past;
+        (past, self.pending) = self
+            .pending
+            .split_at(self.pending.partition_point(|it| it.seconds <= self.seconds + 1e-9));
+        for &Change { node, what, .. } in past {
+            match what {
+                Shift::Cpu(cpu) => self.nodes[node].rate = self.grid.nodes[node].speed * cpu,
+                Shift::Link(link) => self.nodes[node].far = link,
+                Shift::Down => self.is_up[node] = false,
+                Shift::Up => self.is_up[node] = true,
+            }
+        }
+        past
+    }
+
+    fn until_next_change(&self) -> Option<f64> {
+        self.pending.first().map(|next| next.seconds - self.seconds)
+    }
+}
+
+impl SimulatedGrid {
+    /// The seconds that the run takes a planner that knows the future. It has the best plan at
+    /// every moment, and pays nothing for moves, checkpoints or failures. `None` if the nodes that
+    /// are left cannot hold the grid.
+    pub fn with_foresight(&self) -> Option<f64> {
+        let (mut truth, mut steps) = (Truth::new(self), self.steps);
+        loop {
+            let usable: Vec<_> = (0..self.nodes.len()).filter(|&node| truth.is_up[node]).collect();
+            let planner = Planner { work: &self.work, nodes: &truth.nodes };
+            let plan = planner.choose(&usable, Goal::Efficiency(self.rules.efficiency()));
+            let rate = plan.map_or(0.0, |plan| 1.0 / plan.step_seconds);
+            match truth.until_next_change() {
+                Some(seconds) if seconds * rate < steps => {
+                    steps -= seconds * rate;
+                    truth.pass(seconds);
+                }
+                _ => {
+                    return Some(truth.seconds + steps / rate).filter(|seconds| seconds.is_finite());
+                }
+            }
+        }
+    }
+
+    /// The seconds that the run takes the manager, and what it did. Without `balances`, it has
+    /// every node with equal shares, and only heals.
+    pub fn run(&self, balances: bool) -> Option<(f64, Chronicle)> {
+        let monitor = Monitor::new(self.nodes.clone(), self.work.clone());
+        let plan = Planner { work: &self.work, nodes: &monitor.resources() }.impose(&[(0, 1.0)]);
+        let mut run = Run {
+            truth: Truth::new(self),
+            manager: Manager::new(monitor, self.rules, plan),
+            chronicle: Chronicle::default(),
+            random: fastrand::Rng::with_seed(self.seed),
+            balances,
+            done: 0.0,
+            saved: (0.0, 0.0),
+            failures: 0,
+        };
+        run.start()?;
+        let Plan { step_seconds, efficiency, .. } = run.manager.plan;
+        let stepping = Some(step_seconds * self.steps);
+        run.chronicle.predicted =
+            Some(Prediction { stepping, step_seconds, efficiency, probed: true });
+        while run.done < self.steps {
+            run.period()?;
+        }
+        Some((run.truth.seconds, run.chronicle))
+    }
+}
+
+struct Run<'a> {
+    truth: Truth<'a>,
+    manager: Manager,
+    chronicle: Chronicle,
+    random: fastrand::Rng,
+    balances: bool,
+    /// In steps.
+    done: f64,
+    /// The time and the steps of the last checkpoint.
+    saved: (f64, f64),
+    failures: u32,
+}
+
+impl Run<'_> {
+    fn outlook(&self) -> Outlook {
+        let seconds =
+            self.truth.grid.rules.deadline().map(|deadline| deadline - self.truth.seconds);
+        Outlook { steps: self.truth.grid.steps - self.done, seconds }
+    }
+
+    /// Launches on all the nodes that are up, waiting for more if those cannot hold the grid.
+    fn start(&mut self) -> Option<()> {
+        loop {
+            for (node, &is_up) in self.manager.monitor.nodes.iter_mut().zip(&self.truth.is_up) {
+                node.standing = if is_up {
+                    Standing::Present
+                } else {
+                    Standing::Barred("it has failed".into())
+                };
+            }
+            if let Some(mut plan) = self.manager.best(self.outlook(), false) {
+                if !self.balances {
+                    let planner = Planner { work: &self.truth.grid.work, nodes: &self.truth.nodes };
+                    let up: Vec<_> = (0..self.truth.nodes.len())
+                        .filter(|&node| self.truth.is_up[node])
+                        .collect();
+                    plan = planner.impose(
+                        &planner
+                            .in_order(&up)
+                            .into_iter()
+                            .map(|node| (node, 1.0))
+                            .collect::<Vec<_>>(),
+                    );
+                }
+                self.manager.plan = plan;
+                return Some(());
+            }
+            self.truth.pass(self.truth.until_next_change()?);
+        }
+    }
+
+    /// Steps until the next check, and acts on it.
+    fn period(&mut self) -> Option<()> {
+        let (grid, plan) = (self.truth.grid, self.manager.plan.clone());
+        let real = grid.work.price(&self.truth.nodes, plan.slabs.clone(), Some(plan.depth));
+        let steps =
+            (PERIOD / real.step_seconds).max(plan.depth as f64).ceil().min(grid.steps - self.done);
+        let period = self.measure(&real, steps);
+        self.done += steps;
+        if self.spend(period.seconds)? || self.done >= grid.steps {
+            return Some(());
+        }
+        let forecasts: Vec<_> =
+            self.manager.monitor.nodes.iter().take(CHARTED).map(Node::cpu).collect();
+        self.manager.observe(&period);
+        self.record_check(&forecasts);
+        let rate = failure_rate(self.failures, self.truth.seconds, self.truth.nodes.len());
+        if self.truth.seconds - self.saved.0
+            > checkpoint_interval(grid.checkpoint, rate, self.failures > 0)
+        {
+            if self.spend(grid.checkpoint)? {
+                return Some(());
+            }
+            self.saved = (self.truth.seconds, self.done);
+        }
+        let outlook = self.outlook();
+        let Some(decision) = self.balances.then(|| self.manager.decide(outlook)).flatten() else {
+            return Some(());
+        };
+        let cost = self.manager.cost_of(&self.truth.nodes, &decision.plan);
+        if self.manager.needs_start(&decision.plan) {
+            let waiting = self
+                .manager
+                .monitor
+                .nodes
+                .iter_mut()
+                .filter(|node| node.standing == Standing::Waiting);
+            waiting.for_each(|node| node.standing = Standing::Present);
+            self.saved = (self.truth.seconds, self.done);
+        }
+        self.log(decision.kind, decision.reason());
+        self.manager.adopt(decision.plan);
+        self.spend(cost).map(drop)
+    }
+
+    /// What the nodes would report of these steps. Those without rows are sensed.
+    fn measure(&mut self, real: &Plan, steps: f64) -> Period {
+        let (grid, mut is_idle) = (self.truth.grid, vec![true; self.truth.nodes.len()]);
+        let mut blurred = |value: f64| value * (1.0 + grid.noise * (2.0 * self.random.f64() - 1.0));
+        let usage = real.slabs.iter().enumerate().map(|(index, slab)| {
+            is_idle[slab.node] = false;
+            let work = steps
+                * grid.work.profile.within(&slab.rows)
+                * grid.work.inflation(&real.slabs, index, real.depth);
+            let (running, computing) = (
+                work / grid.nodes[slab.node].speed,
+                blurred(work / self.truth.nodes[slab.node].rate),
+            );
+            Usage {
+                rank: slab.node,
+                computing: computing.max(running),
+                running,
+                waiting: 0.0,
+                profile: vec![],
+            }
+        });
+        let usage = usage.collect();
+        for (index, node) in
+            self.manager.monitor.nodes.iter_mut().enumerate().filter(|(index, _)| is_idle[*index])
+        {
+            node.readings.cpu.add(blurred(self.truth.nodes[index].rate / node.speed).min(1.0));
+        }
+        let seconds = steps * real.step_seconds;
+        Period { steps: steps as usize, seconds, node_seconds: seconds, usage }
+    }
+
+    /// Lets time pass, and says whether a running node failed in it. The run has then been healed.
+    fn spend(&mut self, seconds: f64) -> Option<bool> {
+        let (mut changes, mut has_failed) = (self.truth.pass(seconds), false);
+        while let Some(lost) = self.notice(changes) {
+            self.log(Kind::Failure, format!("node `{}` died", self.truth.grid.nodes[lost].name));
+            (self.done, self.failures, has_failed) = (self.saved.1, self.failures + 1, true);
+            self.start()?;
+            self.log(
+                Kind::Recovery,
+                format!(
+                    "the run goes on from step {} on {} nodes",
+                    self.done,
+                    self.manager.plan.slabs.len()
+                ),
+            );
+            changes = self.truth.pass(RELAUNCH + self.truth.grid.checkpoint);
+            self.saved.0 = self.truth.seconds;
+        }
+        Some(has_failed)
+    }
+
+    /// Tells the monitor what probes would find. Gives a running node that has gone down.
+    fn notice(&mut self, changes: &[Change]) -> Option<usize> {
+        let mut lost = None;
+        for &Change { node: index, what, .. } in changes {
+            let node = &mut self.manager.monitor.nodes[index];
+            match what {
+                Shift::Down if node.standing == Standing::Present => lost = Some(index),
+                Shift::Down => node.standing = Standing::Barred("it is down".into()),
+                Shift::Up if node.standing != Standing::Present => {
+                    node.standing = Standing::Waiting
+                }
+                Shift::Link(link) => node.readings.far.add(link),
+                _ => {}
+            }
+        }
+        lost
+    }
+
+    fn record_check(&mut self, forecasts: &[f64]) {
+        let Manager { monitor, plan, measured, .. } = &self.manager;
+        let charted = forecasts.iter().enumerate().filter(|_| monitor.nodes.len() <= CHARTED);
+        let nodes = charted
+            .map(|(node, &forecast)| NodeCheck::new(monitor, plan, node, forecast))
+            .collect();
+        self.chronicle.add_check(Check {
+            step: self.done as i32,
+            seconds: self.truth.seconds,
+            efficiency: *measured,
+            nodes,
+        });
+    }
+
+    fn log(&mut self, kind: Kind, reason: String) {
+        self.chronicle.events.push(Event {
+            step: self.done as i32,
+            seconds: self.truth.seconds,
+            kind,
+            reason,
+            file: None,
+        });
+    }
+}

@@ -1,0 +1,333 @@
+//! Drives a real run by the manager's decisions: launches it, probes it, moves it and heals it.
+
+mod attend;
+mod heal;
+mod settle;
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use camelot_runtime::{Cluster, Demand, Error, Link, Options, Placement, Result, Simulation};
+use carpet_lang::World;
+use carpet_lang::ir::Model;
+
+use self::attend::Rounds;
+use self::heal::Healing;
+use crate::chronicle::{Chronicle, Event, Kind};
+use crate::cost::{Plan, Workload};
+use crate::fleet::Fleet;
+use crate::lock;
+use crate::manager::{Manager, Outlook};
+use crate::monitor::{LinkReadings, Monitor, Standing};
+use crate::planner::Planner;
+use crate::request::{Balance, Nodes, Request};
+use crate::rules::{Rules, checkpoint_interval};
+use crate::survey::{enlist, measure_links, outposts};
+
+/// The parts of a run's time that may go into probing its links, its nodes, and its real slabs.
+const PROBING: [f64; 3] = [0.008, 0.007, 0.012];
+
+/// Call [`Self::settle`] once the simulation has started, and [`Self::attend`] between steps.
+pub struct Scheduler(Arc<Mutex<Core>>);
+
+/// The simulation's healer shares it, so it is never held across a call that may heal.
+struct Core {
+    request: Request,
+    fleet: Fleet,
+    /// Nodes within this process get one only when they have started.
+    manager: Option<Manager>,
+    chronicle: Chronicle,
+    began: Instant,
+    /// The step at which this run took over.
+    first_step: i32,
+    rounds: Rounds,
+    healing: Healing,
+}
+
+impl Scheduler {
+    /// Starts the nodes, and gives them a grid of zeros for a run that is at `step`.
+    pub fn launch(
+        mut request: Request,
+        (model, world, options): (Arc<Model>, World, Options),
+        step: i32,
+    ) -> Result<(Scheduler, Simulation)> {
+        if let Nodes::Shares(_) = request.nodes {
+            request.balance = Balance::Off;
+        }
+        let mut core = Core {
+            began: Instant::now(),
+            fleet: Fleet::new(&mut request)?,
+            request,
+            manager: None,
+            chronicle: Chronicle::default(),
+            first_step: step,
+            rounds: Rounds::new(world.seed),
+            healing: Healing::default(),
+        };
+        let is_supervised = core.fleet.is_supervised();
+        let mut cluster = core.start()?;
+        let placement = match core.fleet.has_grid_file() || !cluster.is_in_process() {
+            true => core.plan_roughly(&mut cluster, Demand::guess(&model, &world, &options)?)?,
+            false => Placement::in_order(
+                &core.fixed_shares().iter().map(|each| each.1).collect::<Vec<_>>(),
+            ),
+        };
+        let mut simulation = Simulation::on(cluster, &placement, model, world, options)?;
+        let core = Arc::new(Mutex::new(core));
+        if is_supervised {
+            simulation.heal_with(Box::new(heal::Handle(core.clone())));
+        }
+        Ok((Scheduler(core), simulation))
+    }
+
+    /// Probes the real kernels, shares the rows out, and predicts the time. On one node no
+    /// decision hangs on that, so it is done only if the prediction `is_wanted`.
+    pub fn settle(&self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {
+        loop {
+            let outcome = lock(&self.0).settle(simulation, is_wanted);
+            match outcome {
+                Err(error) => simulation.heal(error)?,
+                done => return done,
+            }
+        }
+    }
+
+    /// Makes a check if one is due, and acts on it.
+    pub fn attend(&self, simulation: &mut Simulation) -> Result<()> {
+        let outcome = lock(&self.0).attend(simulation);
+        outcome.or_else(|error| simulation.heal(error))
+    }
+
+    /// The next step after `step` at which the run must stop for a check.
+    pub fn next_check(&self, step: i32) -> i32 {
+        let every = lock(&self.0).check_every();
+        every.map_or(i32::MAX, |every| (step / every + 1).saturating_mul(every))
+    }
+
+    /// Whether it is a run on a grid or over MPI, which keeps checkpoints unasked.
+    pub fn is_spread(&self, simulation: &mut Simulation) -> bool {
+        lock(&self.0).fleet.has_grid_file() || !simulation.cluster().is_in_process()
+    }
+
+    /// The seconds to leave between checkpoints that cost so many.
+    pub fn checkpoint_interval(&self, cost: f64) -> f64 {
+        let core = lock(&self.0);
+        checkpoint_interval(cost, core.fleet.failure_rate(), core.healing.has_failed())
+    }
+
+    pub fn log(&self, step: i32, kind: Kind, reason: String, file: Option<String>) {
+        lock(&self.0).log_with(step, kind, reason, file);
+    }
+
+    pub fn chronicle(&self) -> Chronicle {
+        lock(&self.0).chronicle.clone()
+    }
+
+    pub fn rules(&self) -> Rules {
+        lock(&self.0).request.rules
+    }
+
+    pub fn set_rules(&self, rules: Rules) {
+        let mut core = lock(&self.0);
+        core.request.rules = rules;
+        core.manager.iter_mut().for_each(|manager| manager.rules = rules);
+    }
+
+    /// Takes a node's rows away at the next check, or lets it have some again.
+    pub fn drain(&self, name: &str, is_drained: bool) {
+        lock(&self.0).fleet.withdraw(name, is_drained);
+    }
+
+    /// Looks at the manager, if there is one, and at what is left of a run that is at `step`.
+    pub fn inspect<T>(&self, step: i32, look: impl FnOnce(&Manager, Outlook) -> T) -> Option<T> {
+        let core = lock(&self.0);
+        core.manager.as_ref().map(|manager| look(manager, core.outlook(step)))
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        let core = lock(&self.0);
+        let nodes = core.manager.as_ref().map(|manager| &manager.monitor.nodes);
+        core.fleet.remember(|node| Some(nodes?.get(node)?.readings.clone()));
+    }
+}
+
+impl Core {
+    fn start(&mut self) -> Result<Cluster> {
+        self.fleet.examine_all()?;
+        let refusal = |fleet: &Fleet| {
+            let excuses = Some(fleet.excuses())
+                .filter(|it| !it.is_empty() && self.request.balance == Balance::Off);
+            excuses.map_or(Ok(()), |it| {
+                Err(Error::Refused(format!("`--balance off` needs every node:{it}")))
+            })
+        };
+        refusal(&self.fleet)?;
+        let cluster = self.fleet.start()?;
+        refusal(&self.fleet)?;
+        self.pass_on_warnings(self.first_step);
+        Ok(cluster)
+    }
+
+    /// Where to load the cells, going by the links and the compiler's guess at a step.
+    fn plan_roughly(&mut self, cluster: &mut Cluster, demand: Demand) -> Result<Placement> {
+        self.manage(demand);
+        self.survey_links(cluster, self.first_step)?;
+        // Only a grid's nodes are so unlike that a guess is better than equal shares.
+        let plan = match self.request.balance == Balance::Auto && self.fleet.has_grid_file() {
+            true => self.best_plan(self.first_step)?,
+            false => self.fixed_plan(),
+        };
+        let placement = match &self.request.nodes {
+            Nodes::Shares(_) => Placement { shares: self.fixed_shares(), ..self.placement(&plan) },
+            _ => self.placement(&plan),
+        };
+        self.manager().plan = plan;
+        Ok(placement)
+    }
+
+    /// Starts the monitor afresh on this demand, with what is known of the nodes' links and CPUs.
+    fn manage(&mut self, demand: Demand) {
+        let (work, mut nodes) = (Workload::dense(demand), Vec::new());
+        enlist(&self.fleet, &mut nodes, work.guessed_seconds());
+        let earlier = self.manager.take().map_or(vec![], |manager| manager.monitor.nodes);
+        nodes.iter_mut().zip(earlier).for_each(|(node, earlier)| node.readings = earlier.readings);
+        let monitor = Monitor::new(nodes, work);
+        let plan = Planner { work: &monitor.work, nodes: &monitor.resources() }
+            .impose(&self.fixed_shares());
+        self.manager = Some(Manager::new(monitor, self.request.rules, plan));
+    }
+
+    fn manager(&mut self) -> &mut Manager {
+        self.manager.as_mut().expect("only a managed run gets here")
+    }
+
+    fn enlist(&mut self) {
+        let Some(Manager { monitor, .. }) = &mut self.manager else { return };
+        enlist(&self.fleet, &mut monitor.nodes, monitor.work.guessed_seconds());
+    }
+
+    /// What was found of a link in another run says less than one probe now.
+    fn survey_links(&mut self, cluster: &mut Cluster, step: i32) -> Result<()> {
+        let (start, seconds) = (Instant::now(), PROBING[0] * self.seconds_left(step));
+        let nodes = &mut self.manager.as_mut().expect("it is managed").monitor.nodes;
+        let outposts = outposts(&self.fleet, nodes);
+        let replace = |readings: &mut LinkReadings, link| *readings = LinkReadings::of(link);
+        measure_links(&self.fleet, nodes, (cluster, &outposts), seconds.min(2.0), replace)?;
+        self.chronicle.probing += start.elapsed().as_secs_f64();
+        Ok(())
+    }
+
+    fn outlook(&self, step: i32) -> Outlook {
+        let step_seconds = self.manager.as_ref().map_or(1.0, |manager| manager.plan.step_seconds);
+        // A run that ends when the model says so is taken to be half over, or just begun.
+        let unknown = f64::from(step - self.first_step).max(2.0 / step_seconds);
+        let deadline = self.request.rules.deadline().filter(|_| self.request.steps.is_some());
+        Outlook {
+            steps: self.request.steps.map_or(unknown, |end| f64::from((end - step).max(0))),
+            seconds: deadline.map(|deadline| deadline - self.began.elapsed().as_secs_f64()),
+        }
+    }
+
+    fn seconds_left(&mut self, step: i32) -> f64 {
+        self.outlook(step).steps * self.manager().plan.step_seconds
+    }
+
+    fn best_plan(&mut self, step: i32) -> Result<Plan> {
+        let outlook = self.outlook(step);
+        let manager = self.manager();
+        manager.best(outlook, false).ok_or_else(|| {
+            let Monitor { nodes, work, .. } = &manager.monitor;
+            let needed =
+                camelot_runtime::show_bytes(work.demand.memory_bytes * work.demand.rows as f64);
+            let lines = nodes.iter().enumerate().map(|(index, node)| {
+                let has = || {
+                    format!(
+                        "its machine has {} to give",
+                        camelot_runtime::show_bytes(node.resource().memory)
+                    )
+                };
+                format!(
+                    "\n  node `{}`: {}",
+                    node.name,
+                    manager.objection(index).unwrap_or_else(has)
+                )
+            });
+            Error::Refused(format!(
+                "the nodes cannot take a grid that needs {needed} of memory:{}",
+                lines.collect::<String>()
+            ))
+        })
+    }
+
+    /// For each running node.
+    fn fixed_shares(&self) -> Vec<(usize, f64)> {
+        let share = |node: usize| {
+            if let Nodes::Shares(shares) = &self.request.nodes { shares[node] } else { 1.0 }
+        };
+        let present = (0..self.fleet.entries.len())
+            .filter(|&node| self.fleet.standing(node) == Standing::Present);
+        present.map(|node| (node, share(node))).collect()
+    }
+
+    fn fixed_plan(&mut self) -> Plan {
+        let mut shares = self.fixed_shares();
+        // The nodes that had the rows may all have been lost.
+        if shares.iter().all(|each| each.1 == 0.0) {
+            shares.iter_mut().for_each(|each| each.1 = 1.0);
+        }
+        let monitor = &self.manager().monitor;
+        let planner = Planner { work: &monitor.work, nodes: &monitor.resources() };
+        let order = planner.in_order(&shares.iter().map(|each| each.0).collect::<Vec<_>>());
+        shares.sort_by_cached_key(|each| order.iter().position(|&node| node == each.0));
+        planner.impose(&shares)
+    }
+
+    fn placement(&self, plan: &Plan) -> Placement {
+        let monitor = &self.manager.as_ref().expect("it is managed").monitor;
+        let nodes = || plan.slabs.iter().map(|slab| &monitor.nodes[slab.node]);
+        let units = |rows: usize| rows.div_ceil(monitor.work.demand.unit) as f64;
+        Placement {
+            shares: plan
+                .slabs
+                .iter()
+                .map(|slab| (self.fleet.rank_of(slab.node), units(slab.rows.len())))
+                .collect(),
+            // On this machine alone, the engine knows better what suits the caches.
+            depth: nodes()
+                .any(|node| node.machine != 0)
+                .then_some(plan.depth)
+                .filter(|_| plan.slabs.len() > 1),
+            link: nodes().map(|node| node.readings.far.forecast()).fold(Link::SHARED, Link::worst),
+        }
+    }
+
+    /// Moves the rows, unless they are where the plan wants them.
+    fn apply(&mut self, simulation: &mut Simulation, plan: Plan) -> Result<()> {
+        let placement = self.placement(&plan);
+        let slabs =
+            plan.slabs.iter().map(|slab| (self.fleet.rank_of(slab.node), slab.rows.clone()));
+        if !slabs.eq(simulation.slabs()) || placement.depth != simulation.placement().depth {
+            simulation.place(&placement)?;
+        }
+        self.manager().adopt(plan);
+        Ok(())
+    }
+
+    fn pass_on_warnings(&mut self, step: i32) {
+        for warning in std::mem::take(&mut self.fleet.warnings) {
+            self.log(step, Kind::Warning, warning);
+        }
+    }
+
+    fn log(&mut self, step: i32, kind: Kind, reason: String) {
+        self.log_with(step, kind, reason, None);
+    }
+
+    fn log_with(&mut self, step: i32, kind: Kind, reason: String, file: Option<String>) {
+        let event = Event { step, seconds: self.began.elapsed().as_secs_f64(), kind, reason, file };
+        self.request.listener.iter().for_each(|listener| listener(&event));
+        self.chronicle.events.push(event);
+    }
+}

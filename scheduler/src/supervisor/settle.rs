@@ -1,0 +1,122 @@
+//! Before the first step: short probes of the real kernels, the plan, and the prediction.
+
+use std::time::Instant;
+
+use camelot_runtime::{Period, Result, Simulation};
+
+use super::{Core, PROBING};
+use crate::chronicle::Prediction;
+use crate::cost::Plan;
+use crate::monitor::Standing;
+use crate::request::Balance;
+
+/// A run that is thought to take fewer seconds than this is not probed.
+const SHORT: f64 = 0.4;
+/// The most seconds for timing the nodes, and for trying the real slabs.
+const LONGEST: [f64; 2] = [0.25, 0.5];
+/// Before the first step, a plan must save this part of the time to be worth moving rows for.
+const LEAST_GAIN: f64 = 0.03;
+
+impl Core {
+    pub(super) fn settle(&mut self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {
+        let step = simulation.step();
+        let is_alone = self.fleet.entries.len() == 1 && self.manager.is_none();
+        let is_wanted = is_wanted || self.request.rules.deadline().is_some();
+        if is_alone && !is_wanted
+            || self.request.steps.is_some_and(|end| end <= step)
+            || simulation.is_aborted()
+        {
+            return Ok(());
+        }
+        let slabs = self.manager.as_ref().map(|manager| manager.plan.slabs.clone());
+        self.manage(simulation.demand()?);
+        let manager = self.manager();
+        manager.monitor.work.steps_at_once = simulation.steps_at_once();
+        manager.plan.slabs = slabs.unwrap_or(manager.plan.slabs.clone());
+        manager.plan = manager.repriced(None);
+
+        let (start, probed) = (Instant::now(), self.seconds_left(step) > SHORT);
+        if probed {
+            self.probe(simulation)?;
+            self.chronicle.probing += start.elapsed().as_secs_f64();
+        } else if self.fleet.has_grid_file() {
+            self.improve(simulation, LEAST_GAIN)?;
+        }
+        let manager = self.manager();
+        let Plan { step_seconds, efficiency, .. } = manager.repriced(Some(manager.plan.depth));
+        manager.plan = Plan { step_seconds, efficiency, ..manager.plan.clone() };
+        let stepping = self.request.steps.map(|end| f64::from(end - step) * step_seconds);
+        self.chronicle.predicted = Some(Prediction { stepping, step_seconds, efficiency, probed });
+        simulation.take_period();
+        Ok(())
+    }
+
+    fn probe(&mut self, simulation: &mut Simulation) -> Result<()> {
+        let step = simulation.step();
+        let fused = simulation.schedule().map_or(1, |schedule| schedule.fused);
+        let mut sweeps = (PROBING[2] * self.outlook(step).steps / fused as f64) as usize;
+        let mut seconds = self.seconds_left(step);
+        if self.fleet.entries.len() > 1 || sweeps == 0 {
+            // The guess is for a grid that is all awake, and so may be far too high.
+            if sweeps > 2 {
+                let first = simulation.try_sweeps(1, 0.0)?;
+                (seconds, sweeps) =
+                    (first.seconds / first.steps as f64 * self.outlook(step).steps, sweeps - 1);
+            }
+            self.time_nodes(simulation, PROBING[1] * seconds)?;
+            self.improve(simulation, LEAST_GAIN)?;
+        }
+        if sweeps > 0 {
+            let mut trial = simulation.try_sweeps(sweeps, LONGEST[1])?;
+            self.by_node(&mut trial);
+            let manager = self.manager();
+            manager.monitor.observe_trial(&manager.plan, &trial);
+            // So short a trial shows only work that is far from even.
+            self.improve(simulation, 5.0 * LEAST_GAIN)?;
+        }
+        Ok(())
+    }
+
+    /// Finds each running node's speed and its share of its processors.
+    pub(super) fn time_nodes(&mut self, simulation: &mut Simulation, seconds: f64) -> Result<()> {
+        let is_present =
+            |(node, _): &(usize, usize)| self.fleet.standing(*node) == Standing::Present;
+        let (nodes, ranks): (Vec<_>, Vec<_>) = self.fleet.running().filter(is_present).unzip();
+        let usage = simulation.time_nodes(&ranks, seconds.min(LONGEST[0]))?;
+        let fused = simulation.schedule().map_or(1, |schedule| schedule.fused);
+        let members = simulation.cluster().members();
+        let kind =
+            |rank: usize| (&members[rank].machine, &members[rank].processor, members[rank].threads);
+        let monitor = &mut self.manager().monitor;
+        for (node, own) in nodes.into_iter().zip(&usage) {
+            // Like nodes of one machine differ only by noise.
+            let alike = usage.iter().filter(|other| kind(other.rank) == kind(own.rank));
+            let least = alike.map(|other| other.running).fold(f64::INFINITY, f64::min);
+            monitor.nodes[node].speed = monitor.work.slowdown(fused) / least;
+            monitor.nodes[node].readings.cpu = vec![own.running / own.computing].into();
+        }
+        Ok(())
+    }
+
+    /// Takes up the best plan, if it has other nodes or gains so much.
+    pub(super) fn improve(&mut self, simulation: &mut Simulation, least_gain: f64) -> Result<()> {
+        let plan = match self.request.balance {
+            Balance::Auto => self.best_plan(simulation.step())?,
+            _ => self.manager().repriced(None),
+        };
+        let manager = self.manager();
+        let now = manager.repriced(Some(manager.plan.depth));
+        let is_better = plan.nodes() != now.nodes()
+            || plan.step_seconds < now.step_seconds * (1.0 - least_gain);
+        self.apply(simulation, if is_better { plan } else { now })
+    }
+
+    /// Names the usage by nodes, not by ranks.
+    pub(super) fn by_node(&self, period: &mut Period) {
+        let running =
+            self.fleet.running().filter_map(|(node, rank)| Some((node, period.usage.get(rank)?)));
+        period.usage = running
+            .map(|(node, usage)| camelot_runtime::Usage { rank: node, ..usage.clone() })
+            .collect();
+    }
+}

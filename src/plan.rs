@@ -1,0 +1,174 @@
+//! `camelot plan`.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use camelot_runtime::show_bytes;
+use camelot_scheduler::{Manager, Outlook, OwnJob, scale_for};
+
+use crate::chart::{self, Line, Panel, Style};
+use crate::messages::{Failure, Outcome, count, duration, print, table};
+use crate::run::{Loaded, Settings, deadline_complaint, load};
+
+/// The isoefficiency curve goes on to at least so many nodes, with copies of the last.
+const LEAST_NODES: usize = 16;
+const BAR: f64 = 30.0;
+
+/// Show the nodes that a run would take, their shares, and the time to expect
+#[derive(clap::Args)]
+#[command(after_help = "It takes the flags of `run`, loads the inputs and times a few sweeps. \
+    It writes no file but the chart.\n\n\
+    Example:\n  camelot plan flow.toml --grid lab.toml --efficiency 0.8 --chart curve.png")]
+pub struct Arguments {
+    /// A CARPET model, or a .toml run file whose settings the flags override
+    #[arg(value_name = "MODEL")]
+    file: PathBuf,
+    /// Draw the isoefficiency curve in this .png or .svg file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Outcome {
+    let Loaded { mut simulation, scheduler } = load(&arguments.file, arguments.settings, job)?;
+    simulation.mute();
+    simulation.start()?;
+    scheduler.settle(&mut simulation, true)?;
+    let (model, size) = (simulation.model(), simulation.world().size);
+    let described = scheduler
+        .inspect(0, |manager, outlook| (choice(manager, outlook), curve(manager, model.dimension)));
+    let (Some((choice, curve)), Some(predicted)) = (described, scheduler.chronicle().predicted)
+    else {
+        return print("there are no steps to take\n");
+    };
+    let mut text = format!("{} cells, {choice}\npredicted: ", model.show_size(size));
+    text.extend(predicted.stepping.map(|seconds| format!("{} of stepping, ", duration(seconds))));
+    let _ = writeln!(
+        text,
+        "{} a step, efficiency {:.2}",
+        duration(predicted.step_seconds),
+        predicted.efficiency
+    );
+    if !predicted.probed {
+        text += "That is a guess, since so short a run is not worth probing.\n";
+    }
+    let efficiency = scheduler.rules().efficiency();
+    let _ = writeln!(text, "\nthe least grid of this shape for efficiency {efficiency}:");
+    let largest = curve.iter().filter_map(|point| point.scale).fold(0.0, f64::max);
+    let mut rows = vec![["nodes", "size", ""].map(String::from).to_vec()];
+    for Point { nodes, is_imagined, scale } in &curve {
+        let scaled = |scale: f64| {
+            model.show_size(size.map(|extent| (extent as f64 * scale).ceil() as usize))
+        };
+        let bar = scale
+            .map(|scale| "#".repeat((BAR * scale / largest).ceil() as usize))
+            .unwrap_or_default();
+        let label = format!("{nodes}{}", if *is_imagined { "*" } else { "" });
+        rows.push(vec![
+            label,
+            scale.map_or("none".into(), scaled),
+            format!("{bar:0$}", BAR as usize),
+        ]);
+    }
+    text += &table(&rows);
+    if curve.iter().any(|point| point.is_imagined) {
+        text += "  * with more machines like the slowest\n";
+    }
+    print(&text)?;
+    if let Some(path) = &arguments.chart {
+        let rows = size[model.dimension - 1] as f64;
+        let points = |is_imagined: bool| {
+            let those = curve.iter().filter(move |point| is_imagined || !point.is_imagined);
+            those.filter_map(move |point| Some((point.nodes as f64, point.scale? * rows)))
+        };
+        let ends =
+            [2, curve.last().map_or(2, |point| point.nodes)].map(|nodes| (nodes as f64, rows));
+        let lines = vec![
+            Line::new("needed", 0, Style::Solid, points(true)),
+            Line::new("on these nodes", 3, Style::Dots, points(false)),
+            Line::new("this grid", 2, Style::Dashed, ends.into_iter()),
+        ];
+        let title = format!("rows that a grid of this shape needs for efficiency {efficiency}");
+        chart::save(path, &[Panel { title, across: "nodes", lines, holds: vec![0.0] }])?;
+    }
+    deadline_complaint(&scheduler).map_or(Ok(()), |complaint| Err(Failure::Fault(complaint)))
+}
+
+fn choice(manager: &Manager, outlook: Outlook) -> String {
+    let (nodes, plan, demand) =
+        (&manager.monitor.nodes, &manager.plan, &manager.monitor.work.demand);
+    let mut text = format!("on {} of {}", plan.slabs.len(), count(nodes.len(), "node"));
+    if plan.slabs.len() > 1 {
+        let _ = write!(text, ", which exchange halos every {}", count(plan.depth, "step"));
+    }
+    let mut rows = vec![
+        ["node", "rows", "share", "CPU", "million updates/s", "memory", "latency"]
+            .map(String::from)
+            .to_vec(),
+    ];
+    for slab in &plan.slabs {
+        let node = &nodes[slab.node];
+        let resource = node.resource();
+        rows.push(vec![
+            node.name.clone(),
+            format!("{}-{}", slab.rows.start + 1, slab.rows.end),
+            format!("{:.0}%", 100.0 * slab.rows.len() as f64 / demand.rows as f64),
+            format!("{:.0}%", 100.0 * node.cpu()),
+            format!("{:.0}", resource.rate * (demand.rows * demand.row_cells) as f64 / 1e6),
+            show_bytes(slab.rows.len() as f64 * demand.memory_bytes),
+            if node.machine == 0 { "local".into() } else { duration(resource.far.latency) },
+        ]);
+    }
+    let chosen = plan.nodes();
+    let others = (0..nodes.len()).filter(|node| !chosen.contains(node));
+    let others = others.map(|node| {
+        format!("left out `{}`: {}\n", nodes[node].name, manager.why_not(node, outlook))
+    });
+    format!("{text}\n{}{}", table(&rows), others.collect::<String>())
+}
+
+struct Point {
+    nodes: usize,
+    /// Whether the grid file has fewer.
+    is_imagined: bool,
+    /// Of each axis.
+    scale: Option<f64>,
+}
+
+/// The chosen nodes come first, and then the others from the fastest down.
+fn curve(manager: &Manager, dimension: usize) -> Vec<Point> {
+    let (mut nodes, chosen) = (manager.monitor.resources(), manager.plan.nodes());
+    let mut order: Vec<_> =
+        (0..nodes.len()).filter(|&node| manager.objection(node).is_none()).collect();
+    order.sort_by(|a, b| {
+        chosen.contains(b).cmp(&chosen.contains(a)).then(nodes[*b].rate.total_cmp(&nodes[*a].rate))
+    });
+    let real = order.len();
+    let Some(slowest) =
+        order.iter().map(|&node| nodes[node].clone()).min_by(|a, b| a.rate.total_cmp(&b.rate))
+    else {
+        return Vec::new();
+    };
+    while order.len() < LEAST_NODES {
+        order.push(nodes.len());
+        nodes.push(camelot_scheduler::Resource { machine: nodes.len() + 1, ..slowest.clone() });
+    }
+    let counts = std::iter::successors(Some(2), |count: &usize| Some(count + (count / 3).max(1)));
+    let mut counts: Vec<_> =
+        counts.take_while(|&count| count < order.len()).chain([real.max(2), order.len()]).collect();
+    counts.sort_unstable();
+    counts.dedup();
+    let points = counts.into_iter().map(|count| Point {
+        nodes: count,
+        is_imagined: count > real,
+        scale: scale_for(
+            &manager.monitor.work,
+            dimension,
+            &nodes,
+            &order[..count],
+            manager.rules.efficiency(),
+        ),
+    });
+    points.collect()
+}
