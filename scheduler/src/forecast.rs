@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 const MEMORY: usize = 32;
 /// What is left of a predictor's past errors after each new value.
-const FADING: f64 = 0.92;
+const FADING: f64 = 0.985;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Predictor {

@@ -62,10 +62,11 @@ impl NodeSpec {
     }
 
     fn problem(&self) -> Option<&'static str> {
-        // A host becomes a word for ssh and for mpirun, to which a colon means a number of slots.
+        // A host becomes a word for ssh and for mpirun, which takes no other characters.
         let is_plain = |host: &String| {
             host.starts_with(|first: char| first.is_ascii_alphanumeric())
                 && host.chars().all(|each| each.is_ascii_alphanumeric() || ".-_@".contains(each))
+                && !host.rsplit('@').take(1).any(|machine| machine.is_empty() || machine.contains('_'))
         };
         Some(match () {
             _ if self.name.trim().is_empty() || self.name.contains(char::is_control) => {

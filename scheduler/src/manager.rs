@@ -35,6 +35,8 @@ pub struct Manager {
     /// How much evidence growing takes. It doubles whenever nodes have to be given back.
     wariness: f64,
     has_grown: bool,
+    /// The nodes that the last search found best, and for how many more checks that stands.
+    favourite: (Vec<usize>, usize),
 }
 
 /// What is left of the run.
@@ -71,7 +73,7 @@ impl Manager {
             evidence: 0.0,
             checks_since_move: 0,
             wariness: 1.0,
-            has_grown: false,
+            has_grown: false, favourite: Default::default(),
         }
     }
 
@@ -125,8 +127,8 @@ impl Manager {
 
     /// What to do after a check, if anything.
     pub fn decide(&mut self, outlook: Outlook) -> Option<Decision> {
-        let (nodes, work) = (self.monitor.resources(), &self.monitor.work);
-        let best = self.best_on(&nodes, outlook, true)?;
+        let nodes = self.monitor.resources();
+        let (best, work) = (self.favourite(&nodes, outlook)?, &self.monitor.work);
         let objection = |node: usize| Some((node, self.objection(node)?));
         if let Some((node, why)) = self.plan.nodes().into_iter().find_map(objection) {
             return Some(self.decision(
@@ -161,6 +163,19 @@ impl Manager {
             let cause = breach.unwrap_or_else(|| self.cause(&now, &next, gain));
             self.decision(next, cause)
         })
+    }
+
+    /// The best plan. Searching among many nodes is slow, so then the nodes that it finds are kept
+    /// for some checks, and only their shares are worked out afresh.
+    fn favourite(&mut self, nodes: &[Resource], outlook: Outlook) -> Option<Plan> {
+        let (set, checks) = &self.favourite;
+        if *checks > 0 && set.iter().all(|&node| self.objection(node).is_none()) {
+            self.favourite.1 -= 1;
+            return Planner { work: &self.monitor.work, nodes }.share(&self.favourite.0);
+        }
+        let best = self.best_on(nodes, outlook, true)?;
+        self.favourite = (best.nodes(), (nodes.len() / 16).min(64));
+        Some(best)
     }
 
     /// The rule that the present nodes break however their rows are shared, and `best` does not.

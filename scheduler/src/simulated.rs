@@ -13,6 +13,8 @@ use crate::rules::{Rules, checkpoint_interval, failure_rate};
 /// The seconds between checks, and those from a failure until the survivors run.
 const PERIOD: f64 = 0.25;
 const RELAUNCH: f64 = 2.0;
+/// Links are measured this many seconds apart.
+const BETWEEN_LINKS: f64 = 3.0;
 /// Shares are charted for up to so many nodes.
 const CHARTED: usize = 16;
 
@@ -109,7 +111,8 @@ impl SimulatedGrid {
                     truth.pass(seconds);
                 }
                 _ => {
-                    return Some(truth.seconds + steps / rate).filter(|seconds| seconds.is_finite());
+                    return Some(truth.seconds + steps / rate)
+                        .filter(|seconds| seconds.is_finite());
                 }
             }
         }
@@ -129,6 +132,7 @@ impl SimulatedGrid {
             done: 0.0,
             saved: (0.0, 0.0),
             failures: 0,
+            next_links: 0.0,
         };
         run.start()?;
         let Plan { step_seconds, efficiency, .. } = run.manager.plan;
@@ -153,6 +157,7 @@ struct Run<'a> {
     /// The time and the steps of the last checkpoint.
     saved: (f64, f64),
     failures: u32,
+    next_links: f64,
 }
 
 impl Run<'_> {
@@ -264,6 +269,12 @@ impl Run<'_> {
         {
             node.readings.cpu.add(blurred(self.truth.nodes[index].rate / node.speed).min(1.0));
         }
+        if self.truth.seconds >= self.next_links {
+            self.next_links = self.truth.seconds + BETWEEN_LINKS;
+            let nodes = self.manager.monitor.nodes.iter_mut().zip(&self.truth.nodes);
+            let changed = nodes.filter(|(node, truth)| node.readings.far.forecast() != truth.far);
+            changed.for_each(|(node, truth)| node.readings.far.add(truth.far));
+        }
         let seconds = steps * real.step_seconds;
         Period { steps: steps as usize, seconds, node_seconds: seconds, usage }
     }
@@ -289,7 +300,7 @@ impl Run<'_> {
         Some(has_failed)
     }
 
-    /// Tells the monitor what probes would find. Gives a running node that has gone down.
+    /// Tells the monitor which nodes have come and gone. Gives a running node that has gone down.
     fn notice(&mut self, changes: &[Change]) -> Option<usize> {
         let mut lost = None;
         for &Change { node: index, what, .. } in changes {
@@ -300,7 +311,6 @@ impl Run<'_> {
                 Shift::Up if node.standing != Standing::Present => {
                     node.standing = Standing::Waiting
                 }
-                Shift::Link(link) => node.readings.far.add(link),
                 _ => {}
             }
         }

@@ -1,10 +1,10 @@
 //! A resumed run ends as the unbroken one does.
 
 use std::fs;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::harness::Scratch;
+use crate::harness::{Scratch, signal};
+use crate::outputs::with_model;
 
 const RUN: &str = "run steered.cpt --load h=h.asc --series rain=rain.csv --steps 30";
 const OUTPUTS: &str = "--save h=end.asc --save flow=flow.npy --records records.csv";
@@ -90,21 +90,11 @@ fn an_interrupt_leaves_a_checkpoint() {
     let model = "cadef { dimension 1; state (int n); } { update(cell_n, cell_n + 2); }\n\
                  setup { FILE *f = fopen(\"started\", \"w\"); }";
     scratch.write("count.cpt", model);
-    let child = Command::new(env!("CARGO_BIN_EXE_camelot"))
-        .args("run count.cpt --size 100 --steps 1000000000 --backend interpreter".split(' '))
-        .current_dir(scratch.path(""))
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let has_started = (0..6000).any(|_| {
-        std::thread::sleep(Duration::from_millis(10));
-        scratch.path("started").exists()
-    });
-    scratch.execute("sh", &format!("-c kill${{IFS}}-INT${{IFS}}{}", child.id())).succeeded();
-    let output = child.wait_with_output().unwrap();
-    let message = String::from_utf8(output.stderr).unwrap();
-    assert!(has_started && output.status.code() == Some(130), "{message}");
-    assert!(message.contains("camelot resume count.ckpt"), "{message}");
+    let mut run =
+        scratch.start("run count.cpt --size 100 --steps 1000000000 --backend interpreter");
+    run.until(|| scratch.path("started").exists());
+    signal(run.id(), "INT");
+    let message = run.finish().exited_with(130).mentions(&["camelot resume count.ckpt"]).stderr;
 
     let step: u32 = message.split(['.', ' ']).find_map(|word| word.parse().ok()).unwrap();
     scratch.camelot(&format!("resume count.ckpt --steps {} --report r.json", step + 5)).succeeded();
@@ -121,4 +111,79 @@ fn a_save_outlives_a_fault_in_the_same_steering() {
     scratch.camelot("run m.cpt --size 8 --steps 9").exited_with(1);
     scratch.camelot("resume why.ckpt --steps 9 --report r.json").succeeded();
     assert_eq!(scratch.json("r.json")["substates"]["n"]["min"], 18.0);
+}
+
+/// Bands of the format end inside slabs, the terrain never changes, and half of `h` stays 0.
+#[test]
+fn a_checkpoint_does_not_depend_on_the_nodes_or_on_the_one_before() {
+    let scratch = with_model(
+        "same file",
+        "cadef { dimension 2; boundary fixed; state (float h; double terrain); neighbor n[1] ([0,-1]N); }
+         init { update(cell_terrain, uniform()); update(cell_h, GetY < 9); }
+         { update(cell_h, (cell_h + N_h * cell_terrain) / 2); }",
+    );
+    let run = "run m.cpt --size 700x1500 --steps 20 --checkpoint c.ckpt --checkpoint-every";
+    let mut files = Vec::new();
+    for flags in
+        ["20", "20 --nodes 3", "3 --threads 2", "4 --nodes 4 --balance random --check-every 3"]
+    {
+        scratch.camelot(&format!("{run} {flags} --save h=h.npy")).succeeded();
+        // The header names the settings. The blocks of cells come after it.
+        let file = fs::read(scratch.path("c.ckpt")).unwrap();
+        let header = u64::from_le_bytes(file[12..20].try_into().unwrap()) as usize;
+        files.push(file[44 + header..].to_vec());
+    }
+    assert!(files.iter().all(|file| *file == files[0]));
+    // Of the 12 bytes of a cell, the random digits cannot shrink, and the zeros must.
+    assert!((700 * 1500 * 3..700 * 1500 * 9).contains(&files[0].len()), "{} bytes", files[0].len());
+}
+
+/// A checkpoint is begun every few steps, so most kills come while one is being written.
+#[test]
+fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_result() {
+    let model = "cadef { dimension 2; state (float h; char wet); neighbor near = moore(1); parameter (gain 0.1); }
+         FILE *diary;
+         init { update(cell_h, uniform()); }
+         { update(cell_h, cell_h + gain * (near_h[step % 8] - cell_h)); update(cell_wet, cell_h > uniform()); }
+         setup { diary = fopen(\"diary.txt\", \"w\"); }
+         steering {
+           cpt_set_param(&gain, 0.3f / (1 + region_max(All, h)));
+           record(\"wet\", region_count(All, wet));
+           fprintf(diary, \"%d %.9g\\n\", step, gain);
+           if (step % 50 == 49) { FILE *late = fopen(\"late.txt\", \"a\"); fprintf(late, \"%d\\n\", step); fclose(late); }
+         }";
+    let scratch = with_model("kill -9", model);
+    let outputs =
+        ["h.npy", "h-40.npy", "h-80.npy", "h-120.npy", "records.csv", "diary.txt", "late.txt"];
+    let run = "run m.cpt --size 600x500 --steps 120 --save h=h.npy --save h=h-{step}.npy --every 40 \
+               --records records.csv --checkpoint c.ckpt --checkpoint-every 6";
+    let collect = || {
+        let files = outputs.map(|name| fs::read(scratch.path(name)).unwrap());
+        remove(&scratch, &outputs);
+        remove(&scratch, &["c.ckpt"]);
+        files
+    };
+    scratch.camelot(run).succeeded();
+    let (expected, mut rng) = (collect(), fastrand::Rng::with_seed(9));
+    let (mut kills, mut in_writing) = (0, 0);
+    while kills < 100 {
+        let mut running = scratch.start(run);
+        running.until(|| scratch.path("c.ckpt").exists());
+        // It is killed and resumed until it gets to the end.
+        loop {
+            std::thread::sleep(Duration::from_micros(rng.u64(..80_000)));
+            if running.is_over() {
+                break drop(running.finish().succeeded());
+            }
+            drop(running);
+            kills += 1;
+            in_writing += usize::from(scratch.path(".c.ckpt.part").exists());
+            running = scratch.start(&format!("resume c.ckpt --nodes {}", rng.usize(1..4)));
+            if kills % 5 == 0 {
+                break drop(running.finish().succeeded());
+            }
+        }
+        assert!(collect() == expected, "after {kills} kills");
+    }
+    assert!(in_writing > 0, "no kill came during a write");
 }

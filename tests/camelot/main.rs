@@ -1,4 +1,5 @@
-//! Black-box tests of the `camelot` program. They need `gcc` and `rustc`.
+//! Black-box tests of the `camelot` program. They need `gcc` and `rustc`, and with the feature
+//! `mpi` what `scripts/test` installs.
 //!
 //! `CAMELOT_TEST_SEEDS=100..200` runs other random programs. A failing test keeps its folder and
 //! prints the commands that repeat the failure.
@@ -17,13 +18,20 @@ mod draws;
 mod driving;
 mod faults;
 mod feedback;
+#[cfg(feature = "mpi")]
+mod healing;
+#[cfg(feature = "mpi")]
+mod hosts;
 mod maps;
 mod math;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod old_programs;
 mod passes;
 mod patterns;
 mod refusals;
 mod resources;
 mod same_bits;
+mod scheduling;
 mod steering;
 mod tessina;

@@ -1,5 +1,6 @@
 //! Reads the text that a run leaves, and holds what the tests of `run` have in common.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use serde_json::Value;
 use crate::harness::{Outcome, REPOSITORY, Scratch};
 
 /// Ways to carry out a run, none of which may change a result.
-pub const PLACEMENTS: [&str; 7] = [
+pub const PLACEMENTS: [&str; 8] = [
     "--threads 1",
     "--backend interpreter --nodes 2",
     "--threads 3 --fuse 1",
@@ -16,6 +17,7 @@ pub const PLACEMENTS: [&str; 7] = [
     "--threads 1 --nodes 3 --tile 256x8",
     "--threads 2 --shares 1,9,0,4 --fuse 3",
     "--threads 1 --nodes 7 --fuse 16",
+    "--nodes 3 --balance random --check-every 7",
 ];
 
 /// A file or folder under `../shared/data`, or a note that the test is skipped.
@@ -35,9 +37,62 @@ pub fn with_model(label: &str, model: impl AsRef<[u8]>) -> Scratch {
     scratch
 }
 
+/// A folder with a steered model that prints, for runs that last until they are interrupted.
+pub fn with_endless_model(label: &str) -> Scratch {
+    let scratch = Scratch::new(label);
+    scratch.write("endless.cpt", include_str!("samples/endless.cpt"));
+    scratch
+}
+
 impl Scratch {
     pub fn json(&self, name: &str) -> Value {
         serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// The reasons of a report's events of one kind.
+    pub fn events(&self, report: &str, kind: &str) -> Vec<String> {
+        let events = self.json(report)["events"].as_array().unwrap().clone();
+        let those = events.iter().filter(|event| event["kind"] == kind);
+        those.map(|event| event["reason"].as_str().unwrap().into()).collect()
+    }
+
+    /// The rows of each node in a report, by its name.
+    pub fn rows(&self, report: &str) -> BTreeMap<String, u64> {
+        let nodes = self.json(report)["nodes"].as_array().unwrap().clone();
+        nodes
+            .iter()
+            .map(|node| (node["name"].as_str().unwrap().into(), node["rows"].as_u64().unwrap()))
+            .collect()
+    }
+
+    /// Checks that `endless.cpt`, which was interrupted and then resumed for a few steps, has
+    /// printed and computed what one thread does unbroken.
+    #[track_caller]
+    pub fn assert_as_if_unbroken(&self, interrupted: Outcome, size: &str) {
+        let before = interrupted.exited_with(130);
+        let step: u32 = before
+            .stderr
+            .rsplit_once("at step ")
+            .unwrap()
+            .1
+            .split('.')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap();
+        let flags =
+            format!("--steps {} --threads 1 --save h=h.npy --records records.csv", step + 3);
+        let printed = before.stdout
+            + &self.camelot(&format!("resume endless.ckpt {flags}")).succeeded().stdout;
+        let found = ["h.npy", "records.csv"].map(|name| self.bytes(name));
+        self.camelot(&format!("run endless.cpt --size {size} {flags}"))
+            .succeeded()
+            .printed(&printed);
+        assert!(found == ["h.npy", "records.csv"].map(|name| self.bytes(name)));
     }
 
     /// The cells of a CSV or ESRI ASCII grid.

@@ -6,7 +6,7 @@ use crate::harness::Scratch;
 use crate::outputs::with_model;
 
 /// Runs its arguments and prints their peak resident memory in KiB.
-const PEAK: &str = r#"
+pub const PEAK: &str = r#"
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>

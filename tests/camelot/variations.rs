@@ -83,7 +83,11 @@ impl Engine {
             flags += &format!(" --tile {width}x{height} --threads {}", rng.pick(&[1, 1, 2, 3, 4]));
         }
         flags
-            + match rng.u8(..4) {
+            + match rng.u8(..5) {
+                2 => rng.pick(&[
+                    " --nodes 2 --balance random",
+                    " --nodes 5 --balance random --check-every 2",
+                ]),
                 0 => rng.pick(&[" --nodes 2", " --nodes 3", " --nodes 7"]),
                 1 => rng.pick(&[" --shares 1,5,0,2", " --shares 0,1", " --shares 20,1,1,9"]),
                 _ => "",

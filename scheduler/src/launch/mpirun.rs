@@ -3,10 +3,13 @@
 //! Every rank prints a heartbeat, which `mpirun` brings here on its standard output. That takes
 //! nothing of the first rank or of MPI's own messages, so it tells which rank has gone quiet.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::io::{BufRead, BufReader, Read};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -25,9 +28,8 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 const LONGEST_START: Duration = Duration::from_secs(15);
 
 /// Open MPI's settings, where the user has none of their own.
-const SETTINGS: [(&str, &str); 9] = [
+const SETTINGS: [(&str, &str); 8] = [
     ("orte_keep_fqdn_hostnames", "1"),
-    ("regx", "naive"),
     // Only this machine needs keys to the others.
     ("plm_rsh_no_tree_spawn", "1"),
     ("plm_rsh_args", ssh::OPTIONS),
@@ -53,15 +55,13 @@ pub struct Place {
 /// The first place is on this machine.
 pub fn launch(places: &[Place]) -> Result<Cluster> {
     let failed = |error: std::io::Error| Error::Refused(format!("cannot start `mpirun`: {error}"));
-    let folder = tempfile::Builder::new()
-        .prefix("camelot-")
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+    let folder = tempfile::Builder::new().prefix("camelot-").permissions(Permissions::from_mode(0o700))
         .tempdir()
         .map_err(failed)?;
     let socket = folder.path().join("line");
     let listener = UnixListener::bind(&socket).map_err(failed)?;
     listener.set_nonblocking(true).map_err(failed)?;
-    let mut command = command(places, &socket);
+    let mut command = command(places, &socket).map_err(failed)?;
     let mut job = Watched::start(command.spawn().map_err(failed)?, places);
     let line = loop {
         match listener.accept() {
@@ -84,7 +84,7 @@ pub fn launch(places: &[Place]) -> Result<Cluster> {
     Ok(cluster)
 }
 
-fn command(places: &[Place], socket: &std::path::Path) -> Command {
+fn command(places: &[Place], socket: &Path) -> std::io::Result<Command> {
     let mut command = Command::new("mpirun");
     let is_local = places.iter().all(|place| place.host.is_none());
     for (name, value) in SETTINGS.iter().chain(LOCAL_SETTINGS.iter().filter(|_| is_local)) {
@@ -96,7 +96,10 @@ fn command(places: &[Place], socket: &std::path::Path) -> Command {
     command.args(["--oversubscribe", "--bind-to", "none", "--stdin", "none"]);
     for (rank, place) in places.iter().enumerate() {
         command.args((rank > 0).then_some(":"));
-        command.args(["-np", "1", "--host", place.host.as_deref().unwrap_or("localhost")]);
+        // `--host` takes no user's name.
+        let hostfile = socket.with_file_name(format!("host-{rank}"));
+        std::fs::write(&hostfile, format!("{}\n", place.host.as_deref().unwrap_or("localhost")))?;
+        command.args(["-np", "1", "--hostfile"]).arg(hostfile);
         // The current folder may not exist on another machine.
         command.args(place.host.iter().flat_map(|_| ["--wdir", "/"]));
         command
@@ -105,7 +108,7 @@ fn command(places: &[Place], socket: &std::path::Path) -> Command {
     }
     // In a group of its own it is spared the terminal's Ctrl-C, so the run can save first.
     command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
+    Ok(command)
 }
 
 struct Watched {

@@ -1,0 +1,79 @@
+//! A run that loses ranks goes on by itself, to the same bits and the same printed text.
+
+use crate::harness::{Running, Scratch, signal};
+use crate::outputs::{with_endless_model, with_model};
+
+const RUN: &str =
+    "run endless.cpt --size 200x150 --steps 1000000000 --transport mpi --report r.json";
+
+fn signal_rank(scratch: &Scratch, rank: usize, name: &str) {
+    let is_it =
+        |words: &str| !words.contains("mpirun") && words.contains(&format!("camelot node {rank} "));
+    signal(scratch.processes().into_iter().find(|(_, words)| is_it(words)).unwrap().0, name);
+}
+
+/// Waits until the run has printed something new.
+fn goes_on(scratch: &Scratch, running: &mut Running) {
+    let printed = scratch.read("stdout").len();
+    running.until(|| scratch.read("stdout").len() > printed);
+}
+
+#[test]
+fn ranks_that_are_killed_or_stopped_are_left_behind() {
+    let scratch = with_endless_model("healing");
+    let mut running =
+        scratch.start(&format!("{RUN} --nodes 4 --balance off --checkpoint-every 700"));
+    for (losses, (rank, how)) in (1..).zip([(2, "KILL"), (0, "KILL"), (0, "STOP")]) {
+        goes_on(&scratch, &mut running);
+        signal_rank(&scratch, rank, how);
+        running.until(|| scratch.read("stderr").matches("recovery at").count() == losses);
+    }
+    goes_on(&scratch, &mut running);
+    signal(running.id(), "INT");
+    let interrupted = running.finish();
+    let failures = scratch.events("r.json", "failure");
+    for (failure, expected) in
+        failures.iter().zip(["`2` died of signal 9", "`0` died", "`1` gave no sign of life"])
+    {
+        assert!(failure.contains(expected), "{failures:?}");
+    }
+    assert_eq!(scratch.rows("r.json").into_values().collect::<Vec<_>>(), [0, 0, 0, 150]);
+    assert_eq!((failures.len(), scratch.processes()), (3, vec![]));
+    scratch.assert_as_if_unbroken(interrupted, "200x150");
+}
+
+#[test]
+fn the_only_node_is_started_again() {
+    let scratch = with_endless_model("healing alone");
+    let mut running = scratch.start(RUN);
+    goes_on(&scratch, &mut running);
+    signal_rank(&scratch, 0, "KILL");
+    running.until_it_says("recovery at");
+    goes_on(&scratch, &mut running);
+    signal(running.id(), "INT");
+    scratch.assert_as_if_unbroken(running.finish(), "200x150");
+}
+
+/// No checkpoint is taken after the start, since the run's folder takes none.
+#[test]
+fn before_the_first_checkpoint_the_inputs_are_read_again() {
+    let scratch = with_model(
+        "healing from inputs",
+        "cadef { dimension 1; boundary clamp; state (int n); }
+         { update(cell_n, cell_n + 1); }
+         steering { if (step % 9 == 0) printf(\"%d\\n\", (int)region_min(All, n) - step); }",
+    );
+    std::fs::create_dir(scratch.path(".m.ckpt.part")).unwrap();
+    scratch.write("n.csv", vec!["5"; 600].join(","));
+    let mut running = scratch.start(
+        "run m.cpt --load n=n.csv --steps 2000000000 --nodes 3 --transport mpi --balance off",
+    );
+    goes_on(&scratch, &mut running);
+    signal_rank(&scratch, 1, "KILL");
+    running.until_it_says("goes on from step 0");
+    goes_on(&scratch, &mut running);
+    scratch.write("n.csv", vec!["7"; 600].join(","));
+    signal_rank(&scratch, 1, "KILL");
+    let outcome = running.finish().exited_with(1).mentions(&["inputs have changed"]);
+    assert!(outcome.stdout.lines().all(|line| line == "6"), "{outcome}");
+}

@@ -1,0 +1,109 @@
+//! Runs across network namespaces, each with a real sshd, a folder of its own, and no Rust.
+
+use std::io::{self, Write};
+
+use crate::harness::{Outcome, REPOSITORY, Scratch};
+use crate::outputs::with_endless_model;
+
+const GRID: &str = "[[node]]\nname = 'one'\nhost = 'h1.test'\nsite = 'lab'\n\
+                    [[node]]\nname = 'slow'\nhost = 'root@h2.test'\n\
+                    [[node]]\nname = 'old'\nhost = '10.77.0.3'\nsite = 'lab'\nthreads = 2\n";
+
+/// Runs a shell script beside three hosts. The second has a slow link, and the third an old CPU.
+#[allow(clippy::explicit_write, reason = "the test runner would swallow `eprintln!`")]
+fn beside_hosts(scratch: &Scratch, script: &str) -> Option<Outcome> {
+    if scratch.execute("unshare", "--net true").code != Some(0) {
+        writeln!(io::stderr(), "skipped a test: only root can make network namespaces").unwrap();
+        return None;
+    }
+    // Its symbols would only make it slow to send.
+    scratch.execute("strip", &format!("-o camelot {}", env!("CARGO_BIN_EXE_camelot"))).succeeded();
+    scratch.write("grid.toml", GRID);
+    scratch.write("script", script);
+    let settings = "RATE_2=80mbit SETTINGS_3=CAMELOT_VECTORS=baseline CAMELOT_CACHE=cache";
+    Some(scratch.execute(
+        "env",
+        &format!("{settings} {REPOSITORY}/scripts/with-hosts hosts 3 sh -ex script"),
+    ))
+}
+
+#[test]
+fn three_hosts_give_the_bits_of_one_thread() {
+    let scratch = with_endless_model("hosts");
+    scratch.write("life.cpt", include_str!("../../examples/life.cpt"));
+    let script = r#"
+        ./camelot probe --grid grid.toml >probed
+        ./camelot run endless.cpt --size 300x200 --steps 0 --save h=in.tif
+        for placement in "--threads 1" "--grid grid.toml --balance random --check-every 9"; do
+          name=$(echo $placement | cut -c3-6)
+          ./camelot run endless.cpt -q --load h=in.tif --boundary torus --steps 60 $placement \
+            --save h=$name.tif --checkpoint $name.ckpt --checkpoint-every 25 >$name.txt
+          ./camelot run life.cpt --size 700x90 --steps 90 $placement --save alive=$name.npy --report r.json
+        done
+        ./camelot resume grid.ckpt --steps 60 --save h=resumed.tif
+        ./camelot plan endless.cpt --size 4000x60 --steps 100000 --grid grid.toml >planned
+        sleep 1
+        if pgrep -x orted || pgrep ^camelot; then exit 1; fi
+        find hosts/h? -type f -o -type s >left"#;
+    let Some(outcome) = beside_hosts(&scratch, script) else { return };
+    outcome.succeeded();
+    for (found, expected) in [
+        ("grid.tif", "thre.tif"),
+        ("resumed.tif", "thre.tif"),
+        ("grid.txt", "thre.txt"),
+        ("grid.npy", "thre.npy"),
+    ] {
+        assert!(scratch.bytes(found) == scratch.bytes(expected), "{found}");
+    }
+    assert_eq!(scratch.rows("r.json").len(), 3);
+    let (probed, left) = (scratch.read("probed"), scratch.read("left"));
+    let line = |start: &str| probed.lines().find(|line| line.trim().starts_with(start)).unwrap();
+    let megabytes: f64 =
+        line("slow: bandwidth").split_whitespace().nth(4).unwrap().parse().unwrap();
+    assert!(
+        line("old ").contains("baseline")
+            && line("slow: bandwidth").contains("MB/s")
+            && megabytes < 25.0,
+        "{probed}"
+    );
+    assert_eq!(left.matches("/programs/camelot-").count(), 3, "{left}");
+    let is_kept = |file: &str| {
+        ["/programs/camelot-", ".so", "/key", "/sshd"].iter().any(|part| file.contains(part))
+    };
+    assert!(left.lines().all(is_kept), "{left}");
+    assert!(scratch.read("planned").contains("predicted"));
+}
+
+#[test]
+fn hosts_that_are_unfit_or_cut_off_are_named() {
+    let scratch = with_endless_model("lost hosts");
+    let script = r#"
+        run="./camelot run endless.cpt --size 200x150"
+        printf "[[node]]\nname='here'\n[[node]]\nname='gone'\nhost='10.77.0.9'\n[[node]]\nname='bare'\nhost='h2.test'" >bad.toml
+        ssh h2.test mount --bind /bin/false '$(readlink -f /usr/bin/mpirun)'
+        $run --steps 9 --grid bad.toml 2>left-out
+        if $run --steps 9 --grid bad.toml --balance off 2>refused; then exit 1; fi
+
+        printf "[[node]]\nname='one'\nhost='h1.test'\n[[node]]\nname='old'\nhost='h3.test'" >two.toml
+        $run --steps 1000000000 --grid two.toml --balance off -q >printed 2>said &
+        until [ -s printed ]; do kill -0 $!; sleep 0.05; done
+        ip link set link3 down
+        until grep -q failure said; do kill -0 $!; sleep 0.05; done
+        lines=$(wc -l <printed)
+        until [ $(wc -l <printed) -gt $lines ]; do kill -0 $!; sleep 0.05; done
+        kill $!
+        wait $!"#;
+    let Some(outcome) = beside_hosts(&scratch, script) else { return };
+    for file in ["left-out", "refused"] {
+        let said = scratch.read(file);
+        assert!(
+            said.contains("`gone`: 10.77.0.9 cannot be used: ssh:")
+                && said.contains("`bare`: h2.test cannot be used: it has no Open MPI"),
+            "{said}\n{outcome}"
+        );
+    }
+    let (stdout, stderr) = (scratch.read("printed"), scratch.read("said"));
+    let interrupted = Outcome { stdout, stderr, ..outcome }
+        .mentions(&["node `old` on h3.test gave no sign of life"]);
+    scratch.assert_as_if_unbroken(interrupted, "200x150");
+}
