@@ -151,7 +151,7 @@ def unload() -> Figures:
 
 
 def half() -> Figures:
-    job = Job("half", "2048x2048", 2500, "h")
+    job = Job("half", "2048x2048", 5000, "h")
     return {"times off": run(job, [*grid(None, None), *OFF]).seconds / run(job, grid(None, None)).seconds}
 
 

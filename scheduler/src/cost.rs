@@ -37,6 +37,8 @@ pub struct Workload {
     pub steering: f64,
     /// By what part a step on several nodes has been seen to take longer than the model says.
     pub friction: f64,
+    /// Those of the whole run, over which the cost of bringing the cells home is spread.
+    pub steps: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,7 +80,8 @@ impl Workload {
     /// With every cell awake.
     pub fn dense(demand: Demand) -> Workload {
         let profile = Profile::even(demand.rows, 1.0);
-        Workload { demand, profile, steps_at_once: None, steering: 0.0, friction: 0.0 }
+        let (steering, friction, steps) = (0.0, 0.0, f64::INFINITY);
+        Workload { demand, profile, steps_at_once: None, steering, friction, steps }
     }
 
     /// The least of the guesses at a step on one core, which is taken for its work.
@@ -150,6 +153,13 @@ impl Workload {
             None => steps.max(1.5 * moment(burdens.len(), distance) / on_nodes),
         };
         on_nodes + self.steering + (CALL + 2.0 * distance) / steps_per_call
+    }
+
+    /// A step's part of what it takes to bring these slabs to the launching machine once.
+    pub fn hauling(&self, nodes: &[Resource], slabs: &[Slab]) -> f64 {
+        let away = slabs.iter().filter(|slab| nodes[slab.node].machine != 0);
+        let rows = away.map(|slab| slab.rows.len() as f64 / nodes[slab.node].far.bandwidth);
+        rows.sum::<f64>() * self.demand.moved_bytes / self.steps.max(1.0)
     }
 
     /// The seconds that it takes to go from some slabs to others.

@@ -15,7 +15,7 @@ const NOISE: f64 = 0.07;
 const NOISE_WHILE_SETTLING: f64 = 0.02;
 const SETTLING: usize = 6;
 /// The manager acts on a total of 1. One check gives no more than this, so that a spike passes,
-/// unless the efficiency is under the minimum.
+/// unless the efficiency is under the minimum or the check is the first of its plan.
 const MOST_EVIDENCE: f64 = 0.6;
 /// Forecasts are not trusted to hold for longer than this many seconds.
 const HORIZON: f64 = 3600.0;
@@ -148,6 +148,7 @@ impl Manager {
         let support = match breach {
             _ if is_urgent => 1.0,
             Some(_) => MOST_EVIDENCE / 2.0,
+            None if self.checks_since_move <= 1 => 3.0 * (gain - noise),
             None => (3.0 * (gain - noise)).min(MOST_EVIDENCE),
         };
         let grows = self.kind_of(&next) == Kind::Grow;
@@ -270,10 +271,8 @@ impl Manager {
             }
         }
         if plan.slabs.len() <= 6 {
-            let rows = plan
-                .slabs
-                .iter()
-                .map(|slab| format!("{} {}", self.monitor.nodes[slab.node].name, slab.rows.len()));
+            let name = |node: usize| &self.monitor.nodes[node].name;
+            let rows = plan.slabs.iter().map(|it| format!("{} on `{}`", it.rows.len(), name(it.node)));
             changes.push(format!("rows: {}", rows.collect::<Vec<_>>().join(", ")));
         }
         Decision { kind: self.kind_of(&plan), cause, effect: changes, plan }

@@ -29,7 +29,8 @@ impl Planner<'_> {
     pub fn choose(&self, usable: &[usize], goal: Goal) -> Option<Plan> {
         let merit = |plan: &Plan| {
             let count = plan.slabs.len() as f64;
-            let time = plan.step_seconds * (1.0 + LEAST_SAVING * count.log2());
+            let time = plan.step_seconds * (1.0 + LEAST_SAVING * count.log2())
+                + self.work.hauling(self.nodes, &plan.slabs);
             match goal {
                 Goal::Efficiency(least) => ((least - plan.efficiency).max(0.0), time),
                 Goal::StepSeconds(most) if plan.step_seconds <= most => (count, time),

@@ -33,11 +33,11 @@ pub fn summary(
         (false, false) => "\n",
     };
     if let nodes @ [_, _, ..] = &simulation.timing().nodes[..] {
-        let rows = nodes.iter().take(12).map(|node| format!("{} {}", node.name, node.rows));
+        let rows = nodes.iter().take(12).map(|node| format!("{} on `{}`", node.rows, node.name));
         let more = if nodes.len() > 12 { ", ..." } else { "" };
         let _ = writeln!(
             text,
-            "rows on each node at the end: {}{more}",
+            "rows at the end: {}{more}",
             rows.collect::<Vec<_>>().join(", ")
         );
     }

@@ -19,13 +19,15 @@ const SHORTEST_PERIOD: f64 = 0.02;
 const BETWEEN_SENSING: Duration = Duration::from_millis(700);
 /// A link is measured again after this many times what that took, and no sooner than this.
 const BETWEEN_LINKS: (u32, Duration) = (300, Duration::from_secs(3));
+/// The seconds for which a system lets one process run while others wait.
+const TURN: f64 = 0.003;
 const RANDOM_STEPS: i32 = 5;
 
 /// When things were last looked at.
 pub struct Rounds {
     checked_at: Option<i32>,
     checks: usize,
-    next_sensing: Instant,
+    sensed: Instant,
     next_link: Instant,
     links: usize,
     random: fastrand::Rng,
@@ -36,7 +38,7 @@ impl Rounds {
         Rounds {
             checked_at: None,
             checks: 0,
-            next_sensing: Instant::now(),
+            sensed: Instant::now(),
             next_link: Instant::now() + BETWEEN_LINKS.1,
             links: 0,
             random: fastrand::Rng::with_seed(seed),
@@ -108,14 +110,15 @@ impl Core {
         let manager = self.manager.as_mut().expect("it is managed");
         let (busy, demand) = (manager.plan.nodes(), &manager.monitor.work.demand);
         let idle: Vec<_> = self.fleet.running().filter(|(node, _)| !busy.contains(node)).collect();
-        let is_due = Instant::now() >= self.rounds.next_sensing;
+        let is_due = {
+            // The steps that the question goes with must wait for the slowest answer.
+            let nodes = idle.iter().map(|(node, _)| &manager.monitor.nodes[*node]);
+            let delays = nodes.map(|node| node.readings.far.forecast().latency + TURN / node.cpu());
+            let pause = Duration::from_secs_f64(100.0 * delays.fold(0.0, f64::max));
+            self.rounds.sensed.elapsed() >= BETWEEN_SENSING.max(pause)
+        };
         if is_due {
-            // The steps that the question goes with must wait for the furthest answer.
-            let latencies = idle
-                .iter()
-                .map(|(node, _)| manager.monitor.nodes[*node].readings.far.forecast().latency);
-            let pause = Duration::from_secs_f64(100.0 * latencies.fold(0.0, f64::max));
-            self.rounds.next_sensing = Instant::now() + BETWEEN_SENSING.max(pause);
+            self.rounds.sensed = Instant::now();
         }
         let ranks = idle.iter().filter(|_| is_due).map(|(_, rank)| *rank).collect();
         let (nodes, row_bytes) = (&mut manager.monitor.nodes, demand.memory_bytes);

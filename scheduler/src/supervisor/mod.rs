@@ -189,7 +189,8 @@ impl Core {
 
     /// Starts the monitor afresh on this demand, with what is known of the nodes' links and CPUs.
     fn manage(&mut self, demand: Demand) {
-        let (work, mut nodes) = (Workload::dense(demand), Vec::new());
+        let steps = self.request.steps.map_or(f64::INFINITY, |end| (end - self.first_step).into());
+        let (work, mut nodes) = (Workload { steps, ..Workload::dense(demand) }, Vec::new());
         enlist(&self.fleet, &mut nodes, work.guessed_seconds());
         let earlier = self.manager.take().map_or(vec![], |manager| manager.monitor.nodes);
         nodes.iter_mut().zip(earlier).for_each(|(node, earlier)| node.readings = earlier.readings);

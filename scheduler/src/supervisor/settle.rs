@@ -98,16 +98,18 @@ impl Core {
         Ok(())
     }
 
-    /// Takes up the best plan, if it has other nodes or gains so much.
+    /// Takes up the best plan, if the nodes must change or it gains so much beyond its cost.
     pub(super) fn improve(&mut self, simulation: &mut Simulation, least_gain: f64) -> Result<()> {
         let plan = match self.request.balance {
             Balance::Auto => self.best_plan(simulation.step())?,
             _ => self.manager().repriced(None),
         };
-        let manager = self.manager();
+        let (steps, manager) = (self.outlook(simulation.step()).steps, self.manager());
         let now = manager.repriced(Some(manager.plan.depth));
-        let is_better = plan.nodes() != now.nodes()
-            || plan.step_seconds < now.step_seconds * (1.0 - least_gain);
+        let saving = steps * (now.step_seconds * (1.0 - least_gain) - plan.step_seconds);
+        let is_better = plan.slabs.len() != now.slabs.len()
+            || now.nodes().into_iter().any(|node| manager.objection(node).is_some())
+            || saving > manager.cost_of(&manager.monitor.resources(), &plan);
         self.apply(simulation, if is_better { plan } else { now })
     }
 
