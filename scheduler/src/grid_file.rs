@@ -66,7 +66,10 @@ impl NodeSpec {
         let is_plain = |host: &String| {
             host.starts_with(|first: char| first.is_ascii_alphanumeric())
                 && host.chars().all(|each| each.is_ascii_alphanumeric() || ".-_@".contains(each))
-                && !host.rsplit('@').take(1).any(|machine| machine.is_empty() || machine.contains('_'))
+                && !host
+                    .rsplit('@')
+                    .take(1)
+                    .any(|machine| machine.is_empty() || machine.contains('_'))
         };
         Some(match () {
             _ if self.name.trim().is_empty() || self.name.contains(char::is_control) => {

@@ -73,7 +73,8 @@ impl Manager {
             evidence: 0.0,
             checks_since_move: 0,
             wariness: 1.0,
-            has_grown: false, favourite: Default::default(),
+            has_grown: false,
+            favourite: Default::default(),
         }
     }
 
@@ -272,7 +273,8 @@ impl Manager {
         }
         if plan.slabs.len() <= 6 {
             let name = |node: usize| &self.monitor.nodes[node].name;
-            let rows = plan.slabs.iter().map(|it| format!("{} on `{}`", it.rows.len(), name(it.node)));
+            let rows =
+                plan.slabs.iter().map(|it| format!("{} on `{}`", it.rows.len(), name(it.node)));
             changes.push(format!("rows: {}", rows.collect::<Vec<_>>().join(", ")));
         }
         Decision { kind: self.kind_of(&plan), cause, effect: changes, plan }

@@ -35,11 +35,7 @@ pub fn summary(
     if let nodes @ [_, _, ..] = &simulation.timing().nodes[..] {
         let rows = nodes.iter().take(12).map(|node| format!("{} on `{}`", node.rows, node.name));
         let more = if nodes.len() > 12 { ", ..." } else { "" };
-        let _ = writeln!(
-            text,
-            "rows at the end: {}{more}",
-            rows.collect::<Vec<_>>().join(", ")
-        );
+        let _ = writeln!(text, "rows at the end: {}{more}", rows.collect::<Vec<_>>().join(", "));
     }
     if nodata.outside > 0 {
         let _ = writeln!(

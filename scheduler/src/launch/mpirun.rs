@@ -4,9 +4,9 @@
 //! nothing of the first rank or of MPI's own messages, so it tells which rank has gone quiet.
 
 use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::io::{BufRead, BufReader, Read};
 use std::net::Shutdown;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -55,7 +55,9 @@ pub struct Place {
 /// The first place is on this machine.
 pub fn launch(places: &[Place]) -> Result<Cluster> {
     let failed = |error: std::io::Error| Error::Refused(format!("cannot start `mpirun`: {error}"));
-    let folder = tempfile::Builder::new().prefix("camelot-").permissions(Permissions::from_mode(0o700))
+    let folder = tempfile::Builder::new()
+        .prefix("camelot-")
+        .permissions(Permissions::from_mode(0o700))
         .tempdir()
         .map_err(failed)?;
     let socket = folder.path().join("line");
