@@ -2,18 +2,20 @@
 
 use std::path::Path;
 
+use camelot_run::words::number;
+use camelot_run::{Error, Result};
 use plotters::coord::Shift;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 
-use crate::messages::{Failure, Outcome, number, print};
-
 /// A value that is missing breaks the line.
 pub type Points = Vec<(f64, Option<f64>)>;
 
+type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
+
 pub struct Panel {
     pub title: String,
-    pub across: &'static str,
+    pub across: String,
     pub lines: Vec<Line>,
     /// Values that the axis is to hold whatever the lines do.
     pub holds: Vec<f64>,
@@ -35,6 +37,8 @@ pub enum Style {
     Dots,
 }
 
+/// Along these only whole numbers are labelled.
+const COUNTED: [&str; 4] = ["step", "nodes", "member", "evaluation"];
 const PANEL: (u32, u32) = (900, 300);
 const LEGEND: u32 = 150;
 const INKS: [RGBColor; 8] = [
@@ -59,10 +63,10 @@ impl Line {
     }
 }
 
-/// Writes the file, and says so.
-pub fn save(path: &Path, panels: &[Panel]) -> Outcome {
+/// Writes the file.
+pub fn save(path: &Path, panels: &[Panel]) -> Result {
     plotters::style::register_font("sans-serif", FontStyle::Normal, camelot_rasters::font())
-        .map_err(|_| Failure::Bug)?;
+        .map_err(|_| Error::Fault("the built-in font cannot be read".into()))?;
     let columns = if panels.len() > 4 { 2 } else { 1 };
     let size = (PANEL.0 * columns as u32, PANEL.1 * panels.len().div_ceil(columns) as u32);
     let mut file = Vec::new();
@@ -74,7 +78,8 @@ pub fn save(path: &Path, panels: &[Panel]) -> Outcome {
     {
         Some("svg") => {
             let mut text = String::new();
-            draw(SVGBackend::with_string(&mut text, size).into_drawing_area(), panels, columns)?;
+            draw(SVGBackend::with_string(&mut text, size).into_drawing_area(), panels, columns)
+                .map_err(Error::at(path))?;
             file = text.into_bytes();
         }
         Some("png") => {
@@ -83,27 +88,25 @@ pub fn save(path: &Path, panels: &[Panel]) -> Outcome {
                 BitMapBackend::with_buffer(&mut pixels, size).into_drawing_area(),
                 panels,
                 columns,
-            )?;
+            )
+            .map_err(Error::at(path))?;
             let mut encoder = png::Encoder::new(&mut file, size.0, size.1);
             encoder.set_color(png::ColorType::Rgb);
-            encoder.write_header()?.write_image_data(&pixels)?;
+            let written = encoder.write_header().and_then(|mut it| it.write_image_data(&pixels));
+            written.map_err(Error::at(path))?;
         }
         _ => {
-            return Err(Failure::Usage(format!(
-                "{}: a chart is a .png or an .svg",
-                path.display()
-            )));
+            return Err(Error::Usage(format!("{}: a chart is a .png or an .svg", path.display())));
         }
     }
-    camelot_rasters::write_file(path, |out| out.write_all(&file))?;
-    print(&format!("wrote {}\n", path.display()))
+    Ok(camelot_rasters::write_file(path, |out| out.write_all(&file))?)
 }
 
 fn draw<B: DrawingBackend>(
     page: DrawingArea<B, Shift>,
     panels: &[Panel],
     columns: usize,
-) -> Outcome {
+) -> Drawn<B> {
     page.fill(&WHITE)?;
     let has_legend = panels.iter().flat_map(|panel| &panel.lines).any(|line| !line.name.is_empty());
     for (area, panel) in
@@ -127,10 +130,10 @@ fn draw<B: DrawingBackend>(
             legend.draw_text(&line.name, &("sans-serif", 15).into(), (30, y - 7))?;
         }
     }
-    Ok(page.present()?)
+    page.present()
 }
 
-fn draw_lines<B: DrawingBackend>(area: &DrawingArea<B, Shift>, panel: &Panel) -> Outcome {
+fn draw_lines<B: DrawingBackend>(area: &DrawingArea<B, Shift>, panel: &Panel) -> Drawn<B> {
     // Beyond this the width of an axis would overflow.
     let finite =
         |&(x, value): &(f64, Option<f64>)| Some((x, value.filter(|value| value.abs() < 1e300)?));
@@ -153,9 +156,13 @@ fn draw_lines<B: DrawingBackend>(area: &DrawingArea<B, Shift>, panel: &Panel) ->
         .build_cartesian_2d(axis(points().map(|point| point.0), 0.0), values)?;
     chart
         .configure_mesh()
-        .x_desc(panel.across)
+        .x_desc(&panel.across)
         .x_label_formatter(&|x| {
-            if x.fract() == 0.0 || panel.across == "seconds" { number(*x) } else { String::new() }
+            if x.fract() == 0.0 || !COUNTED.contains(&&*panel.across) {
+                number(*x)
+            } else {
+                String::new()
+            }
         })
         .y_label_formatter(&label)
         .y_labels(6)

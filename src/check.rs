@@ -3,16 +3,18 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use camelot_run::{Project, Result, Settings};
 use carpet_lang::ir::Model;
 use carpet_lang::{Note, Target, Technique, Vectors, World};
 use clap::ValueEnum;
 
-use crate::messages::{Outcome, print, read_model};
+use crate::messages::{context, print};
 
 /// Show a model's errors and warnings, and how it will be compiled
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  camelot check examples/life.cpt --explain")]
 pub struct Arguments {
+    /// A CARPET model, or a run file that names one
     model: PathBuf,
     /// Say which optimisations apply, and what blocks the others
     #[arg(long)]
@@ -34,8 +36,8 @@ enum Form {
     Rust,
 }
 
-pub fn check(arguments: &Arguments) -> Outcome {
-    let model = read_model(&arguments.model)?;
+pub fn check(arguments: &Arguments) -> Result {
+    let model = Project::open(&arguments.model, Settings::default(), &context(false, None))?.model;
     if !arguments.explain && arguments.emit.is_none() {
         return print(&format!("{}: no errors\n", arguments.model.display()));
     }

@@ -3,19 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use camelot_rasters::{Georef, Kind};
+use camelot_run::Result;
+use camelot_run::words::number;
 use camelot_runtime::{Checkpoint, Options, Simulation, Statistics};
 
-use crate::messages::{Outcome, number, print};
+use crate::messages::print;
 
 /// Show the size, type, georeference and statistics of a raster, a pattern or a checkpoint
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  camelot info dem.tif")]
 pub struct Arguments {
+    /// Anything that --load or resume takes
     file: PathBuf,
 }
 
 const BAND: usize = 1 << 17;
 
-pub fn info(arguments: &Arguments) -> Outcome {
+pub fn info(arguments: &Arguments) -> Result {
     let rows = if Checkpoint::is_one(&arguments.file) {
         checkpoint(&arguments.file)
     } else {
@@ -26,7 +30,7 @@ pub fn info(arguments: &Arguments) -> Outcome {
 
 type Rows = Vec<(String, String)>;
 
-fn checkpoint(path: &Path) -> Outcome<Rows> {
+fn checkpoint(path: &Path) -> Result<Rows> {
     let checkpoint = Checkpoint::open(path)?;
     let (georef, planned) = (checkpoint.georef().cloned(), checkpoint.settings()["steps"].as_i64());
     let (model, world) = (checkpoint.model().clone(), checkpoint.world().clone());
@@ -85,7 +89,7 @@ fn map_rows(map: &Georef) -> Vec<(&'static str, String)> {
     rows
 }
 
-fn raster(path: &Path) -> Outcome<Rows> {
+fn raster(path: &Path) -> Result<Rows> {
     let mut reader = camelot_rasters::open(path)?;
     let header = reader.header().clone();
     let cells: usize = header.shape.iter().product();

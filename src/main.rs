@@ -2,26 +2,36 @@
 
 mod chart;
 mod check;
+mod fit;
+mod gui;
 mod info;
 mod messages;
+mod new;
 mod plan;
 mod plot;
 mod probe;
+mod progress;
 mod resume;
 mod run;
+mod signals;
 mod simulate;
+mod slurm;
+mod study;
+mod sweep;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use camelot_run::Result;
 use camelot_scheduler::{OwnJob, Transport, place_in_job};
-use clap::{Parser, Subcommand};
-
-use crate::messages::{Failure, Outcome};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A problem solving environment for cellular automata
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "To begin:\n  camelot new flow --from landslide\n  camelot run flow.toml\n  camelot gui flow.toml"
+)]
 struct Camelot {
     #[command(subcommand)]
     command: Command,
@@ -29,14 +39,25 @@ struct Camelot {
 
 #[derive(Subcommand)]
 enum Command {
+    New(new::Arguments),
+    Gui(gui::Arguments),
     Run(Box<run::Arguments>),
     Resume(Box<resume::Arguments>),
+    Sweep(Box<sweep::Arguments>),
+    Fit(Box<fit::Arguments>),
     Check(check::Arguments),
     Probe(probe::Arguments),
     Plan(Box<plan::Arguments>),
     Simulate(simulate::Arguments),
     Info(info::Arguments),
     Plot(plot::Arguments),
+    /// Print the script that completes commands and flags in a shell
+    #[command(
+        after_help = "Example:\n  camelot completions bash > ~/.local/share/bash-completion/completions/camelot"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
     /// A rank of a job that another camelot has started
     #[command(hide = true)]
     Node {
@@ -52,21 +73,33 @@ fn main() -> ExitCode {
         Err(_) if place_in_job().is_some_and(|(rank, _)| rank > 0) => return ExitCode::SUCCESS,
         Err(error) => error.exit(),
     };
-    let worker = std::thread::Builder::new()
-        .stack_size(carpet_lang::limits::STACK)
-        .spawn(|| carry_out(command));
-    let outcome =
-        worker.map_err(Failure::from).and_then(|worker| worker.join().unwrap_or(Err(Failure::Bug)));
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let worker = camelot_runtime::spawn(|| carry_out(command));
+    match worker.map(|worker| worker.join()) {
+        Ok(Ok(outcome)) => outcome.map_or_else(messages::report, |()| ExitCode::SUCCESS),
+        Err(error) => messages::report(error.into()),
+        Ok(Err(_)) => {
+            messages::tell("error: that is a bug in camelot, not in your model");
+            101.into()
+        }
+    }
 }
 
-fn carry_out(command: Command) -> Outcome {
+fn carry_out(command: Command) -> Result {
     match command {
         Command::Run(arguments) => {
             in_job(arguments.settings.transport, |job| run::run(*arguments, job))
         }
         Command::Resume(arguments) => {
             in_job(arguments.settings.transport, |job| resume::resume(*arguments, job))
+        }
+        Command::New(arguments) => new::new(&arguments),
+        Command::Gui(arguments) => gui::gui(&arguments),
+        Command::Sweep(arguments) => sweep::sweep(*arguments),
+        Command::Fit(arguments) => fit::fit(*arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Camelot::command(), "camelot", &mut script);
+            messages::print(&String::from_utf8_lossy(&script))
         }
         Command::Check(arguments) => check::check(&arguments),
         Command::Probe(arguments) => probe::probe(arguments),
@@ -81,7 +114,7 @@ fn carry_out(command: Command) -> Outcome {
 }
 
 /// Under the user's `mpirun` or `srun`, the first rank does the work and the others serve it.
-fn in_job(transport: Option<Transport>, work: impl FnOnce(Option<OwnJob>) -> Outcome) -> Outcome {
+fn in_job(transport: Option<Transport>, work: impl FnOnce(Option<OwnJob>) -> Result) -> Result {
     let is_spread = |ranks: usize| transport.map_or(ranks > 1, |it| it == Transport::Mpi);
     match place_in_job().filter(|&(_, ranks)| is_spread(ranks)) {
         None => work(None),

@@ -4,10 +4,11 @@ use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use carpet_lang::diagnostic::{Diagnostic, Severity};
-use carpet_lang::ir::Model;
+use camelot_run::{Context, Error, Message, Result};
+use camelot_scheduler::{Event, Kind, OwnJob};
+use carpet_lang::diagnostic::Diagnostic;
 use carpet_lang::source::Sources;
 use console::style;
 use indicatif::MultiProgress;
@@ -15,39 +16,53 @@ use indicatif::MultiProgress;
 /// Progress bars make way for messages.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-pub type Outcome<T = ()> = Result<T, Failure>;
-
-pub enum Failure {
-    /// In the model, the data or the run.
-    Fault(String),
-    /// In the command line.
-    Usage(String),
-    Interrupted(String),
-    /// A panic, which has already been printed.
-    Bug,
-}
-
-impl<E: std::error::Error> From<E> for Failure {
-    fn from(error: E) -> Failure {
-        Failure::Fault(error.to_string())
+pub fn report(error: Error) -> ExitCode {
+    let (label, status) = match &error {
+        Error::Usage(_) => ("error", 2),
+        Error::Interrupted(_) => ("interrupted", 130),
+        _ => ("error", 1),
+    };
+    let mut message = error.to_string();
+    if let Error::Model(rejected) = &error {
+        rejected.diagnostics.iter().for_each(|each| show(each, &rejected.sources));
+        message = message.lines().next().unwrap_or_default().into();
     }
+    tell(format_args!("{}: {message}", style(label).red().bold().for_stderr()));
+    status.into()
 }
 
-impl Failure {
-    pub fn report(self) -> ExitCode {
-        let (label, message, status) = match self {
-            Failure::Fault(message) => ("error", message, 1),
-            Failure::Usage(message) => ("error", message, 2),
-            Failure::Interrupted(message) => ("interrupted", message, 130),
-            Failure::Bug => ("error", "that is a bug in camelot, not in your model".into(), 101),
-        };
-        tell(format_args!("{}: {message}", style(label).red().bold().for_stderr()));
-        status.into()
+/// That of a run on the terminal. What is urgent is said even if it `is_quiet`.
+pub fn context(is_quiet: bool, job: Option<OwnJob>) -> Context {
+    let listener = move |message: Message| match message {
+        Message::Warning(diagnostic, sources) => show(diagnostic, sources),
+        Message::Note(it) if it.is_urgent || !is_quiet => note(it.text),
+        Message::Note(_) => {}
+        Message::Event(event) => announce(event, is_quiet),
+    };
+    Context { listener: Arc::new(listener), job, needs_end: true, ..Context::default() }
+}
+
+fn show(diagnostic: &Diagnostic, sources: &Sources) {
+    tell(diagnostic.render(sources, console::colors_enabled_stderr()) + "\n")
+}
+
+fn announce(Event { step, kind, reason, .. }: &Event, is_quiet: bool) {
+    let label = style(kind).bold().for_stderr();
+    match kind {
+        Kind::Checkpoint => {}
+        Kind::Warning => warn(reason),
+        Kind::Failure => tell(format_args!("{} at step {step}: {reason}", label.yellow())),
+        _ if is_quiet => {}
+        _ => tell(format_args!("{} at step {step}: {reason}", label.cyan())),
     }
 }
 
 pub fn note(message: impl Display) {
     tell(format_args!("{}: {message}", style("note").cyan().bold().for_stderr()));
+}
+
+pub fn warn(message: impl Display) {
+    tell(format_args!("{}: {message}", style("warning").yellow().bold().for_stderr()));
 }
 
 /// To standard error. If that is closed, there is nowhere left to say so.
@@ -56,74 +71,16 @@ pub fn tell(message: impl Display) {
 }
 
 /// To standard output.
-pub fn print(text: &str) -> Outcome {
+pub fn print(text: &str) -> Result {
     let written = camelot_runtime::unless_closed(std::io::stdout().write_all(text.as_bytes()));
-    written.map_err(|error| Failure::Fault(format!("standard output: {error}")))
+    written.map_err(Error::at("standard output".as_ref()))
 }
 
-/// Reads and checks a model, and shows every error and warning.
-pub fn read_model(path: &Path) -> Outcome<Model> {
-    let show = |sources: &Sources, diagnostics: &[Diagnostic]| {
-        let coloured = console::colors_enabled_stderr();
-        diagnostics.iter().for_each(|diagnostic| tell(diagnostic.render(sources, coloured) + "\n"));
-    };
-    match camelot_runtime::files::read_model(path)? {
-        Ok((model, warnings)) => {
-            show(&model.sources, &warnings);
-            Ok(model)
-        }
-        Err(rejected) => {
-            show(&rejected.sources, &rejected.diagnostics);
-            let errors =
-                rejected.diagnostics.iter().filter(|each| each.severity == Severity::Error);
-            Err(Failure::Fault(format!(
-                "{} has {}",
-                path.display(),
-                count(errors.count(), "error")
-            )))
-        }
-    }
+pub fn wrote(path: &Path) -> Result {
+    print(&format!("wrote {}\n", path.display()))
 }
 
-/// "1 step", "2 steps".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// Seven digits, as a person would write them.
-pub fn number(value: f64) -> String {
-    let rounded: f64 = format!("{value:.6e}").parse().unwrap_or(value);
-    match value.abs() {
-        size if value.fract() == 0.0 && size < 1e15 => value.to_string(),
-        1e-4..1e15 => rounded.to_string(),
-        _ => format!("{rounded:e}"),
-    }
-}
-
-/// Three digits, in the unit that suits.
-pub fn duration(seconds: f64) -> String {
-    let (value, unit) = match seconds {
-        ..1e-3 => (seconds * 1e6, "µs"),
-        ..1.0 => (seconds * 1e3, "ms"),
-        ..600.0 => (seconds, "s"),
-        ..36e3 => (seconds / 60.0, "min"),
-        _ => (seconds / 3600.0, "h"),
-    };
-    format!("{value:.0$} {unit}", usize::from(value < 10.0) + usize::from(value < 100.0))
-}
-
-/// Rows with their columns lined up: the first to the left, the others to the right.
-pub fn table(rows: &[Vec<String>]) -> String {
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &Vec<String>| {
-        let rest = row
-            .iter()
-            .enumerate()
-            .skip(1)
-            .map(|(column, cell)| format!("  {cell:>0$}", width(column)));
-        format!("  {:1$}{2}", row[0], width(0), rest.collect::<String>()).trim_end().to_owned()
-            + "\n"
-    };
-    rows.iter().map(line).collect()
+/// As a shell would take it for one word.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into()
 }

@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use camelot_run::words::{count, duration, table};
+use camelot_run::{Error, Project, Result, Settings};
 use camelot_runtime::show_bytes;
 use camelot_scheduler::{Manager, Outlook, OwnJob, scale_for};
 
 use crate::chart::{self, Line, Panel, Style};
-use crate::messages::{Failure, Outcome, count, duration, print, table};
-use crate::run::{Loaded, Settings, deadline_complaint, load};
+use crate::messages::{context, print, wrote};
 
 /// The isoefficiency curve goes on to at least so many nodes, with copies of the last.
 const LEAST_NODES: usize = 16;
@@ -30,12 +31,14 @@ pub struct Arguments {
     pub settings: Settings,
 }
 
-pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Outcome {
-    let Loaded { mut simulation, scheduler } = load(&arguments.file, arguments.settings, job)?;
-    simulation.mute();
-    simulation.start()?;
-    scheduler.settle(&mut simulation, true)?;
-    let (model, size) = (simulation.model(), simulation.world().size);
+pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
+    let context = context(false, job);
+    let mut project = Project::open(&arguments.file, arguments.settings, &context)?;
+    project.settings = Settings { out: None, ..project.settings.without_outputs() };
+    let mut run = project.launch(context)?;
+    run.simulation().mute();
+    run.predict()?;
+    let (model, size, scheduler) = (run.simulation().model().clone(), run.size(), run.scheduler());
     let described = scheduler
         .inspect(0, |manager, outlook| (choice(manager, outlook), curve(manager, model.dimension)));
     let (Some((choice, curve)), Some(predicted)) = (described, scheduler.chronicle().predicted)
@@ -90,9 +93,10 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Outcome {
             Line::new("this grid", 2, Style::Dashed, ends.into_iter()),
         ];
         let title = format!("rows that a grid of this shape needs for efficiency {efficiency}");
-        chart::save(path, &[Panel { title, across: "nodes", lines, holds: vec![0.0] }])?;
+        chart::save(path, &[Panel { title, across: "nodes".into(), lines, holds: vec![0.0] }])?;
+        wrote(path)?;
     }
-    deadline_complaint(&scheduler).map_or(Ok(()), |complaint| Err(Failure::Fault(complaint)))
+    run.deadline_complaint().map_or(Ok(()), |complaint| Err(Error::Fault(complaint)))
 }
 
 fn choice(manager: &Manager, outlook: Outlook) -> String {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use camelot_run::{Error, Result};
 use camelot_scheduler::{Check, Event, Kind, NodeCheck};
 use serde::Deserialize;
 
 use crate::chart::{self, Line, Panel, Points, Style};
-use crate::messages::{Failure, Outcome};
 
 /// Draw a run's records, and the efficiency, shares and forecasts of its nodes
 #[derive(clap::Args)]
@@ -40,8 +40,8 @@ struct Report {
 const MOST_PANELS: usize = 48;
 const MOST_NODES: usize = 8;
 
-pub fn plot(arguments: &Arguments) -> Outcome {
-    let fault = |cause: String| Failure::Fault(format!("{}: {cause}", arguments.report.display()));
+pub fn plot(arguments: &Arguments) -> Result {
+    let fault = |cause: String| Error::Fault(format!("{}: {cause}", arguments.report.display()));
     let bytes = std::fs::read(&arguments.report).map_err(|error| fault(error.to_string()))?;
     let report: Report = serde_json::from_slice(&bytes)
         .map_err(|error| fault(format!("not a report of a run: {error}")))?;
@@ -56,7 +56,7 @@ pub fn plot(arguments: &Arguments) -> Outcome {
         .map(|(name, points)| {
             let line =
                 Line { name: String::new(), points: points.clone(), ink: 0, style: Style::Solid };
-            Panel { title: name.clone(), across: "step", lines: vec![line], holds: vec![] }
+            Panel { title: name.clone(), across: "step".into(), lines: vec![line], holds: vec![] }
         })
         .collect();
     if panels.len() > MOST_PANELS {
@@ -74,13 +74,14 @@ pub fn plot(arguments: &Arguments) -> Outcome {
         Some(folder) if folder.is_dir() => folder.join(beside.file_name().unwrap_or_default()),
         chosen => chosen.unwrap_or(beside),
     };
-    chart::save(&path, &panels)
+    chart::save(&path, &panels)?;
+    crate::messages::wrote(&path)
 }
 
 fn scheduling(Report { checks, events, rules, .. }: &Report) -> Vec<Panel> {
     let panel = |title: &str, lines| Panel {
         title: title.into(),
-        across: "seconds",
+        across: "seconds".into(),
         lines,
         holds: vec![0.0, 1.0],
     };

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use camelot_run::words::{count, duration, table};
+use camelot_run::{Error, Result, word};
 use camelot_runtime::show_bytes;
 use camelot_scheduler::{Finding, Forecaster, Nodes, Request, Standing, Transport};
 
-use crate::messages::{Failure, Outcome, count, duration, print, table};
-use crate::run::word;
+use crate::messages::print;
 
 /// Measure the nodes and links of a grid, and show the forecasts
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub struct Arguments {
     message: Option<u16>,
 }
 
-pub fn probe(arguments: Arguments) -> Outcome {
+pub fn probe(arguments: Arguments) -> Result {
     let request = Request {
         nodes: Nodes::Grid(arguments.grid),
         transport: arguments.transport,
@@ -38,7 +39,7 @@ pub fn probe(arguments: Arguments) -> Outcome {
     ];
     let mut series = vec![["", "measured", "forecast", "by"].map(String::from).to_vec()];
     let (mut messages, mut excuses) = (String::new(), Vec::new());
-    for Finding { node, member, failures, message_rate } in &findings {
+    for Finding { node, member, failures, message_rate, .. } in &findings {
         let (name, readings) = (&node.name, &node.readings);
         if let Standing::Barred(why) = &node.standing {
             excuses.push(format!("\n  node `{name}`: {why}"));
@@ -79,7 +80,7 @@ pub fn probe(arguments: Arguments) -> Outcome {
     print(&format!("{}\n{}{messages}", table(&nodes), table(&series)))?;
     match excuses.len() {
         0 => Ok(()),
-        unfit => Err(Failure::Fault(format!(
+        unfit => Err(Error::Fault(format!(
             "{} cannot be used:{}",
             count(unfit, "node"),
             excuses.concat()

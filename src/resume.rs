@@ -1,12 +1,11 @@
 //! `camelot resume`.
 
 use std::path::PathBuf;
-use std::time::Instant;
 
+use camelot_run::{FIXED, Project, Result, Settings};
 use camelot_scheduler::OwnJob;
 
-use crate::messages::Outcome;
-use crate::run::{self, Settings};
+use crate::slurm::Slurm;
 
 /// Go on from a checkpoint, to the planned last step or to --steps
 #[derive(clap::Args)]
@@ -17,14 +16,11 @@ pub struct Arguments {
     #[arg(value_name = "CHECKPOINT")]
     file: PathBuf,
     #[command(flatten)]
+    slurm: Slurm,
+    #[command(flatten)]
     pub settings: Settings,
 }
 
-/// The flags of `run` that a checkpoint has settled.
-pub const FIXED: [&str; 9] =
-    ["size", "seed", "boundary", "load", "domain", "nodata", "series", "series_every", "clock"];
-
-pub fn resume(arguments: Arguments, job: Option<OwnJob>) -> Outcome {
-    let began = Instant::now();
-    run::finish(run::restore(&arguments.file, arguments.settings, job)?, began)
+pub fn resume(Arguments { file, slurm, settings }: Arguments, job: Option<OwnJob>) -> Result {
+    crate::run::carry_out(Project::of_checkpoint(&file, settings)?, &slurm, job)
 }

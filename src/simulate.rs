@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
+use camelot_run::words::{count, duration, table};
+use camelot_run::{Error, Result, add_scheduling};
 use camelot_scheduler::{Goal, Kind, Node, Planner, SimulatedGrid};
 use serde_json::json;
 
-use crate::messages::{Failure, Outcome, count, duration, print, table};
-use crate::run::add_scheduling;
+use crate::messages::print;
 
 /// Replay changes of load, links and failures through the scheduler, with no real nodes
 #[derive(clap::Args)]
@@ -23,9 +24,9 @@ pub struct Arguments {
     report: Option<PathBuf>,
 }
 
-pub fn simulate(arguments: &Arguments) -> Outcome {
+pub fn simulate(arguments: &Arguments) -> Result {
     let grid = SimulatedGrid::read(&arguments.file)?;
-    let fault = |cause: &str| Failure::Fault(format!("{}: {cause}", arguments.file.display()));
+    let fault = |cause: &str| Error::Fault(format!("{}: {cause}", arguments.file.display()));
     if arguments.report.as_ref().is_some_and(|report| {
         camelot_runtime::files::real_path(report)
             == camelot_runtime::files::real_path(&arguments.file)

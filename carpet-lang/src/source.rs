@@ -15,7 +15,12 @@ pub fn text_of(bytes: &[u8]) -> String {
         .collect()
 }
 
-pub(crate) fn bytes_of(text: &str) -> Vec<u8> {
+/// Without a byte order mark, and with one kind of line end.
+pub fn normalised(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+pub fn bytes_of(text: &str) -> Vec<u8> {
     let bytes = |letter: char| match u8::try_from(u32::from(letter).wrapping_sub(RAW_BYTES)) {
         Ok(raw) => vec![raw],
         Err(_) => letter.to_string().into_bytes(),
@@ -55,8 +60,7 @@ pub struct Sources {
 
 impl Sources {
     pub(crate) fn add(&mut self, name: &str, text: &str) -> u32 {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        self.files.push(SourceFile { name: name.into(), text });
+        self.files.push(SourceFile { name: name.into(), text: normalised(text) });
         self.files.len() as u32 - 1
     }
 

@@ -7,13 +7,15 @@ use crate::output::Output;
 use crate::{Band, Header, Kind, Layout, Look, Summary};
 use crate::{geotiff, image, npy, pattern, picture, text, vtk};
 
+const PATTERNS: &[&str] = &["rle", "cells", "lif", "life"];
+
 const READABLE: &[(&[&str], Open)] = &[
     (&["npy"], npy::open),
     (&["asc", "grd"], text::open_headed),
     (&["tif", "tiff"], geotiff::open),
     (&["csv", "tsv"], text::open_table),
     (&["txt", "dat"], text::open_any),
-    (&["rle", "cells", "lif", "life"], pattern::open),
+    (PATTERNS, pattern::open),
     (&["png"], image::open),
 ];
 
@@ -81,6 +83,11 @@ pub fn is_picture(path: &Path) -> bool {
     has_extension(path, "png") || is_animation(path)
 }
 
+/// Whether a file of this name may be smaller than the grid that it is loaded into.
+pub fn is_pattern(path: &Path) -> bool {
+    PATTERNS.iter().any(|extension| has_extension(path, extension))
+}
+
 /// Whether a file of this name takes several frames.
 pub fn is_animation(path: &Path) -> bool {
     has_extension(path, "gif")
@@ -102,6 +109,11 @@ pub fn check_flat(layout: &Layout, format: &str) -> Result<()> {
         bail!("{format} cannot hold three dimensions; save it as .npy or .vti");
     }
     Ok(())
+}
+
+/// Whether [`crate::open`] knows the name's extension.
+pub fn is_readable(path: &Path) -> bool {
+    opener(path).is_ok()
 }
 
 pub fn opener(path: &Path) -> Result<Open> {

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+const METRES_PER_DEGREE: f64 = 111_320.0;
+
 /// Where a grid lies on the map, by its upper-left corner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Georef {
@@ -35,6 +37,14 @@ impl Georef {
             && near(self.north, other.north, height)
             && near(self.cell_width, other.cell_width, width)
             && near(self.cell_height, other.cell_height, height)
+    }
+
+    /// A cell's width and height in the unit of heights, even if the map is in degrees.
+    pub fn ground_spacing(&self) -> [f64; 2] {
+        let is_in_degrees = self.crs.as_ref().is_some_and(|crs| crs.starts_with("GEOG"));
+        let unit = if is_in_degrees { METRES_PER_DEGREE } else { 1.0 };
+        let narrowing = if is_in_degrees { self.north.to_radians().cos().max(0.1) } else { 1.0 };
+        [self.cell_width * unit * narrowing, self.cell_height * unit]
     }
 
     /// What a text grid without a georeference says, since its header must say something.

@@ -27,7 +27,7 @@ impl Kind {
         }
     }
 
-    pub(crate) fn is_float(self) -> bool {
+    pub fn is_float(self) -> bool {
         matches!(self, Kind::F32 | Kind::F64)
     }
 

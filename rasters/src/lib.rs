@@ -22,11 +22,12 @@ mod vtk;
 mod writer;
 
 pub use error::Error;
-pub use format::{is_animation, is_picture};
+pub use format::{is_animation, is_pattern, is_picture, is_readable};
 pub use georef::{GeoKeys, Georef};
 pub use kind::Kind;
 pub use look::{ColourMap, Look, Slice};
 pub use output::{check_file, write_file};
+pub use picture::{Scale, paint};
 pub use reader::{Reader, open};
 pub use writer::{Writer, check_writable, create};
 

@@ -19,6 +19,8 @@ pub struct Look {
     pub slice: Option<Slice>,
     /// The cells come through `Writer::write_over`, and are drawn on a hill shade.
     pub shaded: bool,
+    /// Names for the whole numbers of the range, to stand in the legend in their place.
+    pub classes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,9 +86,9 @@ impl FromStr for ColourMap {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slice {
     /// 0 for x, 1 for y, 2 for z.
-    pub(crate) axis: usize,
+    pub axis: usize,
     /// From 0.
-    pub(crate) index: usize,
+    pub index: usize,
 }
 
 const AXES: [&str; 3] = ["x", "y", "z"];

@@ -20,6 +20,7 @@ use crate::node::{Sample, Usage};
 use crate::reduce::Partial;
 use crate::schedule::Schedule;
 use crate::sweep::{Spoken, Turn};
+use crate::view::Stride;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -53,6 +54,11 @@ pub enum Work {
     Read {
         field: usize,
         cells: Range<usize>,
+    },
+    /// Along the axes of a tile.
+    View {
+        field: usize,
+        axes: [Stride; 3],
     },
     /// The code for the next `Arrange` or `Time`. Without a library the interpreter runs it.
     Load(Box<Program>, Option<Library>),

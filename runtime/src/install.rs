@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
 use carpet_lang::action::Reducer;
-use carpet_lang::{Program, Range, Target, Technique, Vectors};
+use carpet_lang::{Program, Range, Target, Technique, Vectors, World};
 
 use crate::command::{Arrangement, Work};
 use crate::error::{Result, refuse};
@@ -13,7 +13,11 @@ use crate::kernel::{self, Library};
 use crate::schedule::{Job, Schedule, Tuning, schedule, step_reach};
 use crate::simulation::{Backend, Simulation};
 
+/// So many compiled programs are kept for later runs on the same nodes.
+const MOST_KEPT: usize = 16;
+
 /// Programs that differ only in their vectors, so that their nodes can work together.
+#[derive(Clone)]
 pub struct Installed {
     builds: Vec<Build>,
     /// For each field, the values within which they are right.
@@ -22,6 +26,7 @@ pub struct Installed {
     slowest: Option<(f64, Schedule)>,
 }
 
+#[derive(Clone)]
 struct Build {
     program: Program,
     library: Option<Library>,
@@ -121,7 +126,13 @@ impl Simulation {
                     .any(|kernel| kernel.consults || !kernel.footprint.writes.is_empty())
         };
         if self.options.backend == Backend::Native {
-            let start = Instant::now();
+            let members = self.cluster.members().iter().map(|it| (&it.processor, it.threads > 0));
+            let key =
+                (World { seed: 0, ..self.world.clone() }, present, members.collect::<Vec<_>>());
+            let (key, start) = (postcard::to_stdvec(&key).unwrap_or_default(), Instant::now());
+            if let Some((_, known)) = self.compiled.iter().find(|known| known.0 == key) {
+                return Ok(has_work(known.program()).then(|| known.clone()));
+            }
             let (mut installed, features) =
                 self.generate(present, self.options.vectors.unwrap_or(Vectors::Avx512));
             let is_needed = has_work(installed.program());
@@ -132,6 +143,8 @@ impl Simulation {
             }
             self.timing.compiling += start.elapsed().as_secs_f64();
             if !is_needed || installed.builds.iter().all(|build| build.library.is_some()) {
+                self.compiled.truncate(MOST_KEPT - 1);
+                self.compiled.insert(0, (key, installed.clone()));
                 return Ok(is_needed.then_some(installed));
             }
             let note =

@@ -77,6 +77,12 @@ impl Journal {
         }
     }
 
+    /// The cells are zeros again.
+    pub fn clear(&mut self) {
+        *self =
+            Journal { entries: self.entries.as_ref().map(|_| Vec::new()), ..Journal::default() };
+    }
+
     pub fn length(&self) -> usize {
         self.entries.as_ref().map_or(0, Vec::len)
     }

@@ -65,6 +65,8 @@ pub struct Simulation {
     pub(crate) link: Link,
     /// The processes, if they are installed.
     pub(crate) installed: Option<Installed>,
+    /// Those that have been compiled, each after all that went into it.
+    pub(crate) compiled: Vec<(Vec<u8>, Installed)>,
     pub(crate) is_edited: bool,
     pub(crate) helm: Helm,
     pub(crate) saver: Saver,
@@ -131,6 +133,7 @@ impl Simulation {
             depth: None,
             link: Link::SHARED,
             installed: None,
+            compiled: Vec::new(),
             is_edited: false,
             saver: Saver::default(),
             journal: Journal::default(),

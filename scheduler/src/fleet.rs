@@ -59,6 +59,7 @@ impl Fleet {
             (Nodes::Grid(path), None) => {
                 (grid_file::read(path)?, Some((path.clone(), stamp(path))))
             }
+            (Nodes::Listed(specs), _) => (specs.clone(), None),
             (nodes, ranks) => match (nodes.count(), ranks) {
                 (Some(count), Some(ranks)) if count != ranks => {
                     return Err(Error::Refused(format!(
@@ -190,7 +191,7 @@ impl Fleet {
                 .collect();
             if nodes.is_empty() {
                 self.warnings.clear();
-                return Err(Error::Refused(format!("no node can be used:{}", self.excuses())));
+                return Err(Error::Node(format!("no node can be used:{}", self.excuses())));
             }
             let specs: Vec<_> = nodes.iter().map(|&node| &self.entries[node].spec).collect();
             let started = match self.job.take() {

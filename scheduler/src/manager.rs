@@ -5,7 +5,7 @@ use camelot_runtime::Period;
 
 use crate::chronicle::Kind;
 use crate::cost::{Plan, Resource};
-use crate::monitor::{Monitor, Node, Standing};
+use crate::monitor::{Monitor, Node, OWNER_AT, Standing};
 use crate::planner::{Goal, Planner};
 use crate::rules::Rules;
 
@@ -19,9 +19,6 @@ const SETTLING: usize = 6;
 const MOST_EVIDENCE: f64 = 0.6;
 /// Forecasts are not trusted to hold for longer than this many seconds.
 const HORIZON: f64 = 3600.0;
-/// A polite node is left when its share of its processors falls under the first, and taken again
-/// from the second.
-const OWNER_AT: [f64; 2] = [0.7, 0.85];
 
 pub struct Manager {
     pub monitor: Monitor,

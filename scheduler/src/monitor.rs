@@ -13,6 +13,9 @@ const USUAL_LINK: Link = Link { latency: 200e-6, bandwidth: 100e6 };
 const TELLING: f64 = 0.015;
 /// The bands in which a slab's old profile is kept when the node reports none.
 const BANDS: usize = 8;
+/// A polite node is left when its share of its processors falls under the first, and taken again
+/// from the second.
+pub const OWNER_AT: [f64; 2] = [0.7, 0.85];
 
 /// The series that are measured of a node. They are kept between runs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -92,6 +95,11 @@ impl Node {
 
     pub fn cpu(&self) -> f64 {
         self.readings.cpu.forecast().unwrap_or(1.0).clamp(1e-3, 1.0)
+    }
+
+    /// Whether it is polite, and too busy to be given new work.
+    pub fn is_wanted_by_owner(&self) -> bool {
+        self.is_polite && self.cpu() < OWNER_AT[1]
     }
 
     pub fn resource(&self) -> Resource {

@@ -3,6 +3,7 @@
 use camelot_runtime::{Member, Result};
 
 use crate::fleet::Fleet;
+use crate::grid_file::NodeSpec;
 use crate::monitor::{LinkReadings, Node};
 use crate::request::Request;
 use crate::survey::{enlist, measure_links, outposts};
@@ -13,6 +14,7 @@ const LINK_SECONDS: f64 = 1.0;
 pub struct Finding {
     /// Its readings end with those just taken, unless it is barred.
     pub node: Node,
+    pub spec: NodeSpec,
     pub member: Option<Member>,
     pub failures: u32,
     /// The bytes a second at which the message that was asked for reached it.
@@ -46,7 +48,13 @@ pub fn probe(mut request: Request, message: Option<usize>) -> Result<Vec<Finding
         };
         let message_rate = message.zip(rank).map(rate).transpose()?;
         let member = entry.running.clone().map(|(_, member)| member);
-        Ok(Finding { node, member, failures: entry.record.failures, message_rate })
+        Ok(Finding {
+            node,
+            spec: entry.spec.clone(),
+            member,
+            failures: entry.record.failures,
+            message_rate,
+        })
     });
     findings.collect()
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::chronicle::Event;
+use crate::grid_file::NodeSpec;
 use crate::launch::Transport;
 use crate::launch::rank::OwnJob;
 use crate::rules::Rules;
@@ -41,6 +42,8 @@ pub enum Nodes {
     /// As many, with these shares for good.
     Shares(Vec<f64>),
     Grid(PathBuf),
+    /// Some of a grid, as a study shares them out.
+    Listed(Vec<NodeSpec>),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

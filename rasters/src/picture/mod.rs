@@ -16,8 +16,9 @@ use std::path::Path;
 
 use self::film::{Film, Rgb};
 use self::page::Page;
+pub use self::painter::paint;
 use self::painter::{Cell, Painter};
-use self::scale::Scale;
+pub use self::scale::Scale;
 use self::view::View;
 use crate::error::{Result, bail};
 use crate::format::{Encoder, Saver, check_scalar};

@@ -60,6 +60,25 @@ impl Painter {
     }
 }
 
+/// The colours of rows of so many cells, as a picture would have them. `heights` may be empty, and
+/// `spacing` is the distance across and down between the cells, in the unit of those.
+pub fn paint(
+    scale: &Scale,
+    (values, heights): (&[f64], &[f64]),
+    width: usize,
+    spacing: [f64; 2],
+) -> Vec<Rgb> {
+    let mut painter = Painter::new(scale.clone(), !heights.is_empty(), spacing);
+    let mut colours = Vec::with_capacity(values.len());
+    for (row, values) in values.chunks(width).chain([&[][..]]).enumerate() {
+        let height = |at: usize| heights.get(row * width + at).copied().unwrap_or(f64::NAN);
+        let cells =
+            values.iter().enumerate().map(|(at, &value)| Cell { value, height: height(at) });
+        colours.extend(painter.push(cells.collect()));
+    }
+    colours
+}
+
 /// Level ground has light 1. Shadows stay faint, so that the colour bar still applies.
 pub fn lit(colour: Rgb, light: f64) -> Rgb {
     colour.map(|channel| (f64::from(channel) * (0.7 + 0.3 * light.min(1.0))).round() as u8)

@@ -6,12 +6,14 @@ use crate::{Kind, Look, Summary};
 /// Up to this many whole numbers get a block each in the colour bar.
 const MOST_CLASSES: f64 = 12.0;
 
+#[derive(Clone)]
 pub struct Scale {
     range: [f64; 2],
     /// Whether some values lie below the range, and above it.
     is_exceeded: [bool; 2],
     is_whole: bool,
     palette: Vec<Rgb>,
+    names: Vec<String>,
 }
 
 impl Scale {
@@ -23,8 +25,13 @@ impl Scale {
             range,
             is_exceeded: [has_values && min < range[0], has_values && max > range[1]],
             is_whole: !kind.is_float() && range.iter().all(|end| end.fract() == 0.0),
+            names: look.classes.clone(),
             palette: (0..256).map(|level| look.colours.colour(f64::from(level) / 255.0)).collect(),
         }
+    }
+
+    pub fn range(&self) -> [f64; 2] {
+        self.range
     }
 
     pub fn colour(&self, value: f64) -> Rgb {
@@ -57,7 +64,8 @@ impl Scale {
                 _ => "",
             };
             let place = self.classes().map_or(self.fraction(value), |n| (index as f64 + 0.5) / n);
-            (place, format!("{sign}{}", label(value, step, low.abs().max(high.abs()))))
+            let number = || format!("{sign}{}", label(value, step, low.abs().max(high.abs())));
+            (place, self.names.get(index).cloned().unwrap_or_else(number))
         });
         ticks.collect()
     }
@@ -81,7 +89,8 @@ impl Scale {
         (value / 2.0 - low) / (high - low)
     }
 
-    fn classes(&self) -> Option<f64> {
+    /// The number of whole values, if they are few enough for a block each.
+    pub fn classes(&self) -> Option<f64> {
         let count = self.range[1] - self.range[0] + 1.0;
         (self.range[0] == self.range[1] || (self.is_whole && count <= MOST_CLASSES))
             .then_some(count)

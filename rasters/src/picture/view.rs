@@ -1,12 +1,11 @@
 //! Which cells of the grid a picture shows, and how large.
 
 use crate::error::{Result, bail};
-use crate::{Layout, Slice};
+use crate::{Georef, Layout, Slice};
 
 /// Small grids are enlarged until their longer side has at least this many pixels.
 const LEAST_SIDE: usize = 720;
 const LONGEST_STRIP: usize = 2048;
-const METRES_PER_DEGREE: f64 = 111_320.0;
 
 pub struct View {
     /// The plane of a three-dimensional grid.
@@ -72,12 +71,7 @@ impl View {
 
     /// The distances across and down between the cells shown, in the unit of heights.
     pub fn spacing(&self, layout: &Layout) -> [f64; 2] {
-        let cell = layout.georef.as_ref().map_or([1.0; 2], |map| {
-            let is_in_degrees = map.crs.as_ref().is_some_and(|crs| crs.starts_with("GEOG"));
-            let unit = if is_in_degrees { METRES_PER_DEGREE } else { 1.0 };
-            let narrowing = if is_in_degrees { map.north.to_radians().cos().max(0.1) } else { 1.0 };
-            [map.cell_width * unit * narrowing, map.cell_height * unit]
-        });
+        let cell = layout.georef.as_ref().map_or([1.0; 2], Georef::ground_spacing);
         cell.map(|length| length * self.thinning as f64)
     }
 }

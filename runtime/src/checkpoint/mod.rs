@@ -63,6 +63,22 @@ pub struct Stored {
     start: u64,
 }
 
+/// A checkpoint in a file without a name, which goes when this does.
+pub struct Snapshot {
+    blocks: Blocks,
+    pub(crate) model: Arc<Model>,
+}
+
+impl Snapshot {
+    pub fn bytes(&self) -> u64 {
+        self.blocks.length
+    }
+
+    pub(crate) fn open(&self) -> Result<Checkpoint> {
+        Checkpoint::read(self.blocks.clone(), Some(self.model.clone()))
+    }
+}
+
 impl Checkpoint {
     pub fn is_one(path: &Path) -> bool {
         let mut start = [0; MAGIC.len()];
@@ -78,6 +94,10 @@ impl Checkpoint {
         if !Checkpoint::is_one(path) {
             return Err(blocks.refusal("this is not a checkpoint"));
         }
+        Checkpoint::read(blocks, None)
+    }
+
+    fn read(blocks: Blocks, known: Option<Arc<Model>>) -> Result<Checkpoint> {
         let (mut version, mut start) = ([0; 4], MAGIC.len() as u64 + 4);
         blocks
             .file
@@ -92,14 +112,14 @@ impl Checkpoint {
         let header = serde_json::from_slice::<Header>(&blocks.read(0, &mut start)?).ok();
         let header =
             header.filter(|header| header.band_cells > 0).ok_or_else(|| blocks.damage(0))?;
-        let model =
-            model_of(&header.sources).ok_or_else(|| blocks.refusal("its model has errors"))?;
+        let model = known.or_else(|| model_of(&header.sources).map(Arc::new));
+        let model = model.ok_or_else(|| blocks.refusal("its model has errors"))?;
         let layout = Layout {
             cells: header.world.size.into_iter().fold(1, usize::saturating_mul),
             band_cells: header.band_cells,
             fields: model.field_count() + usize::from(header.world.masked),
         };
-        Ok(Checkpoint { header, model: model.into(), stored: Stored { blocks, layout, start } })
+        Ok(Checkpoint { header, model, stored: Stored { blocks, layout, start } })
     }
 
     pub fn model(&self) -> &Arc<Model> {
@@ -133,6 +153,10 @@ impl Checkpoint {
         Ok(())
     }
 
+    pub(crate) fn into_parts(self) -> (Stored, Logbook) {
+        (self.stored, self.header.logbook)
+    }
+
     /// Whether a checkpoint could go there without taking the place of any file.
     pub fn is_free(path: &Path) -> bool {
         !path.exists() && !previous(path).exists()
@@ -149,14 +173,24 @@ impl Checkpoint {
 
 impl Stored {
     pub fn load(&self, simulation: &mut Simulation) -> Result<()> {
+        let model = simulation.model.clone();
+        self.each_block(&model, |field, first, values| simulation.write(field, first, values))
+    }
+
+    /// Gives each block's field, its first cell and its values.
+    pub fn each_block(
+        &self,
+        model: &Model,
+        mut take: impl FnMut(usize, usize, Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
         let mut offset = self.start;
         for block in 0..self.layout.count() {
             let (field, cells) = self.layout.content(block);
             let values = self.blocks.read(block + 1, &mut offset)?;
-            if values.len() != cells.len() * simulation.model.field_type(field).bytes() {
+            if values.len() != cells.len() * model.field_type(field).bytes() {
                 return Err(self.blocks.damage(block + 1));
             }
-            simulation.write(field, cells.start, values)?;
+            take(field, cells.start, values)?;
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use camelot_rasters::Georef;
 use super::blocks::Layout;
 use super::pack::{Packing, Piece};
 use super::writer::{self, Delivery, Destination, Written, stopped};
-use super::{BAND_CELLS, Header};
+use super::{BAND_CELLS, Header, Snapshot};
 use crate::cluster::{Order, thread_seconds};
 use crate::command::{Command, Work};
 use crate::error::Result;
@@ -129,8 +129,14 @@ impl Simulation {
 
     /// Keeps the cells where [`Self::rebuild`] finds them.
     pub(crate) fn save_scratch(&mut self) -> Result<()> {
-        let folder = Destination::Scratch(self.options.out.clone());
-        self.save_to(&folder, &Label::default()).map(drop)
+        self.snapshot(&self.options.out.clone()).map(drop)
+    }
+
+    /// What [`Self::return_to`] takes, in a file in this folder. No checkpoint may be in hand.
+    pub fn snapshot(&mut self, folder: &Path) -> Result<Snapshot> {
+        self.save_to(&Destination::Scratch(folder.into()), &Label::default())?;
+        let blocks = self.saver.last.as_ref().ok_or_else(stopped)?.stored.blocks.clone();
+        Ok(Snapshot { blocks, model: self.model.clone() })
     }
 
     fn save_to(&mut self, destination: &Destination, label: &Label) -> Result<Saved> {

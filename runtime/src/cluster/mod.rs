@@ -14,7 +14,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::link::Link;
-pub use self::machine::{Vitals, thread_seconds};
+pub use self::machine::{Vitals, available_memory, thread_seconds};
 #[cfg(feature = "mpi")]
 pub use self::ranks::Rank;
 pub use self::remote::Job;
@@ -160,7 +160,7 @@ impl Cluster {
     }
 
     /// Ends the nodes, which frees their memory and their processors.
-    pub(crate) fn close(&mut self) {
+    pub fn close(&mut self) {
         self.nodes = None;
     }
 }

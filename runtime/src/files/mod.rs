@@ -1,77 +1,28 @@
 //! The files of a run. Grids pass through in bands, so none is ever held whole.
 
 mod inputs;
+mod layer;
 mod model;
 mod outputs;
+mod preloaded;
 mod series;
 mod table;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use camelot_rasters::Kind;
-use carpet_lang::Ty;
-use carpet_lang::diagnostic::did_you_mean;
-use carpet_lang::ir::Model;
-
 pub use self::inputs::{Inputs, Nodata, NodataCounts};
-pub(crate) use self::model::{as_sources, model_of, sources_of};
-pub use self::model::{read_model, read_text};
+pub use self::layer::{Layer, numbers};
+pub(crate) use self::model::as_sources;
+pub use self::model::{check_model, model_of, read_model, read_source, read_text, sources_of};
 pub use self::outputs::{Appearance, Outputs, numbered};
+pub use self::preloaded::Preloaded;
 pub use self::series::{Clock, Series};
 pub use self::table::Table;
 use crate::error::{Result, refuse};
 
 /// Bytes of one substate in a band.
 const BAND: usize = 1 << 20;
-
-/// A substate, or one element of an array, as the user names it.
-#[derive(Clone, Debug)]
-struct Layer {
-    name: String,
-    substate: usize,
-    fields: Range<usize>,
-    ty: Ty,
-    /// Whether its files have a last axis for the elements.
-    is_array: bool,
-}
-
-impl Layer {
-    fn find(model: &Model, written: &str) -> Result<Layer> {
-        let name = written.split('[').next().unwrap_or_default().trim();
-        let Some(substate) = model.substate(name) else {
-            let names: Vec<_> = model.substates.iter().map(|each| &*each.name).collect();
-            let listed = format!("it has {}", names.join(", "));
-            return refuse(format!(
-                "the model has no substate `{name}`; {}",
-                did_you_mean(name, names).unwrap_or(listed)
-            ));
-        };
-        let whole = &model.substates[substate];
-        let (fields, is_array) =
-            (elements(written, whole.fields.clone())?, whole.is_array && !written.contains('['));
-        Ok(Layer { name: written.into(), substate, fields, ty: whole.ty, is_array })
-    }
-
-    fn kind(&self) -> Kind {
-        match self.ty {
-            Ty::I8 => Kind::I8,
-            Ty::U8 | Ty::Bool => Kind::U8,
-            Ty::I16 => Kind::I16,
-            Ty::U16 => Kind::U16,
-            Ty::I32 => Kind::I32,
-            Ty::U32 => Kind::U32,
-            Ty::I64 => Kind::I64,
-            Ty::U64 => Kind::U64,
-            Ty::F32 => Kind::F32,
-            Ty::F64 => Kind::F64,
-        }
-    }
-
-    fn cell_bytes(&self) -> usize {
-        self.fields.len() * self.ty.bytes()
-    }
-}
 
 /// Those of `all` that `name` or `name[2]` means.
 pub(crate) fn elements(written: &str, all: Range<usize>) -> Result<Range<usize>> {
@@ -91,7 +42,7 @@ pub fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().ok().or_else(within_folder).unwrap_or(path.into())
 }
 
-fn bands(cells: usize, cell_bytes: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn bands(cells: usize, cell_bytes: usize) -> impl Iterator<Item = Range<usize>> {
     let length = (BAND / cell_bytes).max(1);
     (0..cells).step_by(length).map(move |first| first..cells.min(first + length))
 }

@@ -13,6 +13,11 @@ const LONGEST_TEXT: u64 = 64 << 20;
 
 /// The outer error is about the file, the inner one about the model in it.
 pub fn read_model(path: &Path) -> Result<Result<(Model, Vec<Diagnostic>), Rejected>> {
+    Ok(check_model(path, &read_source(path)?))
+}
+
+/// Checks a text as if it were in this file.
+pub fn check_model(path: &Path, text: &str) -> Result<(Model, Vec<Diagnostic>), Rejected> {
     let folder = path.parent().unwrap_or(Path::new(""));
     let include = |name: &str| {
         let is_within = Path::new(name)
@@ -26,7 +31,7 @@ pub fn read_model(path: &Path) -> Result<Result<(Model, Vec<Diagnostic>), Reject
             false => Err("only files within the model's folder can be included".into()),
         }
     };
-    Ok(carpet_lang::check(&path.to_string_lossy(), &read_source(path)?, &include))
+    carpet_lang::check(&path.to_string_lossy(), text, &include)
 }
 
 /// The name and text of a model, and of each file that it includes.
@@ -62,7 +67,7 @@ pub mod as_sources {
     }
 }
 
-fn read_source(path: &Path) -> Result<String> {
+pub fn read_source(path: &Path) -> Result<String> {
     Ok(carpet_lang::source::text_of(&read_bytes(path)?))
 }
 

@@ -12,8 +12,9 @@ use camelot_rasters::{
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
+use super::layer::outside;
 use super::{BAND, Layer, bands};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::pool::spawn;
 use crate::simulation::Simulation;
 
@@ -90,18 +91,20 @@ impl Outputs {
                     range,
                     slice,
                     shaded,
+                    classes: Vec::new(),
                 },
             };
             camelot_rasters::check_writable(&numbered(path, 0), &layout)?;
             outputs.push(Output { layer, path: path.clone(), layout, saved_at: None });
         }
         let ((orders, inbox), (outbox, receipts)) = (channel(), channel());
-        let writer = spawn(move || {
+        let write = move || {
             let mut writers = HashMap::new();
             for (output, order) in inbox {
                 let _ = outbox.send(carry_out(order, output, &mut writers));
             }
-        })?;
+        };
+        let writer = (!outputs.is_empty()).then(|| spawn(write)).transpose()?;
         Ok(Outputs {
             outputs,
             terrain,
@@ -109,7 +112,7 @@ impl Outputs {
             receipts,
             pending: 0,
             allowance: 0,
-            writer: Some(writer),
+            writer,
         })
     }
 
@@ -137,7 +140,7 @@ impl Outputs {
     }
 
     /// Saves to every file, and waits until all are whole. One that fails does not stop the others.
-    pub fn finish(mut self, simulation: &mut Simulation) -> Result<()> {
+    pub fn finish(&mut self, simulation: &mut Simulation) -> Result<()> {
         self.allowance = BACKLOG[1];
         let outcomes = (0..self.outputs.len()).map(|index| {
             self.save(index, simulation)?;
@@ -152,18 +155,26 @@ impl Outputs {
         if output.saved_at.replace(step) == Some(step) {
             return Ok(());
         }
-        let (layer, path, mut layout) =
-            (output.layer.clone(), numbered(&output.path, step), output.layout.clone());
+        // The rule may have changed since the start.
+        let model = simulation.model().clone();
+        let layer = Layer::find(&model, &output.layer.name)?;
+        if (layer.ty, layer.fields.len()) != (output.layer.ty, output.layer.fields.len()) {
+            return refuse(format!(
+                "`{}` changes its type with the rule, so it has no frames",
+                layer.name
+            ));
+        }
+        let (path, mut layout) = (numbered(&output.path, step), output.layout.clone());
         let is_complete = !is_animation(&path) || path != output.path;
         layout.look.caption = format!("step {step}");
         layout.look.range = layout.look.range.or(simulation.colour_range(layer.substate));
-        let terrain = self.terrain.clone().filter(|_| layout.look.shaded);
+        let terrain = self.terrain.as_ref().filter(|_| layout.look.shaded);
+        let terrain = terrain.map(|terrain| Layer::find(&model, &terrain.name)).transpose()?;
         let summary = summary(simulation, &layer)?;
         self.send(index, Order::Begin(path, layout.into(), summary))?;
         for cells in bands(simulation.cell_count(), layer.cell_bytes()) {
-            let heights = terrain
-                .as_ref()
-                .map(|terrain| numbers(simulation, terrain, terrain.fields.start, cells.clone()));
+            let heights =
+                terrain.as_ref().map(|terrain| terrain.numbers(simulation, cells.clone()));
             let band = band(simulation, &layer, cells)?;
             self.send(index, Order::Band(band, heights.transpose()?))?;
         }
@@ -230,49 +241,18 @@ fn summary(simulation: &mut Simulation, layer: &Layer) -> Result<Summary> {
         Summary { min: statistics.min, max: statistics.max, any_missing: simulation.world.masked };
     if !(summary.min.is_finite() && summary.max.is_finite()) {
         (summary.min, summary.max) = (f64::MAX, f64::MIN);
-        for (field, cells) in layer
-            .fields
-            .clone()
-            .flat_map(|field| bands(simulation.cell_count(), 8).map(move |cells| (field, cells)))
-            .collect::<Vec<_>>()
+        let cell_count = simulation.cell_count();
+        for (field, cells) in
+            layer.fields.clone().flat_map(|field| bands(cell_count, 8).map(move |it| (field, it)))
         {
-            for value in numbers(simulation, layer, field, cells)?
-                .into_iter()
-                .filter(|value| value.is_finite())
+            let element = Layer { fields: field..field + 1, ..layer.clone() };
+            for value in element.numbers(simulation, cells)?.into_iter().filter(|it| it.is_finite())
             {
                 (summary.min, summary.max) = (summary.min.min(value), summary.max.max(value));
             }
         }
     }
     Ok(summary)
-}
-
-/// A flag for each cell that lies outside the domain; none if no cell of the grid does.
-fn outside(simulation: &mut Simulation, cells: Range<usize>) -> Result<Vec<u8>> {
-    if simulation.world.masked {
-        simulation.read(simulation.model.field_count(), cells)
-    } else {
-        Ok(Vec::new())
-    }
-}
-
-/// NaN outside the domain.
-fn numbers(
-    simulation: &mut Simulation,
-    layer: &Layer,
-    field: usize,
-    cells: Range<usize>,
-) -> Result<Vec<f64>> {
-    let (ty, values, outside) =
-        (layer.ty, simulation.read(field, cells.clone())?, outside(simulation, cells)?);
-    let numbers = values.chunks(ty.bytes()).enumerate();
-    Ok(numbers
-        .map(
-            |(at, value)| {
-                if outside.get(at) == Some(&1) { f64::NAN } else { ty.to_f64(ty.load(value)) }
-            },
-        )
-        .collect())
 }
 
 fn band(simulation: &mut Simulation, layer: &Layer, cells: Range<usize>) -> Result<Band> {

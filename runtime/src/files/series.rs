@@ -97,7 +97,8 @@ impl Series {
             (None, None) => {
                 let wanted = clock.0.as_ref().map_or("step", |(name, ..)| name);
                 return refuse(format!(
-                    "{}: the table has no `{wanted}` column, so `--series-every` must time its rows",
+                    "{}: the table has no `{wanted}` column; name the parameter that its times \
+                     are in with `--clock`, or space its rows with `--series-every`",
                     table.place(0)
                 ));
             }
@@ -123,6 +124,12 @@ impl Series {
             Clock::new(model, self.clock_name.as_deref()).ok()?,
         );
         Some(Series { slot, clock, ..self })
+    }
+
+    /// Whether it can go on driving under another model.
+    pub(crate) fn fits(&self, old: &Model, new: &Model) -> bool {
+        let ty = |model| parameter(model, &self.parameter).ok().map(|found| found.0);
+        ty(old) == ty(new) && self.clone().attached(new).is_some()
     }
 
     /// Sets the parameter for `step`. Before the first row it keeps its value.

@@ -18,6 +18,11 @@ pub struct Table {
 
 impl Table {
     pub fn read(path: &Path) -> Result<Table> {
+        Table::read_with(path, |_| false)
+    }
+
+    /// For a table whose data may be words too, such as names of files.
+    pub fn read_with(path: &Path, is_datum: impl Fn(&str) -> bool) -> Result<Table> {
         let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
         let is_content = |line: &str| {
             !line.trim_start().starts_with('#') && line.contains(char::is_alphanumeric)
@@ -32,7 +37,8 @@ impl Table {
             .find(|&separator| last.contains(separator) && has_rows(separator));
         let mut rows: Vec<_> =
             lines.iter().map(|&(line, number)| (number, split(line, separator))).collect();
-        let is_number = |cell: &String| cell.replace(',', ".").parse::<f64>().is_ok();
+        let is_number =
+            |cell: &String| cell.replace(',', ".").parse::<f64>().is_ok() || is_datum(cell);
         // The data start at the first row with a number in it, and the header is just above.
         let width = rows.last().map_or(0, |row| row.1.len());
         let is_data = |(_, cells): &(usize, Vec<String>)| {
@@ -58,6 +64,11 @@ impl Table {
             ));
         }
         Ok(Table { path: path.into(), header, rows, has_decimal_commas })
+    }
+
+    /// Empty if the table starts with its numbers.
+    pub fn header(&self) -> &[String] {
+        &self.header
     }
 
     /// The column of this name, in any letter case if that is unambiguous.
@@ -123,6 +134,11 @@ impl Table {
             })
         });
         values.collect()
+    }
+
+    /// Every row's cell in a column, as it stands.
+    pub fn words(&self, column: usize) -> Vec<String> {
+        self.rows.iter().map(|(_, cells)| cells.get(column).cloned().unwrap_or_default()).collect()
     }
 
     pub(super) fn place(&self, row: usize) -> String {

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +55,9 @@ pub fn build(source: &str, features: &str) -> Result<Option<Library>> {
     let folder = private_folder("kernels")?;
     let key = blake3::hash([source, FLAGS, features, std::env::consts::ARCH].join("\n").as_bytes());
     let library = Library { name: format!("{}.so", &key.to_hex()[..32]), content: Vec::new() };
+    // The members of a study all want the same one at once.
+    static BUILDING: Mutex<()> = Mutex::new(());
+    let _alone = BUILDING.lock();
     if folder.join(&library.name).exists() {
         return Ok(Some(library));
     }

@@ -29,6 +29,7 @@ use crate::schedule::Schedule;
 use crate::storage::Slab;
 use crate::sweep::Workspace;
 use crate::transport::Post;
+use crate::view;
 
 pub struct Node {
     model: Arc<Model>,
@@ -92,6 +93,10 @@ impl Node {
                 let own = self.slab.own_cells();
                 let cells = cells.start.max(own.start)..cells.end.min(own.end);
                 reply.values = self.slab.read(*field, cells, self.model.field_type(*field));
+            }
+            Work::View { field, axes } => {
+                reply.values =
+                    view::sample(&self.slab, *field, *axes, self.model.field_type(*field))
             }
             Work::Load(program, library) => {
                 let load =

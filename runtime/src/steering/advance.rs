@@ -6,7 +6,7 @@ use std::time::Instant;
 use carpet_lang::Bits;
 use carpet_lang::action::Reduction;
 use carpet_lang::interpret::{Fault, Interpreter, Nowhere};
-use carpet_lang::ir::{ExprKind, Stmt};
+use carpet_lang::ir::{ExprKind, Label, Stmt};
 
 use super::Passage;
 use crate::command::{Advance, Reply};
@@ -27,7 +27,7 @@ impl Simulation {
     /// Runs `init` and `setup`.
     pub fn start(&mut self) -> Result<()> {
         let model = self.model.clone();
-        model.init.iter().for_each(|init| self.note_dropped_updates(&init.body));
+        model.init.iter().for_each(|init| _ = self.note_dropped_updates(&init.body));
         self.steer_now(&[], [0, 0], &HashMap::new())?;
         let mut reply = self.run_init(self.helm.course.values.clone())?;
         let (spoken, fault) = heard(&mut reply);
@@ -35,6 +35,14 @@ impl Simulation {
         self.helm.step = Some(0);
         self.steer_now(&model.setup, [0, 0], &HashMap::new())?;
         self.helm.text.flush()
+    }
+
+    /// Works out again what cells ask about regions, after they have been edited.
+    pub fn refresh_regions(&mut self) -> Result<()> {
+        match self.model.preamble.is_empty() {
+            true => Ok(()),
+            false => self.steer_now(&[], [self.step(); 2], &HashMap::new()),
+        }
     }
 
     /// Steps until `end` steps are done or the model aborts.
@@ -206,8 +214,8 @@ impl Simulation {
         Error::Fault(format!("{}: {} {when}", self.model.sources.place(fault.span), fault.cause))
     }
 
-    /// Passes over the branches that `Loaded` rules out.
-    fn note_dropped_updates(&mut self, body: &[Stmt]) {
+    /// Passes over the branches that `Loaded` rules out. Gives the block that it surely leaves.
+    fn note_dropped_updates(&mut self, body: &[Stmt]) -> Option<Label> {
         for statement in body {
             match statement {
                 Stmt::Update(update)
@@ -236,15 +244,22 @@ impl Simulation {
                     let sides = [(then, 0), (otherwise, 1)]
                         .into_iter()
                         .filter(|side| taken != Some(side.1));
-                    sides.for_each(|(side, _)| self.note_dropped_updates(side));
+                    let left = sides.filter_map(|(side, _)| self.note_dropped_updates(side)).last();
+                    if is_known && left.is_some() {
+                        return left;
+                    }
                 }
-                _ => statement
-                    .parts()
-                    .1
-                    .into_iter()
-                    .for_each(|inner| self.note_dropped_updates(inner)),
+                Stmt::Leave(label) => return Some(*label),
+                Stmt::Block { label, body, .. } => {
+                    if let Some(left) = self.note_dropped_updates(body).filter(|it| it != label) {
+                        return Some(left);
+                    }
+                }
+                Stmt::Loop(_, body) => _ = self.note_dropped_updates(body),
+                _ => {}
             }
         }
+        None
     }
 }
 

@@ -45,6 +45,36 @@ fn openings(model: &Model) -> impl Iterator<Item = (Span, Stream)> {
     })
 }
 
+impl Logbook {
+    /// Made to fit another model. A variable whose first value has been edited takes the new one.
+    pub(crate) fn carried_over(mut self, old: &Model, new: &Model) -> Logbook {
+        let kept = std::mem::take(&mut self.variables);
+        let mut kept: Vec<_> = lasting(old).zip(kept).collect();
+        let variables = lasting(new).map(|variable| {
+            let is_same = |(it, _): &(&Variable, _)| {
+                (&it.name, it.ty, &it.initial) == (&variable.name, variable.ty, &variable.initial)
+            };
+            let found = kept.iter().position(is_same).map(|index| kept.remove(index).1);
+            found.unwrap_or_else(|| (variable.name.clone(), variable.initial.clone()))
+        });
+        self.variables = variables.collect();
+        self.series.retain(|series| series.fits(old, new));
+        self.records.retain(|(name, _)| new.series.contains(name));
+        let ranges = new.substates.iter().map(|it| self.colour_ranges[old.substate(&it.name)?]);
+        self.colour_ranges = ranges.collect();
+        let name = |model: &Model, stream| match stream {
+            Stream::Variable(variable) => Some(model.variables[variable].name.clone()),
+            _ => None,
+        };
+        let open = openings(new).filter_map(|(span, stream)| {
+            let (before, _) = openings(old).find(|it| name(old, it.1) == name(new, stream))?;
+            Some((span, self.open.iter().find(|open| open.0 == before)?.1.clone()))
+        });
+        self.open = open.collect();
+        Logbook { is_aborted: false, ..self }
+    }
+}
+
 impl Helm {
     pub(crate) fn logbook(&mut self, model: &Model) -> Result<Logbook> {
         // A file that is appended to only later must be cut back as well.

@@ -110,6 +110,12 @@ impl Helm {
         }
     }
 
+    /// As [`Self::new`], but what is printed goes where it did, and the same files are protected.
+    pub fn renew(&mut self, model: &Model, out: PathBuf) {
+        let old = std::mem::replace(self, Helm::new(model, out));
+        self.text.take_over(old.text);
+    }
+
     pub fn has_started(&self) -> bool {
         self.step.is_some()
     }
@@ -261,6 +267,11 @@ impl Simulation {
     /// From now on the model prints nothing and touches no file.
     pub fn mute(&mut self) {
         self.helm.is_muted = true;
+    }
+
+    /// Takes the place of standard output.
+    pub fn print_to(&mut self, sink: Box<dyn std::io::Write + Send>) {
+        self.helm.text.print_to(sink);
     }
 
     /// Files of the run's own, which the model's `fopen` must leave alone.

@@ -23,7 +23,7 @@ pub struct TextOutput {
     files: HashMap<Stream, (PathBuf, BufWriter<File>)>,
     written: BTreeSet<PathBuf>,
     pub buffers: HashMap<usize, Vec<u8>>,
-    stdout: BufWriter<io::Stdout>,
+    stdout: BufWriter<Box<dyn Write + Send>>,
 }
 
 /// The cause alone: the caller knows the line and the step.
@@ -38,12 +38,20 @@ impl TextOutput {
             files,
             written,
             buffers,
-            stdout: BufWriter::new(io::stdout()),
+            stdout: BufWriter::new(Box::new(io::stdout())),
         }
     }
 
     pub fn protect(&mut self, files: impl IntoIterator<Item = PathBuf>) {
-        self.protected.extend(files.into_iter().map(|file| crate::files::real_path(&file)));
+        self.protected = files.into_iter().map(|file| crate::files::real_path(&file)).collect();
+    }
+
+    pub fn print_to(&mut self, sink: Box<dyn Write + Send>) {
+        self.stdout = BufWriter::new(sink);
+    }
+
+    pub fn take_over(&mut self, old: TextOutput) {
+        (self.protected, self.stdout) = (old.protected, old.stdout);
     }
 
     fn bytes<'a>(&'a self, text: &'a Text) -> &'a [u8] {

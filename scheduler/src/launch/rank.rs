@@ -47,7 +47,7 @@ mod with_mpi {
     use std::time::Duration;
 
     use camelot_runtime::Rank;
-    use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
+    use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
     use super::*;
 
@@ -58,7 +58,7 @@ mod with_mpi {
         pub fn join() -> Result<Option<OwnJob>> {
             // A signal reaches every rank, and is for the first to act on.
             let ignore = |signal| drop(signal_hook::flag::register(signal, Arc::default()));
-            ignore(SIGUSR1);
+            [SIGUSR1, SIGUSR2].into_iter().for_each(ignore);
             let rank = Rank::join()?;
             if rank.number() == 0 {
                 return Ok(Some(OwnJob { rank }));

@@ -80,6 +80,18 @@ impl Scheduler {
         Ok((Scheduler(core), simulation))
     }
 
+    /// Takes on a run that is at `step` on the same nodes, after [`Simulation::reset`].
+    pub fn begin_again(&self, step: i32, steps: Option<i32>) {
+        let mut core = lock(&self.0);
+        (core.first_step, core.request.steps, core.began) = (step, steps, Instant::now());
+        (core.chronicle, core.healing) = Default::default();
+    }
+
+    /// The steps to take, if that is known.
+    pub fn set_steps(&self, steps: Option<i32>) {
+        lock(&self.0).request.steps = steps;
+    }
+
     /// Probes the real kernels, shares the rows out, and predicts the time. On one node no
     /// decision hangs on that, so it is done only if the prediction `is_wanted`.
     pub fn settle(&self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {

@@ -1,0 +1,291 @@
+//! Carries out commands.
+
+use std::path::{Path, PathBuf};
+
+use camelot_run::{Action, Pattern, Result};
+use eframe::egui::ViewportCommand;
+
+use crate::app::App;
+use crate::command::{Button, Command, Purpose};
+use crate::document::{Document, Origin};
+use crate::engine::{Export, Order, Tone};
+use crate::panels::chooser::{Chooser, examine, list};
+use crate::session::{Session, Tab};
+
+/// An animation has about so many frames.
+const FRAMES: i32 = 100;
+
+impl App {
+    pub(crate) fn act(&mut self, command: Command) {
+        let places = self.places.clone();
+        match command {
+            Command::Button(button) => self.press(button),
+            Command::OpenExample(example) => self.open(move || {
+                Ok(Document {
+                    origin: Origin::Example,
+                    ..Document::open(&places.unpack(example)?)?
+                })
+            }),
+            Command::Choose(purpose) => {
+                let chooser = Chooser::new(purpose, self.session.as_ref());
+                let folder = self.places.folder.clone();
+                self.files.add(move || list(folder));
+                self.chooser = Some(chooser);
+            }
+            Command::Browse(folder) => self.files.add(move || list(folder)),
+            Command::Examine(purpose, path, extension) => {
+                self.files.add(move || examine(purpose, path, extension))
+            }
+            Command::Doubted(path) => {
+                self.chooser.iter_mut().for_each(|chooser| chooser.doubt(path.clone()))
+            }
+            Command::Listed(folder, entries) => self
+                .chooser
+                .iter_mut()
+                .for_each(|chooser| chooser.enter(folder.clone(), entries.clone())),
+            Command::Chosen(purpose, path) => {
+                if self.chooser.take().is_some() {
+                    self.places.folder = path.with_file_name("");
+                }
+                self.use_file(purpose, path)
+            }
+            Command::Dropped(path) => {
+                let takes_layers =
+                    |it: &Session| matches!(it.document.origin, Origin::Files | Origin::Example);
+                let is_layer = !self.is_at_start && self.session.as_ref().is_some_and(takes_layers);
+                match is_layer && camelot_rasters::is_readable(&path) {
+                    true => self.dropped = Some(path),
+                    false => self.use_file(Purpose::Open, path),
+                }
+            }
+            Command::Discard(id) => {
+                self.files.add(move || {
+                    places.drop_draft(id);
+                    Ok(Some(Command::Shelved(places.shelf())))
+                });
+            }
+            Command::Opened(document) => self.begin(*document),
+            Command::Shelved(shelf) => self.shelf = shelf,
+            Command::Inform(text) => self.notice = Some((Tone::Note, text)),
+            Command::Complain(text) => self.notice = Some((Tone::Error, text)),
+            _ => self.act_on_session(command),
+        }
+    }
+
+    fn act_on_session(&mut self, command: Command) {
+        let Some(session) = &mut self.session else { return };
+        match command {
+            Command::Order(order) => session.engine.order(order),
+            Command::ShowFrame(path) => {
+                session
+                    .document
+                    .settings
+                    .load
+                    .iter_mut()
+                    .take(1)
+                    .for_each(|load| load.1 = path.clone());
+                session.restart(self.places.camelot.clone(), &self.window)
+            }
+            Command::Checked(checked) => {
+                session.sound_model = checked.model.clone().or(session.sound_model.take());
+                session.checked = Some(*checked);
+                self.queue.extend(
+                    std::mem::take(&mut session.editor.wants_applying)
+                        .then_some(Command::Button(Button::Apply)),
+                );
+            }
+            Command::PatternRead(pattern) => session.tools.take_pattern(pattern),
+            Command::Saved(saved) if saved.id == session.document.id => {
+                self.notice = Some((Tone::Note, format!("Saved {}", saved.name())));
+                session.take_saved(*saved);
+            }
+            _ => {}
+        }
+    }
+
+    fn open(&mut self, read: impl FnOnce() -> Result<Document> + Send + 'static) {
+        self.files.add(|| Ok(Some(Command::Opened(read()?.into()))));
+    }
+
+    fn begin(&mut self, document: Document) {
+        self.keep_draft(true);
+        if document.origin != Origin::Example {
+            self.places.folder =
+                document.run_file.as_ref().unwrap_or(&document.model).with_file_name("");
+        }
+        let plays = document.origin == Origin::Example && document.history.is_none();
+        let previous = self.session.take().map(|mut session| session.engine.retire());
+        let mut session =
+            Session::new(document, self.places.camelot.clone(), &self.window, previous);
+        if plays {
+            session.engine.order(Order::Play);
+        }
+        (self.session, self.is_at_start, self.notice) = (Some(session), false, None);
+    }
+
+    fn press(&mut self, button: Button) {
+        match button {
+            Button::Open => return self.act(Command::Choose(Purpose::Open)),
+            Button::Quit => return self.window.send_viewport_cmd(ViewportCommand::Close),
+            Button::Start => {
+                self.keep_draft(true);
+                self.read_shelf();
+                self.is_at_start = true;
+                return self.act(Command::Order(Order::Pause));
+            }
+            _ => {}
+        }
+        let Some(session) = self.session.as_mut().filter(|_| !self.is_at_start) else { return };
+        let order = match button {
+            Button::PlayOrPause if session.is_running() => Order::Pause,
+            Button::PlayOrPause => Order::Play,
+            Button::Step => Order::Skip(1),
+            Button::StepBack => Order::Skip(-1),
+            Button::Undo => match session.live().filter(|_| !session.is_running()) {
+                Some(status) if status.made > 0 => Order::Revoke(status.made - 1),
+                _ => return,
+            },
+            Button::Apply => return self.apply(),
+            Button::Reset => {
+                session.keep_parameters();
+                self.notice = None;
+                return session.restart(self.places.camelot.clone(), &self.window);
+            }
+            Button::Find => return (session.tab, session.editor.wants_search) = (Tab::Model, true),
+            Button::Fit => return session.view.camera = Default::default(),
+            Button::Save if session.document.has_place() => {
+                let run_file = session.document.run_file.clone();
+                return self.save(run_file);
+            }
+            Button::Save if session.document.origin == Origin::Files => {
+                let only_text =
+                    Document { text: session.document.saved.0.clone(), ..session.whole() };
+                self.queue
+                    .extend(only_text.is_changed().then_some(Command::Choose(Purpose::SaveAs)));
+                return self.save(None);
+            }
+            Button::Save | Button::SaveAs => return self.act(Command::Choose(Purpose::SaveAs)),
+            Button::WriteOutputs => return self.write_outputs(),
+            Button::Open | Button::Quit | Button::Start => return,
+        };
+        session.engine.order(order);
+    }
+
+    /// The grid is kept if there is one worth keeping, and the new rule can take it.
+    fn apply(&mut self) {
+        let Some(session) = &mut self.session else { return };
+        let Some(checked) = session.checked.as_ref().filter(|it| it.text == session.document.text)
+        else {
+            return session.editor.wants_applying = true;
+        };
+        let Some(model) = checked.model.clone() else {
+            return self.notice =
+                Some((Tone::Error, "The rule has errors, so the old one stays".into()));
+        };
+        let fits = session.live().is_some_and(|it| it.ground.model.dimension == model.dimension);
+        self.notice = None;
+        match fits && (!session.is_untouched() || session.document.origin == Origin::Checkpoint) {
+            true if session.has_new_rule() => {
+                session.engine.order(Order::Intervene(Action::rule(&model), false))
+            }
+            true => {}
+            false => {
+                session.document.settings.size.take_if(|size| size.0.len() != model.dimension);
+                session.restart(self.places.camelot.clone(), &self.window)
+            }
+        }
+    }
+
+    fn save(&mut self, run_file: Option<PathBuf>) {
+        let Some(session) = &mut self.session else { return };
+        if run_file.is_some() {
+            session.adopt_look();
+        }
+        let (document, places) = (session.whole(), self.places.clone());
+        self.files.add(move || {
+            let saved = document.save(run_file)?;
+            places.remember(saved.run_file.as_ref().unwrap_or(&saved.model));
+            Ok(Some(Command::Saved(saved.into())))
+        });
+    }
+
+    fn write_outputs(&mut self) {
+        let Some(session) = &mut self.session else { return };
+        session.adopt_look();
+        let settings = &session.document.settings;
+        if session.document.origin == Origin::Example
+            || settings.save.is_empty() && settings.records.is_none()
+        {
+            let advice = "Name some outputs under Setup and save the run file first, or use Export";
+            return self.notice = Some((Tone::Error, advice.into()));
+        }
+        let grids = Export::Grids(settings.save.clone(), settings.appearance());
+        let exports = [grids].into_iter().chain(settings.records.clone().map(Export::Records));
+        exports.for_each(|export| session.engine.order(Order::Export(export)));
+    }
+
+    fn use_file(&mut self, purpose: Purpose, path: PathBuf) {
+        let places = self.places.clone();
+        match purpose {
+            Purpose::Open => self.open(move || {
+                let document = Document::open(&path)?;
+                places.remember(&std::path::absolute(&path)?);
+                Ok(document)
+            }),
+            Purpose::SaveAs => self.save(Some(path)),
+            Purpose::Pattern => {
+                self.files.add(move || Ok(Some(Command::PatternRead(Pattern::read(&path)?))))
+            }
+            Purpose::Replay => self.save_replay(path),
+            _ => self.session.iter_mut().for_each(|session| use_in(session, &purpose, &path)),
+        }
+    }
+
+    fn save_replay(&mut self, path: PathBuf) {
+        let Some(session) = &mut self.session else { return };
+        let (mut document, step) =
+            (session.as_launched(), session.live().map_or(0, |status| status.step));
+        session.view.write_look(&mut document.settings, session.dimension());
+        self.files.add(move || {
+            document.save_replay(&path, step)?;
+            Ok(Some(Command::Inform(format!("Wrote {}", path.display()))))
+        });
+    }
+}
+
+fn use_in(session: &mut Session, purpose: &Purpose, path: &Path) {
+    let (dimension, view, path) = (session.dimension(), &session.view, path.to_owned());
+    let settings = &mut session.document.settings;
+    let pane = |index: &usize| {
+        let pane = &view.panes[*index];
+        ((pane.layer.clone(), path.clone()), view.appearance(pane, dimension))
+    };
+    let export = match purpose {
+        Purpose::Layer(name) => {
+            settings.load.retain(|load| load.0 != *name);
+            settings.size.take_if(|_| !camelot_rasters::is_pattern(&path));
+            return settings.load.push((name.clone(), path));
+        }
+        Purpose::Series(name) => {
+            settings.series.retain(|series| series.0 != *name);
+            return settings.series.push((name.clone(), path.display().to_string()));
+        }
+        Purpose::Output(name) => return settings.save.push((name.clone(), path)),
+        Purpose::Grid => {
+            return (settings.grid, settings.nodes, settings.shares) = (Some(path), None, vec![]);
+        }
+        Purpose::Checkpoint => Export::Checkpoint(path, settings.clone().into()),
+        Purpose::Records => Export::Records(path),
+        Purpose::Picture(index) | Purpose::Raster(index) => {
+            let (grid, appearance) = pane(index);
+            Export::Grids(vec![grid], appearance)
+        }
+        Purpose::Animation(index) => {
+            let (steps, (grid, appearance)) =
+                (session.status.as_ref().map_or(0, |it| it.step - it.first), pane(index));
+            Export::Animation(grid, appearance, (steps / FRAMES).max(1))
+        }
+        Purpose::Open | Purpose::SaveAs | Purpose::Replay | Purpose::Pattern => return,
+    };
+    session.engine.order(Order::Export(export));
+}

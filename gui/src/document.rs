@@ -1,0 +1,159 @@
+//! What is open: a model's text with its settings.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use camelot_run::{Error, Intervention, Result, Settings, Size};
+use camelot_runtime::Checkpoint;
+use camelot_runtime::files::read_source;
+use carpet_lang::source::normalised;
+use serde::{Deserialize, Serialize};
+
+/// The size of a grid that has been given none, for each dimension.
+const USUAL_SIZES: [&[usize]; 3] = [&[600], &[256, 256], &[64, 64, 64]];
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Document {
+    /// The nanosecond at which it was opened, which names its draft.
+    pub id: u128,
+    pub origin: Origin,
+    /// The file of the model, or the checkpoint.
+    pub model: PathBuf,
+    pub run_file: Option<PathBuf>,
+    pub text: String,
+    pub settings: Settings,
+    /// The text, and the settings with the interventions, as they are on the disk.
+    pub saved: (String, Settings),
+    /// In a draft or on the way to the disk: the text with which the run began, and its log.
+    pub history: Option<(String, Vec<Intervention>)>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Origin {
+    Files,
+    /// It has no place of its own yet.
+    Example,
+    Checkpoint,
+    /// Saved grids that differ in a number in their names, in its order. The model is made up.
+    Frames(Vec<(u64, PathBuf)>),
+}
+
+impl Document {
+    /// A model, a run file, a checkpoint or a raster.
+    pub fn open(path: &Path) -> Result<Document> {
+        let path = std::path::absolute(path).map_err(Error::at(path))?;
+        if camelot_rasters::is_readable(&path) {
+            return Document::of_raster(&path);
+        }
+        let (model, mut settings) = Settings::default().resolve(&path)?;
+        let run_file = (model != path).then_some(path);
+        if !Checkpoint::is_one(&model) {
+            let text = normalised(&read_source(&model)?);
+            return Ok(Document::new(Origin::Files, (model, run_file), text, settings));
+        }
+        let checkpoint = Checkpoint::open(&model)?;
+        let kept = Settings::deserialize(checkpoint.settings())?;
+        settings = settings.over(Settings { clock: None, boundary: None, at: vec![], ..kept });
+        let text = checkpoint.model().sources.files[0].text.clone();
+        Ok(Document::new(Origin::Checkpoint, (model, run_file), text, settings))
+    }
+
+    fn new(
+        origin: Origin,
+        (model, run_file): (PathBuf, Option<PathBuf>),
+        text: String,
+        settings: Settings,
+    ) -> Document {
+        let id = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let saved = (text.clone(), settings.clone());
+        Document { id, origin, model, run_file, text, settings, saved, history: None }
+    }
+
+    fn of_raster(path: &Path) -> Result<Document> {
+        let reader = camelot_rasters::open(path)?;
+        let ty = match reader.header().stored.map(|kind| kind.is_float()) {
+            Some(false) => "long",
+            _ => "double",
+        };
+        let dimension = reader.header().shape.len().min(3);
+        let text = format!(
+            "cadef {{ dimension {dimension}; boundary fixed; state ({ty} value); }}\n\n{{ }}\n"
+        );
+        let settings = Settings {
+            load: vec![("value".into(), path.into())],
+            steps: Some(0),
+            ..Settings::default()
+        };
+        Ok(Document::new(
+            Origin::Frames(frames(path)),
+            (path.with_extension("cpt"), None),
+            text,
+            settings,
+        ))
+    }
+
+    pub fn name(&self) -> String {
+        let file = match &self.origin {
+            Origin::Frames(_) => self.settings.load.first().map(|load| &load.1),
+            _ => self.run_file.as_ref(),
+        };
+        file_name(file.unwrap_or(&self.model))
+    }
+
+    /// Whether `Save` can write it without asking where.
+    pub fn has_place(&self) -> bool {
+        self.run_file.is_some() && self.origin != Origin::Example
+    }
+
+    /// Its settings, with a size if nothing else gives one.
+    pub fn sized(&self, dimension: usize) -> Settings {
+        let is_open = self.settings.size.is_none()
+            && self.settings.load.is_empty()
+            && self.origin != Origin::Checkpoint;
+        let is_configured =
+            || ["cnf", "CNF"].iter().any(|kind| self.model.with_extension(kind).exists());
+        let usual = (is_open && !is_configured()).then(|| Size(USUAL_SIZES[dimension - 1].into()));
+        Settings { size: usual.or(self.settings.size.clone()), ..self.settings.clone() }
+    }
+
+    /// The settings that a running model cannot take on without starting again.
+    pub fn groundwork(&self) -> Settings {
+        let (steps, colours, range, shade, slice, at) = Default::default();
+        let (efficiency, minimum_efficiency, check_every, deadline) = Default::default();
+        let rest = Settings { steps, colours, range, shade, slice, at, ..self.settings.clone() };
+        Settings { efficiency, minimum_efficiency, check_every, deadline, ..rest }.without_outputs()
+    }
+
+    pub fn is_changed(&self) -> bool {
+        let log = self.history.as_ref().map_or(&self.settings.at, |history| &history.1);
+        let text = |log: &[Intervention]| log.iter().map(ToString::to_string).collect::<Vec<_>>();
+        let without_log = |it: &Settings| Settings { at: vec![], ..it.clone() };
+        !matches!(self.origin, Origin::Frames(_))
+            && (self.text != self.saved.0
+                || without_log(&self.settings) != without_log(&self.saved.1)
+                || text(log) != text(&self.saved.1.at))
+    }
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+/// The files of its folder whose names differ from this one's only in its last number.
+fn frames(path: &Path) -> Vec<(u64, PathBuf)> {
+    let split = |path: &Path| {
+        let name = file_name(path);
+        let head = name.trim_end_matches(|letter: char| !letter.is_ascii_digit());
+        let start = head.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        Some(((start.to_owned(), name[head.len()..].to_owned()), head[start.len()..].parse().ok()?))
+    };
+    let own = split(path).map(|parts| parts.0);
+    let siblings = std::fs::read_dir(path.with_file_name("")).into_iter().flatten().flatten();
+    let numbered = siblings.filter_map(|entry| Some((split(&entry.path())?, entry.path())));
+    let mut frames: Vec<_> = numbered
+        .filter(|((rest, _), _)| Some(rest) == own.as_ref())
+        .map(|((_, number), path)| (number, path))
+        .collect();
+    frames.sort();
+    frames
+}

@@ -1,0 +1,106 @@
+//! All that the window is told of the run, apart from its cells.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use camelot_rasters::Georef;
+use camelot_run::{Intervention, Result};
+use camelot_scheduler::{Chronicle, Rules};
+use carpet_lang::ir::Model;
+use carpet_lang::{Bits, World};
+
+use super::driver::{Driver, Motion};
+use super::sight::read_cell;
+
+const MOST_POINTS: usize = 1200;
+
+/// The model that is running, and where.
+pub struct Ground {
+    pub model: Arc<Model>,
+    pub world: World,
+    pub georef: Option<Georef>,
+}
+
+pub struct Status {
+    pub ground: Ground,
+    /// Whether the run has been started again since. It is still drawn until the new one is.
+    pub is_outdated: bool,
+    pub orders_heard: usize,
+    pub step: i32,
+    pub first: i32,
+    pub furthest: i32,
+    pub is_playing: bool,
+    /// The step that it is hurrying to.
+    pub goal: Option<i32>,
+    pub is_filming: bool,
+    pub is_aborted: bool,
+    /// Steps a second since the last status.
+    pub pace: f64,
+    /// The parameters, by slot.
+    pub values: Vec<Bits>,
+    pub colour_ranges: Vec<Option<[f64; 2]>>,
+    pub log: Arc<Vec<Intervention>>,
+    /// How many of those have been made.
+    pub made: usize,
+    pub marks: Vec<i32>,
+    pub records: Vec<Vec<[f64; 2]>>,
+    /// A cell, and each layer's value there.
+    pub pointed: Option<([usize; 3], Vec<f64>)>,
+    pub probed: Option<[usize; 3]>,
+    pub trace: Vec<(i32, Vec<f64>)>,
+    /// The nodes that have rows, in order.
+    pub slabs: Vec<(String, Range<usize>)>,
+    pub drained: BTreeSet<String>,
+    pub chronicle: Chronicle,
+    pub rules: Rules,
+}
+
+impl Driver<'_> {
+    pub fn status(&mut self) -> Result<Status> {
+        let Driver { run, watcher, history, .. } = self;
+        let pointed = watcher.pointer.map(|cell| read_cell(run, cell).map(|values| (cell, values)));
+        let (georef, made, step) = (run.georef().cloned(), run.interventions().0.len(), run.step());
+        let (chronicle, rules) = (run.scheduler().chronicle(), run.scheduler().rules());
+        let simulation = run.simulation();
+        let (model, slabs) = (simulation.model().clone(), simulation.slabs());
+        let members = simulation.cluster().members();
+        let slabs =
+            slabs.into_iter().map(|(rank, rows)| (members[rank].name.clone(), rows)).collect();
+        Ok(Status {
+            is_outdated: false,
+            orders_heard: self.orders_heard,
+            step,
+            first: history.first,
+            furthest: history.furthest,
+            is_playing: self.motion == Motion::Playing,
+            goal: if let Motion::Seeking(goal) = self.motion { Some(goal) } else { None },
+            is_filming: self.film.is_some(),
+            is_aborted: simulation.is_aborted(),
+            pace: f64::from(step - self.shown.1) / self.shown.0.elapsed().as_secs_f64(),
+            values: simulation.values().into(),
+            colour_ranges: (0..model.substates.len())
+                .map(|it| simulation.colour_range(it))
+                .collect(),
+            log: history.log.clone(),
+            made,
+            marks: history.marks.iter().map(|mark| mark.step).collect(),
+            records: simulation.records().iter().map(|points| thinned(points)).collect(),
+            pointed: pointed.transpose()?,
+            probed: watcher.probed,
+            trace: watcher.trace.clone(),
+            slabs,
+            drained: self.drained.clone(),
+            chronicle,
+            rules,
+            ground: Ground { model, world: simulation.world().clone(), georef },
+        })
+    }
+}
+
+/// Strides that double keep a growing line from shimmering.
+fn thinned(points: &[(i32, f64)]) -> Vec<[f64; 2]> {
+    let stride = points.len().div_ceil(MOST_POINTS).next_power_of_two();
+    let kept = points.iter().step_by(stride).chain(points.last()).filter(|it| it.1.is_finite());
+    kept.map(|&(step, value)| [step.into(), value]).collect()
+}

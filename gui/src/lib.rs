@@ -1,0 +1,19 @@
+//! The desktop program. Panels draw the state and queue commands, which are carried out in one
+//! place. The run, the checker and all files are on other threads, so the window never waits.
+
+mod act;
+mod app;
+mod camera;
+mod chores;
+mod command;
+mod document;
+mod engine;
+mod panels;
+mod saving;
+mod session;
+mod store;
+mod theme;
+mod view;
+
+pub use app::App;
+pub use store::Places;

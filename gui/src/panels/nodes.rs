@@ -1,0 +1,148 @@
+//! The nodes: where the run goes, by which rules, and what the manager sees and does.
+
+use camelot_scheduler::{Check, Kind};
+use eframe::egui::{self, Grid, ProgressBar, RichText, Ui};
+use egui_plot::{HLine, Line, LineStyle, Plot};
+
+use super::setup::{ask_for_restart, form, optional, placement};
+use crate::command::Command;
+use crate::engine::{Order, Status};
+use crate::session::Session;
+use crate::theme::{ink, section};
+
+const MOST_EVENTS: usize = 60;
+
+pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
+    ask_for_restart(ui, session, queue);
+    let managed =
+        session.status.as_ref().and_then(|status| Some((status, status.chronicle.checks.last()?)));
+    if let Some((status, check)) = managed {
+        table(ui, status, check, queue);
+        efficiency(ui, status, check);
+        ui.checkbox(&mut session.view.shows_slabs, "Draw the slabs on the map");
+    }
+    let (settings, rules) = (
+        &mut session.document.settings,
+        session.status.as_ref().map(|it| it.rules).unwrap_or_default(),
+    );
+    let heading =
+        |title: &str| egui::CollapsingHeader::new(RichText::new(title).strong().size(14.5));
+    heading("Where to run")
+        .default_open(managed.is_none())
+        .id_salt(managed.is_none())
+        .show_unindented(ui, |ui| placement(ui, settings, queue));
+    heading("Autonomic rules").default_open(true).show_unindented(ui, |ui| {
+        form("rules").show(ui, |ui| {
+            optional(ui, "Efficiency", &mut settings.efficiency, rules.efficiency(), 0.01..=1.0);
+            optional(
+                ui,
+                "Minimum",
+                &mut settings.minimum_efficiency,
+                rules.minimum_efficiency(),
+                0.01..=settings.efficiency.unwrap_or(1.0),
+            );
+            optional(
+                ui,
+                "Check every",
+                &mut settings.check_every,
+                rules.check_every().unwrap_or(100),
+                1..=i32::MAX,
+            );
+            match settings.steps {
+                Some(_) => optional(
+                    ui,
+                    "Deadline (s)",
+                    &mut settings.deadline,
+                    rules.deadline().unwrap_or(3600.0),
+                    1.0..=1e9,
+                ),
+                None => settings.deadline = None,
+            }
+        })
+    });
+    let events = session
+        .status
+        .iter()
+        .flat_map(|status| &status.chronicle.events)
+        .filter(|it| it.kind != Kind::Checkpoint);
+    for (index, event) in events.rev().take(MOST_EVENTS).enumerate() {
+        if index == 0 {
+            section(ui, "Decisions");
+        }
+        ui.label(
+            RichText::new(format!(
+                "Step {}, {}: {}",
+                event.step,
+                event.kind,
+                event.reason.replace('`', "")
+            ))
+            .size(12.0),
+        );
+    }
+}
+
+fn table(ui: &mut Ui, status: &Status, check: &Check, queue: &mut Vec<Command>) {
+    let total: usize = status.slabs.iter().map(|slab| slab.1.len()).sum();
+    Grid::new("nodes").num_columns(5).min_col_width(30.0).show(ui, |ui| {
+        ["Node", "Share", "Free CPU", "Forecast", "Drain"]
+            .into_iter()
+            .for_each(|heading| drop(ui.weak(heading)));
+        ui.end_row();
+        for (index, node) in check.nodes.iter().enumerate() {
+            let rows =
+                status.slabs.iter().find(|slab| slab.0 == node.name).map_or(0, |slab| slab.1.len());
+            let share = rows as f32 / total as f32;
+            ui.colored_label(ink(ui, index), &node.name);
+            let bar = ProgressBar::new(share)
+                .desired_width(80.0)
+                .corner_radius(2)
+                .fill(ink(ui, index).gamma_multiply(0.5));
+            ui.add(bar.text(
+                RichText::new(format!("{:.0}%", 100.0 * share)).color(ui.visuals().text_color()),
+            ))
+            .accessible_name(format!("{} has {rows} rows", node.name));
+            [node.cpu, node.forecast]
+                .into_iter()
+                .for_each(|cpu| drop(ui.label(format!("{:.0}%", 100.0 * cpu))));
+            let mut is_drained = status.drained.contains(&node.name);
+            let is_last = !is_drained && status.drained.len() + 1 == check.nodes.len();
+            if ui
+                .add_enabled(!is_last, egui::Checkbox::without_text(&mut is_drained))
+                .accessible_name(format!("Drain {}", node.name))
+                .changed()
+            {
+                queue.push(Command::Order(Order::Drain(node.name.clone(), is_drained)));
+            }
+            ui.end_row();
+        }
+    });
+}
+
+fn efficiency(ui: &mut Ui, status: &Status, last: &Check) {
+    let (target, minimum) = (status.rules.efficiency(), status.rules.minimum_efficiency());
+    ui.horizontal(|ui| {
+        ui.colored_label(ink(ui, 0), format!("Efficiency {:.2}", last.efficiency));
+        ui.colored_label(ink(ui, 2), format!("target {target:.2}"));
+        ui.colored_label(ink(ui, 3), format!("minimum {minimum:.2}"));
+    });
+    let checks = &status.chronicle.checks;
+    let points: Vec<_> = checks[checks.len().saturating_sub(300)..]
+        .iter()
+        .map(|it| [it.seconds, it.efficiency])
+        .collect();
+    let measured = Line::new("measured", points).color(ink(ui, 0)).width(1.5_f32);
+    let levels = [("target", target, 2), ("minimum", minimum, 3)].map(|(name, level, index)| {
+        HLine::new(name, level).color(ink(ui, index)).style(LineStyle::dashed_loose())
+    });
+    let plot = Plot::new("efficiency")
+        .height(100.0)
+        .include_y(0.0)
+        .include_y(1.0)
+        .allow_scroll(false)
+        .show_axes([false, true]);
+    let shown = plot.show(ui, |plot| {
+        plot.line(measured);
+        levels.into_iter().for_each(|level| plot.hline(level));
+    });
+    shown.response.accessible_name("Efficiency over time");
+}

@@ -1,0 +1,138 @@
+//! What is drawn on and beside a pane: the legend, cells' numbers, slabs and the probe.
+
+use camelot_rasters::Scale;
+use eframe::egui::{Align2, Color32, FontId, Painter, Rect, Stroke, StrokeKind, Ui, pos2, vec2};
+
+use crate::camera::Projection;
+use crate::engine::{Frame, Sight, Status};
+use crate::theme::{ink, rgb};
+use crate::view::View;
+
+/// Cells get outlines from so many points wide, and numbers from so many.
+const OUTLINED: f64 = 14.0;
+const NUMBERED: f64 = 38.0;
+
+pub fn legend(ui: &Ui, area: Rect, scale: &Scale) {
+    let (painter, height) = (ui.painter_at(area), (area.height() - 28.0).min(300.0).round());
+    let bar = Rect::from_min_size(
+        pos2(area.left() + 4.0, (area.center().y - height / 2.0).round()),
+        vec2(12.0, height),
+    );
+    let mut mesh = eframe::egui::Mesh::default();
+    for row in 0..height.max(0.0) as usize {
+        let top = bar.bottom() - row as f32 - 1.0;
+        let colour = scale.bar_colour((row as f64 + 0.5) / f64::from(height));
+        mesh.add_colored_rect(Rect::from_x_y_ranges(bar.x_range(), top..=top + 1.0), rgb(colour));
+    }
+    painter.add(mesh);
+    painter.rect_stroke(bar, 0, ui.visuals().window_stroke, StrokeKind::Outside);
+    for (fraction, label) in scale.ticks() {
+        let at = pos2(bar.right() + 5.0, bar.bottom() - fraction as f32 * height);
+        painter.text(
+            at,
+            Align2::LEFT_CENTER,
+            label,
+            FontId::proportional(11.0),
+            ui.visuals().text_color(),
+        );
+    }
+}
+
+pub fn cells(
+    painter: &Painter,
+    projection: &Projection,
+    frame: &Frame,
+    (layer, scale): (usize, &Scale),
+) {
+    let ([xs, ys], size) = (frame.detail.axes, projection.scale[0].min(projection.scale[1]));
+    if size < OUTLINED || xs.step > 1 || ys.step > 1 || xs.count * ys.count > 40_000 {
+        return;
+    }
+    let whole = projection.area(
+        [xs.first as i32, ys.first as i32],
+        [(xs.first + xs.count - 1) as i32, (ys.first + ys.count - 1) as i32],
+    );
+    let line = Stroke::new(1.0, Color32::from_rgba_unmultiplied(128, 128, 128, 60));
+    xs.coordinates().for_each(|x| {
+        _ = painter.vline(projection.screen([x as f64, 0.0]).x, whole.y_range(), line)
+    });
+    ys.coordinates().for_each(|y| {
+        _ = painter.hline(whole.x_range(), projection.screen([0.0, y as f64]).y, line)
+    });
+    let places = ys
+        .coordinates()
+        .flat_map(|y| xs.coordinates().map(move |x| [x as f64 + 0.5, y as f64 + 0.5]));
+    let digits = if size > 80.0 { 5 } else { 2 };
+    for (place, &value) in
+        places.zip(&frame.detail.layers[layer]).filter(|it| size >= NUMBERED && !it.1.is_nan())
+    {
+        let [red, green, blue] = scale.colour(value).map(f32::from);
+        let is_bare = value == 0.0 && !frame.detail.heights.is_empty();
+        let colour = if is_bare || 0.3 * red + 0.6 * green + 0.1 * blue > 135.0 {
+            Color32::BLACK
+        } else {
+            Color32::WHITE
+        };
+        let rounded = if value.fract() == 0.0 {
+            value
+        } else {
+            format!("{value:.digits$e}").parse().unwrap_or(value)
+        };
+        let text = camelot_run::words::number(rounded);
+        let font = FontId::proportional((1.6 * size as f32 / text.len() as f32).min(13.0).floor());
+        painter.text(projection.screen(place), Align2::CENTER_CENTER, text, font, colour);
+    }
+}
+
+/// The slabs, the probed cell, and in one dimension the steps of the rows.
+pub fn marks(ui: &Ui, painter: &Painter, projection: &Projection, view: &View, status: &Status) {
+    let (dimension, axes) = (status.ground.model.dimension, Sight::axes_of(view.plane));
+    let whole = projection.area([0, 0], projection.extent.map(|cells| cells as i32 - 1));
+    let tag = |corner, align, text: String, colour: Color32| {
+        let galley = painter.layout_no_wrap(text, FontId::proportional(11.5), colour);
+        let area = Align2::anchor_size(align, corner, galley.size() + vec2(8.0, 2.0));
+        painter.rect_filled(area, 2, ui.visuals().panel_fill.gamma_multiply(0.9));
+        painter.galley(area.min + vec2(4.0, 1.0), galley, colour);
+    };
+    let cut = axes
+        .iter()
+        .position(|&axis| axis == dimension - 1)
+        .filter(|_| view.shows_slabs && status.slabs.len() > 1);
+    for (cut, (place, (name, rows))) in
+        cut.into_iter().flat_map(|cut| status.slabs.iter().enumerate().map(move |it| (cut, it)))
+    {
+        let (mut from, mut to) = ([0, 0], projection.extent.map(|cells| cells as i32 - 1));
+        (from[cut], to[cut]) = (rows.start as i32, rows.end as i32 - 1);
+        let listed = status
+            .chronicle
+            .checks
+            .last()
+            .and_then(|check| check.nodes.iter().position(|node| node.name == *name));
+        let (area, colour) = (
+            projection.area(from, to).intersect(projection.pane.expand(4.0)),
+            ink(ui, listed.unwrap_or(place)),
+        );
+        if area.is_positive() {
+            painter.rect_stroke(area, 0, Stroke::new(2.0, colour), StrokeKind::Inside);
+            tag(area.min + vec2(6.0, 6.0), Align2::LEFT_TOP, format!("node {name}"), colour);
+        }
+    }
+    if let Some(cell) = status.probed.filter(|cell| cell[view.plane.axis] == view.plane.index) {
+        let centre = projection.screen(axes.map(|axis| cell[axis] as f64 + 0.5));
+        for (width, colour) in [(3.5, Color32::BLACK), (1.5, Color32::WHITE)] {
+            painter.circle_stroke(
+                centre,
+                (projection.scale[0] as f32 * 0.6).max(6.0),
+                Stroke::new(width, colour),
+            );
+        }
+    }
+    let steps = view.frame.iter().flat_map(|frame| frame.row_steps.iter().enumerate());
+    for (row, step) in steps.step_by((70.0 / projection.scale[1]).ceil().max(1.0) as usize) {
+        let corner = pos2(
+            whole.left().max(projection.pane.left()) + 2.0,
+            projection.screen([0.0, row as f64]).y + 1.0,
+        );
+        tag(corner, Align2::LEFT_TOP, format!("step {step}"), ui.visuals().text_color());
+    }
+}

@@ -1,0 +1,127 @@
+//! A slider for each parameter, and the log of interventions.
+
+use std::collections::HashMap;
+
+use camelot_run::Action;
+use camelot_run::words::number;
+use carpet_lang::Ty;
+use eframe::egui::{self, DragValue, Grid, RichText, Slider, SliderClamping, Ui};
+
+use crate::command::{Button, Command};
+use crate::engine::{Order, Status};
+use crate::session::Session;
+use crate::theme::section;
+
+/// Of a longer array, only so many elements get a slider.
+const MOST_ELEMENTS: usize = 12;
+const MOST_ENTRIES: usize = 200;
+
+#[derive(Default)]
+pub struct State {
+    /// Values that the engine has not heard of yet, each with the number of its order.
+    sent: HashMap<String, (f64, usize)>,
+    /// Each slider's far end, which stays put while it is dragged.
+    ends: HashMap<String, f64>,
+}
+
+pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
+    let is_running = session.is_running();
+    let Session { status: Some(status), sliders, engine, .. } = session else { return };
+    sliders.sent.retain(|_, sent| sent.1 > status.orders_heard);
+    section(ui, "Parameters");
+    let model = &status.ground.model;
+    if model.parameters().next().is_none() {
+        ui.weak("The model has none.");
+    }
+    let longest = model
+        .parameters()
+        .map(|it| it.name.len() + if it.length > 1 { 3 } else { 0 })
+        .max()
+        .unwrap_or(0);
+    ui.spacing_mut().slider_width = (ui.available_width() - 7.3 * longest as f32 - 110.0).max(50.0);
+    Grid::new("parameters").num_columns(3).show(ui, |ui| {
+        for parameter in model.parameters() {
+            for (element, slot) in parameter.slots().enumerate().take(MOST_ELEMENTS) {
+                let name = if parameter.length > 1 {
+                    format!("{}[{element}]", parameter.name)
+                } else {
+                    parameter.name.clone()
+                };
+                let held = parameter.ty.show(status.values[slot]).parse().unwrap_or(0.0);
+                if let Some(value) = row(ui, sliders, (&name, parameter.ty), held) {
+                    sliders.sent.insert(name.clone(), (value, engine.orders_sent + 1));
+                    let value = parameter.ty.show(parameter.ty.of_f64(value));
+                    queue.push(Command::Order(Order::Intervene(Action::Set { name, value }, true)));
+                }
+                ui.end_row();
+            }
+        }
+    });
+    section(ui, "Interventions");
+    log(ui, status, is_running, queue);
+}
+
+/// Gives the new value, if the user has chosen one.
+fn row(ui: &mut Ui, state: &mut State, (name, ty): (&str, Ty), held: f64) -> Option<f64> {
+    let before = state.sent.get(name).map_or(held, |sent| sent.0);
+    let end = state.ends.entry(name.into()).or_insert(0.0);
+    if *end == 0.0
+        || (before / *end > 1.0 || before / *end < 0.0) && !ui.ctx().egui_is_using_pointer()
+    {
+        *end = far_end(before, ty);
+    }
+    let (mut value, label) = (before, ui.monospace(name));
+    let slider = Slider::new(&mut value, end.min(0.0)..=end.max(0.0))
+        .clamping(SliderClamping::Never)
+        .show_value(false);
+    let slid = ui
+        .add(if ty.is_integer() { slider.integer() } else { slider })
+        .accessible_name(format!("{name} slider"));
+    let field = DragValue::new(&mut value)
+        .speed(end.abs() / 400.0)
+        .max_decimals(if ty.is_integer() { 0 } else { 15 })
+        .custom_formatter(|value, _| number(value))
+        .update_while_editing(false);
+    let typed = ui.add(field).labelled_by(label.id);
+    ((slid.changed() || typed.changed()) && value != before && value.is_finite()).then_some(value)
+}
+
+/// A round number with room for the value to double.
+fn far_end(value: f64, ty: Ty) -> f64 {
+    let least = if value == 0.0 || !value.is_finite() { 1.0 } else { 2.0 * value.abs() };
+    let power = 10f64.powf(least.log10().floor());
+    let round = [1.0, 2.0, 5.0].into_iter().find(|it| it * power >= least).unwrap_or(10.0) * power;
+    round.max(if ty.is_integer() { 10.0 } else { 0.0 }).copysign(value)
+}
+
+fn log(ui: &mut Ui, status: &Status, is_running: bool, queue: &mut Vec<Command>) {
+    if status.log.is_empty() {
+        ui.weak("Move a slider or paint on the map. Each change is logged here with its step, and the saved run file makes it again.");
+        return;
+    }
+    let undo = ui.add_enabled(!is_running && status.made > 0, egui::Button::new("Undo"));
+    queue.extend(
+        undo.on_disabled_hover_text("Pause first")
+            .clicked()
+            .then_some(Command::Button(Button::Undo)),
+    );
+    for (index, entry) in status.log.iter().enumerate().rev().take(MOST_ENTRIES) {
+        let text = match &entry.action {
+            Action::Rule { .. } => format!("{} change the rule", entry.step),
+            Action::Stamp { name, corner, .. } => {
+                format!("{} stamp {name} at {corner:?}", entry.step)
+            }
+            _ => format!("{:.60}", entry.to_string()),
+        };
+        ui.horizontal(|ui| {
+            let remove = ui
+                .add_enabled(!is_running, egui::Button::new("🗙").small())
+                .accessible_name(format!("Remove {text}"));
+            queue.extend(remove.clicked().then_some(Command::Order(Order::Revoke(index))));
+            let text = RichText::new(text).monospace();
+            ui.add(
+                egui::Label::new(if index < status.made { text } else { text.weak() }).truncate(),
+            );
+        });
+    }
+}

@@ -1,0 +1,94 @@
+//! What is kept between one start of the program and the next: recent files and unsaved work.
+
+use std::path::{Path, PathBuf};
+
+use camelot_run::examples::Example;
+use camelot_run::{Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::document::Document;
+
+const MOST_RECENT: usize = 8;
+
+/// Where the program finds things.
+#[derive(Clone)]
+pub struct Places {
+    /// A folder of its own.
+    pub store: PathBuf,
+    /// The `camelot` that MPI ranks run.
+    pub camelot: PathBuf,
+    /// Where choosing a file starts.
+    pub folder: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Shelf {
+    pub recent: Vec<PathBuf>,
+    /// The latest first.
+    pub drafts: Vec<Document>,
+}
+
+impl Places {
+    pub fn of_user() -> Places {
+        Places {
+            store: dirs::data_local_dir().unwrap_or_default().join("camelot"),
+            camelot: std::env::current_exe().unwrap_or_default().with_file_name("camelot"),
+            folder: std::env::current_dir().unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn shelf(&self) -> Shelf {
+        let entries = std::fs::read_dir(self.store.join("drafts")).into_iter().flatten().flatten();
+        let mut drafts: Vec<Document> = entries.filter_map(|entry| read(&entry.path())).collect();
+        drafts.sort_by_key(|draft| std::cmp::Reverse(draft.id));
+        Shelf { recent: self.recent().into_iter().filter(|it| it.exists()).collect(), drafts }
+    }
+
+    fn recent(&self) -> Vec<PathBuf> {
+        read(&self.store.join("recent.json")).unwrap_or_default()
+    }
+
+    /// Only a convenience is at stake, so a failure passes.
+    pub(crate) fn remember(&self, file: &Path) {
+        let others = self.recent().into_iter().filter(|other| other != file);
+        let recent: Vec<_> = [file.into()].into_iter().chain(others).take(MOST_RECENT).collect();
+        let _ = write(&self.store.join("recent.json"), &recent);
+    }
+
+    pub(crate) fn keep_draft(&self, document: &Document) -> Result {
+        write(&self.draft_path(document.id), document)
+    }
+
+    pub(crate) fn drop_draft(&self, id: u128) {
+        let _ = std::fs::remove_file(self.draft_path(id));
+    }
+
+    fn draft_path(&self, id: u128) -> PathBuf {
+        self.store.join(format!("drafts/{id}.json"))
+    }
+
+    /// The run file of a fresh copy, which drafts can go on referring to.
+    pub(crate) fn unpack(&self, example: &Example) -> Result<PathBuf> {
+        let folder = self.store.join("examples").join(example.name);
+        for kind in example.extensions() {
+            let _ = std::fs::remove_file(folder.join(example.name).with_extension(kind));
+        }
+        example.copy_to(&folder, example.name)
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+}
+
+fn write(path: &Path, value: &impl Serialize) -> Result {
+    use std::os::unix::fs::DirBuilderExt;
+    let folder = path.with_file_name("");
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)
+        .map_err(Error::at(&folder))?;
+    Ok(camelot_rasters::write_file(path, |file| Ok(serde_json::to_writer(file, value)?))?)
+}

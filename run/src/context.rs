@@ -1,0 +1,63 @@
+//! What a run gets from the program around it.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use camelot_runtime::Simulation;
+use camelot_runtime::files::Preloaded;
+use camelot_scheduler::{Event, Nodes, OwnJob, Scheduler};
+
+/// The default suits a program that uses camelot as a library, and hears nothing.
+pub struct Context {
+    /// It is called as things happen, perhaps from another thread.
+    pub listener: Arc<dyn Fn(Message) + Send + Sync>,
+    /// Takes what the model prints, in place of standard output.
+    pub console: Option<Box<dyn Write + Send>>,
+    /// The `camelot` that MPI ranks run, unless that is this program.
+    pub executable: Option<PathBuf>,
+    /// The MPI job that this process leads.
+    pub job: Option<OwnJob>,
+    /// In place of those that the settings name.
+    pub nodes: Option<Nodes>,
+    /// Those of an earlier run with the same flags for nodes and speed.
+    pub crew: Option<Crew>,
+    /// Whether to refuse a run that nothing would end.
+    pub needs_end: bool,
+    /// Whether somebody is watching it, who will ask for each file. Then it writes none of those
+    /// that a checkpoint names.
+    pub is_watched: bool,
+}
+
+/// What a run has to say on the way.
+pub enum Message<'a> {
+    /// About the model's source.
+    Warning(&'a carpet_lang::diagnostic::Diagnostic, &'a carpet_lang::source::Sources),
+    /// Something that the user should know.
+    Note(camelot_runtime::Note),
+    /// Something that the scheduler saw or did.
+    Event(&'a Event),
+}
+
+/// Running nodes with their kernels and inputs, which save the next run its start.
+pub struct Crew {
+    pub(crate) scheduler: Scheduler,
+    pub(crate) simulation: Simulation,
+    /// After the settings that it was loaded by.
+    pub(crate) inputs: Option<(String, Preloaded)>,
+}
+
+impl Default for Context {
+    fn default() -> Context {
+        Context {
+            listener: Arc::new(|_| ()),
+            console: None,
+            executable: None,
+            job: None,
+            nodes: None,
+            crew: None,
+            needs_end: false,
+            is_watched: false,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Runs CARPET models from Rust. The command line, the desktop program and studies all drive
+//! [`Run`], so each gives the same bits.
+//!
+//! ```
+//! use camelot_run::{Run, Settings};
+//!
+//! # fn main() -> camelot_run::Result {
+//! let source = "
+//!     cadef { dimension 1; state (float water); parameter (rain 2); }
+//!     { update(cell_water, cell_water + rain); }
+//!     steering { record(\"total\", region_sum(All, water)); }";
+//! let mut run = Run::of_source("rain.cpt", source, Settings::parse(["--size", "4"])?)?;
+//! run.run_to(10)?;
+//! run.intervene("set rain=0.5".parse()?)?;
+//! run.run_to(12)?;
+//! assert_eq!(run.cells("water")?, [21.0; 4]);
+//! assert_eq!(run.record("total")?.last(), Some(&(11, 84.0)));
+//! run.finish()?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A model near the language's limits of nesting needs a thread with [`STACK`] bytes of stack.
+
+#![warn(missing_docs)]
+
+mod checkpoints;
+mod context;
+mod error;
+pub mod examples;
+mod intervention;
+mod nodes;
+mod prepare;
+mod report;
+mod run;
+mod run_file;
+mod settings;
+pub mod words;
+
+pub use carpet_lang::limits::STACK;
+pub use context::{Context, Crew, Message};
+pub use error::{Error, Result};
+pub use intervention::{Action, Intervention, Pattern};
+pub use nodes::{options, request};
+pub use prepare::Project;
+pub use report::{add_scheduling, write_records};
+pub use run::{Mark, Run, series};
+pub use settings::{FIXED, Settings, Size, named, word};

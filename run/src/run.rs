@@ -1,0 +1,325 @@
+//! A run, from its first step to its outputs.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use camelot_rasters::Georef;
+use camelot_runtime::files::{Clock, Layer, NodataCounts, Outputs, Preloaded};
+use camelot_runtime::{Note, Simulation, Snapshot};
+use camelot_scheduler::Scheduler;
+use carpet_lang::diagnostic::did_you_mean;
+use carpet_lang::ir::Model;
+
+use crate::checkpoints::Checkpoints;
+use crate::context::{Context, Crew, Message};
+use crate::error::{Error, Result};
+use crate::intervention::{Action, Intervention};
+use crate::prepare::Project;
+use crate::report::{self, Digests};
+use crate::settings::Settings;
+use crate::words::duration;
+
+/// A loaded model on its nodes.
+pub struct Run {
+    pub(crate) simulation: Simulation,
+    pub(crate) scheduler: Scheduler,
+    pub(crate) settings: Settings,
+    pub(crate) outputs: Outputs,
+    pub(crate) checkpoints: Checkpoints,
+    pub(crate) georef: Option<Georef>,
+    pub(crate) nodata: NodataCounts,
+    pub(crate) preloaded: Option<(String, Preloaded)>,
+    pub(crate) digests: Option<Digests>,
+    pub(crate) listener: Arc<dyn Fn(Message) + Send + Sync>,
+    /// How many of the interventions have been made.
+    pub(crate) made: usize,
+    pub(crate) is_settled: bool,
+    pub(crate) began: Instant,
+}
+
+/// A moment of a run, to which it can return.
+pub struct Mark {
+    snapshot: Snapshot,
+    /// The steps that had been taken.
+    pub step: i32,
+    /// The interventions that had been made.
+    pub made: usize,
+}
+
+impl Mark {
+    /// The room that it takes.
+    pub fn bytes(&self) -> u64 {
+        self.snapshot.bytes()
+    }
+}
+
+impl Run {
+    /// Loads a model, a run file or a checkpoint. The settings override those in the file.
+    pub fn open(file: impl AsRef<Path>, settings: Settings) -> Result<Run> {
+        let context = Context::default();
+        Project::open(file.as_ref(), settings, &context)?.launch(context)
+    }
+
+    /// Loads a model from its text. `name` is for messages, and for finding included files.
+    pub fn of_source(name: impl AsRef<Path>, text: &str, settings: Settings) -> Result<Run> {
+        let context = Context::default();
+        Project::of_source(name.as_ref(), text, settings, &context)?.launch(context)
+    }
+
+    /// Steps until so many steps are done in all, or the model aborts.
+    pub fn run_to(&mut self, step: i32) -> Result {
+        self.start()?;
+        while self.step() < step && !self.simulation.is_aborted() {
+            self.advance(step)?;
+        }
+        Ok(())
+    }
+
+    /// The steps done.
+    pub fn step(&self) -> i32 {
+        self.simulation.step()
+    }
+
+    /// Whether it has taken its planned steps, or the model has aborted.
+    pub fn is_over(&self) -> bool {
+        self.simulation.is_aborted() || self.settings.steps.is_some_and(|end| self.step() >= end)
+    }
+
+    /// The cells along x, y and z.
+    pub fn size(&self) -> [usize; 3] {
+        self.simulation.world().size
+    }
+
+    /// A substate such as `h` or `flow[2]`, with x fastest and NaN outside the domain.
+    pub fn cells(&mut self, name: &str) -> Result<Vec<f64>> {
+        let (layer, count) =
+            (Layer::single(self.simulation.model(), name)?, self.simulation.cell_count());
+        Ok(layer.numbers(&mut self.simulation, 0..count)?)
+    }
+
+    /// Gives a substate one value for each cell, converted as C would. Cells outside the domain
+    /// are passed over. Unlike an intervention, this is not logged.
+    pub fn set_cells(&mut self, name: &str, values: &[f64]) -> Result {
+        self.start()?;
+        let (layer, count) =
+            (Layer::single(self.simulation.model(), name)?, self.simulation.cell_count());
+        if values.len() != count {
+            return Err(Error::Usage(format!("the grid has {count} cells, not {}", values.len())));
+        }
+        layer.write(&mut self.simulation, 0, values.iter().map(|&it| layer.ty.of_f64(it)))?;
+        Ok(self.simulation.refresh_regions()?)
+    }
+
+    /// The steps and values of what the model has recorded under this name.
+    pub fn record(&self, name: &str) -> Result<&[(i32, f64)]> {
+        Ok(&self.simulation.records()[series(self.simulation.model(), name)?])
+    }
+
+    /// Changes a parameter, some cells or the rule now, and logs that in the settings' `at`.
+    pub fn intervene(&mut self, mut action: Action) -> Result {
+        self.start()?;
+        action.read_files()?;
+        action.check(self.simulation.model())?;
+        self.carry_out(&action)?;
+        self.settings.at.insert(self.made, Intervention { step: self.step(), action });
+        self.made += 1;
+        self.checkpoints.relabel(&self.settings)
+    }
+
+    /// Writes the outputs that the settings name, and gives the summary.
+    pub fn finish(mut self) -> Result<String> {
+        let started = self.start();
+        self.conclude(started)?;
+        self.summary()
+    }
+}
+
+/// For front ends, which take a run a moment at a time.
+impl Run {
+    /// Runs `init` and `setup`, and has the scheduler settle on a plan, unless that is done.
+    pub fn start(&mut self) -> Result {
+        self.settle(self.settings.report.is_some())
+    }
+
+    /// As [`Self::start`], with a prediction of the time even where no decision hangs on it.
+    pub fn predict(&mut self) -> Result {
+        self.settle(true)
+    }
+
+    fn settle(&mut self, predicts: bool) -> Result {
+        if !self.simulation.has_started() {
+            let started = self.simulation.start();
+            self.follow_up(started.map_err(Error::from))?;
+        }
+        if !std::mem::replace(&mut self.is_settled, true) {
+            self.make_due_interventions()?;
+            self.scheduler.settle(&mut self.simulation, predicts)?;
+        }
+        Ok(())
+    }
+
+    /// Once it has started: what to say if the best plan misses the deadline.
+    pub fn deadline_complaint(&self) -> Option<String> {
+        let deadline = self.scheduler.rules().deadline()?;
+        let stepping =
+            self.scheduler.chronicle().predicted?.stepping.filter(|&it| it > deadline)?;
+        Some(format!(
+            "no nodes will meet the deadline of {}: the steps take about {} at best",
+            duration(deadline),
+            duration(stepping)
+        ))
+    }
+
+    /// Takes about a tenth of a second's worth of steps: at least one, and none past `end`.
+    pub fn advance(&mut self, end: i32) -> Result {
+        let Run { simulation, scheduler, settings, outputs, checkpoints, .. } = self;
+        scheduler.attend(simulation)?;
+        checkpoints.attend(simulation, scheduler, outputs)?;
+        let (step, clock) =
+            (simulation.step(), Clock::new(simulation.model(), settings.clock.as_deref())?);
+        let now = clock.time(step, simulation.values());
+        let frame = settings.every.map_or(f64::INFINITY, |every| {
+            let multiples = (0..3)
+                .map(|more| clock.threshold(((now / every).floor() + f64::from(more)) * every));
+            multiples.into_iter().find(|&time| time > now).unwrap_or(now)
+        });
+        let end = if clock.counts_steps() { frame.min(end.into()) as i32 } else { end };
+        let intervention = settings.at.get(self.made).map_or(i32::MAX, |next| next.step);
+        let end = end.min(intervention).min(checkpoints.next(step)).min(scheduler.next_check(step));
+        let has_frames = settings.every.is_some();
+        let stepped =
+            simulation.advance(end, &|values| has_frames && clock.time(0, values) >= frame);
+        let is_frame = has_frames && clock.time(simulation.step(), simulation.values()) >= frame;
+        self.follow_up(stepped.map_err(Error::from))?;
+        if is_frame {
+            self.outputs.save_frame(&mut self.simulation)?;
+        }
+        Ok(())
+    }
+
+    fn follow_up(&mut self, outcome: Result) -> Result {
+        let outcome = outcome.and_then(|()| self.make_due_interventions());
+        self.simulation.take_notes().into_iter().for_each(|it| (self.listener)(Message::Note(it)));
+        self.checkpoints.write_requested(&mut self.simulation, &self.scheduler)?;
+        outcome
+    }
+
+    fn make_due_interventions(&mut self) -> Result {
+        while let Some(due) = self.settings.at.get(self.made).filter(|it| it.step <= self.step()) {
+            self.carry_out(&due.action.clone())?;
+            self.made += 1;
+        }
+        Ok(())
+    }
+
+    /// Writes the run's own checkpoint, and gives its path. The reason is for the report.
+    pub fn checkpoint(&mut self, reason: &str) -> Result<PathBuf> {
+        self.checkpoints.save_for_later(
+            &mut self.simulation,
+            &self.scheduler,
+            &mut self.outputs,
+            reason,
+        )
+    }
+
+    /// Writes a checkpoint that resumes under these settings.
+    pub fn checkpoint_to(&mut self, path: &Path, settings: &Settings) -> Result {
+        self.checkpoints.save_as(&mut self.simulation, &self.scheduler, path, settings)
+    }
+
+    /// Writes what is to be kept of a run whose steps ended so, and gives the first error.
+    pub fn conclude(&mut self, stepped: Result) -> Result {
+        let Run { simulation, scheduler, settings, outputs, checkpoints, .. } = self;
+        let stepped = stepped.and_then(|()| checkpoints.save_last(simulation, scheduler, outputs));
+        // What was recorded before a fault is often what explains it, so it is kept.
+        let recorded = settings
+            .records
+            .as_ref()
+            .map_or(Ok(()), |file| report::write_records(file, simulation));
+        let saved = if stepped.is_ok() { outputs.finish(simulation) } else { Ok(()) };
+        // One that was begun before a fault is sound.
+        let kept = checkpoints.wait(simulation, scheduler);
+        let stopped_by = self.stopped_by(&stepped);
+        let reported = self.write_report(stopped_by);
+        let outcome = stepped.and(saved.map_err(Error::from)).and(kept).and(recorded).and(reported);
+        let is_known = self.settings.restart_file.is_some();
+        if let Some(text) = self.checkpoints.wind_up(&outcome).filter(|_| !is_known) {
+            (self.listener)(Message::Note(Note { text, is_urgent: true }));
+        }
+        outcome
+    }
+
+    /// The word that reports have for the end of a run whose steps ended so.
+    pub fn stopped_by(&self, stepped: &Result) -> &'static str {
+        match stepped {
+            Ok(()) if self.simulation.is_aborted() => "cpt_abort",
+            Ok(()) => "steps",
+            Err(Error::Interrupted(_)) => "interrupt",
+            Err(_) => "fault",
+        }
+    }
+
+    /// Keeps this moment in a file without a name in `folder`.
+    pub fn mark(&mut self, folder: &Path) -> Result<Mark> {
+        self.checkpoints.wait(&mut self.simulation, &self.scheduler)?;
+        Ok(Mark { snapshot: self.simulation.snapshot(folder)?, step: self.step(), made: self.made })
+    }
+
+    /// The interventions up to the mark must still be the same. Later ones will be made again.
+    pub fn return_to(&mut self, mark: &Mark) -> Result {
+        self.simulation.return_to(&mark.snapshot)?;
+        self.made = mark.made;
+        self.make_due_interventions()
+    }
+
+    /// Those that have been made, and those to come.
+    pub fn interventions(&self) -> (&[Intervention], &[Intervention]) {
+        self.settings.at.split_at(self.made)
+    }
+
+    /// Changes the log and no cell. The first `made` of its entries must come to what has been
+    /// done, unless the run now returns to a mark.
+    pub fn rewrite_interventions(&mut self, all: Vec<Intervention>, made: usize) -> Result {
+        (self.settings.at, self.made) = (all, made);
+        self.checkpoints.relabel(&self.settings)
+    }
+
+    /// Those of the flags and the run file together.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Where the grid lies, if a map was loaded.
+    pub fn georef(&self) -> Option<&Georef> {
+        self.georef.as_ref()
+    }
+
+    /// The engine's own side of the run.
+    pub fn simulation(&mut self) -> &mut Simulation {
+        &mut self.simulation
+    }
+
+    /// The scheduler's side of the run.
+    pub fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+
+    /// Ends the nodes, to make room for a run that is about to take this one's place.
+    pub fn close(&mut self) {
+        self.simulation.cluster().close();
+    }
+
+    /// Frees the nodes for another run.
+    pub fn disband(self) -> Crew {
+        Crew { scheduler: self.scheduler, simulation: self.simulation, inputs: self.preloaded }
+    }
+}
+
+/// The place of a recorded series among the model's.
+pub fn series(model: &Model, name: &str) -> Result<usize> {
+    model.series.iter().position(|each| each == name).ok_or_else(|| {
+        let help = did_you_mean(name, &model.series).map(|help| format!("; {help}"));
+        Error::Fault(format!("the model records no `{name}`{}", help.unwrap_or_default()))
+    })
+}

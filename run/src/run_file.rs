@@ -1,0 +1,186 @@
+//! Run files. Each key becomes the flag of its name, so the two cannot drift apart.
+
+use std::path::{Component, Path, PathBuf};
+
+use camelot_rasters::Slice;
+use camelot_runtime::files::{read_text, real_path};
+use carpet_lang::diagnostic::did_you_mean;
+use clap::CommandFactory;
+use serde::Deserialize;
+use serde_json::Value;
+use toml::de::{DeTable, DeValue};
+
+use crate::error::{Error, Result};
+use crate::settings::{Flags, Settings};
+
+/// The keys whose entries are `NAME=...`.
+const BY_NAME: [&str; 6] = ["load", "save", "set", "nodata", "series", "range"];
+
+impl Settings {
+    /// The model and the settings that a model or a run file and these flags come to.
+    pub fn resolve(self, given: &Path) -> Result<(PathBuf, Settings)> {
+        match given.extension() {
+            Some(extension) if extension.eq_ignore_ascii_case("toml") => {
+                read(given).map(|(model, base)| (model, self.over(base)))
+            }
+            _ => Ok((given.into(), self)),
+        }
+    }
+
+    /// Writes the run file that gives this model and these settings back.
+    pub fn write_run_file(&self, path: &Path, model: &Path) -> Result {
+        let (folder, mut settings) = (real_path(path).with_file_name(""), self.clone());
+        let seen_from_there = |file: &Path| relative(&real_path(file), &folder);
+        settings.map_paths(seen_from_there, seen_from_there);
+        let mut text = format!("model = {}\n", quoted(&seen_from_there(model).to_string_lossy()));
+        for (key, value) in
+            settings.given()?.as_object().into_iter().flatten().filter(|it| it.1 != false)
+        {
+            text += &format!("{key} = {}\n", toml_value(key, value));
+        }
+        Ok(camelot_rasters::write_file(path, |file| file.write_all(text.as_bytes()))?)
+    }
+
+    /// Those that say something, with the interventions as text.
+    pub fn given(&self) -> Result<Value> {
+        let mut given = serde_json::to_value(self)?;
+        given["at"] = self.at.iter().map(|each| each.to_string()).collect();
+        let is_silent =
+            |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+        given.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !is_silent(value)));
+        Ok(given)
+    }
+}
+
+/// Both are absolute. A file that shares less than two folders with the run file is not moved
+/// along with it.
+fn relative(file: &Path, folder: &Path) -> PathBuf {
+    let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    let ups = folder.components().skip(shared).map(|_| Component::ParentDir);
+    match shared >= 3 || file.starts_with(folder) {
+        true => Some(ups.chain(file.components().skip(shared)).collect::<PathBuf>())
+            .filter(|path| !path.as_os_str().is_empty())
+            .unwrap_or(".".into()),
+        false => file.into(),
+    }
+}
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+fn toml_value(key: &str, value: &Value) -> String {
+    let plain = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
+    let joined = |value: &Value, separator: &str| match value.as_array() {
+        Some(items) => items.iter().map(plain).collect::<Vec<_>>().join(separator),
+        None => plain(value),
+    };
+    match value {
+        Value::Array(items) if key == "at" || BY_NAME.contains(&key) => {
+            let entry = |item: &Value| match item {
+                Value::Array(pair) => {
+                    quoted(&format!("{}={}", plain(&pair[0]), joined(&pair[1], ":")))
+                }
+                _ => quoted(&plain(item)),
+            };
+            match &items[..] {
+                [only] => format!("[{}]", entry(only)),
+                _ => format!(
+                    "[\n{}]",
+                    items.iter().map(|it| format!("  {},\n", entry(it))).collect::<String>()
+                ),
+            }
+        }
+        Value::Array(_) => {
+            quoted(&joined(value, if key == "size" || key == "tile" { "x" } else { "," }))
+        }
+        Value::Object(_) => {
+            quoted(&Slice::deserialize(value).map(|it| it.to_string()).unwrap_or_default())
+        }
+        Value::String(text) => quoted(text),
+        // TOML's integers are signed.
+        Value::Number(number) if number.is_u64() && !number.is_i64() => quoted(&number.to_string()),
+        _ => value.to_string(),
+    }
+}
+
+/// The model and the settings, with paths as seen from the current folder.
+fn read(path: &Path) -> Result<(PathBuf, Settings)> {
+    let text = read_text(path)?;
+    let fault = |at: usize, cause: &str| {
+        let line =
+            text.as_bytes()[..at.min(text.len())].iter().filter(|&&byte| byte == b'\n').count() + 1;
+        Error::Fault(format!("{}:{line}: {cause}", path.display()))
+    };
+    let table = DeTable::parse(&text)
+        .map_err(|error| fault(error.span().map_or(0, |span| span.start), error.message()))?;
+    let command = Flags::command();
+    let (mut model, mut all) = (None, Vec::new());
+    for (key, value) in table.get_ref() {
+        let (name, at) = (key.get_ref().to_lowercase().replace('_', "-"), key.span().start);
+        let flag = command.get_arguments().find(|flag| flag.get_long() == Some(&name));
+        let words = match (flag, value.get_ref()) {
+            (None, DeValue::String(file)) if name == "model" => {
+                model = Some(PathBuf::from(&**file));
+                continue;
+            }
+            (None, _) if name == "model" => {
+                return Err(fault(at, "`model` is the name of a file, in quotes"));
+            }
+            (None, _) => {
+                let known =
+                    command.get_arguments().filter_map(|flag| flag.get_long()).chain(["model"]);
+                let help = did_you_mean(&name, known)
+                    .unwrap_or("the keys are `model` and the flags of `camelot run`".into());
+                return Err(fault(at, &format!("unknown key `{key}`; {help}")));
+            }
+            (_, DeValue::Boolean(true)) => vec![format!("--{name}")],
+            (_, DeValue::Boolean(false)) => vec![],
+            (_, value) => arguments(&name, value)
+                .into_iter()
+                .map(|value| format!("--{name}={value}"))
+                .collect(),
+        };
+        // Parsing as the keys come lets an error name its line.
+        all.extend(words);
+        Settings::parse(&all).map_err(|error| fault(at, &error.to_string()))?;
+    }
+    let model = model.ok_or_else(|| fault(0, "the run file has no `model = \"FILE.cpt\"`"))?;
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let mut settings = Settings::parse(&all)?;
+    settings.map_paths(|file| folder.join(file), |file| folder.join(file));
+    Ok((folder.join(model), settings))
+}
+
+/// `save = ["h=a.png"]`, `save = { h = "a.png" }` and `save.h = ["a.png"]` all say the same.
+fn arguments(flag: &str, value: &DeValue) -> Vec<String> {
+    let is_repeated = flag == "at" || BY_NAME.contains(&flag);
+    match value {
+        DeValue::Table(entries) => {
+            let kind = match flag {
+                "set" => "",
+                "range" => ":",
+                _ => flag,
+            };
+            let named = entries.iter().flat_map(|(name, value)| {
+                arguments(kind, value.get_ref())
+                    .into_iter()
+                    .map(move |value| format!("{name}={value}"))
+            });
+            named.collect()
+        }
+        DeValue::Array(items) => {
+            let items: Vec<_> =
+                items.iter().flat_map(|item| arguments(flag, item.get_ref())).collect();
+            if is_repeated { items } else { vec![items.join(if flag == ":" { flag } else { "," })] }
+        }
+        DeValue::String(text) => vec![text.to_string()],
+        DeValue::Integer(number) => vec![
+            i128::from_str_radix(number.as_str(), number.radix())
+                .map_or(number.to_string(), |n| n.to_string()),
+        ],
+        DeValue::Float(number) => vec![number.as_str().into()],
+        DeValue::Boolean(truth) => vec![u8::from(*truth).to_string()],
+        DeValue::Datetime(time) => vec![time.to_string()],
+    }
+}

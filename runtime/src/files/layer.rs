@@ -1,0 +1,120 @@
+//! A substate, or one element of an array, as the user names it.
+
+use std::ops::Range;
+
+use camelot_rasters::Kind;
+use carpet_lang::diagnostic::did_you_mean;
+use carpet_lang::ir::Model;
+use carpet_lang::{Bits, Ty};
+
+use super::elements;
+use crate::error::{Result, refuse};
+use crate::simulation::Simulation;
+
+#[derive(Clone, Debug)]
+pub struct Layer {
+    pub name: String,
+    pub substate: usize,
+    pub fields: Range<usize>,
+    pub ty: Ty,
+    /// Whether its files have a last axis for the elements.
+    pub(super) is_array: bool,
+}
+
+impl Layer {
+    pub fn find(model: &Model, written: &str) -> Result<Layer> {
+        let name = written.split('[').next().unwrap_or_default().trim();
+        let Some(substate) = model.substate(name) else {
+            let names: Vec<_> = model.substates.iter().map(|each| &*each.name).collect();
+            let listed = format!("it has {}", names.join(", "));
+            return refuse(format!(
+                "the model has no substate `{name}`; {}",
+                did_you_mean(name, names).unwrap_or(listed)
+            ));
+        };
+        let whole = &model.substates[substate];
+        let (fields, is_array) =
+            (elements(written, whole.fields.clone())?, whole.is_array && !written.contains('['));
+        Ok(Layer { name: written.into(), substate, fields, ty: whole.ty, is_array })
+    }
+
+    /// As [`Self::find`], where there must be one number for each cell.
+    pub fn single(model: &Model, written: &str) -> Result<Layer> {
+        let layer = Layer::find(model, written)?;
+        match layer.fields.len() {
+            1 => Ok(layer),
+            _ => refuse(format!("`{written}` is an array; name one element, as in `{written}[0]`")),
+        }
+    }
+
+    /// Every number of a cell, each as a layer of its own.
+    pub fn all(model: &Model) -> Vec<Layer> {
+        let names = model.substates.iter().flat_map(|substate| {
+            (0..substate.fields.len()).map(|element| match substate.is_array {
+                true => format!("{}[{element}]", substate.name),
+                false => substate.name.clone(),
+            })
+        });
+        names.flat_map(|name| Layer::find(model, &name)).collect()
+    }
+
+    /// Of its first element, with NaN outside the domain.
+    pub fn numbers(&self, simulation: &mut Simulation, cells: Range<usize>) -> Result<Vec<f64>> {
+        let values = simulation.read(self.fields.start, cells.clone())?;
+        Ok(numbers(self.ty, &values, &outside(simulation, cells)?))
+    }
+
+    /// Sets cells from `first` on, apart from those outside the domain. All elements get the value.
+    pub fn write(
+        &self,
+        simulation: &mut Simulation,
+        first: usize,
+        values: impl ExactSizeIterator<Item = Bits>,
+    ) -> Result<()> {
+        let outside = outside(simulation, first..first + values.len())?;
+        let mut bytes = vec![0; values.len() * self.ty.bytes()];
+        for (at, (slot, value)) in bytes.chunks_mut(self.ty.bytes()).zip(values).enumerate() {
+            self.ty.store(if outside.get(at) == Some(&1) { 0 } else { value }, slot);
+        }
+        self.fields.clone().try_for_each(|field| simulation.write(field, first, bytes.clone()))
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self.ty {
+            Ty::I8 => Kind::I8,
+            Ty::U8 | Ty::Bool => Kind::U8,
+            Ty::I16 => Kind::I16,
+            Ty::U16 => Kind::U16,
+            Ty::I32 => Kind::I32,
+            Ty::U32 => Kind::U32,
+            Ty::I64 => Kind::I64,
+            Ty::U64 => Kind::U64,
+            Ty::F32 => Kind::F32,
+            Ty::F64 => Kind::F64,
+        }
+    }
+
+    pub(super) fn cell_bytes(&self) -> usize {
+        self.fields.len() * self.ty.bytes()
+    }
+}
+
+/// A flag for each cell that lies outside the domain; none if no cell of the grid does.
+pub(super) fn outside(simulation: &mut Simulation, cells: Range<usize>) -> Result<Vec<u8>> {
+    match simulation.world.masked {
+        true => simulation.read(simulation.model.field_count(), cells),
+        false => Ok(Vec::new()),
+    }
+}
+
+/// Values of this type as numbers, with NaN where `outside` has a 1.
+pub fn numbers(ty: Ty, values: &[u8], outside: &[u8]) -> Vec<f64> {
+    let mut numbers: Vec<f64> = match ty {
+        Ty::F32 => values.as_chunks().0.iter().map(|it| f32::from_le_bytes(*it).into()).collect(),
+        Ty::F64 => values.as_chunks().0.iter().map(|it| f64::from_le_bytes(*it)).collect(),
+        Ty::I8 => values.iter().map(|&it| (it as i8).into()).collect(),
+        _ => values.chunks(ty.bytes()).map(|value| ty.to_f64(ty.load(value))).collect(),
+    };
+    numbers.iter_mut().zip(outside).filter(|each| *each.1 == 1).for_each(|each| *each.0 = f64::NAN);
+    numbers
+}

@@ -1,0 +1,43 @@
+//! The cells that input files gave one run, kept so that the next need not parse them again.
+
+use std::ops::Range;
+
+use super::NodataCounts;
+use crate::error::Result;
+use crate::simulation::Simulation;
+
+/// A grid with more bytes than this is read from its files each time.
+const MOST_BYTES: usize = 128 << 20;
+
+pub struct Preloaded {
+    fields: Vec<(usize, Vec<u8>)>,
+    is_masked: bool,
+    counts: NodataCounts,
+}
+
+impl Preloaded {
+    /// Of a run that has just been loaded. `None` if it is too large, or may have to be healed.
+    pub fn of(simulation: &mut Simulation, counts: &NodataCounts) -> Result<Option<Preloaded>> {
+        let (model, world) = (simulation.model.clone(), simulation.world.clone());
+        let loaded = model.substates.iter().zip(&world.loaded).filter(|each| *each.1);
+        let fields = loaded.flat_map(|(substate, _)| Range::clone(&substate.fields));
+        let fields: Vec<_> = fields.chain(world.masked.then(|| model.field_count())).collect();
+        let cells = simulation.cell_count();
+        let bytes: usize =
+            fields.iter().map(|&field| model.field_type(field).bytes() * cells).sum();
+        if bytes > MOST_BYTES || simulation.healer.is_some() {
+            return Ok(None);
+        }
+        let fields = fields.into_iter().map(|field| Ok((field, simulation.read(field, 0..cells)?)));
+        let fields = fields.collect::<Result<_>>()?;
+        Ok(Some(Preloaded { fields, is_masked: world.masked, counts: counts.clone() }))
+    }
+
+    pub fn load(&self, simulation: &mut Simulation) -> Result<NodataCounts> {
+        simulation.world.masked = self.is_masked;
+        for (field, values) in &self.fields {
+            simulation.write(*field, 0, values.clone())?;
+        }
+        Ok(self.counts.clone())
+    }
+}

@@ -1,0 +1,101 @@
+//! `camelot run`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use camelot_run::{Context, Error, Project, Result, Run, Settings};
+use camelot_scheduler::OwnJob;
+use carpet_lang::action::Stream;
+use signal_hook::consts::SIGUSR1;
+
+use crate::messages::{context, note, print, quoted, tell};
+use crate::slurm::Slurm;
+use crate::{progress, signals};
+
+/// Run a model
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  camelot run examples/landslide.toml
+  camelot run examples/life.cpt --size 512x512 --steps 1000 --save alive=life.png
+  camelot run flow.cpt --load dem=dem.tif --load h=source.asc --steps 4000 --save h=h.tif
+  camelot run flow.toml --grid lab.toml --efficiency 0.8
+  camelot run flow.toml --slurm='--time 4:00:00 --nodes 2'")]
+pub struct Arguments {
+    /// A CARPET model, or a .toml run file whose settings the flags override
+    #[arg(value_name = "MODEL")]
+    file: PathBuf,
+    #[command(flatten)]
+    slurm: Slurm,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+pub fn run(Arguments { file, slurm, settings }: Arguments, job: Option<OwnJob>) -> Result {
+    let project = Project::open(&file, settings, &context(false, None))?;
+    carry_out(project, &slurm, job)
+}
+
+/// Takes a run to its end and writes its outputs, or has Slurm do that.
+pub fn carry_out(project: Project, slurm: &Slurm, job: Option<OwnJob>) -> Result {
+    let context = context(project.settings.quiet, job);
+    if slurm.is_asked_for() {
+        project.check(&context)?;
+        return slurm.submit_run(&project);
+    }
+    let stop = signals::early_stop()?;
+    let mut run = launch(project, context)?;
+    let stepped = step(&mut run, &stop);
+    run.conclude(stepped)?;
+    if !run.settings().quiet {
+        let summary = run.summary()?;
+        // Standard output is the model's own if it prints there.
+        match run.simulation().model().prints_to(Stream::Stdout) {
+            true => tell(summary.trim_end()),
+            false => print(&summary)?,
+        }
+    }
+    Ok(())
+}
+
+fn launch(project: Project, context: Context) -> Result<Run> {
+    let restart = project.settings.restart_file.clone().filter(|file| file.exists());
+    let run = project.launch(context)?;
+    if let Some(file) = restart.filter(|_| !run.settings().quiet) {
+        note(format_args!("going on from step {} in {}", run.step(), file.display()));
+    }
+    Ok(run)
+}
+
+fn step(run: &mut Run, stop: &Arc<AtomicBool>) -> Result {
+    signals::catch_interrupts(stop)?;
+    let wants_checkpoint = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGUSR1, wants_checkpoint.clone())?;
+    let Settings { steps, quiet, deadline, .. } = *run.settings();
+    let bar = progress::bar("step", steps.map(|steps| steps as u64), quiet);
+    run.start()?;
+    match run.deadline_complaint() {
+        Some(complaint) if deadline.is_some() => return Err(Error::Fault(complaint)),
+        // A model with a deadline of its own must still run on a slower machine.
+        complaint => complaint.into_iter().for_each(note),
+    }
+    while !run.is_over() && run.step() < i32::MAX {
+        if wants_checkpoint.swap(false, Ordering::Relaxed) {
+            run.checkpoint("SIGUSR1 asked for it")?;
+        }
+        if stop.load(Ordering::Relaxed) {
+            let path = quoted(&run.checkpoint("the run was interrupted")?.to_string_lossy());
+            let step = run.step();
+            return Err(Error::Interrupted(format!(
+                "at step {step}. To go on:\n  camelot resume {path}"
+            )));
+        }
+        run.advance(steps.unwrap_or(i32::MAX))?;
+        if !bar.is_hidden() && bar.elapsed() > Duration::from_millis(200) {
+            bar.set_message(format!("({})", run.rate()));
+            bar.set_position(run.step() as u64);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! What `sweep` and `fit` have in common.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use camelot_run::words::count;
+use camelot_run::{Error, Message, Project, Result, Settings};
+use camelot_scheduler::Kind;
+use camelot_study::{News, Study};
+use indicatif::ProgressBar;
+
+use crate::messages::{context, note, warn};
+use crate::slurm::Slurm;
+use crate::{progress, signals};
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// A CARPET model, or a .toml run file whose settings the flags override
+    #[arg(value_name = "MODEL")]
+    file: PathBuf,
+    /// Start afresh if the folder holds another study
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    pub slurm: Slurm,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+impl Common {
+    /// The project with the outputs of the flags alone, and the settings with the run file's too.
+    pub fn project(&self) -> Result<(Project, Settings)> {
+        let flags = Settings { out: None, ..self.settings.clone() };
+        let mut project = Project::open(&self.file, flags.clone(), &context(false, None))?;
+        if project.is_checkpoint() || flags.restart_file.is_some() {
+            return Err(Error::Usage(
+                "a study starts from a model, and keeps its own progress".into(),
+            ));
+        }
+        let Settings { save, every, records, report, checkpoint, checkpoint_every, .. } = flags;
+        let all = Settings { out: None, ..project.settings };
+        let rest = all.clone().without_outputs();
+        project.settings =
+            Settings { save, every, records, report, checkpoint, checkpoint_every, ..rest };
+        Ok((project, all))
+    }
+
+    /// `kind` names the default folder. The bar counts so many of `noun`.
+    pub fn study(
+        &self,
+        project: Project,
+        kind: &str,
+        (noun, total): (&'static str, usize),
+    ) -> Result<(Study, ProgressBar)> {
+        let (is_quiet, stem) =
+            (project.settings.quiet, project.path.file_stem().unwrap_or_default());
+        let usual = format!("{}-{kind}", stem.to_string_lossy());
+        let bar = progress::bar(noun, Some(total as u64), is_quiet || self.slurm.is_asked_for());
+        let shown = bar.clone();
+        let reporter = move |news: News| match news {
+            News::Done(done) => shown.set_position(done as u64),
+            News::Failed { member, cause } => {
+                warn(format_args!("{noun} {member} has failed: {cause}"))
+            }
+            News::TeamLost(cause) => warn(cause),
+            _ if is_quiet => {}
+            News::Resumed(done) => note(format_args!("going on after {}", count(done, noun))),
+            News::Packed { teams, cores } => note(format_args!(
+                "{} at a time, each on {}",
+                count(teams, noun),
+                count(cores, "core")
+            )),
+        };
+        // Every member would say the same.
+        let (terminal, said) = (context(is_quiet, None).listener, Mutex::new(HashSet::new()));
+        let listener = move |message: Message| match &message {
+            Message::Note(note)
+                if !said.lock().is_ok_and(|mut it| it.insert(note.text.clone())) => {}
+            Message::Event(event) if !matches!(event.kind, Kind::Warning | Kind::Failure) => {}
+            _ => terminal(message),
+        };
+        let stop = signals::early_stop()?;
+        signals::catch_interrupts(&stop)?;
+        let study = Study {
+            folder: self.settings.out.clone().unwrap_or(usual.into()),
+            project,
+            overwrites: self.overwrite,
+            stop,
+            listener: Arc::new(listener),
+            reporter: Arc::new(reporter),
+        };
+        Ok((study, bar))
+    }
+}

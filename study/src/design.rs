@@ -1,0 +1,234 @@
+//! The members of a sweep: every combination of a table's rows, listed values, samples and
+//! replicates. Each is worked out from its number, so their count takes no memory.
+
+use std::path::Path;
+
+use camelot_run::{Error, Result};
+use camelot_runtime::files::{Layer, Table};
+use carpet_lang::Ty;
+use carpet_lang::ir::Model;
+
+use crate::member::{Member, Role};
+use crate::vary::{Span, Values, Varied};
+
+const MOST_MEMBERS: usize = 100_000_000;
+
+#[derive(Debug)]
+pub struct Design {
+    /// The heading and the role of each of a member's values.
+    pub(crate) columns: Vec<(String, Role)>,
+    /// From the slowest to change to the fastest.
+    factors: Vec<Factor>,
+    replicates: usize,
+    seed: u64,
+    count: usize,
+}
+
+#[derive(Debug)]
+enum Factor {
+    Rows(Vec<Vec<String>>),
+    Spaced(Span, Ty, usize),
+    Samples(Vec<(Span, Ty)>, usize),
+}
+
+impl Design {
+    pub fn new(
+        model: &Model,
+        (varied, table): (&[Varied], Option<&Path>),
+        (samples, replicates): (Option<usize>, usize),
+        seed: u64,
+    ) -> Result<Design> {
+        let mut design = Design { columns: vec![], factors: vec![], replicates, seed, count: 0 };
+        table.map_or(Ok(()), |table| design.add_table(model, table))?;
+        let (mut names, mut ranges) = (Vec::new(), Vec::new());
+        for each in varied {
+            let (ty, column) = (each.check(model)?, (each.name.clone(), Role::Parameter));
+            design.factors.push(match &each.values {
+                Values::Listed(all) => {
+                    Factor::Rows(all.iter().map(|it| vec![it.clone()]).collect())
+                }
+                Values::Spaced(span, count) => Factor::Spaced(*span, ty, *count),
+                Values::Any(span) => {
+                    (names.push(column), ranges.push((*span, ty)));
+                    continue;
+                }
+            });
+            design.columns.push(column);
+        }
+        match (samples, names.first()) {
+            (Some(count), Some(_)) => design.factors.push(Factor::Samples(ranges, count)),
+            (None, None) => {}
+            (Some(_), None) => {
+                return Err(Error::Usage(
+                    "`--samples` needs a range, as in `--vary p=0.1:0.9`".into(),
+                ));
+            }
+            (None, Some((name, _))) => {
+                return Err(Error::Usage(format!(
+                    "`--vary {name}` has a range, so give `--samples N`, or a count as in LOW:HIGH:9"
+                )));
+            }
+        }
+        design.columns.extend(names);
+        check_distinct(&design.columns)?;
+        design.count =
+            design.factors.iter().map(Factor::len).fold(replicates, usize::saturating_mul);
+        match design.count {
+            ..=MOST_MEMBERS => Ok(design),
+            _ => Err(Error::Usage(format!("a sweep has at most {MOST_MEMBERS} members"))),
+        }
+    }
+
+    /// A heading is a parameter, a substate whose file is named, or `seed`. Others are labels,
+    /// unless they look like a slip.
+    fn add_table(&mut self, model: &Model, path: &Path) -> Result {
+        let table = Table::read_with(path, |cell| camelot_rasters::is_readable(cell.as_ref()))?;
+        let mut columns = Vec::new();
+        for (index, heading) in table.header().iter().enumerate() {
+            let Some((name, role)) = role_of(model, heading).map_err(Error::at(path))? else {
+                continue;
+            };
+            let number = |ty: Ty| table.column(index, |it| ty.parse(it).map(|_| it.to_owned()));
+            columns.push(match role {
+                Role::Parameter => number(camelot_runtime::parameter(model, &name)?.0)?,
+                Role::Seed => number(Ty::U64)?,
+                Role::Label => table.words(index),
+                Role::Input => {
+                    table.column(index, |_| Ok(()))?;
+                    let files = table.words(index).into_iter().map(|it| it.replace('\\', "/"));
+                    files.map(|file| path.with_file_name(file).display().to_string()).collect()
+                }
+            });
+            self.columns.push((name, role));
+        }
+        if self.columns.iter().all(|column| column.1 == Role::Label) {
+            return Err(Error::at(path)("no heading names a parameter, a substate or `seed`"));
+        }
+        let row = |row: usize| columns.iter().map(|column| column[row].clone()).collect();
+        self.factors.push(Factor::Rows((0..columns[0].len()).map(row).collect()));
+        Ok(())
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// They count from 1.
+    pub fn member(&self, number: usize) -> Member {
+        let (mut rest, mut parts) = ((number - 1) / self.replicates, Vec::new());
+        for factor in self.factors.iter().rev() {
+            parts.push(factor.values(rest % factor.len(), self.seed));
+            rest /= factor.len();
+        }
+        let values = self.columns.iter().cloned().zip(parts.into_iter().rev().flatten());
+        let values: Vec<_> = values.map(|((name, role), value)| (name, role, value)).collect();
+        let given =
+            values.iter().find(|it| it.1 == Role::Seed).and_then(|it| Ty::U64.parse(&it.2).ok());
+        let seed = match given {
+            Some(seed) if self.replicates == 1 => seed,
+            _ => derived_seed(given.unwrap_or(self.seed), number),
+        };
+        Member { number, seed, values }
+    }
+
+    /// The files that its table names.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &String> {
+        let rows = self.factors.iter().take(1).flat_map(|first| match first {
+            Factor::Rows(rows) => &rows[..],
+            _ => &[],
+        });
+        let cells = rows.flat_map(|row| row.iter().zip(&self.columns));
+        cells.filter(|(_, column)| column.1 == Role::Input).map(|(file, _)| file)
+    }
+}
+
+pub(crate) fn check_distinct(columns: &[(String, Role)]) -> Result {
+    let is_again = |&index: &usize| columns[..index].contains(&columns[index]);
+    match (0..columns.len()).find(is_again) {
+        Some(index) => Err(Error::Usage(format!("`{}` is varied twice", columns[index].0))),
+        None => Ok(()),
+    }
+}
+
+/// `None` for the columns that a sweep itself adds to its table.
+fn role_of(model: &Model, heading: &str) -> Result<Option<(String, Role)>, String> {
+    let parameters = model.parameters().map(|each| &*each.name);
+    let names: Vec<_> = parameters.chain(model.substates.iter().map(|each| &*each.name)).collect();
+    let (stem, index) = heading.split_at(heading.find('[').unwrap_or(heading.len()));
+    let exact = names.iter().find(|name| **name == stem.trim());
+    if let Some(name) = exact.or(names.iter().find(|name| name.eq_ignore_ascii_case(stem.trim()))) {
+        let name = format!("{name}{index}");
+        let is_parameter = camelot_runtime::parameter(model, &name).is_ok();
+        if !is_parameter {
+            Layer::find(model, &name).map_err(|error| error.to_string())?;
+        }
+        return Ok(Some((name, if is_parameter { Role::Parameter } else { Role::Input })));
+    }
+    let is_recorded = model.series.iter().any(|name| name == heading);
+    match &*heading.to_lowercase() {
+        "seed" => Ok(Some(("seed".into(), Role::Seed))),
+        "" | "member" | "status" | "stopped_by" | "steps" | "error" => Ok(None),
+        _ if is_recorded || heading.starts_with("cells ") => Ok(None),
+        "name" | "label" | "note" | "id" => Ok(Some((heading.into(), Role::Label))),
+        _ => Err(format!(
+            "`{heading}` is no parameter or substate; {}",
+            carpet_lang::diagnostic::did_you_mean(heading, names).unwrap_or(
+                "a column of your own can be headed `name`, `label`, `note` or `id`".into()
+            )
+        )),
+    }
+}
+
+impl Factor {
+    fn len(&self) -> usize {
+        match self {
+            Factor::Rows(rows) => rows.len(),
+            Factor::Spaced(.., count) | Factor::Samples(_, count) => *count,
+        }
+    }
+
+    fn values(&self, index: usize, seed: u64) -> Vec<String> {
+        match self {
+            Factor::Rows(rows) => rows[index].clone(),
+            Factor::Spaced(span, ty, count) => {
+                vec![span.at(index as f64 / (count - 1).max(1) as f64, *ty)]
+            }
+            // A Latin hypercube: on each axis, every one of `count` strata has one sample.
+            Factor::Samples(spans, count) => {
+                let draw = |(axis, (span, ty)): (usize, &(Span, Ty))| {
+                    let key = hash([seed, axis as u64, 0]);
+                    let within = (hash([key, index as u64, 1]) >> 11) as f64 / (1u64 << 53) as f64;
+                    span.drawn((shuffled(index, *count, key) as f64 + within) / *count as f64, *ty)
+                };
+                spans.iter().enumerate().map(draw).collect()
+            }
+        }
+    }
+}
+
+fn hash(words: [u64; 3]) -> u64 {
+    let digest = blake3::hash(words.map(u64::to_le_bytes).as_flattened());
+    u64::from_le_bytes(digest.as_bytes().as_chunks().0[0])
+}
+
+/// Where a random permutation of `0..count` takes `index`: a Feistel network on enough bits,
+/// applied until the result is in range.
+fn shuffled(index: usize, count: usize, key: u64) -> usize {
+    let half = count.ilog2() / 2 + 1;
+    let (mask, mut place) = ((1 << half) - 1, index as u64);
+    loop {
+        for round in 2..8 {
+            let (left, right) = (place >> half, place & mask);
+            place = right << half | (left ^ hash([key, right, round]) & mask);
+        }
+        if place < count as u64 {
+            return place as usize;
+        }
+    }
+}
+
+/// No two members have the same, and each has few enough digits for a spreadsheet.
+fn derived_seed(seed: u64, member: usize) -> u64 {
+    hash([seed, 0, u64::MAX]).wrapping_add((member as u64).wrapping_mul(0x9e37_79b9_7f4b))
+        % (1 << 48)
+}

@@ -1,0 +1,276 @@
+//! Searches for the parameters that best match what was observed, by a seeded particle swarm.
+
+use std::borrow::Borrow;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use argmin::core::{CostFunction, Executor};
+use argmin::solver::particleswarm::ParticleSwarm;
+use camelot_run::words::{as_text, exact};
+use camelot_run::{Context, Error, Project, Result, Run, Settings};
+use carpet_lang::Ty;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rand_xoshiro::rand_core::SeedableRng;
+
+use crate::design::check_distinct;
+use crate::ledger::Ledger;
+use crate::maps::Canvas;
+use crate::measure::MapRequest;
+use crate::member::{Findings, Member, Outcome, Role};
+use crate::observed::Footprint;
+use crate::pool::Pool;
+use crate::tally::csv_line;
+use crate::teams::teams;
+use crate::vary::{Span, Values, Varied};
+use crate::{News, Study};
+
+const PRODUCTS: [&str; 4] = ["best.toml", "history.csv", "history.png", "best.png"];
+/// The swarm's inertia, and its pulls towards each particle's own best and the best of all. They
+/// settle it sooner than the usual ones, as a few hundred runs call for.
+const WEIGHTS: [f64; 3] = [0.45, 1.3, 1.7];
+
+pub struct Fit {
+    pub varied: Vec<Varied>,
+    /// The condition, and the file of the observed footprint.
+    pub footprint: Option<MapRequest>,
+    pub targets: Vec<Target>,
+    pub evaluations: usize,
+    /// Those that the best run file is to have.
+    pub outputs: Settings,
+}
+
+/// The value at which a recorded series should end.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub name: String,
+    pub value: f64,
+}
+
+pub struct Fitted {
+    pub best: Vec<(String, String)>,
+    pub overlap: Option<f64>,
+    /// For each target, the best run's series.
+    pub series: Vec<Vec<(i32, f64)>>,
+    /// Of each evaluation; infinite if it failed.
+    pub misfits: Vec<f64>,
+    pub written: Vec<PathBuf>,
+}
+
+struct Search<'a> {
+    fit: &'a Fit,
+    study: &'a Study,
+    spans: Vec<(Span, Ty)>,
+    ledger: Ledger,
+    pool: Pool,
+    history: Vec<(Member, Outcome)>,
+    stopped: Result,
+}
+
+impl Fit {
+    /// Refuses what is wrong with every evaluation, and gives each parameter's range.
+    pub fn check(&self, study: &Study) -> Result<Vec<(Span, Ty)>> {
+        let (project, model) = (&study.project, &study.project.model);
+        project.check(&Context { needs_end: true, ..Context::default() })?;
+        self.footprint.iter().try_for_each(|it| it.measure.check(model).map(drop))?;
+        self.targets.iter().try_for_each(|it| camelot_run::series(model, &it.name).map(drop))?;
+        check_distinct(
+            &self.varied.iter().map(|it| (it.name.clone(), Role::Parameter)).collect::<Vec<_>>(),
+        )?;
+        let span = |each: &Varied| match each.values {
+            Values::Any(span) => Ok((span, each.check(model)?)),
+            _ => Err(Error::Usage(format!(
+                "`fit` searches a range, as in `--vary {}=0.1:0.9`",
+                each.name
+            ))),
+        };
+        self.varied.iter().map(span).collect()
+    }
+
+    pub fn run(&self, study: &Study) -> Result<Fitted> {
+        let (spans, project) = (self.check(study)?, &study.project);
+        let canvas = Canvas::of(project.clone())?;
+        let observed =
+            self.footprint.as_ref().map(|it| Footprint::read(it, &project.model, &canvas));
+        let observed = observed.transpose()?.map(Arc::new);
+        let inputs =
+            [project.inputs(), self.footprint.iter().map(|it| it.file.clone()).collect()].concat();
+        let design =
+            format!("{:?}", (&self.varied, &self.footprint, &self.targets, self.evaluations));
+        let ledger = Ledger::open(study, &design, &inputs, &PRODUCTS)?;
+
+        let particles =
+            (2 * ((self.evaluations as f64).sqrt() / 2.2).round() as usize).clamp(1, 64);
+        let particles = particles.min(self.evaluations);
+        let compared = self.footprint.clone().map(|it| it.measure).zip(observed.clone());
+        let size = canvas.size;
+        let examine = move |run: &mut Run| {
+            let overlaps =
+                compared.iter().map(|(measure, it)| Ok(it.overlap(&measure.take(run, size)?)));
+            Ok(Findings { numbers: overlaps.collect::<Result<_>>()?, ..Findings::default() })
+        };
+        let pool = Pool::new(study, teams(study, project, particles)?, Arc::new(examine), true)?;
+        let search =
+            Search { fit: self, study, spans, ledger, pool, history: vec![], stopped: Ok(()) };
+        let Search { history, stopped, ledger: _lock, .. } = search.swarm(particles)?;
+
+        let [best_file, history_file, _, picture] = PRODUCTS.map(|name| study.folder.join(name));
+        let misfits: Vec<_> =
+            history.iter().map(|(_, outcome)| self.misfit(study, outcome)).collect();
+        self.write_history(study, &history, &history_file)?;
+        let best = history
+            .iter()
+            .zip(&misfits)
+            .filter(|it| it.1.is_finite())
+            .min_by(|a, b| a.1.total_cmp(b.1));
+        let Some(((member, outcome), _)) = best else {
+            let cause = history.first().and_then(|(_, outcome)| outcome.error.clone());
+            let cause = cause.unwrap_or("it recorded no finite value for a target".into());
+            return Err(stopped
+                .err()
+                .unwrap_or(Error::Fault(format!("every evaluation failed; the first: {cause}"))));
+        };
+        let best = member.alone(project);
+        let mut settings = self.outputs.clone().over(best.settings.clone());
+        settings
+            .map_paths(Path::to_owned, |it| study.folder.join(it.file_name().unwrap_or_default()));
+        settings.write_run_file(&best_file, &best.path)?;
+        stopped?;
+
+        let mut run = self.repeat(study, best)?;
+        let mut written = vec![best_file, history_file];
+        if let Some((request, observed)) = self.footprint.as_ref().zip(observed) {
+            observed.draw(&request.measure.take(&mut run, size)?, &canvas, &picture)?;
+            written.push(picture);
+        }
+        Ok(Fitted {
+            best: member.values.iter().map(|it| (it.0.clone(), it.2.clone())).collect(),
+            overlap: outcome.findings.numbers.first().copied(),
+            series: self
+                .targets
+                .iter()
+                .map(|it| Ok(run.record(&it.name)?.into()))
+                .collect::<Result<_>>()?,
+            misfits,
+            written,
+        })
+    }
+
+    /// Only scores are kept of the evaluations, so the best is run again for its picture.
+    fn repeat(&self, study: &Study, best: Project) -> Result<Run> {
+        let mut run = best.launch(Context::default())?;
+        run.simulation().mute();
+        let stepped = crate::member::step(&mut run, &study.stop, false);
+        run.conclude(stepped).map(|()| run)
+    }
+
+    /// One less the overlap, plus each target's relative error.
+    fn misfit(&self, study: &Study, outcome: &Outcome) -> f64 {
+        let errors = self.targets.iter().map(|target| {
+            let error = last(study, outcome, target).unwrap_or(f64::NAN) - target.value;
+            (error / if target.value == 0.0 { 1.0 } else { target.value }).abs()
+        });
+        let misfit: f64 = outcome.findings.numbers.iter().map(|it| 1.0 - it).chain(errors).sum();
+        if outcome.error.is_none() && misfit.is_finite() { misfit } else { f64::INFINITY }
+    }
+
+    fn write_history(&self, study: &Study, history: &[(Member, Outcome)], path: &Path) -> Result {
+        let names = self.varied.iter().map(|it| it.name.clone()).chain(["misfit".into()]);
+        let names = names.chain(self.footprint.iter().map(|_| "overlap".into()));
+        let names = names.chain(self.targets.iter().map(|it| as_text(&it.name)));
+        let headings: Vec<_> =
+            ["evaluation".into()].into_iter().chain(names).chain(["error".into()]).collect();
+        let rows = history.iter().map(|(member, outcome)| {
+            let overlap = self.footprint.iter().map(|_| outcome.findings.numbers.first().copied());
+            let results = [Some(self.misfit(study, outcome)).filter(|it| it.is_finite())]
+                .into_iter()
+                .chain(overlap);
+            let results = results.chain(self.targets.iter().map(|it| last(study, outcome, it)));
+            let mut row = vec![member.number.to_string()];
+            row.extend(member.values.iter().map(|it| it.2.clone()));
+            row.extend(results.map(|result| result.map(exact).unwrap_or_default()));
+            row.push(outcome.error.as_deref().map(as_text).unwrap_or_default());
+            row
+        });
+        let mut lines = [headings].into_iter().chain(rows).map(|row| csv_line(&row));
+        Ok(camelot_rasters::write_file(path, |file| lines.try_for_each(|it| file.write_all(&it)))?)
+    }
+}
+
+fn last(study: &Study, outcome: &Outcome, target: &Target) -> Option<f64> {
+    *outcome.records.get(camelot_run::series(&study.project.model, &target.name).ok()?)?
+}
+
+impl Search<'_> {
+    fn swarm(self, particles: usize) -> Result<Self> {
+        let (axes, rounds) = (self.spans.len(), self.fit.evaluations / particles);
+        let random =
+            Xoshiro256PlusPlus::seed_from_u64(self.study.project.settings.seed.unwrap_or(1));
+        let search = RefCell::new(self);
+        let flown = ParticleSwarm::new((vec![0.0f64; axes], vec![1.0; axes]), particles)
+            .with_rng_generator(random)
+            .with_inertia_factor(WEIGHTS[0])
+            .and_then(|swarm| swarm.with_cognitive_factor(WEIGHTS[1]))
+            .and_then(|swarm| swarm.with_social_factor(WEIGHTS[2]))
+            .and_then(|swarm| {
+                Executor::new(Cost(&search), swarm)
+                    .configure(|it| it.max_iters(rounds as u64 - 1))
+                    .run()
+                    .map(drop)
+            });
+        let search = search.into_inner();
+        match flown {
+            Err(error) if search.stopped.is_ok() => Err(Error::Fault(error.to_string())),
+            _ => Ok(search),
+        }
+    }
+
+    /// The swarm always takes the same course, so what the ledger has is not run again.
+    fn evaluate(&mut self, points: Vec<&Vec<f64>>) -> Result<Vec<f64>> {
+        let Search { fit, study, spans, ledger, pool, history, .. } = self;
+        let (first, seed) = (history.len() + 1, study.project.settings.seed.unwrap_or(1));
+        let members = points.into_iter().zip(first..).map(|(point, number)| {
+            let values = fit.varied.iter().zip(&*spans).zip(point);
+            let values = values.map(|((it, (span, ty)), &at)| {
+                (it.name.clone(), Role::Parameter, span.drawn(at, *ty))
+            });
+            Member { number, seed, values: values.collect() }
+        });
+        let members: Vec<_> = members.collect();
+        let mut outcomes: Vec<Option<Outcome>> =
+            members.iter().map(|it| ledger.get(it.number)).collect();
+        let new = members.iter().zip(&outcomes).filter(|it| it.1.is_none()).map(|it| it.0.clone());
+        pool.run(new.collect::<Vec<_>>().into_iter(), |news| {
+            let Some((member, outcome)) = news else { return Ok(()) };
+            outcome.error.iter().for_each(|cause| (study.reporter)(News::Failed { member, cause }));
+            ledger.put(member, &outcome)?;
+            outcomes[member - first] = Some(outcome);
+            (study.reporter)(News::Done(first - 1 + outcomes.iter().flatten().count()));
+            Ok(())
+        })?;
+        history.extend(members.into_iter().zip(outcomes.into_iter().flatten()));
+        Ok(history[first - 1..].iter().map(|(_, outcome)| fit.misfit(study, outcome)).collect())
+    }
+}
+
+struct Cost<'a, 'b>(&'a RefCell<Search<'b>>);
+
+impl CostFunction for Cost<'_, '_> {
+    type Param = Vec<f64>;
+    type Output = f64;
+
+    fn cost(&self, point: &Vec<f64>) -> Result<f64, argmin::core::Error> {
+        Ok(self.bulk_cost(&[point])?[0])
+    }
+
+    fn bulk_cost<P: Borrow<Vec<f64>>>(
+        &self,
+        points: &[P],
+    ) -> Result<Vec<f64>, argmin::core::Error> {
+        let mut search = self.0.borrow_mut();
+        search.evaluate(points.iter().map(Borrow::borrow).collect()).map_err(|error| {
+            search.stopped = Err(error);
+            argmin::core::Error::msg("it has stopped")
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! Writes a study's maps.
+
+use std::path::Path;
+
+use camelot_rasters::{Band, Georef, Kind, Layout, Look, Summary};
+use camelot_run::{Error, Project, Result};
+use camelot_runtime::files::{Layer, real_path};
+
+/// What all the maps of a study share.
+pub struct Canvas {
+    pub size: [usize; 3],
+    pub georef: Option<Georef>,
+    project: Project,
+}
+
+impl Canvas {
+    /// That of one member.
+    pub fn of(project: Project) -> Result<Canvas> {
+        let (world, georef) = project.world()?;
+        project
+            .settings
+            .shade
+            .iter()
+            .try_for_each(|it| Layer::single(&project.model, it).map(drop))?;
+        Ok(Canvas { size: world.size, georef, project })
+    }
+
+    pub fn cells(&self) -> usize {
+        self.size.iter().product()
+    }
+
+    fn layout(&self, path: &Path, kind: Kind, look: Look) -> Layout {
+        let settings = &self.project.settings;
+        let shaded = settings.shade.is_some() && camelot_rasters::is_picture(path);
+        Layout {
+            shape: self.size[..self.project.model.dimension].iter().rev().copied().collect(),
+            components: None,
+            kind,
+            georef: self.georef.clone(),
+            look: Look { slice: settings.slice, shaded, ..look },
+        }
+    }
+
+    /// Refuses files that cannot be written, or would take the place of others of the study's.
+    pub fn check(&self, files: &[&Path], inputs: &[&Path]) -> Result {
+        for (index, &file) in files.iter().enumerate() {
+            if inputs.iter().chain(&files[..index]).any(|other| real_path(other) == real_path(file))
+            {
+                return Err(Error::at(file)("the study reads or writes it already"));
+            }
+            camelot_rasters::check_writable(file, &self.layout(file, Kind::F64, Look::default()))?;
+        }
+        Ok(())
+    }
+
+    /// NaN stands for NODATA. A picture is drawn over the terrain as it is at step 0.
+    pub fn write(&self, path: &Path, values: &[f64], kind: Kind, look: Look) -> Result {
+        let finite = || values.iter().copied().filter(|value| value.is_finite());
+        let missing: Vec<_> = values.iter().map(|value| value.is_nan()).collect();
+        let summary = Summary {
+            min: finite().fold(f64::MAX, f64::min),
+            max: finite().fold(f64::MIN, f64::max),
+            any_missing: missing.contains(&true),
+        };
+        let known = values.iter().map(|&value| if value.is_nan() { 0.0 } else { value });
+        let values = match kind {
+            Kind::U8 => known.map(|value| value as u8).collect(),
+            _ => known.flat_map(f64::to_ne_bytes).collect(),
+        };
+        let (band, layout) = (Band { values, missing }, self.layout(path, kind, look));
+        let mut writer = camelot_rasters::create(path, &layout, &summary)?;
+        match self.project.settings.shade.as_ref().filter(|_| layout.look.shaded) {
+            Some(terrain) => writer.write_over(&band, &self.heights(terrain)?)?,
+            None => writer.write(&band)?,
+        }
+        Ok(writer.finish()?)
+    }
+
+    fn heights(&self, terrain: &str) -> Result<Vec<f64>> {
+        let mut project = self.project.clone();
+        project.settings = project.settings.without_outputs().on_this_machine();
+        let mut run = project.launch(Default::default())?;
+        run.simulation().mute();
+        run.start()?;
+        run.cells(terrain)
+    }
+}

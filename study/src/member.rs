@@ -1,0 +1,155 @@
+//! One run of a study.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use camelot_run::{Context, Crew, Error, Project, Result, Run};
+use camelot_scheduler::Nodes;
+use carpet_lang::action::{Action, Stream};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::Study;
+use crate::ledger::Ledger;
+
+/// A member that has run for less than this is begun again, not saved.
+const WORTH_SAVING: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    /// From 1.
+    pub number: usize,
+    pub seed: u64,
+    pub(crate) values: Vec<(String, Role, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Parameter,
+    Input,
+    Seed,
+    Label,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    pub stopped_by: String,
+    pub steps: i32,
+    pub error: Option<String>,
+    /// The last value of each of the model's series.
+    pub records: Vec<Option<f64>>,
+    pub findings: Findings,
+}
+
+/// What the study takes from a member that has succeeded.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Findings {
+    pub numbers: Vec<f64>,
+    pub grids: Vec<ByteBuf>,
+}
+
+pub type Examiner = dyn Fn(&mut Run) -> Result<Findings> + Send + Sync;
+
+impl Member {
+    /// The study's project with this member's values.
+    pub fn alone(&self, base: &Project) -> Project {
+        let with = |role: Role| {
+            let values = self.values.iter().filter(move |each| each.1 == role);
+            values.map(|(name, _, value)| (name.clone(), value.clone()))
+        };
+        let own = camelot_run::Settings {
+            seed: Some(self.seed),
+            set: with(Role::Parameter).collect(),
+            load: with(Role::Input).map(|(name, file)| (name, file.into())).collect(),
+            ..Default::default()
+        };
+        let mut project = base.clone();
+        project.settings = own.over(project.settings);
+        project
+    }
+
+    /// A model that is muted prints and writes nothing. Only [`Error::Nodes`] and
+    /// [`Error::Interrupted`] are errors here: any other is the member's outcome.
+    pub(crate) fn run(
+        &self,
+        (study, is_muted): (&Study, bool),
+        (team, crew): (&Option<Nodes>, &mut Option<Crew>),
+        examine: &Examiner,
+    ) -> Result<Outcome> {
+        let mut outcome = Outcome { stopped_by: "fault".into(), ..Outcome::default() };
+        let context = Context {
+            listener: study.listener.clone(),
+            nodes: team.clone(),
+            crew: crew.take(),
+            ..Context::default()
+        };
+        let attempt = self.launch(study, is_muted, context).and_then(|mut run| {
+            let stepped = step(&mut run, &study.stop, true);
+            let stopped_by = run.stopped_by(&stepped);
+            outcome.steps = run.step();
+            let last = |name: &String| Some(run.record(name).ok()?.last()?.1);
+            outcome.records = study.project.model.series.iter().map(last).collect();
+            run.conclude(stepped)?;
+            (outcome.findings, outcome.stopped_by) = (examine(&mut run)?, stopped_by.into());
+            *crew = Some(run.disband());
+            Ok(())
+        });
+        match attempt {
+            Err(error @ (Error::Nodes(_) | Error::Interrupted(_))) => Err(error),
+            _ => Ok(Outcome { error: attempt.err().map(|error| error.to_string()), ..outcome }),
+        }
+    }
+
+    fn launch(&self, study: &Study, is_muted: bool, mut context: Context) -> Result<Run> {
+        let (mut project, number) = (self.alone(&study.project), self.number.to_string());
+        let (own, progress) = (study.folder.join(&number), Ledger::folder_in(&study.folder));
+        let (model, mut has_files) = (project.model.clone(), false);
+        project.settings.map_paths(Path::to_owned, |file| match file.to_str() {
+            Some(name) if name.contains("{member}") => name.replace("{member}", &number).into(),
+            _ => {
+                has_files = true;
+                own.join(file.file_name().unwrap_or_default())
+            }
+        });
+        let prints = !is_muted && model.prints_to(Stream::Stdout);
+        let writes =
+            |(_, action): &(_, Action)| matches!(action, Action::Open { .. } | Action::Save(_));
+        has_files |= prints || !is_muted && model.actions.iter().any(writes);
+        let restart_file: PathBuf = progress.join(format!("{number}.ckpt"));
+        if prints {
+            let (path, mut options) = (own.join("printed.txt"), File::options());
+            options
+                .create(true)
+                .write(true)
+                .append(restart_file.exists())
+                .truncate(!restart_file.exists());
+            let file = std::fs::create_dir_all(&own).and_then(|()| options.open(&path));
+            context.console = Some(Box::new(file.map_err(Error::at(&path))?));
+        }
+        project.settings.out = Some(if has_files { own } else { progress });
+        project.settings.restart_file = Some(restart_file);
+        let mut run = project.launch(context)?;
+        if is_muted {
+            run.simulation().mute();
+        }
+        Ok(run)
+    }
+}
+
+/// Takes a run to its end, unless it is told to stop. If it `saves`, it can then go on later.
+pub fn step(run: &mut Run, stop: &AtomicBool, saves: bool) -> Result {
+    let (began, end) = (Instant::now(), run.settings().steps.unwrap_or(i32::MAX));
+    run.start()?;
+    while !run.is_over() && run.step() < end {
+        if stop.load(Ordering::Relaxed) {
+            if saves && began.elapsed() > WORTH_SAVING {
+                run.checkpoint("the study was interrupted")?;
+            }
+            return Err(Error::Interrupted("the same command goes on from here".into()));
+        }
+        run.advance(end)?;
+    }
+    Ok(())
+}

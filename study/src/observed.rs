@@ -1,0 +1,74 @@
+//! An observed footprint, and how a simulated one compares.
+
+use std::path::Path;
+
+use camelot_rasters::{ColourMap, Kind, Look};
+use camelot_run::{Error, Result};
+use camelot_runtime::files::numbers;
+use carpet_lang::Ty;
+use carpet_lang::ir::Model;
+
+use crate::maps::Canvas;
+use crate::measure::MapRequest;
+
+/// A flag for each cell.
+pub struct Footprint(Vec<u8>);
+
+impl Footprint {
+    /// A file with one value besides 0 is a mask. To any other the condition is applied.
+    pub fn read(
+        MapRequest { measure, file }: &MapRequest,
+        model: &Model,
+        canvas: &Canvas,
+    ) -> Result<Footprint> {
+        let mut reader = camelot_rasters::open(file)?;
+        let header = reader.header();
+        let size = [0, 1, 2].map(|axis| header.shape.iter().rev().nth(axis).copied().unwrap_or(1));
+        if size != canvas.size {
+            let [own, wanted] = [size, canvas.size].map(|size| model.show_size(size));
+            return Err(Error::at(file)(format!("it has {own} cells, but the grid has {wanted}")));
+        }
+        if let Some((own, wanted)) = header.georef.as_ref().zip(canvas.georef.as_ref())
+            && !own.agrees_with(wanted)
+        {
+            return Err(Error::at(file)(format!("it has {own}, but the map has {wanted}")));
+        }
+        let band = reader.read(canvas.cells(), Kind::F64)?;
+        let values = numbers(Ty::F64, &band.values, bytemuck::cast_slice(&band.missing));
+        let is_marked = |value: &&f64| **value != 0.0 && !value.is_nan();
+        let mark = values.iter().find(is_marked);
+        let flags = match values.iter().filter(is_marked).all(|value| Some(value) == mark) {
+            true => values.iter().map(|value| is_marked(&value).into()).collect(),
+            false => measure.flags(&values, measure.check(model)?),
+        };
+        match flags.contains(&1) {
+            true => Ok(Footprint(flags)),
+            false => Err(Error::at(file)(format!("it has no cell with {measure}"))),
+        }
+    }
+
+    /// Intersection over union.
+    pub fn overlap(&self, simulated: &[u8]) -> f64 {
+        let count = |join: fn(u8, u8) -> u8| {
+            self.0.iter().zip(simulated).map(|(&a, &b)| u64::from(join(a, b))).sum::<u64>() as f64
+        };
+        count(|a, b| a & b) / count(|a, b| a | b)
+    }
+
+    pub fn draw(&self, simulated: &[u8], canvas: &Canvas, path: &Path) -> Result {
+        let classes = self
+            .0
+            .iter()
+            .zip(simulated)
+            .map(|(&a, &b)| [f64::NAN, 1.0, 3.0, 2.0][usize::from(a + 2 * b)]);
+        let look = Look {
+            title: "simulated and observed".into(),
+            caption: format!("overlap {:.3}", self.overlap(simulated)),
+            colours: ColourMap::Viridis,
+            range: Some([1.0, 3.0]),
+            classes: ["observed", "both", "simulated"].map(String::from).into(),
+            ..Look::default()
+        };
+        canvas.write(path, &classes.collect::<Vec<_>>(), Kind::U8, look)
+    }
+}

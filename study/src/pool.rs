@@ -1,0 +1,117 @@
+//! A thread for each team, which runs one member after another on the same nodes.
+
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use camelot_run::{Error, Result};
+use camelot_scheduler::Nodes;
+
+use crate::member::{Examiner, Member, Outcome};
+use crate::{News, Study};
+
+/// A team gives up when its nodes have failed for so many members in a row.
+const STRIKES: usize = 2;
+
+pub struct Pool {
+    study: Study,
+    queue: Option<Sender<Member>>,
+    reports: Receiver<(Member, Result<Outcome>)>,
+    workers: Vec<JoinHandle<()>>,
+}
+
+impl Pool {
+    pub fn new(
+        study: &Study,
+        teams: Vec<Option<Nodes>>,
+        examine: Arc<Examiner>,
+        is_muted: bool,
+    ) -> Result<Pool> {
+        let ((queue, waiting), (outbox, reports)) = (channel::<Member>(), channel());
+        let waiting = Arc::new(Mutex::new(waiting));
+        let mut study = study.clone();
+        study.project.settings.threads.get_or_insert(1);
+        let mut pool = Pool { study, queue: Some(queue), reports, workers: Vec::new() };
+        for team in teams {
+            let (study, waiting) = (pool.study.clone(), waiting.clone());
+            let (outbox, examine) = (outbox.clone(), examine.clone());
+            pool.workers.push(camelot_runtime::spawn(move || {
+                let (mut crew, mut strikes) = (None, 0);
+                while strikes < STRIKES && !study.stop.load(Ordering::Relaxed) {
+                    let Some(member) = waiting.lock().ok().and_then(|it| it.recv().ok()) else {
+                        break;
+                    };
+                    let outcome = member.run((&study, is_muted), (&team, &mut crew), &*examine);
+                    strikes = if matches!(outcome, Err(Error::Nodes(_))) { strikes + 1 } else { 0 };
+                    let _ = outbox.send((member, outcome));
+                }
+            })?);
+        }
+        Ok(pool)
+    }
+
+    /// Runs these members, and hands each outcome over as it comes. `hear` is also called, with
+    /// none, a few times a second.
+    pub fn run(
+        &mut self,
+        members: impl Iterator<Item = Member>,
+        mut hear: impl FnMut(Option<(usize, Outcome)>) -> Result,
+    ) -> Result {
+        let (mut members, mut pending, mut last_loss) = (members.peekable(), 0, String::new());
+        while pending > 0 || members.peek().is_some() {
+            if self.study.stop.load(Ordering::Relaxed) {
+                self.queue = None;
+            }
+            // Enough wait for the teams to stay busy while this thread has no core.
+            let room = (8 * self.workers.len()).saturating_sub(pending);
+            for member in members.by_ref().take(room) {
+                pending += 1;
+                self.enqueue(member);
+            }
+            match self.reports.recv_timeout(Duration::from_millis(100)) {
+                Ok((member, Ok(outcome))) => {
+                    pending -= 1;
+                    hear(Some((member.number, outcome)))?
+                }
+                Ok((member, Err(Error::Nodes(cause)))) => {
+                    (self.study.reporter)(News::TeamLost(&format!(
+                        "member {}: {cause}",
+                        member.number
+                    )));
+                    last_loss = cause;
+                    self.enqueue(member);
+                }
+                Ok((_, Err(_))) | Err(RecvTimeoutError::Timeout) => hear(None)?,
+                Err(_) if self.study.stop.load(Ordering::Relaxed) => {
+                    return Err(Error::Interrupted("the same command goes on from here".into()));
+                }
+                Err(_) => {
+                    return Err(Error::Nodes(format!("no nodes are left; the last: {last_loss}")));
+                }
+            }
+            // One that has panicked would leave its member pending for ever.
+            for worker in self.workers.extract_if(.., |worker| worker.is_finished()) {
+                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            }
+        }
+        Ok(())
+    }
+
+    fn enqueue(&self, member: Member) {
+        // If no team is left, the missing report says so.
+        let _ = self.queue.as_ref().map(|queue| queue.send(member));
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let was_stopped = self.study.stop.swap(true, Ordering::Relaxed);
+        self.queue = None;
+        self.workers.drain(..).for_each(|worker| drop(worker.join()));
+        if !was_stopped {
+            self.study.stop.store(false, Ordering::Relaxed);
+        }
+    }
+}

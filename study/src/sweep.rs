@@ -1,0 +1,123 @@
+//! Runs every member of a design, and makes a table and maps of them.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use camelot_rasters::{Kind, Look};
+use camelot_run::{Error, Result, Run};
+use serde_bytes::ByteBuf;
+
+use crate::design::Design;
+use crate::ledger::Ledger;
+use crate::maps::Canvas;
+use crate::measure::MapRequest;
+use crate::member::Findings;
+use crate::pool::Pool;
+use crate::tally::{Tally, Totals};
+use crate::teams::teams;
+use crate::{News, Study};
+
+const PRODUCTS: [&str; 3] = ["members.csv", "members.png", "base.toml"];
+
+pub struct Sweep {
+    pub design: Design,
+    /// The table that the design was read from.
+    pub table: Option<PathBuf>,
+    /// Probabilities where they have a condition, and otherwise means.
+    pub maps: Vec<MapRequest>,
+}
+
+pub struct Swept {
+    pub failed: usize,
+    /// The first few of those, each with its cause.
+    pub failures: Vec<(usize, String)>,
+    /// The table's columns with varied parameters, and those with results.
+    pub varied: Vec<usize>,
+    pub results: Vec<usize>,
+    pub written: Vec<PathBuf>,
+}
+
+impl Sweep {
+    /// Refuses what is wrong with every member, and gives the first whose inputs can be opened.
+    pub fn check(&self, study: &Study) -> Result<camelot_run::Project> {
+        let base = &study.project;
+        self.maps.iter().try_for_each(|map| map.measure.check(&base.model).map(drop))?;
+        let context = camelot_run::Context { needs_end: true, ..Default::default() };
+        let (count, rows) = (self.design.count(), self.design.inputs().count().max(1));
+        let tries = (1..=count).step_by((count / rows).max(1)).map(|number| {
+            let mut project = self.design.member(number).alone(base);
+            project.settings = project.settings.without_outputs();
+            project.check(&context).map(|()| project)
+        });
+        tries.clone().find(Result::is_ok).or(tries.into_iter().next()).expect("there is a member")
+    }
+
+    pub fn run(&self, study: &Study) -> Result<Swept> {
+        let (typical, count) = (self.check(study)?, self.design.count());
+        let canvas = Canvas::of(typical.clone())?;
+        let files = self.design.inputs().map(PathBuf::from).chain(self.table.clone());
+        let inputs: BTreeSet<_> = files.chain(study.project.inputs()).collect();
+        let (inputs, maps) = (Vec::from_iter(inputs), self.maps.iter());
+        let measures: Vec<_> = maps.clone().map(|map| map.measure.clone()).collect();
+        std::fs::create_dir_all(&study.folder).map_err(Error::at(&study.folder))?;
+        let products = PRODUCTS.map(|name| study.folder.join(name));
+        let taken: Vec<_> = inputs.iter().chain(&products).map(PathBuf::as_path).collect();
+        canvas.check(&maps.map(|map| &*map.file).collect::<Vec<_>>(), &taken)?;
+        let ledger =
+            Ledger::open(study, &format!("{:?}", (&self.design, &measures)), &inputs, &PRODUCTS)?;
+        study
+            .project
+            .settings
+            .clone()
+            .without_outputs()
+            .write_run_file(&products[2], &study.project.path)?;
+
+        let mut tally = Tally::open(self, study, &ledger, canvas.cells())?;
+        let (first, held) =
+            (tally.totals.members + 1, BTreeSet::from_iter(tally.held.keys().copied()));
+        let left = count + 1 - first - held.len();
+        if left < count {
+            (study.reporter)(News::Resumed(count - left));
+        }
+        let size = canvas.size;
+        let examine = move |run: &mut Run| {
+            let grids = measures.iter().map(|measure| measure.take(run, size).map(ByteBuf::from));
+            let mut grids = grids.collect::<Result<Vec<_>>>()?;
+            let simulation = run.simulation();
+            if simulation.world().masked && !grids.is_empty() {
+                let (mask, cells) = (simulation.model().field_count(), simulation.cell_count());
+                grids.push(simulation.read(mask, 0..cells)?.into());
+            }
+            Ok(Findings { grids, ..Findings::default() })
+        };
+        let teams = if left > 0 { teams(study, &typical, left)? } else { Vec::new() };
+        let members =
+            (first..=count).filter(|it| !held.contains(it)).map(|it| self.design.member(it));
+        let ran =
+            Pool::new(study, teams, Arc::new(examine), false)?.run(members, |it| tally.hear(it));
+        tally.save()?;
+        let (varied, results) = tally.write_table(&products[0])?;
+        ran?;
+        let Totals { failed, failures, counts, sums, .. } = tally.totals;
+        let mut written = vec![products[0].clone()];
+        for (map, sums) in self.maps.iter().zip(sums).filter(|_| failed < count) {
+            let means: Vec<_> =
+                sums.iter().zip(&counts).map(|(sum, &n)| sum / f64::from(n)).collect();
+            canvas.write(&map.file, &means, Kind::F64, look(study, map, count - failed))?;
+            written.push(map.file.clone());
+        }
+        Ok(Swept { failed, failures, varied, results, written })
+    }
+}
+
+fn look(study: &Study, MapRequest { measure, .. }: &MapRequest, members: usize) -> Look {
+    let settings = &study.project.settings;
+    let given = settings.range.iter().find(|range| range.0 == measure.name).map(|range| range.1);
+    let (title, range) = match measure.is_condition() {
+        true => (format!("probability of {measure}"), Some([0.0, 1.0])),
+        false => (format!("mean {measure}"), given),
+    };
+    let (caption, colours) = (camelot_run::words::count(members, "member"), settings.colours);
+    Look { title, caption, range, colours: colours.unwrap_or_default(), ..Look::default() }
+}
