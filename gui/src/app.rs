@@ -127,7 +127,7 @@ impl App {
             });
         }
         let is_choosing = self.window.egui_is_using_pointer() || self.window.text_edit_focused();
-        if session.is_stale() && session.is_untouched() && !is_choosing {
+        if session.is_stale() && session.is_expendable() && !is_choosing {
             session.restart(self.places.camelot.clone(), &self.window);
         }
     }

@@ -5,7 +5,7 @@ use eframe::egui::{Pos2, Rect, Vec2, pos2};
 
 /// The short side of a long strip is stretched to this many points.
 const LEAST_BREADTH: f64 = 64.0;
-const LARGEST_CELL: f64 = 160.0;
+const LARGEST_CELL: f64 = 110.0;
 
 /// The cell at the middle of the pane, and the points for each cell. `None` fits the plane in.
 #[derive(Clone, Copy, Default, PartialEq)]

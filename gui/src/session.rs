@@ -17,6 +17,8 @@ use crate::view::View;
 /// At first a planned run is slowed to take about so many seconds, and any other to this pace.
 const SHOWING: f64 = 12.0;
 const USUAL_PACE: f64 = 60.0;
+/// In seconds of stepping.
+const WORTH_ASKING: f64 = 5.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
@@ -162,6 +164,11 @@ impl Session {
         self.status.as_ref().is_none_or(|it| {
             it.is_outdated || it.furthest == it.first && it.made == 0 && !it.is_playing
         })
+    }
+
+    /// Whether starting again would lose so little that nobody need be asked.
+    pub fn is_expendable(&self) -> bool {
+        self.live().is_none_or(|status| status.made == 0 && status.spent < WORTH_ASKING)
     }
 
     /// Whether the settings have changed in a way that takes a restart.

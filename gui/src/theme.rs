@@ -1,8 +1,20 @@
 //! Colours and spacing, in light and dark.
 
-use eframe::egui::{self, Color32, CornerRadius, FontId, TextStyle, Theme, Ui, vec2};
+use eframe::egui::epaint::text::{FontInsert, FontPriority, InsertFontFamily};
+use eframe::egui::{
+    self, Color32, CornerRadius, FontData, FontFamily, FontId, TextStyle, Theme, Ui, vec2,
+};
 
 pub fn install(context: &egui::Context) {
+    // For signs, and for letters that the usual fonts lack.
+    let families = [FontFamily::Proportional, FontFamily::Monospace];
+    let families =
+        families.map(|family| InsertFontFamily { family, priority: FontPriority::Lowest });
+    context.add_font(FontInsert::new(
+        "DejaVu",
+        FontData::from_static(camelot_rasters::font()),
+        families.into(),
+    ));
     context.all_styles_mut(|style| {
         style.spacing.item_spacing = vec2(7.0, 5.0);
         style.spacing.button_padding = vec2(7.0, 3.0);

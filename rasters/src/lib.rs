@@ -27,7 +27,7 @@ pub use georef::{GeoKeys, Georef};
 pub use kind::Kind;
 pub use look::{ColourMap, Look, Slice};
 pub use output::{check_file, write_file};
-pub use picture::{Scale, paint};
+pub use picture::{Scale, paint, round_up};
 pub use reader::{Reader, open};
 pub use writer::{Writer, check_writable, create};
 

@@ -83,7 +83,7 @@ impl Project {
             return Ok((checkpoint.world().clone(), checkpoint.georef().cloned()));
         }
         let inputs = Inputs::open(&self.model, &self.settings.load)?;
-        Ok((world(&self.model, &self.path, &self.settings, &inputs)?, inputs.georef().cloned()))
+        world(&self.model, &self.path, &self.settings, &inputs)
     }
 
     /// Every file that it reads, apart from the model's own.
@@ -124,10 +124,10 @@ impl Project {
 
     fn load(mut self, context: &mut Context, began: Instant) -> Result<Run> {
         let inputs = Inputs::open(&self.model, &self.settings.load)?;
-        let world = world(&self.model, &self.path, &self.settings, &inputs)?;
+        let (world, georef) = world(&self.model, &self.path, &self.settings, &inputs)?;
         let (is_reused, last) = (context.crew.is_some(), self.rehearse(0, context)?);
         let crew = launch(&self.settings, context, (self.model.clone(), world), 0)?;
-        let mut run = self.equip(crew, &last, inputs.georef(), (context, began))?;
+        let mut run = self.equip(crew, &last, georef.as_ref(), (context, began))?;
         let Settings { load, domain, nodata, .. } = &run.settings;
         let key = format!("{:?}", (load, domain, nodata));
         match run.preloaded.as_ref().filter(|kept| kept.0 == key) {
@@ -285,7 +285,12 @@ fn check_clashes(settings: &Settings, texts: &[PathBuf], grids: &[PathBuf]) -> R
     Ok(())
 }
 
-fn world(model: &Model, path: &Path, settings: &Settings, inputs: &Inputs) -> Result<World> {
+fn world(
+    model: &Model,
+    path: &Path,
+    settings: &Settings,
+    inputs: &Inputs,
+) -> Result<(World, Option<Georef>)> {
     let size = match (&settings.size, inputs.size()) {
         (Some(size), _) => {
             extents(model, &size.0).map_err(|cause| Error::Fault(format!("`--size`: {cause}")))?
@@ -303,7 +308,18 @@ fn world(model: &Model, path: &Path, settings: &Settings, inputs: &Inputs) -> Re
                        `clamp` or `torus`, or put `boundary fixed;` in `cadef`";
         return Err(Error::Fault(message.into()));
     }
-    Ok(world)
+    let square = |side: f64| Georef {
+        north: side * size[1] as f64,
+        cell_width: side,
+        cell_height: side,
+        ..Georef::default()
+    };
+    let georef = inputs.georef().cloned().or(settings.cell_size.map(square));
+    if let Some(map) = &georef {
+        (world.map_edge, world.map_stride) =
+            ([map.west, map.north], [map.cell_width, -map.cell_height]);
+    }
+    Ok((world, georef))
 }
 
 fn extents(model: &Model, given: &[usize]) -> Result<[usize; 3], String> {

@@ -15,8 +15,18 @@ use crate::error::{Error, Result};
 use crate::intervention::Intervention;
 
 /// The flags of `run` that a checkpoint has settled.
-pub const FIXED: [&str; 9] =
-    ["size", "seed", "boundary", "load", "domain", "nodata", "series", "series_every", "clock"];
+pub const FIXED: [&str; 10] = [
+    "size",
+    "cell_size",
+    "seed",
+    "boundary",
+    "load",
+    "domain",
+    "nodata",
+    "series",
+    "series_every",
+    "clock",
+];
 
 #[derive(Parser)]
 #[command(no_binary_name = true, disable_help_flag = true)]
@@ -33,6 +43,9 @@ pub struct Settings {
     /// Cells along x, y and z [default: the size of the loaded files]
     #[arg(long, value_name = "XxYxZ", value_parser = size)]
     pub size: Option<Size>,
+    /// The side of a cell in map units, where no loaded map says [default: 1]
+    #[arg(long, value_name = "LENGTH", value_parser = positive)]
+    pub cell_size: Option<f64>,
     /// How many steps to take; a model that calls cpt_abort needs none
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
     pub steps: Option<i32>,
@@ -229,7 +242,7 @@ impl Settings {
         let (size, seed, boundary, load, domain, nodata) = Default::default();
         let (series, series_every, clock, set, at) = Default::default();
         let rest = Settings { size, seed, boundary, load, domain, nodata, ..self };
-        Settings { series, series_every, clock, set, at, ..rest }
+        Settings { series, series_every, clock, set, at, cell_size: None, ..rest }
     }
 
     /// How the pictures are to look.
@@ -281,6 +294,7 @@ impl Settings {
         fn whole<T>(base: Vec<T>, own: Vec<T>) -> Vec<T> {
             if own.is_empty() { base } else { own }
         }
+        let has_raster = self.load.iter().any(|(_, file)| !camelot_rasters::is_pattern(file));
         let is_placed = self.nodes.is_some() || !self.shares.is_empty() || self.grid.is_some();
         let (nodes, shares, grid) = match is_placed {
             true => (self.nodes, self.shares, self.grid),
@@ -289,7 +303,8 @@ impl Settings {
         let is_set = |(name, _): &(String, String)| self.set.iter().any(|other| other.0 == *name);
         let series = base.series.into_iter().filter(|series| !is_set(series)).collect();
         Settings {
-            size: self.size.or(base.size),
+            size: self.size.or(base.size.filter(|_| !has_raster)),
+            cell_size: self.cell_size.or(base.cell_size),
             steps: self.steps.or(base.steps),
             set: by_name(base.set, self.set),
             seed: self.seed.or(base.seed),

@@ -63,6 +63,7 @@ pub fn exact(value: f64) -> String {
 pub fn rate(updates: f64) -> String {
     match updates {
         1e7.. => format!("{:.0} million cell updates a second", updates / 1e6),
+        1e6.. => format!("{:.1} million cell updates a second", updates / 1e6),
         _ => format!("{updates:.0} cell updates a second"),
     }
 }

@@ -23,6 +23,8 @@ pub struct History {
     /// In the order of their steps.
     pub marks: Vec<Mark>,
     pub log: Arc<Vec<Intervention>>,
+    /// The seconds that all steps have taken.
+    pub spent: f64,
     cost: f64,
     /// The seconds of stepping since the last snapshot.
     unsaved: f64,
@@ -42,13 +44,14 @@ impl History {
             // Such a grid is loaded again instead.
             cost: if bytes > BUDGET / 2 { f64::INFINITY } else { bytes as f64 * SECONDS_A_BYTE },
             unsaved: 0.0,
+            spent: 0.0,
         }
     }
 
     /// After steps that took so long.
     pub fn attend(&mut self, run: &mut Run, seconds: f64, folder: &Path) {
         self.furthest = self.furthest.max(run.step());
-        self.unsaved += seconds;
+        (self.unsaved, self.spent) = (self.unsaved + seconds, self.spent + seconds);
         let is_new = self.marks.last().is_none_or(|last| last.step < run.step());
         if is_new && self.unsaved > (SPACING[0] * self.cost).max(SPACING[1]) {
             self.mark(run, folder);

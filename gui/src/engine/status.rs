@@ -30,6 +30,8 @@ pub struct Status {
     pub step: i32,
     pub first: i32,
     pub furthest: i32,
+    /// The seconds that all steps have taken.
+    pub spent: f64,
     pub is_playing: bool,
     /// The step that it is hurrying to.
     pub goal: Option<i32>,
@@ -73,6 +75,7 @@ impl Driver<'_> {
             step,
             first: history.first,
             furthest: history.furthest,
+            spent: history.spent,
             is_playing: self.motion == Motion::Playing,
             goal: if let Motion::Seeking(goal) = self.motion { Some(goal) } else { None },
             is_filming: self.film.is_some(),

@@ -96,9 +96,9 @@ fn menus(ui: &mut Ui, session: Option<&Session>, queue: &mut Vec<Command>) {
 }
 
 fn controls(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
-    let play = if session.is_running() { "⏸ Pause" } else { "▶ Play" };
+    let play = if session.is_running() { "❚❚ Pause" } else { "▶ Play" };
     for (button, label) in
-        [(Button::Reset, "⏮ Reset"), (Button::PlayOrPause, play), (Button::Step, "⏭ Step")]
+        [(Button::Reset, "↺ Reset"), (Button::PlayOrPause, play), (Button::Step, "▶❙ Step")]
     {
         let widget = egui::Button::new(label)
             .selected(button == Button::PlayOrPause)
@@ -146,7 +146,7 @@ pub fn bottom(ui: &mut Ui, session: Option<&Session>, notice: &mut Option<(Tone,
             drop(ui.add(egui::Label::new(RichText::new(text).monospace()).truncate()))
         }
         (_, Some((tone, text))) => {
-            if ui.small_button("🗙").accessible_name("Dismiss").clicked() {
+            if ui.small_button("✕").accessible_name("Dismiss").clicked() {
                 *notice = None;
             }
             let colour = if tone == Tone::Error {

@@ -168,7 +168,7 @@ impl Chooser {
                     for Entry { name, is_folder } in &self.entries[rows] {
                         let row = ui.selectable_label(
                             self.typed == *name,
-                            if *is_folder { format!("🗀 {name}") } else { name.clone() },
+                            if *is_folder { format!("{name}/") } else { name.clone() },
                         );
                         if row.clicked() && *is_folder {
                             queue.push(Command::Browse(self.folder.join(name)));

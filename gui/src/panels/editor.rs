@@ -72,7 +72,7 @@ fn search(ui: &mut Ui, state: &mut State, text: &str) -> Vec<Range<usize>> {
     let places = haystack.match_indices(&needle).filter(|_| !needle.is_empty());
     let found: Vec<_> = places.map(|(at, it)| at..at + it.len()).collect();
     let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
-    let [back, on] = [("⏶", "Previous match"), ("⏷", "Next match")]
+    let [back, on] = [("▲", "Previous match"), ("▼", "Next match")]
         .map(|(sign, name)| ui.small_button(sign).accessible_name(name).clicked());
     if is_opening || is_entered {
         field.request_focus();

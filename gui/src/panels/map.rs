@@ -149,14 +149,14 @@ fn header(ui: &mut Ui, session: &mut Session, index: usize) -> bool {
         pane.range = is_fixed
             .then_some([range[0], if range[1] > range[0] { range[1] } else { range[0] + 1.0 }]);
     });
-    count > 1 && ui.small_button("🗙").accessible_name(format!("Close pane {}", index + 1)).clicked()
+    count > 1 && ui.small_button("✕").accessible_name(format!("Close pane {}", index + 1)).clicked()
 }
 
 fn navigate(ui: &Ui, session: &mut Session, response: &egui::Response, projection: Projection) {
     let pans = response.dragged()
         && (session.tools.tool == Tool::Pan || !response.dragged_by(PointerButton::Primary));
     let drag = if pans { response.drag_delta() } else { egui::Vec2::ZERO };
-    let zoom = ui.input(|input| input.zoom_delta() * (input.smooth_scroll_delta().y / 160.0).exp());
+    let zoom = ui.input(|input| input.zoom_delta() * (input.smooth_scroll_delta().y / 260.0).exp());
     let zoom = if response.hovered() { zoom } else { 1.0 };
     if drag != egui::Vec2::ZERO || zoom != 1.0 {
         session.view.camera = projection.moved(

@@ -2,7 +2,7 @@
 
 use camelot_scheduler::{Check, Kind};
 use eframe::egui::{self, Grid, ProgressBar, RichText, Ui};
-use egui_plot::{HLine, Line, LineStyle, Plot};
+use egui_plot::{HLine, Line, LineStyle};
 
 use super::setup::{ask_for_restart, form, optional, placement};
 use crate::command::Command;
@@ -134,11 +134,10 @@ fn efficiency(ui: &mut Ui, status: &Status, last: &Check) {
     let levels = [("target", target, 2), ("minimum", minimum, 3)].map(|(name, level, index)| {
         HLine::new(name, level).color(ink(ui, index)).style(LineStyle::dashed_loose())
     });
-    let plot = Plot::new("efficiency")
+    let plot = super::plots::plot(ui, ("efficiency", 0))
         .height(100.0)
         .include_y(0.0)
         .include_y(1.0)
-        .allow_scroll(false)
         .show_axes([false, true]);
     let shown = plot.show(ui, |plot| {
         plot.line(measured);

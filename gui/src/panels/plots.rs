@@ -1,9 +1,10 @@
 //! Under the map: records, the probed cell, a histogram, and what the run has said.
 
+use camelot_rasters::round_up;
 use camelot_run::words::number;
 use camelot_runtime::files::Layer;
 use eframe::egui::{self, RichText, ScrollArea, TextStyle, Ui};
-use egui_plot::{Bar, BarChart, Line, Plot};
+use egui_plot::{AxisHints, Bar, BarChart, GridInput, GridMark, Line, Plot};
 
 use crate::command::Command;
 use crate::engine::{Order, Status, Tone};
@@ -132,12 +133,25 @@ fn probed(status: &Status, view: &View) -> Vec<(String, Vec<[f64; 2]>)> {
     curves.collect()
 }
 
-fn plot(name: &str, index: usize) -> Plot<'static> {
-    Plot::new((name.to_owned(), index))
+pub fn plot(ui: &Ui, id: (&str, usize)) -> Plot<'static> {
+    let values = AxisHints::new_y().label_spacing(11.0..=12.0).min_thickness(34.0);
+    Plot::new(id)
         .allow_scroll(false)
         .min_size(egui::vec2(40.0, 20.0))
-        .y_axis_min_width(34.0)
-        .grid_spacing(20.0..=300.0)
+        .custom_x_axes(vec![AxisHints::new_x().label_spacing(24.0..=25.0)])
+        .custom_y_axes(vec![values])
+        .grid_spacing(10.0..=200.0)
+        .x_grid_spacer(|axis| round_marks(axis, 7.0))
+        .y_grid_spacer(|axis| round_marks(axis, 3.5))
+        .grid_color(ui.visuals().weak_text_color().gamma_multiply(0.4))
+}
+
+/// Powers of ten alone would often leave so small a plot with one label.
+fn round_marks(axis: GridInput, most: f64) -> Vec<GridMark> {
+    let (low, high) = axis.bounds;
+    let step_size = round_up((high - low) / most);
+    let values = (0..10).map(|index| ((low / step_size).ceil() + f64::from(index)) * step_size);
+    values.filter(|&value| value <= high).map(|value| GridMark { value, step_size }).collect()
 }
 
 fn curves(ui: &mut Ui, mut curves: Vec<(String, Vec<[f64; 2]>)>, advice: &str) {
@@ -150,9 +164,15 @@ fn curves(ui: &mut Ui, mut curves: Vec<(String, Vec<[f64; 2]>)>, advice: &str) {
             let title =
                 points.last().map_or(name.clone(), |last| format!("{name}: {}", number(last[1])));
             ui.label(RichText::new(title).small().color(ink(ui, index)));
+            // A level line would get an axis as tall as the steps are many.
+            let level = points
+                .first()
+                .map(|first| first[1])
+                .filter(|&it| points.iter().all(|point| point[1] == it));
+            let ends = level.into_iter().flat_map(|it| [it - 1.0, it + 1.0]);
+            let plot = ends.fold(plot(ui, (&name, index)), Plot::include_y);
             let line = Line::new(&name, points).color(ink(ui, index)).width(1.6_f32);
-            plot(&name, index)
-                .show(ui, |plot| plot.line(line))
+            plot.show(ui, |plot| plot.line(line))
                 .response
                 .accessible_name(format!("Plot of {name}"));
         }
@@ -194,7 +214,7 @@ fn histograms(ui: &mut Ui, view: &View, counts_zeros: bool) {
             });
             let chart = BarChart::new(name, bars.collect());
             ui.label(RichText::new(format!("cells in view, by {name}")).small());
-            plot("histogram", index)
+            plot(ui, ("histogram", index))
                 .show(ui, |plot| plot.bar_chart(chart))
                 .response
                 .accessible_name(format!("Histogram of {name}"));

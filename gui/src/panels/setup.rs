@@ -38,7 +38,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
 }
 
 pub fn ask_for_restart(ui: &mut Ui, session: &Session, queue: &mut Vec<Command>) {
-    if session.is_stale() && !session.is_untouched() {
+    if session.is_stale() && !session.is_expendable() {
         ui.horizontal(|ui| {
             ui.colored_label(ui.visuals().warn_fg_color, "These settings take a new start.");
             queue.extend(ui.button("Restart").clicked().then_some(Command::Button(Button::Reset)));
@@ -122,6 +122,7 @@ fn grid(ui: &mut Ui, settings: &mut Settings, model: &Model, running: Option<[us
         }
     });
     ui.end_row();
+    optional(ui, "Cell size", &mut settings.cell_size, 10.0, 1e-9..=1e9);
     let given = settings.boundary.clone().filter(|words| words.contains(','));
     choice(
         ui,
@@ -144,7 +145,7 @@ fn grid(ui: &mut Ui, settings: &mut Settings, model: &Model, running: Option<[us
 /// A file's name with a button that takes it away. Says whether that was pressed.
 pub fn removable(ui: &mut Ui, path: &std::path::Path) -> bool {
     let is_removed =
-        ui.small_button("🗙").accessible_name(format!("Remove {}", file_name(path))).clicked();
+        ui.small_button("✕").accessible_name(format!("Remove {}", file_name(path))).clicked();
     ui.add(egui::Label::new(file_name(path)).truncate().show_tooltip_when_elided(false))
         .on_hover_text(path.display().to_string());
     is_removed

@@ -55,7 +55,7 @@ fn files(ui: &mut Ui, app: &mut App) {
     }
     for draft in drafts {
         ui.horizontal(|ui| {
-            let discard = ui.small_button("🗙").accessible_name(format!("Discard {}", draft.name()));
+            let discard = ui.small_button("✕").accessible_name(format!("Discard {}", draft.name()));
             app.queue.extend(
                 discard.on_hover_text("Discard").clicked().then_some(Command::Discard(draft.id)),
             );

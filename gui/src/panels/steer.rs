@@ -89,9 +89,7 @@ fn row(ui: &mut Ui, state: &mut State, (name, ty): (&str, Ty), held: f64) -> Opt
 /// A round number with room for the value to double.
 fn far_end(value: f64, ty: Ty) -> f64 {
     let least = if value == 0.0 || !value.is_finite() { 1.0 } else { 2.0 * value.abs() };
-    let power = 10f64.powf(least.log10().floor());
-    let round = [1.0, 2.0, 5.0].into_iter().find(|it| it * power >= least).unwrap_or(10.0) * power;
-    round.max(if ty.is_integer() { 10.0 } else { 0.0 }).copysign(value)
+    camelot_rasters::round_up(least).max(if ty.is_integer() { 10.0 } else { 0.0 }).copysign(value)
 }
 
 fn log(ui: &mut Ui, status: &Status, is_running: bool, queue: &mut Vec<Command>) {
@@ -115,7 +113,7 @@ fn log(ui: &mut Ui, status: &Status, is_running: bool, queue: &mut Vec<Command>)
         };
         ui.horizontal(|ui| {
             let remove = ui
-                .add_enabled(!is_running, egui::Button::new("🗙").small())
+                .add_enabled(!is_running, egui::Button::new("✕").small())
                 .accessible_name(format!("Remove {text}"));
             queue.extend(remove.clicked().then_some(Command::Order(Order::Revoke(index))));
             let text = RichText::new(text).monospace();

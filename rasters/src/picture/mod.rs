@@ -18,7 +18,7 @@ use self::film::{Film, Rgb};
 use self::page::Page;
 pub use self::painter::paint;
 use self::painter::{Cell, Painter};
-pub use self::scale::Scale;
+pub use self::scale::{Scale, round_up};
 use self::view::View;
 use crate::error::{Result, bail};
 use crate::format::{Encoder, Saver, check_scalar};

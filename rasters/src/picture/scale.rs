@@ -73,9 +73,7 @@ impl Scale {
     /// The ends, and the multiples of a round step that do not crowd them.
     fn round_values(&self) -> (Vec<f64>, f64) {
         let [low, high] = self.range;
-        let least = (high / 7.0 - low / 7.0).max(1e-300);
-        let power = 10f64.powf(least.log10().floor());
-        let step = [1.0, 2.0, 5.0].into_iter().find(|n| n * power >= least).unwrap_or(10.0) * power;
+        let step = round_up((high / 7.0 - low / 7.0).max(1e-300));
         let multiples = (0..9).map(|n| ((low / step).ceil() + f64::from(n)) * step);
         let inner = multiples.filter(|&value| (0.1..=0.9).contains(&self.fraction(value)));
         let mut values: Vec<_> = [low].into_iter().chain(inner).chain([high]).collect();
@@ -95,6 +93,12 @@ impl Scale {
         (self.range[0] == self.range[1] || (self.is_whole && count <= MOST_CLASSES))
             .then_some(count)
     }
+}
+
+/// The first of 1, 2, 5, 10, 20 and so on, in any decade, that is not below a positive number.
+pub fn round_up(least: f64) -> f64 {
+    let power = 10f64.powf(least.log10().floor());
+    [1.0, 2.0, 5.0].into_iter().find(|n| n * power >= least).unwrap_or(10.0) * power
 }
 
 /// Keeps a digit or two more than `step` needs and at least four, less the zeros at the end.

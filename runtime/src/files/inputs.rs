@@ -118,7 +118,7 @@ impl Inputs {
         all.min_by_key(|georef| (georef.crs.is_none(), georef.geo_keys.is_none()))
     }
 
-    /// Tells the world of the map and of what is loaded, if the files fit its size.
+    /// Tells the world what is loaded, if the files fit its size.
     pub fn describe(&self, model: &Model, world: &mut World) -> Result<()> {
         for input in &self.0 {
             let fits = |axis: usize| {
@@ -133,10 +133,6 @@ impl Inputs {
                 ));
             }
             world.loaded[input.layer.substate] = true;
-        }
-        if let Some(map) = self.georef() {
-            (world.map_edge, world.map_stride) =
-                ([map.west, map.north], [map.cell_width, -map.cell_height]);
         }
         Ok(())
     }
