@@ -93,7 +93,7 @@ def checkpoints() -> Figures:
 
 def prediction() -> Figures:
     gray_scott, heat3d = Job("gray_scott", "2048x2048", 6000, "v"), Job("heat3d", "256x256x256", 2000, "t")
-    small, fire = Job("heat", "700x700", 150000, "t"), Job("forest_fire", "3000x3000", 6000, "ground")
+    small, fire = Job("heat", "700x700", 60000, "t"), Job("forest_fire", "3000x3000", 6000, "ground")
     threads = grid(None, None, transport="threads")
     mixes = [
         *[(job, ["--threads", "2"], 0) for job in (HEAT, CREEP)],

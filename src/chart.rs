@@ -147,13 +147,17 @@ fn draw_lines<B: DrawingBackend>(area: &DrawingArea<B, Shift>, panel: &Panel) ->
             format!("{:e}", format!("{value:.6e}").parse().unwrap_or(*value))
         }
     };
+    let is_scatter = panel.lines.iter().all(|line| line.style == Style::Dots);
     let mut chart = ChartBuilder::on(area)
         .caption(&panel.title, ("sans-serif", 20))
         .margin(12)
         .margin_right(30)
         .x_label_area_size(42)
         .y_label_area_size(110)
-        .build_cartesian_2d(axis(points().map(|point| point.0), 0.0), values)?;
+        .build_cartesian_2d(
+            axis(points().map(|point| point.0), if is_scatter { 0.03 } else { 0.0 }),
+            values,
+        )?;
     chart
         .configure_mesh()
         .x_desc(&panel.across)

@@ -4,7 +4,7 @@ use crate::cost::{Resource, Workload};
 use crate::planner::Planner;
 
 /// What twice the cores lose, beyond the model, to meeting and to the parts that one does alone.
-const LOSS: f64 = 0.08;
+const LOSS: f64 = 0.2;
 
 /// The number of consecutive `cores` in a team, for which so many members end soonest. Each core's
 /// memory is its own part of its machine's. `None` if all together cannot hold one member.
