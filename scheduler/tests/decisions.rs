@@ -3,7 +3,7 @@
 use camelot_runtime::{Link, Period, Usage};
 use camelot_scheduler::{
     Chronicle, Goal, Kind, Manager, Monitor, Node, Outlook, Plan, Planner, Resource, SimulatedGrid,
-    checkpoint_interval, scale_for,
+    checkpoint_interval, scale_for, team_size,
 };
 
 /// Each node of `lab` does 1,000 million updates a second, so this is a second of work for two.
@@ -235,4 +235,18 @@ fn checkpoints_come_as_their_cost_and_the_failures_demand() {
         [false, true].map(|has_failed| checkpoint_interval(8.0, 1.0 / 1024.0, has_failed)),
         [800.0, 128.0]
     );
+}
+
+#[test]
+fn a_study_gives_members_more_cores_only_where_some_would_idle_or_lack_memory() {
+    let mut grid = grid(1, "[[site]]\nname = 'lab'\nnodes = 8\nspeed = [10, 10]\n");
+    let sizes = |grid: &SimulatedGrid| {
+        [1, 2, 8, 1000].map(|members| team_size(&grid.work, &resources(grid), members))
+    };
+    assert_eq!(sizes(&grid), [8, 4, 1, 1].map(Some));
+    // The grid takes 16 MB.
+    grid.nodes.iter_mut().for_each(|node| node.memory = 10e6);
+    assert_eq!(sizes(&grid), [8, 4, 2, 2].map(Some));
+    grid.nodes.iter_mut().for_each(|node| node.memory = 1e6);
+    assert_eq!(sizes(&grid), [None; 4]);
 }

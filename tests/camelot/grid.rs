@@ -46,6 +46,13 @@ impl Saved {
     }
 }
 
+impl Scratch {
+    /// Those of a `.npy` file.
+    pub fn numbers(&self, name: &str) -> Vec<f64> {
+        Grid::read(&self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}")).numbers()
+    }
+}
+
 pub struct Grid {
     shape: Vec<u64>,
     /// As NumPy spells it, without the byte order: `i1`, `u4`, `f8`.

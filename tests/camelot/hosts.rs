@@ -1,19 +1,15 @@
 //! Runs across network namespaces, each with a real sshd, a folder of its own, and no Rust.
 
-use std::io::{self, Write};
-
 use crate::harness::{Outcome, REPOSITORY, Scratch};
-use crate::outputs::with_endless_model;
+use crate::outputs::{has_namespaces, with_endless_model};
 
 const GRID: &str = "[[node]]\nname = 'one'\nhost = 'h1.test'\nsite = 'lab'\n\
                     [[node]]\nname = 'slow'\nhost = 'root@h2.test'\n\
                     [[node]]\nname = 'old'\nhost = '10.77.0.3'\nsite = 'lab'\nthreads = 2\n";
 
 /// Runs a shell script beside three hosts. The second has a slow link, and the third an old CPU.
-#[allow(clippy::explicit_write, reason = "the test runner would swallow `eprintln!`")]
 fn beside_hosts(scratch: &Scratch, script: &str) -> Option<Outcome> {
-    if scratch.execute("unshare", "--net true").code != Some(0) {
-        writeln!(io::stderr(), "skipped a test: only root can make network namespaces").unwrap();
+    if !has_namespaces(scratch) {
         return None;
     }
     // Its symbols would only make it slow to send.
@@ -42,6 +38,9 @@ fn three_hosts_give_the_bits_of_one_thread() {
         done
         ./camelot resume grid.ckpt --steps 60 --save h=resumed.tif
         ./camelot plan endless.cpt --size 4000x60 --steps 100000 --grid grid.toml >planned
+        sweep="./camelot sweep life.cpt --size 64x64 --steps 50 --vary density=0.1:0.6:12"
+        $sweep --mean alive=spread.npy --out spread --grid grid.toml
+        $sweep --mean alive=alone.npy --out alone
         sleep 1
         if pgrep -x orted || pgrep ^camelot; then exit 1; fi
         find hosts/h? -type f -o -type s >left"#;
@@ -52,6 +51,7 @@ fn three_hosts_give_the_bits_of_one_thread() {
         ("resumed.tif", "thre.tif"),
         ("grid.txt", "thre.txt"),
         ("grid.npy", "thre.npy"),
+        ("spread.npy", "alone.npy"),
     ] {
         assert!(scratch.bytes(found) == scratch.bytes(expected), "{found}");
     }

@@ -16,12 +16,14 @@ mod against_c;
 mod checkpoints;
 mod draws;
 mod driving;
+mod examples;
 mod faults;
 mod feedback;
 #[cfg(feature = "mpi")]
 mod healing;
 #[cfg(feature = "mpi")]
 mod hosts;
+mod interventions;
 mod maps;
 mod math;
 #[cfg(feature = "mpi")]
@@ -33,5 +35,7 @@ mod refusals;
 mod resources;
 mod same_bits;
 mod scheduling;
+mod slurm;
 mod steering;
+mod studies;
 mod tessina;

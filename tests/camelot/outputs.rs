@@ -30,6 +30,16 @@ pub fn shared_data(name: &str) -> Option<PathBuf> {
     path.exists().then_some(path)
 }
 
+/// Whether this user can make a network of its own, or a note that the test is skipped.
+#[allow(clippy::explicit_write, reason = "the test runner would swallow `eprintln!`")]
+pub fn has_namespaces(scratch: &Scratch) -> bool {
+    let has = scratch.execute("unshare", "--net true").code == Some(0);
+    if !has {
+        writeln!(io::stderr(), "skipped a test: only root can make network namespaces").unwrap();
+    }
+    has
+}
+
 /// A folder that holds this model as `m.cpt`.
 pub fn with_model(label: &str, model: impl AsRef<[u8]>) -> Scratch {
     let scratch = Scratch::new(label);
