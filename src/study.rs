@@ -82,6 +82,8 @@ impl Common {
         };
         let stop = signals::early_stop()?;
         signals::catch_interrupts(&stop)?;
+        // It asks for a checkpoint, and a study keeps its progress anyway.
+        signal_hook::flag::register(signal_hook::consts::SIGUSR1, Arc::default())?;
         let study = Study {
             folder: self.settings.out.clone().unwrap_or(usual.into()),
             project,

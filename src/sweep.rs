@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use camelot_run::words::{count, duration};
-use camelot_run::{Error, Result};
+use camelot_run::{Error, Result, Settings};
 use camelot_study::{Design, MapRequest, Sweep, Swept, Varied};
 
 use crate::chart::{self, Line, Panel, Style};
@@ -43,7 +43,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME=FILE", value_parser = MapRequest::of_values, help_heading = "Study")]
     mean: Vec<MapRequest>,
     /// Run only this member, as `run` would
-    #[arg(long, value_name = "N", help_heading = "Study")]
+    #[arg(long, value_name = "N", conflicts_with = "slurm", help_heading = "Study")]
     member: Option<usize>,
     #[command(flatten, next_help_heading = None)]
     common: Common,
@@ -51,7 +51,7 @@ pub struct Arguments {
 
 pub fn sweep(arguments: Arguments) -> Result {
     let Arguments { vary, samples, members: table, replicates, common, .. } = arguments;
-    let (began, (project, _)) = (Instant::now(), common.project()?);
+    let (began, (mut project, all)) = (Instant::now(), common.project()?);
     let counts = (samples.map(|count| count as usize), replicates as usize);
     let seed = project.settings.seed.unwrap_or(1);
     let design = Design::new(&project.model, (&vary, table.as_deref()), counts, seed)?;
@@ -60,7 +60,10 @@ pub fn sweep(arguments: Arguments) -> Result {
         if !(1..=total).contains(&number) {
             return Err(Error::Usage(format!("the members go from 1 to {total}")));
         }
-        return crate::run::carry_out(design.member(number).alone(&project), &common.slurm, None);
+        let member = design.member(number);
+        project.settings = Settings { out: common.settings.out.clone(), ..all };
+        project.settings.map_paths(Path::to_owned, |it| member.numbered(it).unwrap_or(it.into()));
+        return crate::run::carry_out(member.alone(&project), &common.slurm, None);
     }
     let sweep = Sweep { design, table, maps: [arguments.probability, arguments.mean].concat() };
     let (study, bar) = common.study(project, "sweep", ("member", total))?;

@@ -2,7 +2,7 @@
 //!
 //! A block fenced with a file name, as in `c rain.cpt`, is written to that file. In a block fenced
 //! as `sh`, each line that starts with `camelot ` must succeed without a warning; its words are
-//! split at blanks, with no shell. Other blocks, such as `console`, are only shown.
+//! split as a shell would, and not expanded. Other blocks, such as `console`, are only shown.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -50,7 +50,7 @@ fn follow(page: &Path) -> usize {
 
 fn run(arguments: &str, folder: &Path, page: &Path) {
     let output = Command::new(env!("CARGO_BIN_EXE_camelot"))
-        .args(arguments.split_whitespace().take_while(|word| !word.starts_with('#')))
+        .args(shlex::split(arguments).unwrap())
         .current_dir(folder)
         .env("CAMELOT_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"))
         .output()

@@ -120,7 +120,8 @@ impl App {
         if plays {
             session.engine.order(Order::Play);
         }
-        (self.session, self.is_at_start, self.notice) = (Some(session), false, None);
+        (self.session, self.is_at_start) = (Some(session), false);
+        (self.notice, self.chooser, self.dropped) = (None, None, None);
     }
 
     fn press(&mut self, button: Button) {

@@ -136,10 +136,6 @@ impl App {
     pub(crate) fn keep_draft(&mut self, is_urgent: bool) {
         let Some(session) = &self.session else { return };
         let known = self.drafted.as_ref().filter(|known| known.0.id == session.document.id);
-        // Until the run has loaded its log is unknown, and a restored draft must not lose that.
-        if known.is_none() && session.status.is_none() && session.failure.is_none() {
-            return;
-        }
         let whole = session.whole();
         match known {
             Some(known) if known.0 == whole => return,

@@ -52,8 +52,9 @@ impl Document {
             return Ok(Document::new(Origin::Files, (model, run_file), text, settings));
         }
         let checkpoint = Checkpoint::open(&model)?;
-        let kept = Settings::deserialize(checkpoint.settings())?;
-        settings = settings.over(Settings { clock: None, boundary: None, at: vec![], ..kept });
+        let mut kept = Settings::deserialize(checkpoint.settings())?;
+        kept.at.retain(|each| each.step > checkpoint.step() && settings.at.is_empty());
+        settings = settings.over(Settings { clock: None, boundary: None, ..kept });
         let text = checkpoint.model().sources.files[0].text.clone();
         Ok(Document::new(Origin::Checkpoint, (model, run_file), text, settings))
     }
@@ -124,14 +125,18 @@ impl Document {
         Settings { efficiency, minimum_efficiency, check_every, deadline, ..rest }.without_outputs()
     }
 
+    /// The interventions that it is to be saved with.
+    pub fn log(&self) -> &[Intervention] {
+        self.history.as_ref().map_or(&self.settings.at, |history| &history.1)
+    }
+
     pub fn is_changed(&self) -> bool {
-        let log = self.history.as_ref().map_or(&self.settings.at, |history| &history.1);
         let text = |log: &[Intervention]| log.iter().map(ToString::to_string).collect::<Vec<_>>();
         let without_log = |it: &Settings| Settings { at: vec![], ..it.clone() };
-        !matches!(self.origin, Origin::Frames(_))
-            && (self.text != self.saved.0
-                || without_log(&self.settings) != without_log(&self.saved.1)
-                || text(log) != text(&self.saved.1.at))
+        let is_browsing = matches!(self.origin, Origin::Frames(_));
+        self.text != self.saved.0
+            || text(self.log()) != text(&self.saved.1.at)
+            || !is_browsing && without_log(&self.settings) != without_log(&self.saved.1)
     }
 }
 

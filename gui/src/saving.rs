@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use camelot_run::{Action, Error, Result, Settings};
+use camelot_run::{Action, Context, Error, Intervention, Project, Result, Settings, Size};
 use camelot_runtime::files::{check_model, read_source};
 use carpet_lang::source::{bytes_of, normalised};
 
@@ -12,8 +12,19 @@ use crate::document::{Document, Origin, file_name};
 impl Document {
     /// Writes the text, and the run file if there is to be one. Gives it as it then is.
     pub fn save(mut self, run_file: Option<PathBuf>) -> Result<Document> {
-        if let (Origin::Example, Some(run_file)) = (&self.origin, &run_file) {
+        if let (Origin::Example | Origin::Frames(_), Some(run_file)) = (&self.origin, &run_file) {
             self.move_beside(run_file)?;
+        }
+        let is_moving = self.text != self.saved.0 && is_version(&self.model);
+        if is_moving {
+            self.model = self.keep_version(&self.text)?;
+            // Unless it has been applied, the edit is meant for the start.
+            let is_applied = |each: &Intervention| matches!(&each.action, Action::Rule { sources, .. } if sources.iter().any(|it| it.1 == self.text));
+            let is_applied = self.log().iter().any(is_applied);
+            self.history
+                .iter_mut()
+                .filter(|_| !is_applied)
+                .for_each(|history| history.0.clone_from(&self.text));
         }
         if self.origin == Origin::Files {
             self.save_text()?;
@@ -22,7 +33,7 @@ impl Document {
         if let Some(path) = run_file {
             let settings = self.with_log();
             // Writing it again would lose its comments.
-            if self.run_file.as_ref() != Some(&path) || settings != self.saved.1 {
+            if is_moving || self.run_file.as_ref() != Some(&path) || settings != self.saved.1 {
                 self.write_run_file(&path, false)?;
             }
             (self.saved.1, self.run_file) = (settings, Some(path));
@@ -41,17 +52,17 @@ impl Document {
     }
 
     fn with_log(&self) -> Settings {
-        let at = self.history.as_ref().map_or(&self.settings.at, |history| &history.1).clone();
-        Settings { at, ..self.settings.clone() }
+        Settings { at: self.log().into(), ..self.settings.clone() }
     }
 
-    /// Takes an example out of the program's own folder, with the files that it reads.
+    /// Gives the model a file. An example also leaves the program's own folder with its inputs.
     fn move_beside(&mut self, run_file: &Path) -> Result {
         let (old, new) = (self.model.with_file_name(""), run_file.with_extension("cpt"));
         if new.exists() {
             return Err(Error::at(&new)("it exists already, so choose another name"));
         }
-        let moved = |file: &Path| match file.starts_with(&old) {
+        let is_example = self.origin == Origin::Example;
+        let moved = |file: &Path| match is_example && file.starts_with(&old) {
             true => run_file.with_extension(file.extension().unwrap_or_default()),
             false => file.into(),
         };
@@ -84,7 +95,7 @@ impl Document {
     fn write_run_file(&self, path: &Path, is_replay: bool) -> Result {
         let first = self.history.as_ref().map_or(&self.text, |history| &history.0);
         let dimension = check_model(&self.model, first).map_or(2, |(model, _)| model.dimension);
-        let mut settings = Settings { at: self.with_log().at, ..self.sized(dimension) };
+        let mut settings = Settings { at: self.log().into(), ..self.sized(dimension) };
         let mut has_rules = false;
         for each in &mut settings.at {
             if let Action::Rule { file, sources } = &mut each.action
@@ -94,6 +105,12 @@ impl Document {
             }
         }
         let is_pinned = self.origin != Origin::Checkpoint && (has_rules || is_replay);
+        if is_pinned && settings.size.is_none() && settings.load.is_empty() {
+            // The size is in a file that is named after the model.
+            let project =
+                Project::of_source(&self.model, first, settings.clone(), &Context::default())?;
+            settings.size = Some(Size(project.world()?.0.size[..dimension].into()));
+        }
         let model = if is_pinned { self.keep_version(first)? } else { self.model.clone() };
         settings.write_run_file(path, &model)
     }
@@ -102,11 +119,21 @@ impl Document {
     fn keep_version(&self, text: &str) -> Result<PathBuf> {
         let mut hasher = DefaultHasher::new();
         text.hash(&mut hasher);
-        let name = file_name(&self.model);
-        let stem = name.split('.').next().unwrap_or_default();
+        let bare = if is_version(&self.model) {
+            self.model.with_extension("")
+        } else {
+            self.model.clone()
+        };
+        let stem = file_name(&bare.with_extension(""));
         let path = self.model.with_file_name(format!("{stem}.{:08x}.cpt", hasher.finish() as u32));
         write_text(&path, text).map(|()| path)
     }
+}
+
+/// Whether it has a digest in its name, and so must stay as it is.
+fn is_version(path: &Path) -> bool {
+    let digest = path.with_extension("").extension().map(|it| it.to_string_lossy().into_owned());
+    digest.is_some_and(|it| it.len() == 8 && it.chars().all(|digit| digit.is_ascii_hexdigit()))
 }
 
 fn write_text(path: &Path, text: &str) -> Result {

@@ -36,6 +36,8 @@ pub struct Session {
     pub engine: Engine,
     /// The text and the groundwork with which the run began.
     launched: (String, Settings),
+    /// Its interventions, as far as is known. They outlive a failure of the engine.
+    log: Arc<Vec<Intervention>>,
     /// What the engine was last told.
     aimed: Settings,
     pub sight: Option<Sight>,
@@ -65,6 +67,7 @@ impl Session {
         let mut session = Session {
             engine: Engine::start(document.clone(), camelot, window, previous),
             launched: launched(&document),
+            log: document.log().to_vec().into(),
             aimed: document.settings.clone(),
             view: View::new(&document.settings),
             tab: if document.run_file.is_none() && document.origin == Origin::Files {
@@ -95,6 +98,10 @@ impl Session {
     /// From the first step, with the text and the settings as they are now.
     pub fn restart(&mut self, camelot: PathBuf, window: &egui::Context) {
         let previous = self.engine.retire();
+        // The run file's own stay, unless they have been taken out.
+        let kept: Vec<_> = self.log.iter().map(ToString::to_string).collect();
+        self.document.settings.at.retain(|each| kept.contains(&each.to_string()));
+        self.log = self.document.settings.at.clone().into();
         self.engine = Engine::start(self.document.clone(), camelot, window, Some(previous));
         (self.launched, self.aimed) = (launched(&self.document), self.document.settings.clone());
         (self.sight, self.pointer, self.failure, self.sliders) = Default::default();
@@ -134,6 +141,7 @@ impl Session {
                 (self.view.camera, self.view.frame) = Default::default();
             }
             self.view.suit(&status.ground);
+            self.log = status.log.clone();
             self.status = Some(status);
         }
         news.frame.into_iter().for_each(|frame| self.view.take_frame(frame));
@@ -161,14 +169,18 @@ impl Session {
 
     /// Whether starting again would lose nothing.
     pub fn is_untouched(&self) -> bool {
-        self.status.as_ref().is_none_or(|it| {
-            it.is_outdated || it.furthest == it.first && it.made == 0 && !it.is_playing
-        })
+        !self.is_steered() && self.live().is_none_or(|it| it.furthest == it.first && !it.is_playing)
+    }
+
+    /// Whether the log has entries that a new start would not make again.
+    fn is_steered(&self) -> bool {
+        let kept: Vec<_> = self.document.settings.at.iter().map(ToString::to_string).collect();
+        self.log.iter().any(|each| !kept.contains(&each.to_string()))
     }
 
     /// Whether starting again would lose so little that nobody need be asked.
     pub fn is_expendable(&self) -> bool {
-        self.live().is_none_or(|status| status.made == 0 && status.spent < WORTH_ASKING)
+        !self.is_steered() && self.live().is_none_or(|status| status.spent < WORTH_ASKING)
     }
 
     /// Whether the settings have changed in a way that takes a restart.
@@ -199,6 +211,12 @@ impl Session {
         if saved.origin != document.origin {
             document.settings = saved.settings;
         }
+        // A rule that was applied here is in the editor, with which a new start begins.
+        let is_own = |each: &&Intervention| {
+            !matches!(each.action, Action::Rule { .. })
+                || document.settings.at.iter().any(|it| it.step == each.step)
+        };
+        document.settings.at = saved.saved.1.at.iter().filter(is_own).cloned().collect();
         (document.origin, document.model) = (saved.origin, saved.model);
         (document.run_file, document.saved) = (saved.run_file, saved.saved);
         if !was_stale {
@@ -210,16 +228,15 @@ impl Session {
     pub fn as_launched(&self) -> Document {
         let Settings { save, every, records, report, .. } = self.document.settings.clone();
         let settings = Settings { save, every, records, report, ..self.launched.1.clone() };
-        Document { history: self.course(), settings, ..self.document.clone() }
+        Document { settings, ..self.whole() }
     }
 
-    fn course(&self) -> Option<(String, Vec<Intervention>)> {
-        self.live().map(|status| (self.launched.0.clone(), status.log.to_vec()))
-    }
-
-    /// The document with the course of its run, if the settings are still that run's.
+    /// The document with the course of its run.
     pub fn whole(&self) -> Document {
-        Document { history: self.course().filter(|_| !self.is_stale()), ..self.document.clone() }
+        Document {
+            history: Some((self.launched.0.clone(), self.log.to_vec())),
+            ..self.document.clone()
+        }
     }
 }
 

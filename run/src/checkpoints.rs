@@ -264,6 +264,10 @@ impl Checkpoints {
             Ok(None) => {}
             Ok(Some(saved)) => {
                 log(scheduler, &saved, DUE);
+                self.restart_file
+                    .iter()
+                    .filter(|it| **it != saved.path)
+                    .for_each(|it| link(&saved.path, it));
                 (self.saved_at, self.last.1) = (Some(saved.step), saved.cost);
             }
             // A folder that takes none is no reason to give up a run that asked for none.
@@ -278,6 +282,13 @@ impl Checkpoints {
         }
         Ok(())
     }
+}
+
+/// Where there are no hard links, only signals renew the restart file.
+fn link(checkpoint: &Path, restart_file: &Path) {
+    let draft = restart_file.with_added_extension("link");
+    let _ = std::fs::hard_link(real_path(checkpoint), &draft)
+        .and_then(|()| std::fs::rename(&draft, restart_file));
 }
 
 fn check_replaceable(path: &Path) -> Result {

@@ -24,8 +24,8 @@ pub struct Context {
     pub crew: Option<Crew>,
     /// Whether to refuse a run that nothing would end.
     pub needs_end: bool,
-    /// Whether somebody is watching it, who will ask for each file. Then it writes none of those
-    /// that a checkpoint names.
+    /// Whether somebody is watching it, who will ask for each file. Then the outputs and the
+    /// interventions that a checkpoint names are left out.
     pub is_watched: bool,
 }
 

@@ -95,6 +95,28 @@ impl Project {
         inputs
     }
 
+    /// That of the model and of the settings that decide each step's result. Inputs count by name.
+    pub fn digest(&self) -> Result<String> {
+        let (steps, out, colours, range, shade, slice, backend, digest) = Default::default();
+        let rest = self.settings.clone().without_outputs().on_this_machine();
+        let mut settings = Settings {
+            steps,
+            out,
+            colours,
+            range,
+            shade,
+            slice,
+            backend,
+            digest,
+            quiet: false,
+            ..rest
+        };
+        settings.at.iter_mut().try_for_each(|each| each.action.read_files())?;
+        let texts: Vec<_> = self.model.sources.files.iter().map(|file| &file.text).collect();
+        Ok(blake3::hash(&serde_json::to_vec(&(texts, settings.given()?, &settings.at))?)
+            .to_string())
+    }
+
     /// Refuses what can be refused without nodes.
     pub fn check(&self, context: &Context) -> Result {
         let (mut project, (world, georef)) = (self.clone(), self.world()?);
@@ -110,10 +132,19 @@ impl Project {
     }
 
     /// Starts the nodes and loads the grid. Whatever can be refused is refused here.
-    pub fn launch(self, mut context: Context) -> Result<Run> {
+    pub fn launch(mut self, mut context: Context) -> Result<Run> {
         let began = Instant::now();
+        self.settings.digest =
+            self.settings.restart_file.as_ref().map(|_| self.digest()).transpose()?;
         match self.settings.restart_file.clone().filter(|file| file.exists()) {
             Some(file) => {
+                if Checkpoint::open(&file)?.settings()["digest"].as_str()
+                    != self.settings.digest.as_deref()
+                {
+                    return Err(Error::at(&file)(
+                        "it is of a run with another model or other settings, so remove it or name another",
+                    ));
+                }
                 let settings = self.settings.clone().without_inputs();
                 Project { path: file, settings, ..self }.restore(&mut context, began)
             }
@@ -147,11 +178,10 @@ impl Project {
     fn restore(mut self, context: &mut Context, began: Instant) -> Result<Run> {
         let checkpoint = Checkpoint::open(&self.path)?;
         let (step, mut kept) = (checkpoint.step(), Settings::deserialize(checkpoint.settings())?);
-        kept.at.retain(|each| each.step > step);
+        let given: Vec<_> = self.settings.at.iter().map(ToString::to_string).collect();
+        kept.at.retain(|each| each.step > step && !given.contains(&each.to_string()));
         if context.is_watched {
-            // A log that is given has those that were to come.
-            kept.at.retain(|_| self.settings.at.is_empty());
-            kept = Settings { steps: None, ..kept.without_outputs() };
+            kept = Settings { steps: None, at: Vec::new(), ..kept.without_outputs() };
         }
         (self.settings, self.model) = (self.settings.over(kept), checkpoint.model().clone());
         let mut steps = self.settings.at.iter().map(|each| each.step).chain(self.settings.steps);
@@ -214,6 +244,14 @@ impl Project {
                 .into_iter()
                 .chain((self.given != self.path).then(|| self.given.clone())),
         );
+        let is_renewed =
+            |file: &PathBuf| settings.checkpoint.iter().any(|it| real_path(it) == real_path(file));
+        let checkpoints_read = self
+            .is_checkpoint
+            .then(|| self.path.clone())
+            .into_iter()
+            .chain(settings.restart_file.clone());
+        texts.extend(checkpoints_read.filter(|file| !is_renewed(file)));
         if !self.is_checkpoint {
             let included = self.model.sources.files.iter().skip(1);
             texts.extend(included.map(|file| self.path.with_file_name(&file.name)));

@@ -45,6 +45,7 @@ impl Settings {
     pub fn given(&self) -> Result<Value> {
         let mut given = serde_json::to_value(self)?;
         given["at"] = self.at.iter().map(|each| each.to_string()).collect();
+        given["digest"] = Value::Null;
         let is_silent =
             |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
         given.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !is_silent(value)));

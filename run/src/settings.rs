@@ -105,6 +105,10 @@ pub struct Settings {
     /// Go on from this checkpoint if it exists, and keep the run there until it has succeeded
     #[arg(long, value_name = "FILE", help_heading = "Outputs")]
     pub restart_file: Option<PathBuf>,
+    /// Tells the run that a restart file is of from others.
+    #[arg(skip)]
+    #[doc(hidden)]
+    pub digest: Option<String>,
     /// No progress, notes or summary
     #[arg(long, short, help_heading = "Outputs")]
     pub quiet: bool,
@@ -270,6 +274,7 @@ impl Settings {
             clock: kept.clock,
             boundary: kept.boundary,
             at: kept.at,
+            digest: kept.digest,
             save: kept.save,
             every: kept.every,
             records: kept.records,
@@ -324,6 +329,7 @@ impl Settings {
             checkpoint: self.checkpoint.or(base.checkpoint),
             checkpoint_every: self.checkpoint_every.or(base.checkpoint_every),
             restart_file: self.restart_file.or(base.restart_file),
+            digest: self.digest,
             quiet: self.quiet || base.quiet,
             colours: self.colours.or(base.colours),
             range: by_name(base.range, self.range),

@@ -95,8 +95,10 @@ impl Fit {
         let observed = observed.transpose()?.map(Arc::new);
         let inputs =
             [project.inputs(), self.footprint.iter().map(|it| it.file.clone()).collect()].concat();
-        let design =
-            format!("{:?}", (&self.varied, &self.footprint, &self.targets, self.evaluations));
+        let design = format!(
+            "{:?}",
+            (&self.varied, &self.footprint, &self.targets, self.evaluations, canvas.size)
+        );
         let ledger = Ledger::open(study, &design, &inputs, &PRODUCTS)?;
 
         let particles =

@@ -56,7 +56,7 @@ impl Ledger {
             return Err(Error::at(&study.folder)("another study is running there"));
         }
         let (own, found) =
-            (fingerprint(study, design, inputs), fs::read_to_string(&path).unwrap_or_default());
+            (fingerprint(study, design, inputs)?, fs::read_to_string(&path).unwrap_or_default());
         if found != own {
             if !found.is_empty() && !study.overwrites {
                 return Err(Error::at(&study.folder)(
@@ -95,15 +95,16 @@ impl Ledger {
     }
 }
 
-fn fingerprint(study: &Study, design: &str, inputs: &[PathBuf]) -> String {
-    let (project, mut hasher) = (&study.project, blake3::Hasher::new());
-    let mut settings = project.settings.clone().on_this_machine();
-    settings.quiet = false;
-    let texts: Vec<_> = project.model.sources.files.iter().map(|file| &file.text).collect();
-    hasher.update(format!("{:?}", (texts, settings.given().ok(), design)).as_bytes());
+fn fingerprint(study: &Study, design: &str, inputs: &[PathBuf]) -> Result<String> {
+    let (settings, mut hasher) = (&study.project.settings, blake3::Hasher::new());
+    let outputs =
+        (&settings.save, settings.every, &settings.records, &settings.report, &settings.checkpoint);
+    hasher.update(
+        format!("{:?}", (study.project.digest()?, settings.steps, outputs, design)).as_bytes(),
+    );
     for input in inputs {
         // One that cannot be read fails its members.
         let _ = File::open(input).and_then(|file| hasher.update_reader(file).map(drop));
     }
-    format!("{FORMAT}\n{}\n", hasher.finalize())
+    Ok(format!("{FORMAT}\n{}\n", hasher.finalize()))
 }

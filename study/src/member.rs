@@ -52,6 +52,12 @@ pub struct Findings {
 
 pub type Examiner = dyn Fn(&mut Run) -> Result<Findings> + Send + Sync;
 
+impl Outcome {
+    pub fn failure(cause: String) -> Outcome {
+        Outcome { stopped_by: "fault".into(), error: Some(cause), ..Outcome::default() }
+    }
+}
+
 impl Member {
     /// The study's project with this member's values.
     pub fn alone(&self, base: &Project) -> Project {
@@ -70,8 +76,14 @@ impl Member {
         project
     }
 
-    /// A model that is muted prints and writes nothing. Only [`Error::Nodes`] and
-    /// [`Error::Interrupted`] are errors here: any other is the member's outcome.
+    /// The name with this member's number in it, if it has `{member}`.
+    pub fn numbered(&self, file: &Path) -> Option<PathBuf> {
+        let name = file.to_str().filter(|name| name.contains("{member}"))?;
+        Some(name.replace("{member}", &self.number.to_string()).into())
+    }
+
+    /// A model that is muted prints and writes nothing. What might go otherwise another time is an
+    /// error, and any other failure is the member's outcome.
     pub(crate) fn run(
         &self,
         (study, is_muted): (&Study, bool),
@@ -91,13 +103,17 @@ impl Member {
             outcome.steps = run.step();
             let last = |name: &String| Some(run.record(name).ok()?.last()?.1);
             outcome.records = study.project.model.series.iter().map(last).collect();
-            run.conclude(stepped)?;
+            let has_stepped = stepped.is_ok();
+            run.conclude(stepped).map_err(|error| match error {
+                Error::Fault(cause) if has_stepped => Error::System(cause),
+                other => other,
+            })?;
             (outcome.findings, outcome.stopped_by) = (examine(&mut run)?, stopped_by.into());
             *crew = Some(run.disband());
             Ok(())
         });
         match attempt {
-            Err(error @ (Error::Nodes(_) | Error::Interrupted(_))) => Err(error),
+            Err(error @ (Error::Nodes(_) | Error::System(_) | Error::Interrupted(_))) => Err(error),
             _ => Ok(Outcome { error: attempt.err().map(|error| error.to_string()), ..outcome }),
         }
     }
@@ -105,37 +121,53 @@ impl Member {
     fn launch(&self, study: &Study, is_muted: bool, mut context: Context) -> Result<Run> {
         let (mut project, number) = (self.alone(&study.project), self.number.to_string());
         let (own, progress) = (study.folder.join(&number), Ledger::folder_in(&study.folder));
-        let (model, mut has_files) = (project.model.clone(), false);
-        project.settings.map_paths(Path::to_owned, |file| match file.to_str() {
-            Some(name) if name.contains("{member}") => name.replace("{member}", &number).into(),
-            _ => {
+        let (model, settings) = (project.model.clone(), &mut project.settings);
+        let mut has_files = settings.checkpoint_every.is_some();
+        settings.map_paths(Path::to_owned, |file| {
+            self.numbered(file).unwrap_or_else(|| {
                 has_files = true;
                 own.join(file.file_name().unwrap_or_default())
-            }
+            })
         });
-        let prints = !is_muted && model.prints_to(Stream::Stdout);
+        let changes_rule =
+            settings.at.iter().any(|it| matches!(it.action, camelot_run::Action::Rule { .. }));
+        let prints = !is_muted && (changes_rule || model.prints_to(Stream::Stdout));
         let writes =
             |(_, action): &(_, Action)| matches!(action, Action::Open { .. } | Action::Save(_));
         has_files |= prints || !is_muted && model.actions.iter().any(writes);
-        let restart_file: PathBuf = progress.join(format!("{number}.ckpt"));
-        if prints {
-            let (path, mut options) = (own.join("printed.txt"), File::options());
-            options
-                .create(true)
-                .write(true)
-                .append(restart_file.exists())
-                .truncate(!restart_file.exists());
-            let file = std::fs::create_dir_all(&own).and_then(|()| options.open(&path));
-            context.console = Some(Box::new(file.map_err(Error::at(&path))?));
+        let restart_file = progress.join(format!("{number}.ckpt"));
+        let failed = |error| Error::System(format!("{}: {error}", own.display()));
+        if has_files && !restart_file.exists() {
+            clear(&own).map_err(failed)?;
         }
-        project.settings.out = Some(if has_files { own } else { progress });
-        project.settings.restart_file = Some(restart_file);
+        settings
+            .written()
+            .filter_map(|it| it.parent())
+            .try_for_each(std::fs::create_dir_all)
+            .map_err(failed)?;
+        if prints {
+            let file = File::options().create(true).append(true).open(own.join("printed.txt"));
+            context.console = Some(Box::new(file.map_err(failed)?));
+        }
+        (settings.out, settings.restart_file) =
+            (Some(if has_files { own } else { progress }), Some(restart_file));
         let mut run = project.launch(context)?;
         if is_muted {
             run.simulation().mute();
         }
         Ok(run)
     }
+}
+
+/// Leaves a member's folder empty, since the model may append to what an earlier try wrote.
+fn clear(folder: &Path) -> std::io::Result<()> {
+    let sign = folder.join(".member");
+    if sign.exists() {
+        std::fs::remove_dir_all(folder)?;
+    } else if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(std::io::Error::other("it is not the study's, so choose another `--out`"));
+    }
+    std::fs::create_dir_all(folder).and_then(|()| std::fs::write(sign, ""))
 }
 
 /// Takes a run to its end, unless it is told to stop. If it `saves`, it can then go on later.

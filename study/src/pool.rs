@@ -1,5 +1,6 @@
 //! A thread for each team, which runs one member after another on the same nodes.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -14,12 +15,18 @@ use crate::{News, Study};
 
 /// A team gives up when its nodes have failed for so many members in a row.
 const STRIKES: usize = 2;
+/// A member has failed when so many teams have been lost with it.
+const MOST_LOSSES: usize = 4;
+/// For each team, so many members may get ahead of the oldest that is not done. They wait on disk.
+const MOST_AHEAD: usize = 500;
 
 pub struct Pool {
     study: Study,
     queue: Option<Sender<Member>>,
     reports: Receiver<(Member, Result<Outcome>)>,
     workers: Vec<JoinHandle<()>>,
+    /// Whether members may be running.
+    is_busy: bool,
 }
 
 impl Pool {
@@ -33,7 +40,8 @@ impl Pool {
         let waiting = Arc::new(Mutex::new(waiting));
         let mut study = study.clone();
         study.project.settings.threads.get_or_insert(1);
-        let mut pool = Pool { study, queue: Some(queue), reports, workers: Vec::new() };
+        let mut pool =
+            Pool { study, queue: Some(queue), reports, workers: Vec::new(), is_busy: false };
         for team in teams {
             let (study, waiting) = (pool.study.clone(), waiting.clone());
             let (outbox, examine) = (outbox.clone(), examine.clone());
@@ -59,29 +67,45 @@ impl Pool {
         members: impl Iterator<Item = Member>,
         mut hear: impl FnMut(Option<(usize, Outcome)>) -> Result,
     ) -> Result {
-        let (mut members, mut pending, mut last_loss) = (members.peekable(), 0, String::new());
-        while pending > 0 || members.peek().is_some() {
+        // Each with the teams that have been lost with it.
+        let (mut members, mut pending) = (members.peekable(), BTreeMap::new());
+        let mut last_loss = String::new();
+        self.is_busy = true;
+        while !pending.is_empty() || members.peek().is_some() {
             if self.study.stop.load(Ordering::Relaxed) {
                 self.queue = None;
             }
             // Enough wait for the teams to stay busy while this thread has no core.
-            let room = (8 * self.workers.len()).saturating_sub(pending);
-            for member in members.by_ref().take(room) {
-                pending += 1;
+            while let Some(member) = members.next_if(|next| {
+                let is_near =
+                    |oldest: &usize| next.number < oldest + MOST_AHEAD * self.workers.len();
+                pending.len() < 8 * self.workers.len() && pending.keys().next().is_none_or(is_near)
+            }) {
+                pending.insert(member.number, 0);
                 self.enqueue(member);
             }
             match self.reports.recv_timeout(Duration::from_millis(100)) {
                 Ok((member, Ok(outcome))) => {
-                    pending -= 1;
+                    pending.remove(&member.number);
                     hear(Some((member.number, outcome)))?
+                }
+                Ok((member, Err(Error::Nodes(cause))))
+                    if pending[&member.number] + 1 == MOST_LOSSES =>
+                {
+                    pending.remove(&member.number);
+                    hear(Some((member.number, Outcome::failure(cause))))?
                 }
                 Ok((member, Err(Error::Nodes(cause)))) => {
                     (self.study.reporter)(News::TeamLost(&format!(
                         "member {}: {cause}",
                         member.number
                     )));
+                    pending.entry(member.number).and_modify(|losses| *losses += 1);
                     last_loss = cause;
                     self.enqueue(member);
+                }
+                Ok((member, Err(Error::System(cause)))) => {
+                    return Err(Error::System(format!("member {}: {cause}", member.number)));
                 }
                 Ok((_, Err(_))) | Err(RecvTimeoutError::Timeout) => hear(None)?,
                 Err(_) if self.study.stop.load(Ordering::Relaxed) => {
@@ -96,6 +120,7 @@ impl Pool {
                 worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             }
         }
+        self.is_busy = false;
         Ok(())
     }
 
@@ -107,11 +132,8 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        let was_stopped = self.study.stop.swap(true, Ordering::Relaxed);
+        self.study.stop.fetch_or(self.is_busy, Ordering::Relaxed);
         self.queue = None;
         self.workers.drain(..).for_each(|worker| drop(worker.join()));
-        if !was_stopped {
-            self.study.stop.store(false, Ordering::Relaxed);
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Runs every member of a design, and makes a table and maps of them.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use camelot_rasters::{Kind, Look};
@@ -47,7 +47,11 @@ impl Sweep {
         let (count, rows) = (self.design.count(), self.design.inputs().count().max(1));
         let tries = (1..=count).step_by((count / rows).max(1)).map(|number| {
             let mut project = self.design.member(number).alone(base);
-            project.settings = project.settings.without_outputs();
+            let somewhere = |file: &Path| {
+                std::env::temp_dir()
+                    .join(format!("camelot-{}", file.file_name().unwrap_or_default().display()))
+            };
+            project.settings.map_paths(Path::to_owned, somewhere);
             project.check(&context).map(|()| project)
         });
         tries.clone().find(Result::is_ok).or(tries.into_iter().next()).expect("there is a member")
@@ -64,8 +68,12 @@ impl Sweep {
         let products = PRODUCTS.map(|name| study.folder.join(name));
         let taken: Vec<_> = inputs.iter().chain(&products).map(PathBuf::as_path).collect();
         canvas.check(&maps.map(|map| &*map.file).collect::<Vec<_>>(), &taken)?;
-        let ledger =
-            Ledger::open(study, &format!("{:?}", (&self.design, &measures)), &inputs, &PRODUCTS)?;
+        let ledger = Ledger::open(
+            study,
+            &format!("{:?}", (&self.design, &measures, canvas.size)),
+            &inputs,
+            &PRODUCTS,
+        )?;
         study
             .project
             .settings

@@ -187,3 +187,30 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_result() {
     }
     assert!(in_writing > 0, "no kill came during a write");
 }
+
+#[test]
+fn a_restart_file_serves_only_its_own_run() {
+    let scratch = crate::outputs::with_endless_model("restart file");
+    let run = "run endless.cpt --size 40x30 --restart-file r.ckpt";
+    for also in ["", "--checkpoint-every 64"] {
+        let mut running = scratch.start(&format!("{run} --steps 2000000000 {also}"));
+        running.until(|| scratch.path("r.ckpt").exists());
+        drop(running);
+        let info = scratch.camelot("info r.ckpt").succeeded().stdout;
+        let step: i32 =
+            info.split("step").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+        scratch
+            .camelot(&format!("{run} --steps 5 --seed 2"))
+            .exited_with(1)
+            .mentions(&["r.ckpt: it is of a run with another"]);
+        scratch
+            .camelot("resume r.ckpt --report r.ckpt")
+            .exited_with(1)
+            .mentions(&["would be lost"]);
+        scratch
+            .camelot(&format!("{run} --steps {}", step + 1))
+            .succeeded()
+            .mentions(&[&format!("going on from step {step}")]);
+        assert!(!scratch.path("r.ckpt").exists());
+    }
+}

@@ -22,7 +22,12 @@ fn sum(report: &Value, substate: &str) -> f64 {
 }
 
 fn series(report: &Value, name: &str) -> Vec<f64> {
-    report["records"][name].as_array().unwrap().iter().map(|point| point[1].as_f64().unwrap()).collect()
+    report["records"][name]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|point| point[1].as_f64().unwrap())
+        .collect()
 }
 
 #[track_caller]
@@ -47,7 +52,9 @@ fn each_runs_from_a_new_project_without_a_word_of_warning() {
 fn the_channel_settles_to_poiseuille_s_parabola() {
     let scratch = copy_of("channel");
     for viscosity in [0.05, 0.4] {
-        let flags = format!("--size 4x16 --steps 8000 --set radius=0 --set force=1e-5 --set viscosity={viscosity}");
+        let flags = format!(
+            "--size 4x16 --steps 8000 --set radius=0 --set force=1e-5 --set viscosity={viscosity}"
+        );
         report(&scratch, &format!("{flags} --save ux=u.npy"));
         for (row, speed) in scratch.numbers("u.npy").into_iter().step_by(4).enumerate() {
             let from_wall = row as f64 + 0.5;
@@ -60,7 +67,11 @@ fn the_channel_settles_to_poiseuille_s_parabola() {
 fn lava_keeps_what_the_vents_give_and_cools() {
     let report = report(&copy_of("lava"), "--steps 5760");
     // Two vents, for 6, 18 and 24 hours at the rates in lava.csv, on cells of 100 m².
-    assert_near(100.0 * sum(&report, "thickness"), 2.0 * 3600.0 * (6.0 * 2.0 + 18.0 * 6.0 + 24.0 * 4.0), 1e-3);
+    assert_near(
+        100.0 * sum(&report, "thickness"),
+        2.0 * 3600.0 * (6.0 * 2.0 + 18.0 * 6.0 + 24.0 * 4.0),
+        1e-3,
+    );
     assert!(sum(&report, "lava") < 0.9 * sum(&report, "thickness"));
 }
 
@@ -70,11 +81,17 @@ fn lava_follows_the_flow_of_etna_in_2006() {
     let (scratch, folder) = (copy_of("lava"), data.display());
     let rates = std::fs::read_to_string(data.join("emission_rate.txt")).unwrap();
     scratch.write("rates.txt", rates.lines().skip(7).take(15).collect::<Vec<_>>().join("\n"));
-    let inputs = format!("--load ground={folder}/morphology.asc --load vent={folder}/vents.asc --series rate=rates.txt");
-    let fit = format!("fit my.toml {inputs} --series-every 24 --steps 32000 FITTED");
-    scratch.camelot(&format!("{fit} --match thickness>0.1={folder}/real_event.asc --evaluations 1")).succeeded();
+    let inputs = format!(
+        "--load ground={folder}/morphology.asc --load vent={folder}/vents.asc --series rate=rates.txt"
+    );
+    let ranges =
+        "--vary emissivity=0.02:0.0201 --vary strength=25477:25478 --vary viscosity=3554:3555";
+    let fit = format!("fit my.toml {inputs} --series-every 24 --steps 32000 {ranges}");
+    scratch
+        .camelot(&format!("{fit} --match thickness>0.1={folder}/real_event.asc --evaluations 1"))
+        .succeeded();
     let history = scratch.read("my-fit/history.csv");
-    let overlap: f64 = history.lines().nth(1).unwrap().split(',').nth(3).unwrap().parse().unwrap();
+    let overlap: f64 = history.lines().nth(1).unwrap().split(',').nth(5).unwrap().parse().unwrap();
     assert!(overlap > 0.55, "{history}");
 }
 
@@ -94,12 +111,23 @@ fn fire_runs_at_its_speed_and_faster_with_the_wind() {
 fn the_dogrib_fire_runs_downwind_and_spares_rock() {
     let Some(data) = shared_data("terrain/dogrib") else { return };
     let (scratch, folder) = (copy_of("wildfire"), data.display());
-    let maps = format!("--load ground={folder}/elevation.asc --load fuel={folder}/Forest.asc --domain fuel");
-    let weather = format!("--series wind={folder}/Weather.csv:WS --series wind_from={folder}/Weather.csv:WD --series-every 60");
+    let maps = format!(
+        "--load ground={folder}/elevation.asc --load fuel={folder}/Forest.asc --domain fuel"
+    );
+    let weather = format!(
+        "--series wind={folder}/Weather.csv:WS --series wind_from={folder}/Weather.csv:WD --series-every 60"
+    );
     let saves = "--save arrival=a.npy --save fuel=f.npy";
-    let report = report(&scratch, &format!("{maps} {weather} --set spark_x=91 --set spark_y=188 --steps 480 {saves}"));
+    let report = report(
+        &scratch,
+        &format!("{maps} {weather} --set spark_x=91 --set spark_y=188 --steps 480 {saves}"),
+    );
     let (width, fuel) = (report["size"][0].as_u64().unwrap() as usize, scratch.numbers("f.npy"));
-    let burnt: Vec<_> = (0..fuel.len()).zip(scratch.numbers("a.npy")).filter(|it| it.1 > 0.0).map(|it| it.0).collect();
+    let burnt: Vec<_> = (0..fuel.len())
+        .zip(scratch.numbers("a.npy"))
+        .filter(|it| it.1 > 0.0)
+        .map(|it| it.0)
+        .collect();
     // The wind is from the south-west.
     let downwind = burnt.iter().filter(|&&cell| cell % width + 187 > cell / width + 90).count();
     assert!(burnt.len() > 500 && downwind > burnt.len() * 8 / 10, "{downwind} of {}", burnt.len());
@@ -108,7 +136,7 @@ fn the_dogrib_fire_runs_downwind_and_spares_rock() {
 
 #[test]
 fn the_soil_keeps_what_drips_in_with_steps_of_many_lengths() {
-    let report = report(&copy_of("soil"), "--size 18x12x12 --set until=2");
+    let report = report(&copy_of("soil"), "--size 18x12x12 --slice y=6 --set until=2");
     // 5 by 3 cells of 4 cm² get 2 cm an hour.
     let litres = 1000.0 * 0.45 * 0.02f64.powi(3) * (sum(&report, "wet") - 0.4 * 18.0 * 144.0);
     assert_near(litres, 1000.0 * 15.0 * 4e-4 * 0.02 * 2.0, 1e-3);
@@ -143,6 +171,11 @@ fn the_gas_keeps_its_particles_and_spreads() {
 #[test]
 fn vaccination_ends_the_epidemic_early() {
     let scratch = copy_of("epidemic");
-    let [few, many] = [0.1, 0.7].map(|part| report(&scratch, &format!("--set vaccinated={part} --steps 9999")));
-    assert!(few["stopped_by"] == "cpt_abort" && sum(&few, "caught") > 40_000.0 && sum(&many, "caught") < 500.0);
+    let [few, many] =
+        [0.1, 0.7].map(|part| report(&scratch, &format!("--set vaccinated={part} --steps 9999")));
+    assert!(
+        few["stopped_by"] == "cpt_abort"
+            && sum(&few, "caught") > 40_000.0
+            && sum(&many, "caught") < 500.0
+    );
 }

@@ -22,10 +22,17 @@ fn with_interventions(label: &str, size: &str, all: &[&str]) -> Scratch {
 
 #[test]
 fn shapes_cover_the_cells_that_they_name() {
-    let all = ["0 fill a=1 7:99,-3:2", "1 brush a=2 1 2,2 2,4", "6 stamp a 5,4 [3,0;0,4]", "6 stamp a 8,5 p.rle", "7 fill a=9 1:8,1:6"];
+    let all = [
+        "0 fill a=1 7:99,-3:2",
+        "1 brush a=2 1 2,2 2,4",
+        "6 stamp a 5,4 [3,0;0,4]",
+        "6 stamp a 8,5 p.rle",
+        "7 fill a=9 1:8,1:6",
+    ];
     let scratch = with_interventions("shapes", "8x6", &all);
     scratch.write("p.rle", "x = 2, y = 2\n2o$bo!");
-    let expected = ["22200011", "22200011", "22200000", "22203000", "22200401", "00000000"].concat();
+    let expected =
+        ["22200011", "22200011", "22200000", "22203000", "22200401", "00000000"].concat();
     for placement in PLACEMENTS {
         scratch.camelot(&format!("run r.toml {placement} --save a=a.npy")).succeeded();
         let found: String = scratch.numbers("a.npy").iter().map(f64::to_string).collect();
@@ -40,7 +47,9 @@ fn a_new_rule_keeps_what_it_can_also_across_a_checkpoint() {
     let expected = [1.0, 2.0, 3.0].map(|x| 22.0 + 2.0 * (90.0 + x)).repeat(4);
     let mpi = cfg!(feature = "mpi").then_some("--nodes 2 --transport mpi");
     for placement in PLACEMENTS.into_iter().chain(mpi) {
-        scratch.camelot(&format!("run r.toml {placement} --save h=h.npy --report r.json")).succeeded();
+        scratch
+            .camelot(&format!("run r.toml {placement} --save h=h.npy --report r.json"))
+            .succeeded();
         assert_eq!(scratch.numbers("h.npy"), expected, "{placement}");
         assert_eq!(scratch.json("r.json")["records"]["sum"].as_array().unwrap().len(), 6);
     }
@@ -82,6 +91,13 @@ fn a_written_run_file_gives_its_settings_back() {
     let within = |file: &Path| folder.join(file);
     settings.map_paths(within, within);
     settings.write_run_file(&folder.join("r.toml"), &folder.join("m.cpt")).unwrap();
-    assert!(!scratch.read("r.toml").contains(folder.to_str().unwrap()), "{}", scratch.read("r.toml"));
-    assert_eq!(Settings::default().resolve(&folder.join("r.toml")).unwrap(), (folder.join("m.cpt"), settings));
+    assert!(
+        !scratch.read("r.toml").contains(folder.to_str().unwrap()),
+        "{}",
+        scratch.read("r.toml")
+    );
+    assert_eq!(
+        Settings::default().resolve(&folder.join("r.toml")).unwrap(),
+        (folder.join("m.cpt"), settings)
+    );
 }

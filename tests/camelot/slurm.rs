@@ -19,7 +19,7 @@ const SCRIPT: &str = r#"
     $run --save h=direct.npy >direct.txt
     sweep="$CAMELOT sweep endless.cpt --size 40x30 --steps 100 --backend interpreter --replicates 20"
     $sweep --mean h=queued.npy --out queued --slurm >submitted
-    finish queued/2/printed.txt
+    finish queued/5/printed.txt
     $sweep --mean h=mean.npy --out direct
     if $run --slurm=--partition=none 2>refused; then exit 1; fi"#;
 

@@ -32,19 +32,30 @@ fn number(row: &Row, heading: &str) -> f64 {
 fn a_sweep_is_its_members_run_alone() {
     let scratch = with_model("sweep", DRIFT);
     let sweep = "sweep m.cpt --size 40x30 --steps 6 --vary p=0.1:0.9:3 --vary q=1,5 --replicates 2";
-    scratch.camelot(&format!("{sweep} --probability h>0.1=p.npy --mean h=m.npy --out s")).succeeded();
+    scratch
+        .camelot(&format!("{sweep} --probability h>0.1=p.npy --mean h=m.npy --out s"))
+        .succeeded();
     let members = rows(&scratch, "s/members.csv");
-    let points: Vec<_> = members.iter().step_by(2).map(|row| format!("{} {}", row["p"], row["q"])).collect();
+    let points: Vec<_> =
+        members.iter().step_by(2).map(|row| format!("{} {}", row["p"], row["q"])).collect();
     assert_eq!(points, ["0.1 1", "0.1 5", "0.5 1", "0.5 5", "0.9 1", "0.9 5"]);
     assert_eq!(members.iter().map(|row| &row["seed"]).collect::<BTreeSet<_>>().len(), 12);
 
     let (mut sums, mut hits) = (vec![0.0; 1200], vec![0.0; 1200]);
     for row in &members {
         let own = format!("--seed {} --set p={} --set q={}", row["seed"], row["p"], row["q"]);
-        scratch.camelot(&format!("run s/base.toml {own} --save h=h.npy --report r.json")).succeeded();
+        scratch
+            .camelot(&format!("run s/base.toml {own} --save h=h.npy --report r.json"))
+            .succeeded();
         let report = scratch.json("r.json");
-        assert_eq!((&*row["status"], &report["stopped_by"]), ("ok", &row["stopped_by"].clone().into()));
-        assert_eq!(report["records"]["total"].as_array().unwrap().last().unwrap()[1], number(row, "total"));
+        assert_eq!(
+            (&*row["status"], &report["stopped_by"]),
+            ("ok", &row["stopped_by"].clone().into())
+        );
+        assert_eq!(
+            report["records"]["total"].as_array().unwrap().last().unwrap()[1],
+            number(row, "total")
+        );
         for (cell, value) in scratch.numbers("h.npy").into_iter().enumerate() {
             sums[cell] += value;
             hits[cell] += f64::from(value as f32 > 0.1);
@@ -56,11 +67,14 @@ fn a_sweep_is_its_members_run_alone() {
     assert!(scratch.bytes("alone.npy") == scratch.bytes("h.npy"));
     assert!(scratch.path("s/members.png").exists());
 
-    scratch.write("grid.toml", "[[node]]\nname = 'a'\nthreads = 3\n[[node]]\nname = 'b'\nthreads = 1");
+    scratch
+        .write("grid.toml", "[[node]]\nname = 'a'\nthreads = 3\n[[node]]\nname = 'b'\nthreads = 1");
     let mpi = cfg!(feature = "mpi").then_some("--nodes 2 --transport mpi");
     for packing in ["--threads 2", "--nodes 3", "--grid grid.toml"].into_iter().chain(mpi) {
         let _ = std::fs::remove_dir_all(scratch.path("t"));
-        scratch.camelot(&format!("{sweep} {packing} --probability h>0.1=q.npy --mean h=n.npy --out t")).succeeded();
+        scratch
+            .camelot(&format!("{sweep} {packing} --probability h>0.1=q.npy --mean h=n.npy --out t"))
+            .succeeded();
         assert_eq!(scratch.read("t/members.csv"), scratch.read("s/members.csv"), "{packing}");
         assert!(scratch.bytes("n.npy") == scratch.bytes("m.npy"), "{packing}");
     }
@@ -70,13 +84,25 @@ fn a_sweep_is_its_members_run_alone() {
 fn samples_fill_a_latin_hypercube() {
     let scratch = with_model("samples", DRIFT);
     let ranges = "--vary p=-1:1 --vary q=0.001:10:log --vary k=1:4";
-    scratch.camelot(&format!("sweep m.cpt --size 8x8 --steps 0 {ranges} --samples 40 --out s")).succeeded();
+    scratch
+        .camelot(&format!("sweep m.cpt --size 8x8 --steps 0 {ranges} --samples 40 --out s"))
+        .succeeded();
     let members = rows(&scratch, "s/members.csv");
-    let strata = |part: &dyn Fn(&Row) -> f64| members.iter().map(|row| (part(row) * 40.0) as usize).collect::<Vec<_>>();
-    let [p, q] = [strata(&|row| (number(row, "p") + 1.0) / 2.0), strata(&|row| (number(row, "q").log10() + 3.0) / 4.0)];
-    assert!([&p, &q].iter().all(|axis| BTreeSet::from_iter(axis.iter().copied()).into_iter().eq(0..40)));
+    let strata = |part: &dyn Fn(&Row) -> f64| {
+        members.iter().map(|row| (part(row) * 40.0) as usize).collect::<Vec<_>>()
+    };
+    let [p, q] = [
+        strata(&|row| (number(row, "p") + 1.0) / 2.0),
+        strata(&|row| (number(row, "q").log10() + 3.0) / 4.0),
+    ];
+    assert!(
+        [&p, &q].iter().all(|axis| BTreeSet::from_iter(axis.iter().copied()).into_iter().eq(0..40))
+    );
     assert!(p.iter().zip(&q).filter(|(p, q)| p == q).count() < 6, "the axes go together");
-    assert!((1..=4).all(|k| members.iter().filter(|row| number(row, "k") == f64::from(k)).count() == 10));
+    assert!(
+        (1..=4)
+            .all(|k| members.iter().filter(|row| number(row, "k") == f64::from(k)).count() == 10)
+    );
 }
 
 #[test]
@@ -90,11 +116,17 @@ fn a_table_names_files_and_failed_members_do_not_stop_the_rest() {
     let command = "sweep m.cpt --steps 1 --set q=0 --members in/list.csv --mean h=m.npy --out s";
     scratch.camelot(command).exited_with(1).mentions(&["1 of 5 failed", "member 1: in/gone.npy"]);
     let members = rows(&scratch, "s/members.csv");
-    assert_eq!(members.iter().map(|row| &*row["status"]).collect::<Vec<_>>(), ["failed", "ok", "ok", "ok", "ok"]);
+    assert_eq!(
+        members.iter().map(|row| &*row["status"]).collect::<Vec<_>>(),
+        ["failed", "ok", "ok", "ok", "ok"]
+    );
     assert_eq!(members[0]["Name"], "'=x");
 
     let command = "sweep m.cpt --steps 1 --set q=0 --load h=in/a.npy --vary k=1,0,2 --vary p=1,2 --mean h=m.npy";
-    scratch.camelot(&format!("{command} --out s")).exited_with(1).mentions(&["s: it holds a study"]);
+    scratch
+        .camelot(&format!("{command} --out s"))
+        .exited_with(1)
+        .mentions(&["s: it holds a study"]);
     let outcome = scratch.camelot(&format!("{command} --out s --overwrite")).exited_with(1);
     outcome.mentions(&["2 of 6 failed", "member 3: m.cpt:4: ", "member 4"]);
     assert_eq!(scratch.numbers("m.npy"), [3.0; 12]);
@@ -103,12 +135,15 @@ fn a_table_names_files_and_failed_members_do_not_stop_the_rest() {
 #[test]
 fn a_study_that_is_stopped_goes_on_where_it_was() {
     let scratch = with_model("stopped study", DRIFT);
-    let sweep = "sweep m.cpt --size 40x30 --steps 40 --backend interpreter --vary p=0.1:0.9 --samples 250";
+    let sweep =
+        "sweep m.cpt --size 40x30 --steps 40 --backend interpreter --vary p=0.1:0.9 --samples 250";
     scratch.camelot(&format!("{sweep} --mean h=whole.npy --out whole")).succeeded();
     let (command, mut done) = (format!("{sweep} --mean h=m.npy --out s"), 0);
     for (name, status) in [("KILL", None), ("INT", Some(130))] {
         let mut running = scratch.start(&command);
-        let saved = || std::fs::metadata(scratch.path("s/progress/totals")).and_then(|it| it.modified()).ok();
+        let saved = || {
+            std::fs::metadata(scratch.path("s/progress/totals")).and_then(|it| it.modified()).ok()
+        };
         let before = saved();
         running.until(|| saved() != before);
         signal(running.id(), name);
@@ -133,7 +168,11 @@ fn mistakes_are_refused_before_any_member_runs() {
         ("sweep --vary p=0:1:3:log", 2, "above 0"),
         ("sweep --vary p=1,2 --vary p=3", 2, "varied twice"),
         ("sweep --vary p=0:1:99999 --vary q=0:1:99999", 2, "at most"),
-        ("sweep --members list.csv", 1, "list.csv: `qq` is no parameter or substate; did you mean `q`?"),
+        (
+            "sweep --members list.csv",
+            1,
+            "list.csv: `qq` is no parameter or substate; did you mean `q`?",
+        ),
         ("sweep --set r=1", 1, "no parameter `r`"),
         ("sweep --mean z=m.npy", 1, "no substate `z`"),
         ("sweep --mean h=nowhere/m.npy", 1, "does not exist"),
@@ -141,7 +180,10 @@ fn mistakes_are_refused_before_any_member_runs() {
         ("fit --vary p=1:2 --target totl=1", 1, "did you mean `total`?"),
         ("fit --vary p=1:2 --match h>1=list.csv", 1, "list.csv"),
     ] {
-        scratch.camelot(&format!("{flags} m.cpt --size 8x8 --steps 1 --out s")).exited_with(status).mentions(&[words]);
+        scratch
+            .camelot(&format!("{flags} m.cpt --size 8x8 --steps 1 --out s"))
+            .exited_with(status)
+            .mentions(&[words]);
         assert!(!scratch.path("s/progress").exists(), "{flags}");
     }
 }
@@ -149,18 +191,35 @@ fn mistakes_are_refused_before_any_member_runs() {
 #[test]
 fn fit_recovers_known_parameters() {
     let scratch = with_model("fit", ELLIPSE);
-    let inside = |cell: i32| ((cell % 80 - 39) as f32 / 31.0).powi(2) + ((cell / 80 - 29) as f32 / 14.0).powi(2) < 1.0;
+    let inside = |cell: i32| {
+        ((cell % 80 - 39) as f32 / 31.0).powi(2) + ((cell / 80 - 29) as f32 / 14.0).powi(2) < 1.0
+    };
     scratch.write("seen.npy", npy(&[60, 80], (0..4800).map(|cell| u8::from(inside(cell)))));
     let fit = "fit m.cpt --size 80x60 --steps 1 --vary a=2:60 --vary b=2:60:log";
-    for (aim, tolerance) in [("--match h>1=seen.npy", 0.02), ("--target sum=45 --target product=6076", 0.1)] {
+    for (aim, tolerance) in
+        [("--match h>1=seen.npy", 0.02), ("--target sum=45 --target product=6076", 0.1)]
+    {
         for seed in 1..=3 {
-            scratch.camelot(&format!("{fit} {aim} --seed {seed} --evaluations 400 --out f --overwrite")).succeeded();
+            scratch
+                .camelot(&format!(
+                    "{fit} {aim} --seed {seed} --evaluations 400 --out f --overwrite"
+                ))
+                .succeeded();
             scratch.camelot("run f/best.toml --report r.json").succeeded();
-            let [a, b] = ["a", "b"].map(|name| scratch.json("r.json")["parameters"][name].as_f64().unwrap());
+            let [a, b] =
+                ["a", "b"].map(|name| scratch.json("r.json")["parameters"][name].as_f64().unwrap());
             // The sum and the product have a second solution, with `b` the larger.
-            let is_near = |[x, y]: [f64; 2]| (a / x - 1.0).abs() < tolerance && (b / y - 1.0).abs() < tolerance;
-            assert!(is_near([31.0, 14.0]) || is_near([3.53, 41.47]) && aim.contains("sum"), "{aim}, seed {seed}: {a} {b}");
-            assert!((380..=400).contains(&rows(&scratch, "f/history.csv").len()) && scratch.path("f/best.png").exists());
+            let is_near = |[x, y]: [f64; 2]| {
+                (a / x - 1.0).abs() < tolerance && (b / y - 1.0).abs() < tolerance
+            };
+            assert!(
+                is_near([31.0, 14.0]) || is_near([3.53, 41.47]) && aim.contains("sum"),
+                "{aim}, seed {seed}: {a} {b}"
+            );
+            assert!(
+                (380..=400).contains(&rows(&scratch, "f/history.csv").len())
+                    && scratch.path("f/best.png").exists()
+            );
         }
     }
     let command = format!("{fit} --match h>1=seen.npy --evaluations 30");
@@ -169,4 +228,24 @@ fn fit_recovers_known_parameters() {
     std::fs::remove_file(scratch.path("two/progress/17")).unwrap();
     scratch.camelot(&format!("{command} --out two")).succeeded();
     assert_eq!(scratch.read("one/history.csv"), scratch.read("two/history.csv"));
+}
+
+#[test]
+fn members_start_in_empty_folders_and_leave_others_alone() {
+    let model = r#"cadef { dimension 1; state (char a); } { }
+    steering { FILE *f = fopen("log.txt", "a"); fprintf(f, "%d;", step); fclose(f); }"#;
+    let scratch = with_model("member files", model);
+    for steps in [3, 2] {
+        scratch.camelot(&format!("sweep m.cpt --size 4 --steps {steps} --replicates 2 --save a=o/{{member}}/a.npy --out s --overwrite")).succeeded();
+    }
+    assert!(scratch.read("s/2/log.txt") == "0;1;" && scratch.path("o/2/a.npy").exists());
+    scratch
+        .camelot("sweep m.cpt --size 4 --steps 1 --out o")
+        .exited_with(1)
+        .mentions(&["o/1: it is not the study's"]);
+    scratch
+        .camelot("sweep m.cpt --size 4 --steps 1 --save b=b.npy")
+        .exited_with(1)
+        .mentions(&["no substate `b`"]);
+    assert!(scratch.path("o/1/a.npy").exists() && !scratch.path("m-sweep").exists());
 }

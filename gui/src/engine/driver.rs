@@ -45,6 +45,8 @@ pub struct Driver<'a> {
     pub fault: Option<String>,
     pub drained: BTreeSet<String>,
     pub orders_heard: usize,
+    /// Orders that are meant for the step that it is on its way back to.
+    deferred: Vec<Order>,
     limit: Option<f64>,
     /// When the speed limit allows more steps.
     next_steps: Instant,
@@ -130,6 +132,7 @@ pub fn drive(
         fault: None,
         drained: BTreeSet::new(),
         orders_heard: 0,
+        deferred: Vec::new(),
         limit: None,
         next_steps: now,
         step_seconds: 1.0,
@@ -141,7 +144,7 @@ pub fn drive(
     loop {
         match inbox.recv_timeout(driver.idle_time()) {
             Ok(first) => driver.hear([first].into_iter().chain(inbox.try_iter()).collect()),
-            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Timeout) => driver.hear(Vec::new()),
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
         if let Err(error) = driver.work() {
@@ -153,14 +156,20 @@ pub fn drive(
 impl Driver<'_> {
     fn idle_time(&self) -> Duration {
         match self.motion {
-            Motion::Paused if !self.is_stale => Duration::MAX,
+            Motion::Paused if !self.is_stale && self.deferred.is_empty() => Duration::MAX,
             Motion::Playing => self.next_steps.saturating_duration_since(Instant::now()),
             _ => Duration::ZERO,
         }
     }
 
     fn hear(&mut self, orders: Vec<Order>) {
-        for order in orders {
+        for order in std::mem::take(&mut self.deferred).into_iter().chain(orders) {
+            let is_returning =
+                matches!(self.motion, Motion::Seeking(goal) if goal <= self.history.furthest);
+            if is_returning && matches!(order, Order::Intervene(..) | Order::Export(_)) {
+                self.deferred.push(order);
+                continue;
+            }
             if !matches!(order, Order::Point(_) | Order::Play | Order::Limit(_)) {
                 self.last_order = Instant::now();
             }

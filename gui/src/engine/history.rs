@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use camelot_run::{Action, Intervention, Mark, Result, Run};
+use camelot_run::{Action, Error, Intervention, Mark, Result, Run};
 
 use super::driver::{Driver, Motion};
 
@@ -91,8 +91,9 @@ impl Driver<'_> {
 
     /// To the last snapshot up to this step, or else to the start.
     pub fn go_back(&mut self, step: i32) -> Result {
-        let mark = self.history.marks.iter().rfind(|mark| mark.step <= step);
-        if mark.is_none_or(|mark| self.run.return_to(mark).is_err()) {
+        let place = self.history.marks.iter().rposition(|mark| mark.step <= step);
+        if place.is_none_or(|place| self.run.return_to(&self.history.marks[place]).is_err()) {
+            place.into_iter().for_each(|useless| drop(self.history.marks.remove(useless)));
             let mut project = self.launcher.project.clone();
             project.settings.at = self.history.log.to_vec();
             let rules = self.run.scheduler().rules();
@@ -118,7 +119,15 @@ impl Driver<'_> {
         if matches!(action, Action::Rule { .. }) {
             self.launcher.mailbox.busy(Some("Compiling"));
         }
-        self.run.intervene(action)?;
+        let model = self.run.simulation().model().clone();
+        if let Err(error) = self.run.intervene(action) {
+            // A new rule whose `init` faults has already taken the old one's place.
+            if !Arc::ptr_eq(&model, self.run.simulation().model()) {
+                self.motion = Motion::Seeking(step);
+                self.go_back(step)?;
+            }
+            return Err(error);
+        }
         self.launcher.mailbox.busy(None);
         let (made, to_come) = self.run.interventions();
         let mut log = made.to_vec();
@@ -131,6 +140,11 @@ impl Driver<'_> {
             index -= 1;
         }
         log.extend(to_come.iter().filter(|each| each.step > self.history.furthest).cloned());
+        if log.len() > index + 1
+            && Intervention::check_all(&self.launcher.project.model, &log).is_err()
+        {
+            log.truncate(index + 1);
+        }
         self.history.branch(index, step);
         (self.history.furthest, self.fault) = (step, None);
         self.rewrite(log, index + 1)?;
@@ -143,6 +157,8 @@ impl Driver<'_> {
             return Ok(());
         }
         let (revoked, step) = (log.remove(index), self.run.step());
+        Intervention::check_all(&self.launcher.project.model, &log)
+            .map_err(|error| Error::Fault(format!("A later intervention needs it: {error}")))?;
         self.history.branch(index, revoked.step);
         self.rewrite(log, made - usize::from(index < made))?;
         if index < made {

@@ -62,6 +62,7 @@ pub struct News {
     pub lines: Vec<(Tone, String)>,
     /// Why there is no run.
     pub failure: Option<String>,
+    is_unwanted: bool,
 }
 
 #[derive(Clone)]
@@ -92,6 +93,10 @@ impl Engine {
         let thread = camelot_runtime::spawn(move || {
             own.busy(Some("Loading"));
             drop(previous);
+            // Scrubbing through frames starts many, of which only the last is wanted.
+            if own.lock().is_unwanted {
+                return;
+            }
             let drive =
                 || driver::drive(&document, camelot, &own, &inbox).err().map(|it| it.to_string());
             let driven = std::panic::catch_unwind(std::panic::AssertUnwindSafe(drive));
@@ -108,6 +113,7 @@ impl Engine {
     /// Tells the thread to end, and gives what waits for that when it is dropped.
     pub fn retire(&mut self) -> Engine {
         self.orders = None;
+        self.mailbox.lock().is_unwanted = true;
         Engine {
             orders: None,
             mailbox: self.mailbox.clone(),

@@ -42,13 +42,19 @@ fn harness(folder: &Path) -> Harness<'static, Option<App>> {
         Some(app) => app.ui(ui),
         None => *app = Some(App::new(ui.ctx(), places.clone(), None)),
     };
-    Harness::builder().with_size([1280.0, 720.0]).with_step_dt(0.02).with_max_steps(100).build_ui_state(ui, None)
+    Harness::builder()
+        .with_size([1280.0, 720.0])
+        .with_step_dt(0.02)
+        .with_max_steps(100)
+        .build_ui_state(ui, None)
 }
 
 impl Desk {
     pub fn with(files: &[(&str, &str)]) -> Desk {
         let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+        files
+            .iter()
+            .for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
         let mut desk = Desk { harness: harness(folder.path()), folder };
         desk.rest();
         desk
@@ -56,7 +62,8 @@ impl Desk {
 
     /// With a run file for this model open.
     pub fn running(model: &str, settings: &str) -> Desk {
-        let mut desk = Desk::with(&[("m.cpt", model), ("m.toml", &format!("model = 'm.cpt'\n{settings}"))]);
+        let mut desk =
+            Desk::with(&[("m.cpt", model), ("m.toml", &format!("model = 'm.cpt'\n{settings}"))]);
         desk.open("m.toml");
         desk
     }
@@ -64,7 +71,11 @@ impl Desk {
     /// Closes the program and starts it again. After a crash nothing is wound up.
     pub fn start_again(&mut self, crashes: bool) {
         let old = self.harness.state_mut().take();
-        if crashes { std::mem::forget(old) } else { drop(old) }
+        if crashes {
+            std::mem::forget(old)
+        } else {
+            drop(old)
+        }
         self.harness = harness(self.folder.path());
         self.rest();
     }
@@ -79,8 +90,16 @@ impl Desk {
 
     /// Runs the command line in the same folder.
     pub fn camelot(&self, arguments: &str) {
-        let output = Command::new(camelot()).args(arguments.split(' ')).current_dir(&self.folder).output().unwrap();
-        assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        let output = Command::new(camelot())
+            .args(arguments.split(' '))
+            .current_dir(&self.folder)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{arguments}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 
     /// Until nothing more happens by itself.
@@ -89,7 +108,11 @@ impl Desk {
         let mut still = 0;
         soon("rest", || {
             self.harness.step();
-            still = if self.harness.state().as_ref().is_some_and(App::is_at_rest) { still + 1 } else { 0 };
+            still = if self.harness.state().as_ref().is_some_and(App::is_at_rest) {
+                still + 1
+            } else {
+                0
+            };
             still > 3
         });
     }
@@ -170,10 +193,18 @@ impl Desk {
 
     pub fn drag(&mut self, label: &str, parts: &[[f32; 2]]) {
         let points: Vec<_> = parts.iter().map(|&part| self.point(label, part)).collect();
-        let button = |pos, pressed| Event::PointerButton { pos, button: PointerButton::Primary, pressed, modifiers: Modifiers::NONE };
+        let button = |pos, pressed| Event::PointerButton {
+            pos,
+            button: PointerButton::Primary,
+            pressed,
+            modifiers: Modifiers::NONE,
+        };
         let moves = points.iter().map(|&point| Event::PointerMoved(point));
-        let events = [Event::PointerMoved(points[0]), button(points[0], true)].into_iter().chain(moves);
-        events.chain([button(points[points.len() - 1], false)]).for_each(|event| self.harness.event(event));
+        let events =
+            [Event::PointerMoved(points[0]), button(points[0], true)].into_iter().chain(moves);
+        events
+            .chain([button(points[points.len() - 1], false)])
+            .for_each(|event| self.harness.event(event));
         self.harness.run_steps(3);
     }
 
@@ -181,7 +212,8 @@ impl Desk {
     pub fn pointed(&mut self, layer: &str) -> String {
         self.harness.hover_at(self.point(&format!("Map of {layer}"), [0.501, 0.501]));
         self.rest();
-        let line = self.harness.query_all_by_label_contains(&format!("   {layer} ")).next_back();
+        let words = format!("   {layer} ");
+        let line = self.harness.query_all_by_label_contains(&words).next_back();
         let text = line.and_then(|line| line.value()).unwrap_or_default();
         self.harness.remove_cursor();
         self.rest();

@@ -7,7 +7,8 @@ use eframe::egui::{DroppedFile, Key, Modifiers};
 
 use crate::desk::{COUNTER, Desk, soon};
 
-const MAP: &str = "ncols 3\nnrows 3\nxllcorner 1000\nyllcorner 2000\ncellsize 10\n1 2 3\n4 5 6\n7 8 9\n";
+const MAP: &str =
+    "ncols 3\nnrows 3\nxllcorner 1000\nyllcorner 2000\ncellsize 10\n1 2 3\n4 5 6\n7 8 9\n";
 
 #[derive(Debug)]
 struct Dropped(PathBuf);
@@ -47,7 +48,8 @@ fn dropped_files_and_settings_become_a_run_file() {
     desk.press(Modifiers::COMMAND, Key::S);
     desk.enter("File name", "m");
     desk.camelot("run m.toml");
-    assert!(desk.read("out.asc").contains("8 9 10") && desk.read("out.asc").contains("1000"));
+    let numbers: Vec<f64> = desk.read("out.asc").split_whitespace().flat_map(str::parse).collect();
+    assert!(numbers.contains(&1000.0) && numbers.ends_with(&[11.0, 12.0, 13.0]), "{numbers:?}");
 
     desk.start_again(false);
     assert!(!desk.shows("Unsaved work"));
@@ -57,14 +59,21 @@ fn dropped_files_and_settings_become_a_run_file() {
 
 #[test]
 fn checkpoints_frames_and_exports_open_again() {
-    let mut desk = Desk::running(COUNTER, "size = '9x9'\nsteps = 40\nsave = ['h=h-{step}.npy']\nevery = 10");
+    let mut desk =
+        Desk::running(COUNTER, "size = '9x9'\nsteps = 40\nsave = ['h=h-{step}.npy']\nevery = 10");
     desk.enter("Step", "25");
     assert!(!desk.path("h-10.npy").exists(), "nothing is written unasked");
-    for (item, name) in [("Checkpoint…", "c"), ("Picture of h…", "p"), ("Animation of h…", "a"), ("Records…", "r")] {
+    for (item, name) in
+        [("Checkpoint…", "c"), ("Picture of h…", "p"), ("Animation of h…", "a"), ("Records…", "r")]
+    {
         desk.export(item, name);
     }
     assert_eq!((desk.step(), desk.read("r.csv").lines().last()), (25, Some("24,25")));
-    let frames = std::fs::read(desk.path("a.gif")).unwrap().windows(3).filter(|it| it == b"\x21\xf9\x04").count();
+    let frames = std::fs::read(desk.path("a.gif"))
+        .unwrap()
+        .windows(3)
+        .filter(|it| it == b"\x21\xf9\x04")
+        .count();
     assert!(frames >= 26 && desk.path("p.png").exists(), "{frames}");
     desk.export("Records…", "m.toml");
     assert!(desk.shows("m.toml exists already"));
@@ -100,7 +109,9 @@ fn unsaved_work_outlives_closing_and_a_crash() {
         let drafts = desk.path(".store/drafts");
         let is_kept = || {
             let mut files = std::fs::read_dir(&drafts).into_iter().flatten().flatten();
-            files.any(|file| std::fs::read_to_string(file.path()).is_ok_and(|it| it.contains("half a thou")))
+            files.any(|file| {
+                std::fs::read_to_string(file.path()).is_ok_and(|it| it.contains("half a thou"))
+            })
         };
         soon("a draft", || {
             desk.harness.step();
@@ -115,8 +126,35 @@ fn unsaved_work_outlives_closing_and_a_crash() {
         desk.press(Modifiers::COMMAND, Key::S);
         assert!(desk.read("m.cpt").ends_with("half a thou"));
         let mut others = std::fs::read_dir(desk.path("")).unwrap().flatten();
-        assert!(others.any(|it| std::fs::read_to_string(it.path()).is_ok_and(|it| it == "// by another editor")));
+        assert!(others.any(|it| {
+            std::fs::read_to_string(it.path()).is_ok_and(|it| it == "// by another editor")
+        }));
         desk.start_again(false);
         assert!(!desk.shows("Restore"));
     }
+}
+
+#[test]
+fn a_run_file_with_a_change_of_rule_can_be_edited_again() {
+    let mut desk = Desk::running(COUNTER, "size = '9x9'\nsteps = 4");
+    desk.enter("Step", "2");
+    desk.click("Model");
+    desk.write("Model text", &COUNTER.replace("p 1", "p 1, q 0").replace("+ p", "+ q"));
+    desk.press(Modifiers::COMMAND, Key::Enter);
+    desk.click("Steer");
+    desk.enter("q", "10");
+    desk.click("Remove 2 change the rule");
+    assert!(desk.shows("A later intervention needs it"));
+    desk.press(Modifiers::COMMAND, Key::S);
+    let first_cell = |desk: &Desk| {
+        desk.camelot("run m.toml --save h=h.csv");
+        desk.read("h.csv").split(',').next().unwrap().parse::<f64>().unwrap()
+    };
+    assert_eq!(first_cell(&desk), 22.0);
+
+    desk.open("m.toml");
+    desk.click("Model");
+    desk.write("Model text", &COUNTER.replace("+ p", "+ 3"));
+    desk.press(Modifiers::COMMAND, Key::S);
+    assert_eq!(first_cell(&desk), 26.0);
 }

@@ -36,9 +36,15 @@ fn a_steered_example_replays_on_the_command_line() {
     let step = desk.step();
     for command in ["run replay.toml --nodes 3".into(), format!("run mine.toml --steps {step}")] {
         desk.camelot(&format!("{command} --save thickness=again.npy"));
-        assert!(std::fs::read(desk.path("again.npy")).unwrap() == std::fs::read(desk.path("seen.npy")).unwrap());
+        assert!(
+            std::fs::read(desk.path("again.npy")).unwrap()
+                == std::fs::read(desk.path("seen.npy")).unwrap()
+        );
     }
-    assert!(desk.read("mine.cpt").contains("1200.0f") && desk.read("mine.toml").contains(" fill thickness=1 "));
+    assert!(
+        desk.read("mine.cpt").contains("1200.0f")
+            && desk.read("mine.toml").contains(" fill thickness=1 ")
+    );
 }
 
 #[test]
@@ -113,7 +119,9 @@ fn a_fault_stops_at_the_step_before_it() {
 #[test]
 fn slices_lines_and_long_strips_show_their_cells() {
     let model = |dimension: usize| {
-        format!("cadef {{ dimension {dimension}; state (int h); }} {{ update(cell_h, GetX + 100 * GetY + 10000 * GetZ); }}")
+        format!(
+            "cadef {{ dimension {dimension}; state (int h); }} {{ update(cell_h, GetX + 100 * GetY + 10000 * GetZ); }}"
+        )
     };
     let mut desk = Desk::running(&model(3), "size = '5x7x9'\nnodes = 3");
     desk.click("▶❙ Step");
@@ -136,7 +144,10 @@ fn slices_lines_and_long_strips_show_their_cells() {
 
 #[test]
 fn a_node_is_drained_in_mid_run() {
-    let mut desk = Desk::running(include_str!("../../../examples/creep.cpt"), "size = '300x300'\nnodes = 2\nbackend = 'interpreter'\ncheck-every = 2");
+    let mut desk = Desk::running(
+        include_str!("../../../examples/creep.cpt"),
+        "size = '300x300'\nnodes = 2\nbackend = 'interpreter'\ncheck-every = 2",
+    );
     desk.click("Nodes");
     desk.tap("▶ Play");
     desk.until_it_shows("Drain 1");
@@ -149,5 +160,8 @@ fn a_node_is_drained_in_mid_run() {
     desk.click("❚❚ Pause");
     desk.export("Raster of z…", "seen.npy");
     desk.camelot(&format!("run m.cpt --size 300x300 --steps {} --save z=alone.npy", desk.step()));
-    assert!(std::fs::read(desk.path("alone.npy")).unwrap() == std::fs::read(desk.path("seen.npy")).unwrap());
+    assert!(
+        std::fs::read(desk.path("alone.npy")).unwrap()
+            == std::fs::read(desk.path("seen.npy")).unwrap()
+    );
 }

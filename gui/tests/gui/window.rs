@@ -19,7 +19,10 @@ impl Drop for Process {
 #[test]
 fn without_a_display_it_says_so() {
     let output = Command::new(camelot()).arg("gui").env_remove("DISPLAY").output().unwrap();
-    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("no display"));
+    assert!(
+        output.status.code() == Some(1)
+            && String::from_utf8_lossy(&output.stderr).contains("no display")
+    );
 }
 
 #[test]
@@ -32,21 +35,32 @@ fn a_real_window_draws_runs_sleeps_and_closes() {
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn();
-    let (mut server, mut display) = (Process(server.expect("scripts/test installs Xvfb")), String::from(":"));
+    let (mut server, mut display) =
+        (Process(server.expect("scripts/test installs Xvfb")), String::from(":"));
     BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut display).unwrap();
     let command = |program: &std::path::Path, words: &str| {
         let mut command = Command::new(program);
-        command.args(words.split(' ')).current_dir(&folder).env("DISPLAY", display.trim()).env("XDG_DATA_HOME", folder.path());
+        command
+            .args(words.split(' '))
+            .current_dir(&folder)
+            .env("DISPLAY", display.trim())
+            .env("XDG_DATA_HOME", folder.path());
         command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
         command
     };
-    let xdotool = |words: &str| assert!(command("xdotool".as_ref(), words).status().unwrap().success());
+    let xdotool =
+        |words: &str| assert!(command("xdotool".as_ref(), words).status().unwrap().success());
     let run = |words: &str| command(&camelot(), words).output().unwrap().status.success();
     std::fs::write(path("life.cpt"), include_str!("../../../examples/life.cpt")).unwrap();
     assert!(run("run life.cpt --size 64x64 --steps 30 --save alive=expected.npy"));
     let has_mpi = run("run life.cpt --size 64x64 --steps 0 --nodes 2 --transport mpi");
-    let settings = "model = 'life.cpt'\nsize = '64x64'\nsteps = 30\nnodes = 2\nsave = ['alive=seen.npy']\n";
-    std::fs::write(path("life.toml"), settings.to_owned() + if has_mpi { "transport = 'mpi'" } else { "" }).unwrap();
+    let settings =
+        "model = 'life.cpt'\nsize = '64x64'\nsteps = 30\nnodes = 2\nsave = ['alive=seen.npy']\n";
+    std::fs::write(
+        path("life.toml"),
+        settings.to_owned() + if has_mpi { "transport = 'mpi'" } else { "" },
+    )
+    .unwrap();
 
     let mut window = Process(command(&camelot(), "gui life.toml").spawn().unwrap());
     let screen = || std::fs::read(path("Xvfb_screen0")).unwrap();

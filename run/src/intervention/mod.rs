@@ -55,6 +55,16 @@ pub struct Pattern {
     pub values: Arc<[f64]>,
 }
 
+impl Intervention {
+    /// Refuses a log, whose files have been read, unless all of it can be made from this model on.
+    pub fn check_all(model: &Arc<Model>, log: &[Intervention]) -> Result {
+        let next = |model: Arc<Model>, each: &Intervention| {
+            Ok(each.action.check(&model)?.unwrap_or(model))
+        };
+        log.iter().try_fold(model.clone(), next).map(drop)
+    }
+}
+
 impl Pattern {
     /// From any file that `--load` takes.
     pub fn read(file: &Path) -> Result<Pattern> {

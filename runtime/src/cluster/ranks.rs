@@ -6,7 +6,7 @@
 
 use std::os::unix::net::UnixStream;
 
-use super::remote::{Answer, Request, decode, encode, read_frame, write_frame};
+use super::remote::{Answer, Request, decode, read_frame, write_frame};
 use super::station::Station;
 use super::{Cluster, Nodes, Order, Seat};
 use crate::command::Reply;
@@ -151,4 +151,8 @@ impl Drop for Rank {
             }
         }
     }
+}
+
+fn encode(value: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("every list knows its length")
 }

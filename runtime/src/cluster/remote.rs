@@ -43,10 +43,6 @@ impl Drop for Remote {
     }
 }
 
-pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("every list knows its length")
-}
-
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     postcard::from_bytes(bytes)
         .map_err(|_| Error::Node("the nodes do not all run the same build of camelot".into()))

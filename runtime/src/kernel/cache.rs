@@ -3,6 +3,7 @@
 use std::fs::{self, DirBuilder};
 use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -66,6 +67,8 @@ pub fn build(source: &str, features: &str) -> Result<Option<Library>> {
     fs::write(&input, source).map_err(at(&input))?;
     let rustc = std::env::var_os("RUSTC").unwrap_or("rustc".into());
     let mut command = Command::new(rustc);
+    // Ctrl-C is for the run, which stops at a step.
+    command.process_group(0);
     command.current_dir(scratch.path()).args(FLAGS.split(' ')).args([
         "kernels.rs",
         "-o",

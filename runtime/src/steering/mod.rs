@@ -110,10 +110,11 @@ impl Helm {
         }
     }
 
-    /// As [`Self::new`], but what is printed goes where it did, and the same files are protected.
+    /// As [`Self::new`], but what is printed goes where it did, if anywhere, and the same files are protected.
     pub fn renew(&mut self, model: &Model, out: PathBuf) {
         let old = std::mem::replace(self, Helm::new(model, out));
         self.text.take_over(old.text);
+        self.is_muted = old.is_muted;
     }
 
     pub fn has_started(&self) -> bool {
