@@ -53,16 +53,50 @@ def heat_in_c() -> Path:
 def c_step_seconds(host: str, steps: int) -> float:
     words = ["4096", str(steps)]
     there = "/tmp/heat_mpi" if host == DELAYED else heat_in_c()
-    command = ["mpirun", "--oversubscribe", "--bind-to", "none", "--mca", "orte_keep_fqdn_hostnames"]
-    command += ["1", "-np", "1", "--host", "localhost", "taskset", "-c", "0", str(heat_in_c()), *words]
-    command += [":", "-np", "1", "--host", host, "--wdir", "/", "taskset", "-c", "1", str(there), *words]
+    command = [
+        "mpirun",
+        "--oversubscribe",
+        "--bind-to",
+        "none",
+        "--mca",
+        "orte_keep_fqdn_hostnames",
+    ]
+    command += [
+        "1",
+        "-np",
+        "1",
+        "--host",
+        "localhost",
+        "taskset",
+        "-c",
+        "0",
+        str(heat_in_c()),
+        *words,
+    ]
+    command += [
+        ":",
+        "-np",
+        "1",
+        "--host",
+        host,
+        "--wdir",
+        "/",
+        "taskset",
+        "-c",
+        "1",
+        str(there),
+        *words,
+    ]
     return float(subprocess.check_output(command, text=True).split()[0]) / steps
 
 
 def ranks() -> Figures:
     threads, spread = run(HEAT, ["--threads", "2"]), run(HEAT, grid(None, None))
     in_c = c_step_seconds("localhost", 200) * HEAT.steps
-    return {"of two threads": threads.seconds / spread.seconds, "times the C": in_c / spread.seconds}
+    return {
+        "of two threads": threads.seconds / spread.seconds,
+        "times the C": in_c / spread.seconds,
+    }
 
 
 def delay() -> Figures:
@@ -86,14 +120,26 @@ def checkpoints() -> Figures:
     flags = [*grid(None, None), *OFF]
     often = run(HEAT, [*flags, "--checkpoint", "c.ckpt", "--checkpoint-every", "256"])
     cost = (often.seconds - run(HEAT, flags).seconds) / (HEAT.steps // 256)
-    times = [each["seconds"] for each in run(replace(HEAT, steps=40000), flags).events("checkpoint")]
+    times = [
+        each["seconds"] for each in run(replace(HEAT, steps=40000), flags).events("checkpoint")
+    ]
     interval = (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else times[0]
-    return {"seconds for one": cost, "seconds between": interval, "% of the run": 100 * cost / interval}
+    return {
+        "seconds for one": cost,
+        "seconds between": interval,
+        "% of the run": 100 * cost / interval,
+    }
 
 
 def prediction() -> Figures:
-    gray_scott, heat3d = Job("gray_scott", "2048x2048", 6000, "v"), Job("heat3d", "256x256x256", 2000, "t")
-    small, fire = Job("heat", "700x700", 60000, "t"), Job("forest_fire", "3000x3000", 6000, "ground")
+    gray_scott, heat3d = (
+        Job("gray_scott", "2048x2048", 6000, "v"),
+        Job("heat3d", "256x256x256", 2000, "t"),
+    )
+    small, fire = (
+        Job("heat", "700x700", 60000, "t"),
+        Job("forest_fire", "3000x3000", 6000, "ground"),
+    )
     threads = grid(None, None, transport="threads")
     mixes = [
         *[(job, ["--threads", "2"], 0) for job in (HEAT, CREEP)],
@@ -112,8 +158,15 @@ def prediction() -> Figures:
             errors.append(abs(each.report["predicted"]["stepping"] / each.seconds - 1))
             probes.append(each.report["seconds"]["probes"] / each.seconds)
         drifts.append(abs(first.seconds / second.seconds - 1))
-        times = [f"{each.report['predicted']['stepping']:.2f} for {each.seconds:.2f} s" for each in (first, second)]
-        print(f"  {job.model} {job.size}, {flags[1]} {flags[-1]}, {rivals} rivals:", ", ".join(times), flush=True)
+        times = [
+            f"{each.report['predicted']['stepping']:.2f} for {each.seconds:.2f} s"
+            for each in (first, second)
+        ]
+        print(
+            f"  {job.model} {job.size}, {flags[1]} {flags[-1]}, {rivals} rivals:",
+            ", ".join(times),
+            flush=True,
+        )
     return {
         "mean error in %": 100 * mean(errors),
         "% by which one run misses the next": 100 * mean(drifts),
@@ -140,19 +193,29 @@ def load_on(transport: str) -> Figures:
     launch, early = free.report["checks"][0]["seconds"] - 0.2, 0.16 * free.seconds
     managed, fixed = loaded(flags, launch + early), loaded([*flags, *OFF], launch + early)
     allowed = 2 * early + 1.25 * (managed.seconds - early)
-    return {"of what the CPU allows": 2 * free.seconds / allowed, "times off": fixed.seconds / managed.seconds}
+    return {
+        "of what the CPU allows": 2 * free.seconds / allowed,
+        "times off": fixed.seconds / managed.seconds,
+    }
 
 
 def unload() -> Figures:
     checks = loaded(grid(None, None), 1.0, 3.0).report["checks"]
     shares = [check["nodes"][1]["rows"] / 1024 for check in checks if check["seconds"] > 3.0]
     back = next((index for index, share in enumerate(shares) if share > 0.42), len(shares))
-    return {"share under load": shares[0], "checks until it is back": back, "share at the end": shares[-1]}
+    return {
+        "share under load": shares[0],
+        "checks until it is back": back,
+        "share at the end": shares[-1],
+    }
 
 
 def half() -> Figures:
     job = Job("half", "2048x2048", 5000, "h")
-    return {"times off": run(job, [*grid(None, None), *OFF]).seconds / run(job, grid(None, None)).seconds}
+    return {
+        "times off": run(job, [*grid(None, None), *OFF]).seconds
+        / run(job, grid(None, None)).seconds
+    }
 
 
 def useless() -> Figures:

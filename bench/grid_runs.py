@@ -55,7 +55,8 @@ class Run:
 def grid(*hosts: str | None, transport: str = "mpi") -> list[str]:
     """The flags for nodes a, b and so on, on these hosts and on CPUs 0, 1 and so on."""
     tables = (
-        f"[[node]]\nname = '{'abcd'[cpu]}'\ncpus = [{cpu}]\n" + (f"host = '{host}'\n" if host else "")
+        f"[[node]]\nname = '{'abcd'[cpu]}'\ncpus = [{cpu}]\n"
+        + (f"host = '{host}'\n" if host else "")
         for cpu, host in enumerate(hosts)
     )
     path = Path(f"{'-'.join(host or 'here' for host in hosts)}.toml")
@@ -106,4 +107,6 @@ def busy_loops(count: int) -> Iterator[Callable[[bool], None]]:
 def relay_seconds() -> float:
     """The CPU time that the relays of the delayed link have had."""
     ids = subprocess.run(["pgrep", "wirefilter|vde_switch"], capture_output=True, text=True).stdout
-    return sum(int(Path(f"/proc/{id}/schedstat").read_text().split()[0]) for id in ids.split()) / 1e9
+    return (
+        sum(int(Path(f"/proc/{id}/schedstat").read_text().split()[0]) for id in ids.split()) / 1e9
+    )

@@ -11,7 +11,12 @@ from pathlib import Path
 from statistics import mean
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-CASES = [("heat", "t", 4000), ("heat", "t", 400), ("gray_scott", "v", 1000), ("forest_fire", "ground", 2000)]
+CASES = [
+    ("heat", "t", 4000),
+    ("heat", "t", 400),
+    ("gray_scott", "v", 1000),
+    ("forest_fire", "ground", 2000),
+]
 
 
 def stepping_seconds(run: list[str], report: str) -> float:
@@ -41,8 +46,9 @@ def main(camelot: str) -> None:
         command = [camelot, "sweep", *flags, "--probability", f"{substate}>0.3=p.npy"]
         (_, few), (seconds, many) = sweep(command, 100), sweep(command, 1000)
         print(
-            f"{model}, {1000 * single:.1f} ms a member: {100 * 1000 * single / cores / seconds:.0f}% of the"
-            f" cores' rate of stepping; {few:.0f} MB for 100 members, {many:.0f} MB for 1,000"
+            f"{model}, {1000 * single:.1f} ms a member:"
+            f" {100 * 1000 * single / cores / seconds:.0f}% of the cores' rate of stepping;"
+            f" {few:.0f} MB for 100 members, {many:.0f} MB for 1,000"
         )
 
 

@@ -65,12 +65,20 @@ impl App {
         self.hear_input(ui);
         self.act_on_queue();
         if let Some(session) = &mut self.session {
+            if ui.input(|input| {
+                input.pointer.any_down() || input.pointer.delta() != egui::Vec2::ZERO
+            }) {
+                session.engine.stir();
+            }
             self.notice = session.listen().or(self.notice.take());
         }
         panels::show(ui, self);
         if !self.queue.is_empty() {
+            // The engine asks for a frame itself, when it has something to show for an order.
+            if !self.queue.iter().all(|command| matches!(command, Command::Order(_))) {
+                self.window.request_repaint();
+            }
             self.act_on_queue();
-            self.window.request_repaint();
         }
         self.follow_edits();
         self.keep_draft(false);

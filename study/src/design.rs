@@ -49,7 +49,8 @@ impl Design {
                 }
                 Values::Spaced(span, count) => Factor::Spaced(*span, ty, *count),
                 Values::Any(span) => {
-                    (names.push(column), ranges.push((*span, ty)));
+                    names.push(column);
+                    ranges.push((*span, ty));
                     continue;
                 }
             });

@@ -17,14 +17,14 @@ use super::{Console, Mailbox, Order, Tone};
 use crate::document::{Document, Origin};
 
 /// The seconds of stepping between two looks at the orders.
-const BATCH: f64 = 0.03;
-/// For so long after an order, sweeps are cut short to keep to that, at some cost in speed.
+const BATCH: f64 = 0.02;
+/// For so long after the pointer has moved, sweeps are cut short to keep to that, at some cost in speed.
 const ATTENTIVE: Duration = Duration::from_millis(1200);
 /// The fewest and the most seconds between pictures.
 const PICTURES: [f64; 2] = [1.0 / 30.0, 0.5];
 /// At full speed, the steps get so many times what a picture costs. Drawing it is taken to cost
 /// so many seconds on top of fetching it.
-const STEPS_PER_PICTURE: f64 = 14.0;
+const STEPS_PER_PICTURE: f64 = 18.0;
 const DRAWING: f64 = 0.012;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,9 +52,11 @@ pub struct Driver<'a> {
     next_steps: Instant,
     /// Of the last batch.
     step_seconds: f64,
-    last_order: Instant,
-    /// When the last picture was made, at which step, and what it cost.
-    pub shown: (Instant, i32, f64),
+
+    /// When the last picture was made, and what it cost.
+    shown: (Instant, f64),
+    /// Steps a second, as last found; and when, and at which step, that was.
+    pub pace: (f64, Instant, i32),
     is_stale: bool,
 }
 
@@ -122,7 +124,8 @@ pub fn drive(
     let now = Instant::now();
     let mut driver = Driver {
         history: History::new(&mut run),
-        shown: (now, run.step(), 0.0),
+        shown: (now, 0.0),
+        pace: (0.0, now, run.step()),
         planned: document.settings.steps,
         run,
         launcher,
@@ -136,7 +139,7 @@ pub fn drive(
         limit: None,
         next_steps: now,
         step_seconds: 1.0,
-        last_order: now,
+
         is_stale: true,
     };
     driver.aim(&document.settings)?;
@@ -170,9 +173,6 @@ impl Driver<'_> {
                 self.deferred.push(order);
                 continue;
             }
-            if !matches!(order, Order::Point(_) | Order::Play | Order::Limit(_)) {
-                self.last_order = Instant::now();
-            }
             // Moving the pointer over a running model must not slow it.
             self.is_stale |= self.motion == Motion::Paused || !matches!(order, Order::Point(_));
             self.orders_heard += 1;
@@ -187,8 +187,8 @@ impl Driver<'_> {
         match order {
             Order::Play => {
                 (self.motion, self.film, self.fault) = (Motion::Playing, None, None);
-                (self.next_steps, self.shown.0, self.shown.1) =
-                    (Instant::now(), Instant::now(), self.run.step());
+                (self.next_steps, self.pace) =
+                    (Instant::now(), (0.0, Instant::now(), self.run.step()));
             }
             Order::Pause => (self.motion, self.film) = (Motion::Paused, None),
             Order::GoTo(step) => self.go_to(step),
@@ -247,7 +247,7 @@ impl Driver<'_> {
             self.shoot()?;
         }
         let is_unhurried = self.next_steps > Instant::now();
-        let pause = if is_unhurried { 0.0 } else { STEPS_PER_PICTURE * (self.shown.2 + DRAWING) };
+        let pause = if is_unhurried { 0.0 } else { STEPS_PER_PICTURE * (self.shown.1 + DRAWING) };
         let is_due =
             self.shown.0.elapsed().as_secs_f64() >= pause.clamp(0.9 * PICTURES[0], PICTURES[1]);
         // A window that is hidden picks nothing up.
@@ -259,16 +259,18 @@ impl Driver<'_> {
         let (first, start) = (self.run.step(), Instant::now());
         let limit = self.limit.filter(|_| self.motion == Motion::Playing);
         let sweep = self.run.simulation().schedule().map(|schedule| schedule.fused as f64);
+        let is_attentive =
+            self.launcher.mailbox.stirred.lock().is_ok_and(|it| it.elapsed() < ATTENTIVE);
         let mut count = BATCH / self.step_seconds;
-        if let Some(sweep) =
-            sweep.filter(|&sweep| count > sweep || self.last_order.elapsed() > ATTENTIVE)
-        {
+        if let Some(sweep) = sweep.filter(|&sweep| count > sweep || !is_attentive) {
             count = (count / sweep).floor().max(1.0) * sweep;
         }
         // In one dimension each batch is a row of the picture.
         let seconds =
             if self.run.simulation().model().dimension == 1 { 0.0005 } else { PICTURES[0] };
-        let count = limit.map_or(count, |limit| count.min((limit * seconds).round())).max(1.0);
+        // A limit that cannot be reached must not cut the sweeps short.
+        let binding = limit.filter(|limit| limit * self.step_seconds < 1.0);
+        let count = binding.map_or(count, |limit| count.min((limit * seconds).round())).max(1.0);
         if sweep.is_none() {
             self.launcher.mailbox.busy(Some("Compiling"));
         }
@@ -291,14 +293,18 @@ impl Driver<'_> {
 
     fn show(&mut self) -> Result {
         let start = Instant::now();
+        let (seconds, steps) = ((start - self.pace.1).as_secs_f64(), self.run.step() - self.pace.2);
+        if seconds > PICTURES[1] && steps != 0 {
+            self.pace = (f64::from(steps) / seconds, start, self.run.step());
+        }
         let frame = self.watcher.frame(&mut self.run)?;
         let status = self.status()?;
-        let cost = if frame.is_some() { start.elapsed().as_secs_f64() } else { self.shown.2 };
+        let cost = if frame.is_some() { start.elapsed().as_secs_f64() } else { self.shown.1 };
         let mut news = self.launcher.mailbox.lock();
         (news.status, news.frame) = (Some(status), frame.or(news.frame.take()));
         drop(news);
-        self.launcher.mailbox.window.request_repaint();
-        (self.shown, self.is_stale) = ((start, self.run.step(), cost), false);
+        self.launcher.mailbox.wake_window();
+        (self.shown, self.is_stale) = ((start, cost), false);
         Ok(())
     }
 

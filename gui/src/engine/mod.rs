@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use camelot_run::{Action, Settings};
 use eframe::egui;
@@ -69,6 +70,8 @@ pub struct News {
 struct Mailbox {
     news: Arc<Mutex<News>>,
     window: egui::Context,
+    /// When the user last did anything, and so may be about to steer.
+    stirred: Arc<Mutex<Instant>>,
 }
 
 pub struct Engine {
@@ -88,7 +91,11 @@ impl Engine {
         previous: Option<Engine>,
     ) -> Engine {
         let (orders, inbox) = channel();
-        let mailbox = Mailbox { news: Arc::default(), window: window.clone() };
+        let mailbox = Mailbox {
+            news: Arc::default(),
+            window: window.clone(),
+            stirred: Arc::new(Instant::now().into()),
+        };
         let own = mailbox.clone();
         let thread = camelot_runtime::spawn(move || {
             own.busy(Some("Loading"));
@@ -127,6 +134,10 @@ impl Engine {
         self.orders_sent += usize::from(is_sent);
     }
 
+    pub fn stir(&self) {
+        self.mailbox.stirred.lock().into_iter().for_each(|mut stirred| *stirred = Instant::now());
+    }
+
     pub fn news(&self) -> News {
         std::mem::take(&mut self.mailbox.lock())
     }
@@ -145,9 +156,14 @@ impl Mailbox {
         self.news.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Without a delay, egui would draw twice.
+    fn wake_window(&self) {
+        self.window.request_repaint_after(Duration::from_micros(1));
+    }
+
     fn busy(&self, activity: Option<&'static str>) {
         self.lock().activity = Some(activity);
-        self.window.request_repaint();
+        self.wake_window();
     }
 
     /// It shows with the next status.

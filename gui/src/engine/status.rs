@@ -37,7 +37,7 @@ pub struct Status {
     pub goal: Option<i32>,
     pub is_filming: bool,
     pub is_aborted: bool,
-    /// Steps a second since the last status.
+    /// In steps a second.
     pub pace: f64,
     /// The parameters, by slot.
     pub values: Vec<Bits>,
@@ -80,7 +80,7 @@ impl Driver<'_> {
             goal: if let Motion::Seeking(goal) = self.motion { Some(goal) } else { None },
             is_filming: self.film.is_some(),
             is_aborted: simulation.is_aborted(),
-            pace: f64::from(step - self.shown.1) / self.shown.0.elapsed().as_secs_f64(),
+            pace: self.pace.0,
             values: simulation.values().into(),
             colour_ranges: (0..model.substates.len())
                 .map(|it| simulation.colour_range(it))

@@ -126,7 +126,7 @@ fn controls(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         let text = match session.activity {
             Some(activity) => format!("{activity}…"),
             None if status.is_filming => "Filming…".into(),
-            None if session.is_running() && status.pace > 0.0 => rate(status.pace * cells),
+            None if status.is_playing && status.pace > 0.0 => rate(status.pace * cells),
             None if status.is_aborted => "The model has ended the run".into(),
             None => format!(
                 "{} cells",

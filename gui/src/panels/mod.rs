@@ -70,7 +70,8 @@ fn workspace(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 Tab::Steer => steer::show,
                 Tab::Nodes => nodes::show,
             };
-            ScrollArea::vertical()
+            // What is too wide must scroll, or the panel would grow with every frame.
+            ScrollArea::both()
                 .id_salt(session.tab as u8)
                 .auto_shrink(false)
                 .show(ui, |ui| show(ui, session, queue));

@@ -1,5 +1,7 @@
 //! Under the map: records, the probed cell, a histogram, and what the run has said.
 
+use std::ops::RangeInclusive;
+
 use camelot_rasters::round_up;
 use camelot_run::words::number;
 use camelot_runtime::files::Layer;
@@ -40,7 +42,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         state.tab = if status.records.is_empty() { Tab::Histogram } else { Tab::Records };
     }
     ui.add_space(4.0);
-    ui.horizontal(|ui| {
+    ui.horizontal_wrapped(|ui| {
         let messages = if lines.is_empty() {
             "Messages".into()
         } else {
@@ -134,11 +136,12 @@ fn probed(status: &Status, view: &View) -> Vec<(String, Vec<[f64; 2]>)> {
 }
 
 pub fn plot(ui: &Ui, id: (&str, usize)) -> Plot<'static> {
-    let values = AxisHints::new_y().label_spacing(11.0..=12.0).min_thickness(34.0);
+    let label = |mark: GridMark, _: &RangeInclusive<f64>| number(mark.value + 0.0);
+    let values = AxisHints::new_y().formatter(label).label_spacing(11.0..=12.0).min_thickness(34.0);
     Plot::new(id)
         .allow_scroll(false)
         .min_size(egui::vec2(40.0, 20.0))
-        .custom_x_axes(vec![AxisHints::new_x().label_spacing(24.0..=25.0)])
+        .custom_x_axes(vec![AxisHints::new_x().formatter(label).label_spacing(24.0..=25.0)])
         .custom_y_axes(vec![values])
         .grid_spacing(10.0..=200.0)
         .x_grid_spacer(|axis| round_marks(axis, 7.0))

@@ -38,7 +38,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         .map(|it| it.name.len() + if it.length > 1 { 3 } else { 0 })
         .max()
         .unwrap_or(0);
-    ui.spacing_mut().slider_width = (ui.available_width() - 7.3 * longest as f32 - 110.0).max(50.0);
+    ui.spacing_mut().slider_width = (ui.available_width() - 7.3 * longest as f32 - 120.0).max(50.0);
     Grid::new("parameters").num_columns(3).show(ui, |ui| {
         for parameter in model.parameters() {
             for (element, slot) in parameter.slots().enumerate().take(MOST_ELEMENTS) {
@@ -80,7 +80,9 @@ fn row(ui: &mut Ui, state: &mut State, (name, ty): (&str, Ty), held: f64) -> Opt
     let field = DragValue::new(&mut value)
         .speed(end.abs() / 400.0)
         .max_decimals(if ty.is_integer() { 0 } else { 15 })
-        .custom_formatter(|value, _| number(value))
+        .custom_formatter(
+            |value, _| if value.abs() < 1e10 { number(value) } else { format!("{value:e}") },
+        )
         .update_while_editing(false);
     let typed = ui.add(field).labelled_by(label.id);
     ((slid.changed() || typed.changed()) && value != before && value.is_finite()).then_some(value)

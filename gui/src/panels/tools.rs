@@ -243,7 +243,7 @@ pub fn wield(
                 .map(|(a, b)| [a.min(b), a.max(b)])
                 .collect();
             let is_done = response.clicked() || response.drag_stopped_by(PointerButton::Primary);
-            is_done.then(|| Order::Intervene(Action::Fill { name, value, ranges }, false))
+            is_done.then_some(Order::Intervene(Action::Fill { name, value, ranges }, false))
         }
         Tool::Stamp => {
             let mut pattern = state.pattern.1.clone();
