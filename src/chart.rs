@@ -135,8 +135,9 @@ fn draw<B: DrawingBackend>(
 
 fn draw_lines<B: DrawingBackend>(area: &DrawingArea<B, Shift>, panel: &Panel) -> Drawn<B> {
     // Beyond this the width of an axis would overflow.
-    let finite =
-        |&(x, value): &(f64, Option<f64>)| Some((x, value.filter(|value| value.abs() < 1e300)?));
+    let finite = |&(x, value): &(f64, Option<f64>)| {
+        Some((x, value.filter(|value| value.abs() < 1e300 && x.abs() < 1e300)?))
+    };
     let points = || panel.lines.iter().flat_map(|line| &line.points).filter_map(finite);
     let values = axis(points().map(|point| point.1).chain(panel.holds.iter().copied()), 0.05);
     // Powers of ten keep large values short.

@@ -35,7 +35,9 @@ mod report;
 mod run;
 mod run_file;
 mod settings;
+mod values;
 pub mod words;
+mod world;
 
 pub use carpet_lang::limits::STACK;
 pub use context::{Context, Crew, Message};
@@ -45,4 +47,5 @@ pub use nodes::{options, request};
 pub use prepare::Project;
 pub use report::{add_scheduling, write_records};
 pub use run::{Mark, Run, series};
-pub use settings::{FIXED, Settings, Size, named, word};
+pub use settings::{FIXED, Settings, Size};
+pub use values::{named, word};

@@ -8,11 +8,12 @@ use camelot_runtime::files::Appearance;
 use camelot_scheduler::{Balance, Transport};
 use carpet_lang::{Technique, Vectors};
 use clap::Parser;
-use serde::de::{DeserializeOwned, IntoDeserializer};
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::intervention::Intervention;
+use crate::values::{boundary, fraction, named, positive, range, several, size, word};
 
 /// The flags of `run` that a checkpoint has settled.
 pub const FIXED: [&str; 10] = [
@@ -352,67 +353,4 @@ impl Settings {
             tile: self.tile.or(base.tile),
         }
     }
-}
-
-/// Reads `NAME=VALUE`.
-pub fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), String> {
-    match text.split_once('=') {
-        Some((name, value)) if !name.trim().is_empty() && !value.trim().is_empty() => {
-            Ok((name.trim().into(), value.trim().into()))
-        }
-        _ => Err("expected a name, `=` and a value".into()),
-    }
-}
-
-fn size(text: &str) -> Result<Size, String> {
-    let extents = text
-        .split(['x', 'X', '×', ','])
-        .map(|extent| several(extent.trim()).ok())
-        .collect::<Option<Vec<_>>>();
-    extents
-        .filter(|extents| extents.len() <= 3)
-        .map(Size)
-        .ok_or("expected one to three whole numbers above 0, as in 512x256".into())
-}
-
-fn several(text: &str) -> Result<usize, String> {
-    text.parse().ok().filter(|&count| count > 0).ok_or("expected a whole number above 0".into())
-}
-
-fn positive(text: &str) -> Result<f64, String> {
-    text.parse()
-        .ok()
-        .filter(|value: &f64| value.is_finite() && *value > 0.0)
-        .ok_or("expected a number above 0".into())
-}
-
-fn boundary(text: &str) -> Result<String, String> {
-    let words: Vec<_> = text.split(',').collect();
-    carpet_lang::ir::Boundary::per_axis(&words, words.len().min(3)).map(|_| text.into())
-}
-
-fn range(text: &str) -> Result<(String, [f64; 2]), String> {
-    let (name, ends) = named::<String>(text)?;
-    let ends =
-        ends.split_once(':').and_then(|(low, high)| Some([low.parse().ok()?, high.parse().ok()?]));
-    let ends = ends.filter(|[low, high]: &[f64; 2]| low < high && (high - low).is_finite());
-    Ok((name, ends.ok_or("expected a low and a higher number, as in h=0:10")?))
-}
-
-fn fraction(text: &str) -> Result<f64, String> {
-    positive(text)
-        .ok()
-        .filter(|&value| value <= 1.0)
-        .ok_or("expected a number above 0 and at most 1".into())
-}
-
-/// One of the names that a type has in files.
-pub fn word<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    let parsed = T::deserialize(text.trim().to_lowercase().into_deserializer());
-    parsed.map_err(|error: serde::de::value::Error| {
-        let message = error.to_string();
-        message
-            .rsplit_once(", expected")
-            .map_or(message.clone(), |(_, names)| format!("expected{names}"))
-    })
 }

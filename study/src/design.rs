@@ -80,20 +80,30 @@ impl Design {
         }
     }
 
-    /// A heading is a parameter, a substate whose file is named, or `seed`. Others are labels,
-    /// unless they look like a slip.
+    /// A heading is a parameter, a substate whose file is named, or `seed`. Other columns
+    /// are labels, unless they hold numbers or files, which were surely meant for the model.
     fn add_table(&mut self, model: &Model, path: &Path) -> Result {
         let table = Table::read_with(path, |cell| camelot_rasters::is_readable(cell.as_ref()))?;
         let mut columns = Vec::new();
         for (index, heading) in table.header().iter().enumerate() {
-            let Some((name, role)) = role_of(model, heading).map_err(Error::at(path))? else {
-                continue;
+            let is_text = |cell: &String| {
+                !cell.starts_with(|it: char| it.is_ascii_digit() || "+-.".contains(it))
+                    && !camelot_rasters::is_readable(cell.as_ref())
             };
+            let role = role_of(model, heading, table.words(index).iter().all(is_text));
+            let Some((name, role)) = role.map_err(Error::at(path))? else { continue };
             let number = |ty: Ty| table.column(index, |it| ty.parse(it).map(|_| it.to_owned()));
             columns.push(match role {
                 Role::Parameter => number(camelot_runtime::parameter(model, &name)?.0)?,
                 Role::Seed => number(Ty::U64)?,
-                Role::Label => table.words(index),
+                Role::Label => {
+                    let is_total =
+                        |cell: &str| ["total", "totals", "sum"].contains(&&*cell.to_lowercase());
+                    if table.words(index).last().is_some_and(|last| is_total(last)) {
+                        return Err(Error::at(path)("its last row is a total, which is no member"));
+                    }
+                    table.words(index)
+                }
                 Role::Input => {
                     table.column(index, |_| Ok(()))?;
                     let files = table.words(index).into_iter().map(|it| it.replace('\\', "/"));
@@ -152,7 +162,7 @@ pub(crate) fn check_distinct(columns: &[(String, Role)]) -> Result {
 }
 
 /// `None` for the columns that a sweep itself adds to its table.
-fn role_of(model: &Model, heading: &str) -> Result<Option<(String, Role)>, String> {
+fn role_of(model: &Model, heading: &str, is_text: bool) -> Result<Option<(String, Role)>, String> {
     let parameters = model.parameters().map(|each| &*each.name);
     let names: Vec<_> = parameters.chain(model.substates.iter().map(|each| &*each.name)).collect();
     let (stem, index) = heading.split_at(heading.find('[').unwrap_or(heading.len()));
@@ -170,12 +180,11 @@ fn role_of(model: &Model, heading: &str) -> Result<Option<(String, Role)>, Strin
         "seed" => Ok(Some(("seed".into(), Role::Seed))),
         "" | "member" | "status" | "stopped_by" | "steps" | "error" => Ok(None),
         _ if is_recorded || heading.starts_with("cells ") => Ok(None),
-        "name" | "label" | "note" | "id" => Ok(Some((heading.into(), Role::Label))),
+        own if is_text || ["name", "id"].contains(&own) => Ok(Some((heading.into(), Role::Label))),
         _ => Err(format!(
             "`{heading}` is no parameter or substate; {}",
-            carpet_lang::diagnostic::did_you_mean(heading, names).unwrap_or(
-                "a column of your own can be headed `name`, `label`, `note` or `id`".into()
-            )
+            carpet_lang::diagnostic::did_you_mean(heading, names)
+                .unwrap_or("numbers of your own can be headed `id`".into())
         )),
     }
 }

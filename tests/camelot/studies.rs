@@ -83,6 +83,7 @@ fn a_sweep_is_its_members_run_alone() {
 #[test]
 fn samples_fill_a_latin_hypercube() {
     let scratch = with_model("samples", DRIFT);
+    scratch.camelot("sweep m.cpt --size 8x8 --steps 1 --vary p=1,inf --out endless").succeeded();
     let ranges = "--vary p=-1:1 --vary q=0.001:10:log --vary k=1:4";
     scratch
         .camelot(&format!("sweep m.cpt --size 8x8 --steps 0 {ranges} --samples 40 --out s"))
@@ -161,6 +162,7 @@ fn a_study_that_is_stopped_goes_on_where_it_was() {
 fn mistakes_are_refused_before_any_member_runs() {
     let scratch = with_model("study mistakes", DRIFT);
     scratch.write("list.csv", "p,qq\n1,2\n");
+    scratch.write("sums.csv", "Remarks,p\nlow,1\nhigh,2\nTotal,3\n");
     for (flags, status, words) in [
         ("sweep --vary r=1,2", 1, "no parameter `r`"),
         ("sweep --vary k=0.5,1", 1, "`--vary k`: `int` cannot hold 0.5"),
@@ -173,6 +175,7 @@ fn mistakes_are_refused_before_any_member_runs() {
             1,
             "list.csv: `qq` is no parameter or substate; did you mean `q`?",
         ),
+        ("sweep --members sums.csv", 1, "sums.csv: its last row is a total"),
         ("sweep --set r=1", 1, "no parameter `r`"),
         ("sweep --mean z=m.npy", 1, "no substate `z`"),
         ("sweep --mean h=nowhere/m.npy", 1, "does not exist"),

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::{Action, Intervention, Pattern};
 use crate::error::{Error, Result};
-use crate::settings::named;
+use crate::values::named;
 
 const FORMS: &str = "`set p=0.5`, `brush h=2 RADIUS X,Y ...`, `fill h=2 X1:X2,Y1:Y2`, \
     `stamp h X,Y FILE` or `rule FILE`";

@@ -1,0 +1,68 @@
+//! Reads the values of flags.
+
+use serde::de::{DeserializeOwned, IntoDeserializer};
+
+use crate::settings::Size;
+
+/// Reads `NAME=VALUE`.
+pub fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), String> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.trim().is_empty() && !value.trim().is_empty() => {
+            Ok((name.trim().into(), value.trim().into()))
+        }
+        _ => Err("expected a name, `=` and a value".into()),
+    }
+}
+
+pub fn size(text: &str) -> Result<Size, String> {
+    let extents = text
+        .split(['x', 'X', '×', ','])
+        .map(|extent| several(extent.trim()).ok())
+        .collect::<Option<Vec<_>>>();
+    extents
+        .filter(|extents| extents.len() <= 3)
+        .map(Size)
+        .ok_or("expected one to three whole numbers above 0, as in 512x256".into())
+}
+
+pub fn several(text: &str) -> Result<usize, String> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("expected a whole number above 0".into())
+}
+
+pub fn positive(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite() && *value > 0.0)
+        .ok_or("expected a number above 0".into())
+}
+
+pub fn boundary(text: &str) -> Result<String, String> {
+    let words: Vec<_> = text.split(',').collect();
+    carpet_lang::ir::Boundary::per_axis(&words, words.len().min(3)).map(|_| text.into())
+}
+
+pub fn range(text: &str) -> Result<(String, [f64; 2]), String> {
+    let (name, ends) = named::<String>(text)?;
+    let ends =
+        ends.split_once(':').and_then(|(low, high)| Some([low.parse().ok()?, high.parse().ok()?]));
+    let ends = ends.filter(|[low, high]: &[f64; 2]| low < high && (high - low).is_finite());
+    Ok((name, ends.ok_or("expected a low and a higher number, as in h=0:10")?))
+}
+
+pub fn fraction(text: &str) -> Result<f64, String> {
+    positive(text)
+        .ok()
+        .filter(|&value| value <= 1.0)
+        .ok_or("expected a number above 0 and at most 1".into())
+}
+
+/// One of the names that a type has in files.
+pub fn word<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let parsed = T::deserialize(text.trim().to_lowercase().into_deserializer());
+    parsed.map_err(|error: serde::de::value::Error| {
+        let message = error.to_string();
+        message
+            .rsplit_once(", expected")
+            .map_or(message.clone(), |(_, names)| format!("expected{names}"))
+    })
+}
