@@ -11,6 +11,8 @@ use crate::profile::Profile;
 const USUAL_LINK: Link = Link { latency: 200e-6, bandwidth: 100e6 };
 /// Less computing than this says nothing of a node's share of its processor.
 const TELLING: f64 = 0.015;
+/// By this part, a period may take longer than the model says before a link is suspected.
+const PUZZLING: f64 = 1.0;
 /// The bands in which a slab's old profile is kept when the node reports none.
 const BANDS: usize = 8;
 /// A polite node is left when its share of its processors falls under the first, and taken again
@@ -127,12 +129,19 @@ pub struct Monitor {
     friction: Forecaster,
     steering: Forecaster,
     has_observed: bool,
+    /// The periods in a row that took far longer than the nodes and links account for.
+    puzzles: usize,
 }
 
 impl Monitor {
     pub fn new(nodes: Vec<Node>, work: Workload) -> Monitor {
         let (friction, steering) = Default::default();
-        Monitor { nodes, work, friction, steering, has_observed: false }
+        Monitor { nodes, work, friction, steering, has_observed: false, puzzles: 0 }
+    }
+
+    /// Whether the links should be measured afresh before anything is decided.
+    pub fn suspects_links(&self) -> bool {
+        self.puzzles == 1
     }
 
     pub fn resources(&self) -> Vec<Resource> {
@@ -147,8 +156,13 @@ impl Monitor {
         let steps = period.steps as f64;
         let exact = Workload { profile: seen, steering: 0.0, friction: 0.0, ..self.work.clone() };
         let modelled = exact.price(&as_it_was, plan.slabs.clone(), Some(plan.depth));
-        if plan.slabs.len() > 1 {
-            self.friction.add(period.node_seconds / steps / modelled.step_seconds - 1.0);
+        let friction = period.node_seconds / steps / modelled.step_seconds - 1.0;
+        self.puzzles =
+            if plan.slabs.len() > 1 && friction > PUZZLING { self.puzzles + 1 } else { 0 };
+        if self.suspects_links() {
+            // It is not put down to friction until they have been measured.
+        } else if plan.slabs.len() > 1 {
+            self.friction.add(friction);
             self.work.friction = self.friction.forecast().unwrap_or(0.0).max(0.0);
         } else {
             // It cannot be seen on one node, and what caused it may pass.

@@ -6,7 +6,7 @@ use camelot_runtime::{Link, Period, Usage};
 use crate::chronicle::{Check, Chronicle, Event, Kind, NodeCheck, Prediction};
 use crate::cost::{Plan, Resource, Workload};
 use crate::manager::{Manager, Outlook};
-use crate::monitor::{Monitor, Node, Standing};
+use crate::monitor::{LinkReadings, Monitor, Node, Standing};
 use crate::planner::{Goal, Planner};
 use crate::rules::{Rules, checkpoint_interval, failure_rate};
 
@@ -212,6 +212,10 @@ impl Run<'_> {
         let forecasts: Vec<_> =
             self.manager.monitor.nodes.iter().take(CHARTED).map(Node::cpu).collect();
         self.manager.observe(&period);
+        if self.manager.monitor.suspects_links() {
+            let nodes = self.manager.monitor.nodes.iter_mut().zip(&self.truth.nodes);
+            nodes.for_each(|(node, truth)| node.readings.far = LinkReadings::of(truth.far));
+        }
         self.record_check(&forecasts);
         let rate = failure_rate(self.failures, self.truth.seconds, self.truth.nodes.len());
         if self.truth.seconds - self.saved.0

@@ -74,7 +74,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 "Step {}, {}: {}",
                 event.step,
                 event.kind,
-                event.reason.replace('`', "")
+                event.reason.replace('`', "'")
             ))
             .size(12.0),
         );

@@ -30,6 +30,8 @@ pub struct Rounds {
     sensed: Instant,
     next_link: Instant,
     links: usize,
+    /// Not before this are all links measured on suspicion.
+    next_survey: Instant,
     random: fastrand::Rng,
 }
 
@@ -41,6 +43,7 @@ impl Rounds {
             sensed: Instant::now(),
             next_link: Instant::now() + BETWEEN_LINKS.1,
             links: 0,
+            next_survey: Instant::now(),
             random: fastrand::Rng::with_seed(seed),
         }
     }
@@ -103,6 +106,11 @@ impl Core {
         self.fleet.refresh();
         self.pass_on_warnings(step);
         self.enlist();
+        let start = Instant::now();
+        if self.manager().monitor.suspects_links() && start >= self.rounds.next_survey {
+            self.survey_links(simulation.cluster(), step)?;
+            self.rounds.next_survey = start + start.elapsed() * BETWEEN_LINKS.0;
+        }
         self.measure_a_link(simulation)
     }
 
