@@ -23,7 +23,6 @@ from grid_runs import (
     busy_loops,
     grid,
     one_thread,
-    pin_relays,
     relay_seconds,
     run,
 )
@@ -101,17 +100,12 @@ def ranks() -> Figures:
 
 
 def delay() -> Figures:
-    """Efficiency is against one node alone, with the relays' CPU taken off the two nodes' time.
-
-    The relays keep to the far node's CPU, and shares follow, or the other would wait for them too.
-    """
-    pin_relays()
+    """Efficiency is against one node alone, with the relays' CPU taken off the two nodes' time."""
     alone, before = run(HEAT, grid(None)), relay_seconds()
-    run(replace(HEAT, steps=0), [*grid(None, DELAYED), *OFF])
+    unused = replace(HEAT, steps=0)
+    run(unused, [*grid(None, DELAYED), *OFF])
     saving, before = relay_seconds() - before, relay_seconds()
-    spread = run(HEAT, grid(None, DELAYED))
-    # Only the far node's rows are saved through them, and they were half of the grid before.
-    saving *= 2 * spread.report["nodes"][1]["rows"] / 4096
+    spread = run(HEAT, [*grid(None, DELAYED), *OFF])
     relays = relay_seconds() - before - saving
     return {
         "efficiency": alone.seconds / (2 * spread.seconds - relays),

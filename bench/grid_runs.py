@@ -104,17 +104,9 @@ def busy_loops(count: int) -> Iterator[Callable[[bool], None]]:
             each.wait()
 
 
-def relays() -> list[int]:
-    """The processes that carry the delayed link."""
-    found = subprocess.run(["pgrep", "wirefilter|vde_switch"], capture_output=True, text=True)
-    return [int(id) for id in found.stdout.split()]
-
-
-def pin_relays() -> None:
-    for relay in relays():
-        os.sched_setaffinity(relay, {1})
-
-
 def relay_seconds() -> float:
-    """The CPU time that they have had."""
-    return sum(int(Path(f"/proc/{id}/schedstat").read_text().split()[0]) for id in relays()) / 1e9
+    """The CPU time that the relays of the delayed link have had."""
+    ids = subprocess.run(["pgrep", "wirefilter|vde_switch"], capture_output=True, text=True).stdout
+    return (
+        sum(int(Path(f"/proc/{id}/schedstat").read_text().split()[0]) for id in ids.split()) / 1e9
+    )

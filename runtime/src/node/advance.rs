@@ -82,10 +82,14 @@ impl Node {
     ) -> Result<()> {
         let (program, began) = (&engine.code.program, self.meter.computed());
         let mut round = self.stage(engine, advance, steps.clone());
-        let forecasts =
+        let mut forecasts =
             program.tracks && round.before.is_none() && steps.start >= self.memory.next_look;
-        // A forecast samples the whole slab, so it needs the halos.
-        let parts = if forecasts { None } else { self.parts_if_late(engine, post) };
+        let mut parts = self.parts_if_late(engine, post);
+        // A forecast needs the halos. It is not worth waiting for if the interior alone is busy.
+        if let Some([_, interior, _]) = parts.as_ref().filter(|_| forecasts) {
+            forecasts = self.look(engine, &round, interior, steps.start)? != Forecast::Busy;
+            parts.take_if(|_| forecasts);
+        }
         if round.before.is_some() {
             round.after = Some(Activity::new(&self.slab, program.vector_cells));
             self.recall_tallies(&round);
@@ -165,18 +169,21 @@ impl Node {
     /// Decides, from a sample, whether to follow what is awake from this sweep on.
     fn forecast(&mut self, engine: &Engine, round: &mut Round, step: i32) -> Result<()> {
         let cells = engine.code.program.vector_cells;
-        let sweep = self.sweep_of(engine, round, &self.slab.own, Outcome::default());
-        let forecast = sweep.forecast(&self.workspaces[0])?;
+        let forecast = self.look(engine, round, &self.slab.own.clone(), step)?;
         // Cells that fell asleep in the first step would miss what wakes all in a later one.
         if forecast == Forecast::Quiet && !round.is_disturbed {
             round.before = Some(Activity::hopeful(&self.slab, cells));
             self.recall_tallies(round);
         }
         round.after = (forecast != Forecast::Busy).then(|| Activity::new(&self.slab, cells));
-        let vectors = self.slab.own_cells().len() / cells;
+        Ok(())
+    }
+
+    fn look(&mut self, engine: &Engine, round: &Round, area: &Area, step: i32) -> Result<Forecast> {
+        let vectors = self.slab.own_cells().len() / engine.code.program.vector_cells;
         self.memory.next_look =
             step.saturating_add((VECTORS_BETWEEN_LOOKS / (vectors + 1)) as i32 + 16);
-        Ok(())
+        self.sweep_of(engine, round, area, Outcome::default()).forecast(&self.workspaces[0])
     }
 
     /// Rows that sleep keep the leaves that they have now.
