@@ -151,7 +151,7 @@ impl Simulation {
                 this.rehearse(fused.min((i32::MAX - this.step()) as usize).max(1), fused, &|_| {
                     false
                 });
-            let mut period = Period::default();
+            let (mut period, mut each) = (Period::default(), Vec::new());
             for sweep in 0..count {
                 let began = Instant::now();
                 let usage = this.step_nodes(&plan)?.usage;
@@ -159,14 +159,25 @@ impl Simulation {
                 this.call(this.workers(), Work::Rewind)?;
                 // The first sweep also has to get its memory.
                 if sweep == 1 {
-                    period = Period::default();
+                    (period, each) = Default::default();
                 }
+                each.extend(usage.iter().map(|it| (it.rank, it.running)));
                 period.add(this.cluster.members().len(), usage, took);
                 period.steps += plan.steps.len();
                 period.seconds += took;
                 if start.elapsed().as_secs_f64() + took > seconds {
                     break;
                 }
+            }
+            // In so short a trial one hiccup would count for much, so a typical sweep stands for all.
+            each.sort_by(|a: &(usize, f64), b| {
+                a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal)
+            });
+            for own in each.chunk_by(|a, b| a.0 == b.0) {
+                let (rank, typical) = own[(own.len() - 1) / 3];
+                let Usage { running, computing, .. } = &mut period.usage[rank];
+                let part = typical * own.len() as f64 / running.max(f64::MIN_POSITIVE);
+                (*running, *computing) = (*running * part, *computing * part);
             }
             Ok(period)
         })

@@ -25,7 +25,7 @@ use crate::rules::{Rules, checkpoint_interval};
 use crate::survey::{enlist, measure_links, outposts};
 
 /// The parts of a run's time that may go into probing its links, its nodes, and its real slabs.
-const PROBING: [f64; 3] = [0.006, 0.005, 0.008];
+const PROBING: [f64; 3] = [0.005, 0.005, 0.013];
 
 /// Call [`Self::settle`] once the simulation has started, and [`Self::attend`] between steps.
 pub struct Scheduler(Arc<Mutex<Core>>);
