@@ -239,6 +239,11 @@ impl Model {
         self.variables.iter().filter(|variable| variable.storage == Storage::Parameter)
     }
 
+    /// Those of a cell's state in its declared types.
+    pub fn cell_bytes(&self) -> usize {
+        (0..self.field_count()).map(|field| self.field_type(field).bytes()).sum()
+    }
+
     /// `512x256`.
     pub fn show_size(&self, size: [usize; 3]) -> String {
         size[..self.dimension].iter().map(usize::to_string).collect::<Vec<_>>().join("x")

@@ -125,17 +125,21 @@ impl Document {
         Settings { efficiency, minimum_efficiency, check_every, deadline, ..rest }.without_outputs()
     }
 
+    /// The text with which its run begins.
+    pub fn first_text(&self) -> &str {
+        self.history.as_ref().map_or(&self.text, |history| &history.0)
+    }
+
     /// The interventions that it is to be saved with.
     pub fn log(&self) -> &[Intervention] {
         self.history.as_ref().map_or(&self.settings.at, |history| &history.1)
     }
 
     pub fn is_changed(&self) -> bool {
-        let text = |log: &[Intervention]| log.iter().map(ToString::to_string).collect::<Vec<_>>();
         let without_log = |it: &Settings| Settings { at: vec![], ..it.clone() };
         let is_browsing = matches!(self.origin, Origin::Frames(_));
         self.text != self.saved.0
-            || text(self.log()) != text(&self.saved.1.at)
+            || Intervention::texts(self.log()) != Intervention::texts(&self.saved.1.at)
             || !is_browsing && without_log(&self.settings) != without_log(&self.saved.1)
     }
 }

@@ -93,7 +93,7 @@ impl Document {
     }
 
     fn write_run_file(&self, path: &Path, is_replay: bool) -> Result {
-        let first = self.history.as_ref().map_or(&self.text, |history| &history.0);
+        let first = self.first_text();
         let dimension = check_model(&self.model, first).map_or(2, |(model, _)| model.dimension);
         let mut settings = Settings { at: self.log().into(), ..self.sized(dimension) };
         let mut has_rules = false;

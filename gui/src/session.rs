@@ -99,7 +99,7 @@ impl Session {
     pub fn restart(&mut self, camelot: PathBuf, window: &egui::Context) {
         let previous = self.engine.retire();
         // The run file's own stay, unless they have been taken out.
-        let kept: Vec<_> = self.log.iter().map(ToString::to_string).collect();
+        let kept = Intervention::texts(&self.log);
         self.document.settings.at.retain(|each| kept.contains(&each.to_string()));
         self.log = self.document.settings.at.clone().into();
         self.engine = Engine::start(self.document.clone(), camelot, window, Some(previous));
@@ -174,7 +174,7 @@ impl Session {
 
     /// Whether the log has entries that a new start would not make again.
     fn is_steered(&self) -> bool {
-        let kept: Vec<_> = self.document.settings.at.iter().map(ToString::to_string).collect();
+        let kept = Intervention::texts(&self.document.settings.at);
         self.log.iter().any(|each| !kept.contains(&each.to_string()))
     }
 
@@ -241,6 +241,5 @@ impl Session {
 }
 
 fn launched(document: &Document) -> (String, Settings) {
-    let text = document.history.as_ref().map_or(&document.text, |history| &history.0);
-    (text.clone(), document.groundwork())
+    (document.first_text().into(), document.groundwork())
 }

@@ -125,10 +125,14 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The cells along each axis, which is 1 for those that the grid lacks.
     fn xyz(&self) -> [usize; 3] {
-        [0, 1, 2].map(|axis| self.shape.iter().rev().nth(axis).copied().unwrap_or(1))
+        xyz(&self.shape)
     }
+}
+
+/// The cells along x, y and z, which is 1 for the axes that a shape lacks.
+pub fn xyz(shape: &[usize]) -> [usize; 3] {
+    [0, 1, 2].map(|axis| shape.iter().rev().nth(axis).copied().unwrap_or(1))
 }
 
 /// What a format must know about all the values before it writes the first.

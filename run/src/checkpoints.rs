@@ -88,18 +88,14 @@ impl Checkpoints {
             ));
         }
         check_replaceable(&path)?;
-        let cell_bytes: usize =
-            (0..model.field_count()).map(|field| model.field_type(field).bytes()).sum();
+        let bytes = model.cell_bytes() * simulation.cell_count();
         Ok(Checkpoints {
             path,
             restart_file,
             label: Label { georef, settings: serde_json::to_value(settings.for_resuming())? },
             purpose,
             every: settings.checkpoint_every,
-            last: (
-                Instant::now(),
-                GUESSED_COST[0] + GUESSED_COST[1] * (cell_bytes * simulation.cell_count()) as f64,
-            ),
+            last: (Instant::now(), GUESSED_COST[0] + GUESSED_COST[1] * bytes as f64),
             saved_at: None,
             is_current: true,
             is_claimed: purpose == Purpose::AskedFor,

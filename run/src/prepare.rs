@@ -17,7 +17,7 @@ use serde::Deserialize;
 use crate::checkpoints::Checkpoints;
 use crate::context::{Context, Crew, Message};
 use crate::error::{Error, Result};
-use crate::intervention::Action;
+use crate::intervention::{Action, Intervention};
 use crate::nodes::launch;
 use crate::report;
 use crate::run::Run;
@@ -179,7 +179,7 @@ impl Project {
     fn restore(mut self, context: &mut Context, began: Instant) -> Result<Run> {
         let checkpoint = Checkpoint::open(&self.path)?;
         let (step, mut kept) = (checkpoint.step(), Settings::deserialize(checkpoint.settings())?);
-        let given: Vec<_> = self.settings.at.iter().map(ToString::to_string).collect();
+        let given = Intervention::texts(&self.settings.at);
         kept.at.retain(|each| each.step > step && !given.contains(&each.to_string()));
         if context.is_watched {
             kept = Settings { steps: None, at: Vec::new(), ..kept.without_outputs() };

@@ -11,6 +11,7 @@ use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{Error, Result};
+use crate::intervention::Intervention;
 use crate::settings::{Flags, Settings};
 
 /// The keys whose entries are `NAME=...`.
@@ -44,7 +45,7 @@ impl Settings {
     /// Those that say something, with the interventions as text.
     pub fn given(&self) -> Result<Value> {
         let mut given = serde_json::to_value(self)?;
-        given["at"] = self.at.iter().map(|each| each.to_string()).collect();
+        given["at"] = Intervention::texts(&self.at).into();
         given["digest"] = Value::Null;
         let is_silent =
             |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);

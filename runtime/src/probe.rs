@@ -59,8 +59,7 @@ impl Demand {
             program.storage.iter().enumerate().filter(|(field, _)| program.writes(*field));
         let halo_bits: usize =
             written.map(|(_, stored)| stored.planes() * stored.cell_bits()).sum();
-        let declared: usize =
-            (0..model.field_count()).map(|field| model.field_type(field).bytes()).sum();
+
         let job = Job {
             program,
             grid: &grid,
@@ -77,7 +76,7 @@ impl Demand {
             wraps: grid.wraps(grid.cut),
             reach: step_reach(program)[grid.cut],
             halo_bytes: halo_bits as f64 / 8.0 * row_cells as f64,
-            moved_bytes: declared as f64 * row_cells as f64,
+            moved_bytes: model.cell_bytes() as f64 * row_cells as f64,
             memory_bytes: needed_bytes(model, world) / rows as f64,
             step_seconds: candidates(&job)
                 .iter()

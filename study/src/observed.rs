@@ -23,7 +23,7 @@ impl Footprint {
     ) -> Result<Footprint> {
         let mut reader = camelot_rasters::open(file)?;
         let header = reader.header();
-        let size = [0, 1, 2].map(|axis| header.shape.iter().rev().nth(axis).copied().unwrap_or(1));
+        let size = camelot_rasters::xyz(&header.shape);
         if size != canvas.size {
             let [own, wanted] = [size, canvas.size].map(|size| model.show_size(size));
             return Err(Error::at(file)(format!("it has {own} cells, but the grid has {wanted}")));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use camelot_rasters::{Kind, Look};
 use camelot_run::{Error, Result, Run};
+use camelot_runtime::files::outside;
 use serde_bytes::ByteBuf;
 
 use crate::design::Design;
@@ -92,10 +93,8 @@ impl Sweep {
         let examine = move |run: &mut Run| {
             let grids = measures.iter().map(|measure| measure.take(run, size).map(ByteBuf::from));
             let mut grids = grids.collect::<Result<Vec<_>>>()?;
-            let simulation = run.simulation();
-            if simulation.world().masked && !grids.is_empty() {
-                let (mask, cells) = (simulation.model().field_count(), simulation.cell_count());
-                grids.push(simulation.read(mask, 0..cells)?.into());
+            if !grids.is_empty() {
+                grids.push(outside(run.simulation(), 0..size.iter().product())?.into());
             }
             Ok(Findings { grids, ..Findings::default() })
         };

@@ -109,12 +109,12 @@ pub fn drive(
     let mut project = match &document.origin {
         Origin::Checkpoint => Project::of_checkpoint(&document.model, document.settings.clone())?,
         _ => {
-            let text = document.history.as_ref().map_or(&document.text, |history| &history.0);
+            let text = document.first_text();
             Project::of_source(&document.model, text, Settings::default(), &Context::default())?
         }
     };
     project.settings = document.sized(project.model.dimension).without_outputs();
-    project.settings.at = document.history.as_ref().map_or(project.settings.at, |it| it.1.clone());
+    project.settings.at = document.log().into();
     project.settings.out.get_or_insert(scratch.path().into());
     // A picture's settings that do not suit the model are no reason not to run it.
     (project.settings.shade, project.settings.range) = Default::default();

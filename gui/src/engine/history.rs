@@ -32,10 +32,7 @@ pub struct History {
 
 impl History {
     pub fn new(run: &mut Run) -> History {
-        let model = run.simulation().model().clone();
-        let cell: usize =
-            (0..model.field_count()).map(|field| model.field_type(field).bytes()).sum();
-        let bytes = (cell * run.simulation().cell_count()) as u64;
+        let bytes = (run.simulation().model().cell_bytes() * run.simulation().cell_count()) as u64;
         History {
             first: run.step(),
             furthest: run.step(),

@@ -56,6 +56,10 @@ pub struct Pattern {
 }
 
 impl Intervention {
+    /// Entries are the same if their texts are, whether or not their files have been read.
+    pub fn texts(log: &[Intervention]) -> Vec<String> {
+        log.iter().map(ToString::to_string).collect()
+    }
     /// Refuses a log, whose files have been read, unless all of it can be made from this model on.
     pub fn check_all(model: &Arc<Model>, log: &[Intervention]) -> Result {
         let next = |model: Arc<Model>, each: &Intervention| {
@@ -79,7 +83,7 @@ impl Pattern {
         let values = numbers(Ty::F64, &reader.read(count, Kind::F64)?.values, &[]).into_iter();
         Ok(Pattern {
             file: Some(file.into()),
-            size: [0, 1, 2].map(|axis| shape.iter().rev().nth(axis).copied().unwrap_or(1)),
+            size: camelot_rasters::xyz(&shape),
             values: values.map(|value| if value.is_finite() { value } else { 0.0 }).collect(),
         })
     }

@@ -317,7 +317,7 @@ impl Input {
         if spare.iter().any(|&extent| extent > 1) {
             return wrong(format!("but the model has dimension {}", model.dimension));
         }
-        let size = [0, 1, 2].map(|axis| used.iter().rev().nth(axis).copied().unwrap_or(1));
+        let size = camelot_rasters::xyz(used);
         if has_bands {
             reader.all_bands();
         }

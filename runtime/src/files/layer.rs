@@ -100,7 +100,7 @@ impl Layer {
 }
 
 /// A flag for each cell that lies outside the domain; none if no cell of the grid does.
-pub(super) fn outside(simulation: &mut Simulation, cells: Range<usize>) -> Result<Vec<u8>> {
+pub fn outside(simulation: &mut Simulation, cells: Range<usize>) -> Result<Vec<u8>> {
     match simulation.world.masked {
         true => simulation.read(simulation.model.field_count(), cells),
         false => Ok(Vec::new()),

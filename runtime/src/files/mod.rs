@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub use self::inputs::{Inputs, Nodata, NodataCounts};
-pub use self::layer::{Layer, numbers};
+pub use self::layer::{Layer, numbers, outside};
 pub(crate) use self::model::as_sources;
 pub use self::model::{check_model, model_of, read_model, read_source, read_text, sources_of};
 pub use self::outputs::{Appearance, Outputs, numbered};
