@@ -7,9 +7,9 @@ use carpet_lang::action::Reducer;
 use carpet_lang::{Program, Range, Target, Technique, Vectors, World};
 
 use crate::command::{Arrangement, Work};
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::geometry::Partition;
-use crate::kernel::{self, Library};
+use crate::kernel::{self, BuildError, Library};
 use crate::schedule::{Job, Schedule, Tuning, schedule, step_reach};
 use crate::simulation::{Backend, Simulation};
 
@@ -42,6 +42,12 @@ impl Installed {
 
     pub fn schedule(&self) -> Option<&Schedule> {
         self.slowest.as_ref().map(|slowest| &slowest.1)
+    }
+
+    /// Only `init` can do nothing.
+    fn has_work(&self) -> bool {
+        let Program { is_init, kernels, .. } = self.program();
+        !is_init || kernels.iter().any(|it| it.consults || !it.footprint.writes.is_empty())
     }
 
     fn build_of(&self, rank: usize) -> usize {
@@ -118,41 +124,66 @@ impl Simulation {
 
     /// The processes for the values that are `present`, or else `init` unless it does nothing.
     fn compile(&mut self, present: Option<&[Range]>) -> Result<Option<Installed>> {
-        let has_work = |program: &Program| {
-            !program.is_init
-                || program
-                    .kernels
-                    .iter()
-                    .any(|kernel| kernel.consults || !kernel.footprint.writes.is_empty())
-        };
-        if self.options.backend == Backend::Native {
-            let members = self.cluster.members().iter().map(|it| (&it.processor, it.threads > 0));
-            let key =
-                (World { seed: 0, ..self.world.clone() }, present, members.collect::<Vec<_>>());
-            let (key, start) = (postcard::to_stdvec(&key).unwrap_or_default(), Instant::now());
-            if let Some((_, known)) = self.compiled.iter().find(|known| known.0 == key) {
-                return Ok(has_work(known.program()).then(|| known.clone()));
-            }
-            let (mut installed, features) =
-                self.generate(present, self.options.vectors.unwrap_or(Vectors::Avx512));
-            let is_needed = has_work(installed.program());
-            for (build, features) in installed.builds.iter_mut().zip(features).filter(|_| is_needed)
-            {
-                build.library =
-                    kernel::build(&std::mem::take(&mut build.program.source), &features)?;
-            }
+        while self.options.backend == Backend::Native {
+            let start = Instant::now();
+            let built = self.compile_natively(present);
             self.timing.compiling += start.elapsed().as_secs_f64();
-            if !is_needed || installed.builds.iter().all(|build| build.library.is_some()) {
-                self.compiled.truncate(MOST_KEPT - 1);
-                self.compiled.insert(0, (key, installed.clone()));
-                return Ok(is_needed.then_some(installed));
+            match built {
+                Ok(installed) => return Ok(Some(installed).filter(Installed::has_work)),
+                Err(error) => self.fall_back(error)?,
             }
-            let note =
-                "there is no `rustc`, so the interpreter runs: the same result, far more slowly";
-            self.note(note.into(), true);
-            self.options.backend = Backend::Interpreter;
         }
-        Ok(Some(self.interpreted(present.is_none())).filter(|it| has_work(it.program())))
+        Ok(Some(self.interpreted(present.is_none())).filter(Installed::has_work))
+    }
+
+    fn compile_natively(&mut self, present: Option<&[Range]>) -> Result<Installed, BuildError> {
+        let members = self.cluster.members().iter().map(|it| (&it.processor, it.threads > 0));
+        let key = (World { seed: 0, ..self.world.clone() }, present, members.collect::<Vec<_>>());
+        let key = postcard::to_stdvec(&key).unwrap_or_default();
+        if let Some((_, known)) = self.compiled.iter().find(|known| known.0 == key) {
+            return Ok(known.clone());
+        }
+        let (mut installed, features) = self.generate(present, self.widest_allowed());
+        if installed.has_work() {
+            for (build, features) in installed.builds.iter_mut().zip(features) {
+                let built = kernel::build(&std::mem::take(&mut build.program.source), &features)?;
+                build.library = Some(built.library);
+                if let Some(cause) = built.cache_failure {
+                    let advice = "CAMELOT_CACHE can name another folder";
+                    self.note(
+                        format!("kernels are not kept for next time ({cause}); {advice}"),
+                        true,
+                    );
+                }
+            }
+        }
+        self.compiled.truncate(MOST_KEPT - 1);
+        self.compiled.insert(0, (key, installed.clone()));
+        Ok(installed)
+    }
+
+    fn widest_allowed(&self) -> Vectors {
+        self.options.vectors.unwrap_or(Vectors::Avx512)
+    }
+
+    /// Changes the options to the next best way to run, and tells the user why.
+    fn fall_back(&mut self, error: BuildError) -> Result<()> {
+        let members = self.cluster.members().iter();
+        let tried = members.map(|it| it.processor.vectors.min(self.widest_allowed())).max();
+        let mut kinds = [Vectors::Avx2, Vectors::Baseline].into_iter();
+        let note = match (error, kinds.find(|&kind| Some(kind) < tried)) {
+            (BuildError::Rejected(complaint), _) => return Err(Error::Build(complaint)),
+            (BuildError::OldCompiler(cause), Some(narrower)) => {
+                self.options.vectors = Some(narrower);
+                format!("{cause}, so {narrower} vectors are used: the same result, more slowly")
+            }
+            (BuildError::OldCompiler(cause) | BuildError::Unavailable(cause), _) => {
+                self.options.backend = Backend::Interpreter;
+                format!("{cause}, so the interpreter runs: the same result, far more slowly")
+            }
+        };
+        self.note(note, true);
+        Ok(())
     }
 
     /// The source for each kind of processor, and the features to build it with.
@@ -196,11 +227,7 @@ impl Simulation {
         for Build { program, library, lacking, .. } in &mut installed.builds {
             let takers: Vec<_> = lacking.extract_if(.., |rank| ranks.contains(rank)).collect();
             if !takers.is_empty() {
-                let library = match self.cluster.is_in_process() {
-                    true => library.clone(),
-                    false => library.as_ref().map(Library::packed).transpose()?,
-                };
-                self.call(takers, Work::Load(program.clone().into(), library))?;
+                self.call(takers, Work::Load(program.clone().into(), library.clone()))?;
             }
         }
         Ok(())

@@ -99,9 +99,7 @@ impl Node {
                     view::sample(&self.slab, *field, *axes, self.model.field_type(*field))
             }
             Work::Load(program, library) => {
-                let load =
-                    |library: &crate::kernel::Library| Native::load(&library.path()?, program);
-                let native = library.as_ref().map(load).transpose()?;
+                let native = library.as_ref().map(|it| Native::load(it, program)).transpose()?;
                 self.code = Some(Code { program: Program::clone(program), native }.into());
             }
             Work::Arrange(arrangement) => self.arrange(arrangement, post)?,
