@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
-use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, MemoryRefreshKind, System};
+use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
 
+use super::available_memory;
 use crate::error::{Result, refuse};
 
 /// Long enough to span several turns of the system's scheduler.
@@ -22,13 +23,6 @@ pub struct Vitals {
 
 pub fn name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
-}
-
-pub fn available_memory() -> f64 {
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.available_memory().min(allowed) as f64
 }
 
 /// For how long this thread has run.

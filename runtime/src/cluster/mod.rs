@@ -2,6 +2,7 @@
 
 mod link;
 mod machine;
+mod memory;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod remote;
@@ -14,7 +15,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::link::Link;
-pub use self::machine::{Vitals, available_memory, thread_seconds};
+pub use self::machine::{Vitals, thread_seconds};
+pub use self::memory::available_memory;
 #[cfg(feature = "mpi")]
 pub use self::ranks::Rank;
 pub use self::remote::Job;

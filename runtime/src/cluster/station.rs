@@ -3,7 +3,7 @@
 use std::thread::JoinHandle;
 
 use super::machine::{self, Vitals};
-use super::{Member, link};
+use super::{Member, available_memory, link};
 use crate::command::{Command, Reply};
 use crate::error::{Error, Result};
 use crate::kernel::Processor;
@@ -46,7 +46,7 @@ impl Station {
                     machine: machine::name(),
                     cpus: machine::keep_to(&seats[rank].cpus)?,
                     threads: std::thread::available_parallelism().map_or(1, usize::from),
-                    memory: machine::available_memory(),
+                    memory: available_memory(),
                     processor: Processor::here(),
                 });
             }
