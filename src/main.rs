@@ -5,6 +5,7 @@ mod check;
 mod fit;
 mod gui;
 mod info;
+mod job;
 mod messages;
 mod new;
 mod plan;
@@ -23,7 +24,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use camelot_run::Result;
-use camelot_scheduler::{OwnJob, Transport, place_in_job};
 use clap::{CommandFactory, Parser, Subcommand};
 
 /// A problem solving environment for cellular automata
@@ -69,9 +69,12 @@ enum Command {
 fn main() -> ExitCode {
     let command = match Camelot::try_parse() {
         Ok(camelot) => camelot.command,
-        // Every rank has the same command line, and the first says what is wrong with it.
-        Err(_) if place_in_job().is_some_and(|(rank, _)| rank > 0) => return ExitCode::SUCCESS,
-        Err(error) => error.exit(),
+        Err(usage) if usage.use_stderr() => match job::reports_usage() {
+            Ok(true) => usage.exit(),
+            Ok(false) => return ExitCode::SUCCESS,
+            Err(error) => return messages::report(error),
+        },
+        Err(help) => help.exit(),
     };
     let worker = camelot_runtime::spawn(|| carry_out(command));
     match worker.map(|worker| worker.join()) {
@@ -87,41 +90,28 @@ fn main() -> ExitCode {
 fn carry_out(command: Command) -> Result {
     match command {
         Command::Run(arguments) => {
-            in_job(arguments.settings.transport, |job| run::run(*arguments, job))
+            job::share(arguments.settings.transport, |job| run::run(*arguments, job))
         }
         Command::Resume(arguments) => {
-            in_job(arguments.settings.transport, |job| resume::resume(*arguments, job))
+            job::share(arguments.settings.transport, |job| resume::resume(*arguments, job))
         }
         Command::New(arguments) => new::new(&arguments),
         Command::Gui(arguments) => gui::gui(&arguments),
-        Command::Sweep(arguments) => sweep::sweep(*arguments),
-        Command::Fit(arguments) => fit::fit(*arguments),
+        Command::Sweep(arguments) => job::alone("`sweep`", || sweep::sweep(*arguments)),
+        Command::Fit(arguments) => job::alone("`fit`", || fit::fit(*arguments)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Camelot::command(), "camelot", &mut script);
             messages::print(&String::from_utf8_lossy(&script))
         }
         Command::Check(arguments) => check::check(&arguments),
-        Command::Probe(arguments) => probe::probe(arguments),
+        Command::Probe(arguments) => job::alone("`probe`", || probe::probe(arguments)),
         Command::Plan(arguments) => {
-            in_job(arguments.settings.transport, |job| plan::plan(*arguments, job))
+            job::share(arguments.settings.transport, |job| plan::plan(*arguments, job))
         }
         Command::Simulate(arguments) => simulate::simulate(&arguments),
         Command::Info(arguments) => info::info(&arguments),
         Command::Plot(arguments) => plot::plot(&arguments),
         Command::Node { rank, socket } => Ok(camelot_scheduler::serve(rank, socket.as_deref())?),
-    }
-}
-
-/// Under the user's `mpirun` or `srun`, the first rank does the work and the others serve it.
-fn in_job(transport: Option<Transport>, work: impl FnOnce(Option<OwnJob>) -> Result) -> Result {
-    let is_spread = |ranks: usize| transport.map_or(ranks > 1, |it| it == Transport::Mpi);
-    match place_in_job().filter(|&(_, ranks)| is_spread(ranks)) {
-        None => work(None),
-        Some((rank, _)) => match OwnJob::join() {
-            Ok(Some(job)) => work(Some(job)),
-            Err(error) if rank == 0 => Err(error.into()),
-            _ => Ok(()),
-        },
     }
 }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 use camelot_runtime::{Cluster, Error, Loss, Member, Result};
 
 use crate::grid_file::{self, NodeSpec};
-use crate::launch::rank::OwnJob;
-use crate::launch::{Launcher, Verdicts};
+use crate::launch::own_job::OwnJob;
+use crate::launch::{Launcher, Verdicts, ssh};
 use crate::monitor::{Readings, Standing};
 use crate::repository::{Record, Repository};
 use crate::request::{Nodes, Request};
@@ -136,7 +136,7 @@ impl Fleet {
         let said =
             |node: usize| self.entries[node].running.as_ref().map(|(_, member)| &*member.machine);
         match self.entries[node].spec.remote() {
-            Some(host) => host.rsplit('@').next().unwrap_or(host),
+            Some(host) => ssh::machine(host),
             // Only the ranks of the user's own job know where they are.
             None if self.grid.is_none() && said(node) != said(0) && said(0).is_some() => {
                 said(node).unwrap_or("")
@@ -196,7 +196,7 @@ impl Fleet {
             let specs: Vec<_> = nodes.iter().map(|&node| &self.entries[node].spec).collect();
             let started = match self.job.take() {
                 Some(job) => self.launcher.lead(job, &specs),
-                None => self.launcher.start(&specs),
+                None => self.launcher.start(&specs, &mut self.warnings),
             };
             let error = match started {
                 Ok((cluster, ranks)) => {

@@ -7,6 +7,7 @@ use camelot_runtime::{Result, Seat};
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::launch::ssh;
 use crate::toml_file::TomlFile;
 
 const MOST_NODES: usize = 10_000;
@@ -62,14 +63,13 @@ impl NodeSpec {
     }
 
     fn problem(&self) -> Option<&'static str> {
-        // A host becomes a word for ssh and for mpirun, which takes no other characters.
+        // A host becomes a word for ssh, and its machine one for mpirun, which takes no others.
         let is_plain = |host: &String| {
-            host.starts_with(|first: char| first.is_ascii_alphanumeric())
-                && host.chars().all(|each| each.is_ascii_alphanumeric() || ".-_@".contains(each))
-                && !host
-                    .rsplit('@')
-                    .take(1)
-                    .any(|machine| machine.is_empty() || machine.contains('_'))
+            let is_word = |word: &str, marks: &str| {
+                word.starts_with(|first: char| first.is_ascii_alphanumeric())
+                    && word.chars().all(|each| each.is_ascii_alphanumeric() || marks.contains(each))
+            };
+            is_word(host, ".-_@+") && is_word(ssh::machine(host), ".-_")
         };
         Some(match () {
             _ if self.name.trim().is_empty() || self.name.contains(char::is_control) => {

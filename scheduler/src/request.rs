@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::chronicle::Event;
 use crate::grid_file::NodeSpec;
-use crate::launch::Transport;
-use crate::launch::rank::OwnJob;
+use crate::launch::own_job::OwnJob;
+use crate::launch::{Transport, slurm};
 use crate::rules::Rules;
 
 /// It is told of each event as that happens.
@@ -55,6 +55,21 @@ pub enum Balance {
     Off,
     /// Other nodes, order and shares at every check, to show that results do not depend on them.
     Random,
+}
+
+impl Request {
+    /// Within a Slurm job of several machines, asks for all their cores, unless it asks for other
+    /// nodes already. Says whether it has changed.
+    pub fn use_allocation(&mut self) -> bool {
+        if matches!(self.nodes, Nodes::Unstated)
+            && self.transport != Some(Transport::Threads)
+            && let Some(nodes) = slurm::allocated_nodes()
+        {
+            (self.nodes, self.threads) = (Nodes::Listed(nodes), None);
+            return true;
+        }
+        false
+    }
 }
 
 impl Nodes {

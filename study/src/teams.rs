@@ -37,8 +37,8 @@ pub fn teams(study: &Study, typical: &Project, members: usize) -> Result<Vec<Opt
 /// Each with its node, those of a machine side by side.
 fn cores(study: &Study, project: &Project) -> Result<Vec<(NodeSpec, Resource)>> {
     let mut nodes = Vec::new();
-    if project.settings.grid.is_some() {
-        let request = camelot_run::request(&project.settings, &project.model)?;
+    let mut request = camelot_run::request(&project.settings, &project.model)?;
+    if request.use_allocation() || project.settings.grid.is_some() {
         for finding in camelot_scheduler::probe(request, None)? {
             match (finding.member, &finding.node.standing) {
                 (_, Standing::Barred(why)) => (study.reporter)(News::TeamLost(&format!(

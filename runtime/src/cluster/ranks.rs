@@ -6,11 +6,15 @@
 
 use std::os::unix::net::UnixStream;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::remote::{Answer, Request, decode, read_frame, write_frame};
 use super::station::Station;
 use super::{Cluster, Nodes, Order, Seat};
 use crate::command::Reply;
 use crate::error::Result;
+use crate::temporary::{SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};
 use crate::transport::{Lane, Mpi, Post, Session};
 
 const BRANCHES: usize = 4;
@@ -24,15 +28,43 @@ pub struct Rank {
     /// A job in which a node has failed cannot end in order, since others may wait for its cells.
     /// So this is forgotten then, and the launcher ends the job when a process leaves.
     session: Option<Session>,
+    _shared_memory: Option<TemporaryFolder>,
 }
 
 // SAFETY: the session is only ever dropped, and MPI takes calls from any one thread at a time.
 unsafe impl Send for Rank {}
 
 impl Rank {
-    pub fn join() -> Result<Rank> {
-        let (session, transport) = Mpi::join()?;
-        Ok(Rank { station: Station::new(Post::new(transport)), session: Some(session) })
+    /// `expected` is the number of ranks that the launcher says it has started.
+    pub fn join(expected: usize) -> Result<Rank> {
+        remove_abandoned_folders();
+        let shared_memory = TemporaryFolder::inside(SHARED_MEMORY.as_ref()).ok();
+        let folder = shared_memory.as_ref().map(TemporaryFolder::path);
+        let (session, transport) = Mpi::join(expected, folder)?;
+        let station = Station::new(Post::new(transport));
+        Ok(Rank { station, session: Some(session), _shared_memory: shared_memory })
+    }
+
+    /// Gives every rank the first one's value. All must call it, before any order.
+    pub fn broadcast<T: Serialize + DeserializeOwned>(&mut self, value: T) -> Result<T> {
+        if self.number() > 0 {
+            return decode(&self.station.post.receive(Some(0), Lane::Order)?.bytes);
+        }
+        for other in 1..self.count() {
+            self.station.post.send(other, Lane::Order, encode(&value));
+        }
+        Ok(value)
+    }
+
+    /// Gives the first rank every rank's value, and the others none. All must call it, before any
+    /// order.
+    pub fn gather<T: Serialize + DeserializeOwned>(&mut self, value: T) -> Result<Vec<T>> {
+        if self.number() > 0 {
+            self.station.post.send(0, Lane::Reply, encode(&value));
+            return Ok(Vec::new());
+        }
+        let others = (1..self.count()).map(|other| self.hear(other, Lane::Reply));
+        std::iter::once(Ok(value)).chain(others).collect()
     }
 
     pub fn number(&self) -> usize {
@@ -111,7 +143,7 @@ impl Rank {
         self.station.post.send(branch[0], Lane::Order, encode(&Some((order, lane))));
     }
 
-    fn hear(&mut self, rank: usize, lane: Lane) -> Result<Reply> {
+    fn hear<T: DeserializeOwned>(&mut self, rank: usize, lane: Lane) -> Result<T> {
         decode(&self.station.post.receive(Some(rank), lane)?.bytes)
     }
 
@@ -153,6 +185,6 @@ impl Drop for Rank {
     }
 }
 
-fn encode(value: &impl serde::Serialize) -> Vec<u8> {
+fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("every list knows its length")
 }

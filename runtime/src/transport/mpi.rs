@@ -5,6 +5,7 @@
 //! would triple the delay.
 
 use std::collections::{HashMap, VecDeque};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,10 @@ const PACKET: usize = 60_000;
 /// The packets to one node that MPI has in hand at a time.
 const WINDOW: usize = 64;
 const LANES: [Lane; 5] = [Lane::Cells, Lane::Order, Lane::Reply, Lane::Errand, Lane::Alarm];
+
+/// Open MPI's setting for the folder of shared memory. Version 5 takes either name.
+const BACKING_DIRECTORY: [&str; 2] =
+    ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"];
 
 /// A waiting rank polls without a break for this long. Then it sleeps for a part of the time that
 /// it has waited, and so leaves the processor to others at a small cost in delay.
@@ -54,18 +59,34 @@ struct Packet {
 unsafe impl Send for Packet {}
 
 impl Mpi {
-    /// The transport must be dropped before the session.
-    pub fn join() -> Result<(Session, Mpi)> {
-        let wanted = mpi::Threading::Serialized;
-        match mpi::initialize_with_threading(wanted) {
-            Some((universe, granted)) if granted >= wanted => {
-                let world = universe.world();
-                let (rank, count) = (world.rank() as usize, world.size() as usize);
-                let (outgoing, incoming) = Default::default();
-                Ok((Session(universe), Mpi { rank, count, outgoing, incoming }))
-            }
-            _ => refuse("this MPI cannot be called from several threads in turn"),
+    /// Joins a job of `expected` ranks. This rank's shared memory goes in `folder`, unless the user
+    /// has chosen another. The transport must be dropped before the session.
+    pub fn join(expected: usize, folder: Option<&Path>) -> Result<(Session, Mpi)> {
+        if let Some(folder) = folder
+            && BACKING_DIRECTORY.iter().all(|name| std::env::var_os(name).is_none())
+        {
+            // SAFETY: no other thread may use the environment now in any case, since Open MPI
+            // changes it as it starts.
+            unsafe { std::env::set_var(BACKING_DIRECTORY[0], folder) };
         }
+        let wanted = mpi::Threading::Serialized;
+        let joined = mpi::initialize_with_threading(wanted);
+        let Some((universe, _)) = joined.filter(|&(_, granted)| granted >= wanted) else {
+            return refuse("this MPI cannot be called from several threads in turn");
+        };
+        let world = universe.world();
+        let (rank, count) = (world.rank() as usize, world.size() as usize);
+        if count != expected {
+            let version = mpi::environment::library_version().unwrap_or_default();
+            return refuse(format!(
+                "the {expected} ranks cannot find each other, since camelot has loaded {} and the \
+                 launcher is of another MPI. Put the `mpirun` of that library first on the PATH, \
+                 or the launcher's library on LD_LIBRARY_PATH",
+                version.split([',', '\n']).next().unwrap_or_default()
+            ));
+        }
+        let (outgoing, incoming) = Default::default();
+        Ok((Session(universe), Mpi { rank, count, outgoing, incoming }))
     }
 
     fn push(&mut self) {

@@ -1,8 +1,11 @@
 //! Starts nodes: as threads, or as an MPI job on this machine and others.
 
 mod mpirun;
+pub mod outer_job;
+pub mod own_job;
 pub mod rank;
-mod ssh;
+pub mod slurm;
+pub mod ssh;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -12,7 +15,7 @@ use camelot_runtime::{Cluster, Error, Result, Seat};
 use serde::{Deserialize, Serialize};
 
 use self::mpirun::Place;
-use self::rank::OwnJob;
+use self::own_job::OwnJob;
 use self::ssh::Program;
 use crate::grid_file::NodeSpec;
 
@@ -101,7 +104,11 @@ impl Launcher {
     }
 
     /// Starts nodes that have been accepted. Gives, for each rank, which of them it is.
-    pub fn start(&self, nodes: &[&NodeSpec]) -> Result<(Cluster, Vec<Option<usize>>)> {
+    pub fn start(
+        &self,
+        nodes: &[&NodeSpec],
+        warnings: &mut Vec<String>,
+    ) -> Result<(Cluster, Vec<Option<usize>>)> {
         let mut order: Vec<_> = (0..nodes.len()).collect();
         order.sort_by_key(|&index| nodes[index].remote().is_some());
         let mut ranks: Vec<_> = order.into_iter().map(Some).collect();
@@ -117,8 +124,11 @@ impl Launcher {
             ranks.insert(0, None);
         }
         let here = self.executable()?.to_string_lossy().into_owned();
+        // Open MPI logs in to a machine once, so its first node's user runs all its nodes.
+        let mut logins = HashMap::new();
         let places = ranks.iter().map(|rank| {
             let host = rank.and_then(|index| nodes[index].remote());
+            let host = host.map(|host| *logins.entry(ssh::machine(host)).or_insert(host));
             let program = host.map_or(&here, |host| &self.paths[host]).clone();
             Place { seat: seat(rank), host: host.map(String::from), program }
         });
@@ -128,7 +138,7 @@ impl Launcher {
                 places.iter().filter(|place| place.host.as_ref() == host).map(|place| &place.seat),
             )?;
         }
-        Ok((mpirun::launch(&places)?, ranks))
+        Ok((mpirun::launch(&places, warnings)?, ranks))
     }
 
     /// As [`Self::start`], for the ranks of the user's own job.

@@ -1,32 +1,12 @@
-//! This process as a rank of an MPI job: one that a supervisor started, or the user's own.
+//! This process as a rank of a job that a supervisor has started.
 
 use std::path::Path;
 
-use camelot_runtime::{Cluster, Error, Result, Seat};
+use camelot_runtime::{Error, Result};
 
+/// How the lines start that a rank prints for its supervisor.
 pub const HEARTBEAT: &str = "camelot is alive on rank ";
-
-/// The first rank of a job that the user started. Dropping it ends the others.
-pub struct OwnJob {
-    #[cfg(feature = "mpi")]
-    rank: camelot_runtime::Rank,
-}
-
-/// This process's rank and the number of ranks, if `mpirun` or `srun` started it.
-pub fn place_in_job() -> Option<(usize, usize)> {
-    let number = |name: &str| std::env::var(name).ok()?.parse().ok();
-    let kinds = [
-        ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"],
-        ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS"],
-    ];
-    // The tasks of a Slurm step are ranks only if it has given them the means to find each other.
-    let has_pmi =
-        ["PMIX_RANK", "PMI_RANK", kinds[0][0]].into_iter().any(|name| number(name).is_some());
-    kinds
-        .into_iter()
-        .filter(|_| has_pmi)
-        .find_map(|[rank, size]| Some((number(rank)?, number(size)?)))
-}
+pub const REFUSAL: &str = "camelot cannot join: ";
 
 pub fn require_mpi() -> Result<()> {
     if cfg!(feature = "mpi") {
@@ -39,84 +19,36 @@ pub fn require_mpi() -> Result<()> {
     ))
 }
 
+/// Serves a supervisor, to whose socket the first rank connects.
 #[cfg(feature = "mpi")]
-mod with_mpi {
-    use std::io::Write;
+pub fn serve(number: usize, socket: Option<&Path>) -> Result<()> {
+    use std::io::{Write, stdout};
     use std::os::unix::net::UnixStream;
-    use std::sync::Arc;
     use std::time::Duration;
-
-    use camelot_runtime::Rank;
-    use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
-
-    use super::*;
 
     const BEAT: Duration = Duration::from_millis(500);
 
-    impl OwnJob {
-        /// Gives the first rank its job. The others serve it, and get `None` when it has ended.
-        pub fn join() -> Result<Option<OwnJob>> {
-            // A signal reaches every rank, and is for the first to act on.
-            let ignore = |signal| drop(signal_hook::flag::register(signal, Arc::default()));
-            [SIGUSR1, SIGUSR2].into_iter().for_each(ignore);
-            let rank = Rank::join()?;
-            if rank.number() == 0 {
-                return Ok(Some(OwnJob { rank }));
-            }
-            [SIGINT, SIGTERM].into_iter().for_each(ignore);
-            rank.serve();
-            Ok(None)
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGUSR1, std::sync::Arc::default());
+    std::thread::spawn(move || {
+        while stdout().write_all(format!("{HEARTBEAT}{number}\n").as_bytes()).is_ok() {
+            std::thread::sleep(BEAT);
         }
-
-        pub fn ranks(&self) -> usize {
-            self.rank.count()
+        std::process::exit(1);
+    });
+    let ranks = super::outer_job::OuterJob::detect().map_or(1, |job| job.ranks);
+    let mut rank = camelot_runtime::Rank::join(ranks).inspect_err(|error| {
+        let _ = stdout().write_all(format!("{REFUSAL}{error}\n").as_bytes());
+    })?;
+    match socket {
+        Some(path) => {
+            let line = UnixStream::connect(path);
+            rank.relay(line.map_err(|cause| Error::File { path: path.into(), cause })?)
         }
-
-        pub(crate) fn lead(self, seats: &[Seat]) -> Result<Cluster> {
-            self.rank.lead(seats)
-        }
+        None => rank.serve(),
     }
-
-    /// Serves a supervisor, to whose socket the first rank connects.
-    pub fn serve(number: usize, socket: Option<&Path>) -> Result<()> {
-        #[cfg(target_os = "linux")]
-        let _ =
-            rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-        let _ = signal_hook::flag::register(SIGUSR1, Arc::default());
-        std::thread::spawn(move || {
-            while std::io::stdout().write_all(format!("{HEARTBEAT}{number}\n").as_bytes()).is_ok() {
-                std::thread::sleep(BEAT);
-            }
-            std::process::exit(1);
-        });
-        let mut rank = Rank::join()?;
-        match socket {
-            Some(path) => {
-                let line = UnixStream::connect(path);
-                rank.relay(line.map_err(|cause| Error::File { path: path.into(), cause })?)
-            }
-            None => rank.serve(),
-        }
-        Ok(())
-    }
-}
-
-#[cfg(feature = "mpi")]
-pub use with_mpi::serve;
-
-#[cfg(not(feature = "mpi"))]
-impl OwnJob {
-    pub fn join() -> Result<Option<OwnJob>> {
-        require_mpi().map(|()| None)
-    }
-
-    pub fn ranks(&self) -> usize {
-        1
-    }
-
-    pub(crate) fn lead(self, seats: &[Seat]) -> Result<Cluster> {
-        Cluster::of_threads(seats)
-    }
+    Ok(())
 }
 
 #[cfg(not(feature = "mpi"))]

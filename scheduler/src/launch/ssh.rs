@@ -1,19 +1,27 @@
 //! Sees whether a host is fit to be a node, and gives it the program.
 
 use std::fs::File;
+use std::io::{Read, Seek};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use super::slurm;
+
 /// Nothing may ask for a password, and a host that goes quiet must not hold up the run.
-pub const OPTIONS: &str = "-o BatchMode=yes -o ConnectTimeout=5 -o ServerAliveInterval=3";
+pub const SSH: &str = "ssh -x -o BatchMode=yes -o ConnectTimeout=5 -o ServerAliveInterval=3";
 const LONGEST_LOOK: Duration = Duration::from_secs(15);
 
 /// The scripts have no single quote, `!` or line break, so any login shell hands them to `sh`.
 const FOLDER: &str = r#"d="${CAMELOT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/camelot}/programs"; "#;
 const LOOK: &str = r#"echo; echo "camelot kind $(uname -sm)"; echo "camelot mpi $(mpirun --version 2>&1 | head -n 1)"; "#;
-const TRY: &str = r#"[ -O "$d" ] && [ -x "$d/$p" ] && "$d/$p" --version >/dev/null && echo "camelot program $d/$p"; true"#;
+const TRY: &str = r#"[ -O "$d" ] && [ -f "$d/$p" ] && "$d/$p" --version >/dev/null && echo "camelot program $d/$p"; true"#;
 const COPY: &str = r#"umask 077; mkdir -p "$d" && t="$d/.part-$$" && cat >"$t" && [ $(wc -c <"$t") -eq $n ] && chmod 700 "$t" && mv "$t" "$d/$p"; rm -f "$t"; find "$d" -type f -atime +30 -exec rm -f {} +; "#;
+
+/// "k1" of "jane.doe@k1".
+pub fn machine(host: &str) -> &str {
+    host.rsplit('@').next().unwrap_or(host)
+}
 
 /// The program that nodes run, and what it needs of them.
 #[derive(Clone)]
@@ -40,9 +48,11 @@ impl Program {
 
     /// Gives the program's path on the host, or why that cannot be used.
     pub fn install_on(&self, host: &str) -> Result<String, String> {
+        let shell = slurm::remote_shell(host)
+            .unwrap_or_else(|| SSH.split(' ').chain(["--", host]).map(String::from).collect());
         let ssh = |script: &[&str]| {
-            let mut command = Command::new("ssh");
-            command.args(OPTIONS.split(' ')).args(["-x", "--", host]);
+            let mut command = Command::new(&shell[0]);
+            command.args(&shell[1..]);
             command.arg(format!("sh -c '{}{FOLDER}{}'", self.settings, script.concat()));
             command
         };
@@ -73,13 +83,12 @@ fn output(command: &mut Command, input: Option<File>) -> Result<String, String> 
     let name = command.get_program().to_string_lossy().into_owned();
     let failed = |error: std::io::Error| format!("{name}: {error}");
     // A file, since a login script may say more than a pipe holds, or leave a process on it.
-    let log = tempfile::NamedTempFile::new().map_err(failed)?;
-    let appending = || File::options().append(true).open(&log).map_err(failed);
+    let mut log = tempfile::tempfile().map_err(failed)?;
     let (start, is_brief) = (Instant::now(), input.is_none());
     command
         .stdin(input.map_or(Stdio::null(), Stdio::from))
-        .stdout(appending()?)
-        .stderr(appending()?);
+        .stdout(log.try_clone().map_err(failed)?)
+        .stderr(log.try_clone().map_err(failed)?);
     let mut child = command.spawn().map_err(failed)?;
     let status = loop {
         match child.try_wait().map_err(failed)? {
@@ -91,7 +100,9 @@ fn output(command: &mut Command, input: Option<File>) -> Result<String, String> 
             None => std::thread::sleep(Duration::from_millis(3)),
         }
     };
-    let text = String::from_utf8_lossy(&std::fs::read(&log).map_err(failed)?).into_owned();
+    let mut said = Vec::new();
+    log.rewind().and_then(|()| log.read_to_end(&mut said)).map_err(failed)?;
+    let text = String::from_utf8_lossy(&said).into_owned();
     if status.success() { Ok(text) } else { Err(last_line(&text).into()) }
 }
 
@@ -105,6 +116,6 @@ fn last_line(text: &str) -> &str {
 }
 
 /// "4.1" of "mpirun (Open MPI) 4.1.4". Only the same two numbers work together.
-fn release(version: &str) -> Option<&str> {
+pub fn release(version: &str) -> Option<&str> {
     Some(version.split_once("(Open MPI) ")?.1.rsplit_once('.')?.0)
 }

@@ -50,7 +50,8 @@ impl Healer for Handle {
 }
 
 impl Core {
-    fn replace(&mut self, loss: &Loss, step: i32) -> Result<(Cluster, Placement)> {
+    /// Logs a loss, and fails if there have been too many at this step.
+    pub(super) fn count_loss(&mut self, loss: &Loss, step: i32) -> Result<()> {
         self.log(step, Kind::Failure, loss.cause.clone());
         let count = self.healing.last.filter(|last| last.0 == step).map_or(1, |last| last.1 + 1);
         self.healing.last = Some((step, count));
@@ -60,6 +61,11 @@ impl Core {
                 loss.cause
             )));
         }
+        Ok(())
+    }
+
+    fn replace(&mut self, loss: &Loss, step: i32) -> Result<(Cluster, Placement)> {
+        self.count_loss(loss, step)?;
         self.fleet.lose(loss)?;
         self.enlist();
         // If the others are not enough, the lost ones get another chance at once.

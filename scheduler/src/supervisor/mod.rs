@@ -7,7 +7,9 @@ mod settle;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use camelot_runtime::{Cluster, Demand, Error, Link, Options, Placement, Result, Simulation};
+use camelot_runtime::{
+    Cluster, Demand, Error, Link, Options, Placement, Result, Simulation, remove_abandoned_folders,
+};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
@@ -54,6 +56,7 @@ impl Scheduler {
         if let Nodes::Shares(_) = request.nodes {
             request.balance = Balance::Off;
         }
+        remove_abandoned_folders();
         let mut core = Core {
             began: Instant::now(),
             fleet: Fleet::new(&mut request)?,
@@ -65,14 +68,17 @@ impl Scheduler {
             healing: Healing::default(),
         };
         let is_supervised = core.fleet.is_supervised();
-        let mut cluster = core.start()?;
-        let placement = match core.fleet.has_grid_file() || !cluster.is_in_process() {
-            true => core.plan_roughly(&mut cluster, Demand::guess(&model, &world, &options)?)?,
-            false => Placement::in_order(
-                &core.fixed_shares().iter().map(|each| each.1).collect::<Vec<_>>(),
-            ),
+        // There is no simulation yet to heal, and nothing to lose by starting over.
+        let mut simulation = loop {
+            match core.begin(&model, &world, &options) {
+                Err(Error::Lost(loss))
+                    if is_supervised && core.fleet.running().next().is_some() =>
+                {
+                    core.count_loss(&loss, step)?
+                }
+                begun => break begun?,
+            }
         };
-        let mut simulation = Simulation::on(cluster, &placement, model, world, options)?;
         let core = Arc::new(Mutex::new(core));
         if is_supervised {
             simulation.heal_with(Box::new(heal::Handle(core.clone())));
@@ -166,6 +172,22 @@ impl Drop for Scheduler {
 }
 
 impl Core {
+    fn begin(
+        &mut self,
+        model: &Arc<Model>,
+        world: &World,
+        options: &Options,
+    ) -> Result<Simulation> {
+        let mut cluster = self.start()?;
+        let placement = match self.fleet.has_grid_file() || !cluster.is_in_process() {
+            true => self.plan_roughly(&mut cluster, Demand::guess(model, world, options)?)?,
+            false => Placement::in_order(
+                &self.fixed_shares().iter().map(|each| each.1).collect::<Vec<_>>(),
+            ),
+        };
+        Simulation::on(cluster, &placement, model.clone(), world.clone(), options.clone())
+    }
+
     fn start(&mut self) -> Result<Cluster> {
         self.fleet.examine_all()?;
         let refusal = |fleet: &Fleet| {

@@ -1,25 +1,22 @@
-//! Starts an MPI job and watches over it.
+//! Watches over an MPI job.
 //!
 //! Every rank prints a heartbeat, which `mpirun` brings here on its standard output. That takes
 //! nothing of the first rank or of MPI's own messages, so it tells which rank has gone quiet.
 
-use std::fs::Permissions;
 use std::io::{BufRead, BufReader, Read};
 use std::net::Shutdown;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::os::unix::net::UnixStream;
+use std::process::Child;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use camelot_runtime::{Cluster, Error, Job, Loss, Result, Seat};
+use camelot_runtime::{Error, Job, Loss, remove_abandoned_folders};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use super::rank::HEARTBEAT;
-use super::ssh;
+use super::Place;
+use super::command::JobFiles;
+use crate::launch::rank::{HEARTBEAT, REFUSAL};
 use crate::lock;
 
 const TICK: Duration = Duration::from_millis(20);
@@ -27,95 +24,23 @@ const TICK: Duration = Duration::from_millis(20);
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 const LONGEST_START: Duration = Duration::from_secs(15);
 
-/// Open MPI's settings, where the user has none of their own.
-const SETTINGS: [(&str, &str); 8] = [
-    ("orte_keep_fqdn_hostnames", "1"),
-    // Only this machine needs keys to the others.
-    ("plm_rsh_no_tree_spawn", "1"),
-    ("plm_rsh_args", ssh::OPTIONS),
-    ("odls_base_sigkill_timeout", "0"),
-    // Ranks sleep when they wait. Yielding would give a busy machine's others whole turns.
-    ("mpi_yield_when_idle", "0"),
-    // A packet then goes through shared memory without waiting for its receiver.
-    ("btl_vader_eager_limit", "61440"),
-    ("btl_vader_max_send_size", "61440"),
-    ("btl_vader_segment_size", "33554432"),
-];
-/// On one machine, nothing but loopback need be listened to.
-const LOCAL_SETTINGS: [(&str, &str); 3] =
-    [("pml", "ob1"), ("btl", "self,vader"), ("oob_tcp_if_include", "lo")];
-
-pub struct Place {
-    pub seat: Seat,
-    /// Without it, this machine.
-    pub host: Option<String>,
-    pub program: String,
-}
-
-/// The first place is on this machine.
-pub fn launch(places: &[Place]) -> Result<Cluster> {
-    let failed = |error: std::io::Error| Error::Refused(format!("cannot start `mpirun`: {error}"));
-    let folder = tempfile::Builder::new()
-        .prefix("camelot-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir()
-        .map_err(failed)?;
-    let socket = folder.path().join("line");
-    let listener = UnixListener::bind(&socket).map_err(failed)?;
-    listener.set_nonblocking(true).map_err(failed)?;
-    let mut command = command(places, &socket).map_err(failed)?;
-    let mut job = Watched::start(command.spawn().map_err(failed)?, places);
-    let line = loop {
-        match listener.accept() {
-            Ok((line, _)) => break line,
-            Err(_) if job.watcher.is_finished() => return Err(Error::Lost(job.loss())),
-            Err(_) => thread::sleep(Duration::from_millis(2)),
-        }
-    };
-    drop(folder);
-    line.set_nonblocking(false).map_err(failed)?;
-    let [watched, greeted] = [line.try_clone(), line.try_clone()];
-    let (state, greeted) = (job.state.clone(), greeted.map_err(failed)?);
-    lock(&state).line = Some(watched.map_err(failed)?);
-    if job.watcher.is_finished() {
-        let _ = greeted.shutdown(Shutdown::Both);
-    }
-    let seats: Vec<_> = places.iter().map(|place| place.seat.clone()).collect();
-    let cluster = Cluster::of_job(line, Box::new(job), &seats)?;
-    lock(&state).has_started = true;
-    Ok(cluster)
-}
-
-fn command(places: &[Place], socket: &Path) -> std::io::Result<Command> {
-    let mut command = Command::new("mpirun");
-    let is_local = places.iter().all(|place| place.host.is_none());
-    for (name, value) in SETTINGS.iter().chain(LOCAL_SETTINGS.iter().filter(|_| is_local)) {
-        let variable = format!("OMPI_MCA_{name}");
-        if std::env::var_os(&variable).is_none() {
-            command.env(variable, value);
-        }
-    }
-    command.args(["--oversubscribe", "--bind-to", "none", "--stdin", "none"]);
-    for (rank, place) in places.iter().enumerate() {
-        command.args((rank > 0).then_some(":"));
-        // `--host` takes no user's name.
-        let hostfile = socket.with_file_name(format!("host-{rank}"));
-        std::fs::write(&hostfile, format!("{}\n", place.host.as_deref().unwrap_or("localhost")))?;
-        command.args(["-np", "1", "--hostfile"]).arg(hostfile);
-        // The current folder may not exist on another machine.
-        command.args(place.host.iter().flat_map(|_| ["--wdir", "/"]));
-        command
-            .args([&place.program, "node", &rank.to_string()])
-            .args((rank == 0).then_some(socket));
-    }
-    // In a group of its own it is spared the terminal's Ctrl-C, so the run can save first.
-    command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Ok(command)
-}
-
-struct Watched {
+/// A running `mpirun`. Dropping it ends the job.
+pub struct Watched {
     state: Arc<Mutex<State>>,
     watcher: JoinHandle<()>,
+    _files: JobFiles,
+}
+
+/// The launcher's view of a job that it has handed over.
+pub struct Progress(Arc<Mutex<State>>);
+
+/// Why a job did not start.
+pub enum Ending {
+    /// A process has died or hangs, which need not happen again.
+    Died(Loss),
+    /// Its time to start has run out.
+    NeverStarted(Loss),
+    Refused(Error),
 }
 
 #[derive(Default)]
@@ -126,14 +51,17 @@ struct State {
     silences: Vec<Option<Duration>>,
     complaints: String,
     line: Option<UnixStream>,
+    /// Why a rank says that it cannot be one.
+    refusal: Option<String>,
     has_started: bool,
+    is_overdue: bool,
     /// When the run hung up, or found the line dead.
     ended: Option<Instant>,
     loss: Option<Loss>,
 }
 
 impl Watched {
-    fn start(mut child: Child, places: &[Place]) -> Watched {
+    pub fn start(mut child: Child, places: &[Place], files: JobFiles) -> Watched {
         let ranks =
             places.iter().map(|place| (place.seat.name.clone(), place.host.clone())).collect();
         let state = Arc::new(Mutex::new(State {
@@ -148,10 +76,34 @@ impl Watched {
                 lines.for_each(|line| lock(&state).hear(&String::from_utf8_lossy(&line)));
             })
         };
-        listen(Box::new(child.stdout.take().expect("it is piped")));
-        let (errors, shared) =
-            (listen(Box::new(child.stderr.take().expect("it is piped"))), state.clone());
-        Watched { state, watcher: thread::spawn(move || watch(child, &shared, &errors)) }
+        let listeners = [
+            listen(Box::new(child.stdout.take().expect("it is piped"))),
+            listen(Box::new(child.stderr.take().expect("it is piped"))),
+        ];
+        let shared = state.clone();
+        let watcher = thread::spawn(move || watch(child, &shared, &listeners));
+        Watched { state, watcher, _files: files }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.watcher.is_finished()
+    }
+
+    pub fn ending(mut self) -> Ending {
+        self.progress().classify(self.loss())
+    }
+
+    /// Wakes whoever waits on this line to the first rank, once the job has ended.
+    pub fn shut_down_at_end(&self, line: UnixStream) {
+        let mut state = lock(&self.state);
+        match state.loss {
+            Some(_) => drop(line.shutdown(Shutdown::Both)),
+            None => state.line = Some(line),
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress(self.state.clone())
     }
 
     fn end(&self) {
@@ -159,6 +111,21 @@ impl Watched {
         while !self.watcher.is_finished() {
             self.watcher.thread().unpark();
             thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+impl Progress {
+    pub fn mark_started(&self) {
+        lock(&self.0).has_started = true;
+    }
+
+    pub fn classify(&self, loss: Loss) -> Ending {
+        let state = lock(&self.0);
+        match &state.refusal {
+            Some(cause) => Ending::Refused(Error::Refused(cause.clone())),
+            None if state.is_overdue && state.blamed().is_none() => Ending::NeverStarted(loss),
+            None => Ending::Died(loss),
         }
     }
 }
@@ -173,11 +140,13 @@ impl Job for Watched {
 impl Drop for Watched {
     fn drop(&mut self) {
         self.end();
+        // Ranks that were killed have left theirs.
+        remove_abandoned_folders();
     }
 }
 
 /// Returns once `mpirun` has gone, with the reason in the state.
-fn watch(mut child: Child, state: &Mutex<State>, errors: &JoinHandle<()>) {
+fn watch(mut child: Child, state: &Mutex<State>, listeners: &[JoinHandle<()>]) {
     let (mut age, mut verdict) = (Duration::ZERO, None);
     while verdict.is_none() && matches!(child.try_wait(), Ok(None)) {
         let before = Instant::now();
@@ -194,7 +163,7 @@ fn watch(mut child: Child, state: &Mutex<State>, errors: &JoinHandle<()>) {
             let _ = (kill_process_group(pid, Signal::KILL), child.wait());
         }
     }
-    soon(Duration::from_millis(200), || errors.is_finished());
+    soon(Duration::from_millis(200), || listeners.iter().all(JoinHandle::is_finished));
     let mut state = lock(state);
     state.loss = state.blamed().or(verdict).or_else(|| Some(state.unexplained()));
     let _ = state.line.take().map(|line| line.shutdown(Shutdown::Both));
@@ -213,6 +182,9 @@ fn soon(patience: Duration, mut has_happened: impl FnMut() -> bool) -> bool {
 
 impl State {
     fn hear(&mut self, line: &str) {
+        if let Some(cause) = line.strip_prefix(REFUSAL) {
+            self.refusal = Some(cause.into());
+        }
         let rank = line.trim().strip_prefix(HEARTBEAT).and_then(|rank| rank.parse::<usize>().ok());
         match rank.and_then(|rank| self.silences.get_mut(rank)) {
             Some(silence) => *silence = Some(Duration::ZERO),
@@ -238,6 +210,7 @@ impl State {
         if !self.has_started && age > LONGEST_START + TICK * self.ranks.len() as u32 {
             let unheard = those(&|silence| silence.is_none());
             let advice = "Open MPI needs open TCP ports between all the machines";
+            self.is_overdue = true;
             return Some(match unheard.is_empty() {
                 true => Loss {
                     nodes: vec![],
