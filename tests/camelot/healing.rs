@@ -1,15 +1,28 @@
 //! A run that loses ranks goes on by itself, to the same bits and the same printed text.
 
+use std::time::Duration;
+
 use crate::harness::{Running, Scratch, signal};
 use crate::outputs::{with_endless_model, with_model};
+use crate::tools::OpenMpi;
 
 const RUN: &str =
     "run endless.cpt --size 200x150 --steps 1000000000 --transport mpi --report r.json";
 
+fn start_under<'a>(mpi: &OpenMpi, scratch: &'a Scratch, flags: &str) -> Running<'a> {
+    let camelot = env!("CARGO_BIN_EXE_camelot");
+    scratch.spawn("env", &format!("{} {camelot} {RUN} {flags}", mpi.variables()))
+}
+
+/// The process with these words in its command line. That of `mpirun` has those of its ranks too.
+fn process(scratch: &Scratch, part: &str) -> Option<u32> {
+    let is_mpirun = |words: &str| words.contains("--oversubscribe");
+    let is_it = |words: &str| words.contains(part) && is_mpirun(words) == is_mpirun(part);
+    scratch.processes().into_iter().find(|(_, words)| is_it(words)).map(|(id, _)| id)
+}
+
 fn signal_rank(scratch: &Scratch, rank: usize, name: &str) {
-    let is_it =
-        |words: &str| !words.contains("mpirun") && words.contains(&format!("camelot node {rank} "));
-    signal(scratch.processes().into_iter().find(|(_, words)| is_it(words)).unwrap().0, name);
+    signal(process(scratch, &format!("camelot node {rank} ")).unwrap(), name);
 }
 
 /// Waits until the run has printed something new.
@@ -20,9 +33,12 @@ fn goes_on(scratch: &Scratch, running: &mut Running) {
 
 #[test]
 fn ranks_that_are_killed_or_stopped_are_left_behind() {
+    OpenMpi::all().for_each(|mpi| lose_three_ranks(&mpi));
+}
+
+fn lose_three_ranks(mpi: &OpenMpi) {
     let scratch = with_endless_model("healing");
-    let mut running =
-        scratch.start(&format!("{RUN} --nodes 4 --balance off --checkpoint-every 700"));
+    let mut running = start_under(mpi, &scratch, "--nodes 4 --balance off --checkpoint-every 700");
     for (losses, (rank, how)) in (1..).zip([(2, "KILL"), (0, "KILL"), (0, "STOP")]) {
         goes_on(&scratch, &mut running);
         signal_rank(&scratch, rank, how);
@@ -76,4 +92,31 @@ fn before_the_first_checkpoint_the_inputs_are_read_again() {
     signal_rank(&scratch, 1, "KILL");
     let outcome = running.finish().exited_with(1).mentions(&["inputs have changed"]);
     assert!(outcome.stdout.lines().all(|line| line == "6"), "{outcome}");
+}
+
+/// The delays only spread the kills over the stages of a start. The run must survive any.
+#[test]
+fn a_process_that_is_killed_while_the_run_starts_is_started_again() {
+    for mpi in OpenMpi::all() {
+        let cases = [
+            ("--nodes 1", "camelot node 0 ", 0),
+            ("--nodes 3 --balance off", "camelot node 2 ", 0),
+            ("--nodes 3 --balance off", "camelot node 0 ", 100),
+            ("--nodes 2", "camelot node 1 ", 300),
+            ("--nodes 2", " --oversubscribe ", 20),
+        ];
+        for (nodes, victim, milliseconds) in cases {
+            let scratch = with_endless_model("healing early");
+            let mut running = start_under(&mpi, &scratch, nodes);
+            running.until(|| process(&scratch, victim).is_some());
+            std::thread::sleep(Duration::from_millis(milliseconds));
+            signal(process(&scratch, victim).unwrap(), "KILL");
+            let has_recovered =
+                |said: String| said.contains("started again") || said.contains("failure at step");
+            running.until(|| has_recovered(scratch.read("stderr")));
+            goes_on(&scratch, &mut running);
+            signal(running.id(), "INT");
+            scratch.assert_as_if_unbroken(running.finish(), "200x150");
+        }
+    }
 }

@@ -2,29 +2,35 @@
 
 use crate::harness::{Outcome, REPOSITORY, Scratch};
 use crate::outputs::{has_namespaces, with_endless_model};
+use crate::tools::OpenMpi;
 
 const GRID: &str = "[[node]]\nname = 'one'\nhost = 'h1.test'\nsite = 'lab'\n\
                     [[node]]\nname = 'slow'\nhost = 'root@h2.test'\n\
                     [[node]]\nname = 'old'\nhost = '10.77.0.3'\nsite = 'lab'\nthreads = 2\n";
 
 /// Runs a shell script beside three hosts. The second has a slow link, and the third an old CPU.
-fn beside_hosts(scratch: &Scratch, script: &str) -> Option<Outcome> {
+fn beside_hosts(mpi: &OpenMpi, scratch: &Scratch, script: &str) -> Option<Outcome> {
     if !has_namespaces(scratch) {
         return None;
     }
     // Its symbols would only make it slow to send.
     scratch.execute("strip", &format!("-o camelot {}", env!("CARGO_BIN_EXE_camelot"))).succeeded();
     scratch.write("grid.toml", GRID);
-    scratch.write("script", script);
-    let settings = "RATE_2=80mbit SETTINGS_3=CAMELOT_VECTORS=baseline CAMELOT_CACHE=cache";
-    Some(scratch.execute(
-        "env",
-        &format!("{settings} {REPOSITORY}/scripts/with-hosts hosts 3 sh -ex script"),
-    ))
+    scratch.write("on-hosts", script);
+    let (variables, shared) = (mpi.variables(), mpi.prefix.as_deref().unwrap_or_default());
+    Some(scratch.shell(&format!(
+        "export SETTINGS_1='{variables}' SETTINGS_2='{variables}' RATE_2=80mbit
+        export SETTINGS_3='{variables} CAMELOT_VECTORS=baseline' CAMELOT_CACHE=cache {variables}
+        SHARED={shared} exec {REPOSITORY}/scripts/with-hosts hosts 3 sh -ex on-hosts"
+    )))
 }
 
 #[test]
 fn three_hosts_give_the_bits_of_one_thread() {
+    OpenMpi::all().for_each(|mpi| compare_with_one_thread(&mpi));
+}
+
+fn compare_with_one_thread(mpi: &OpenMpi) {
     let scratch = with_endless_model("hosts");
     scratch.write("life.cpt", include_str!("../../examples/life.cpt"));
     let script = r#"
@@ -42,9 +48,9 @@ fn three_hosts_give_the_bits_of_one_thread() {
         $sweep --mean alive=spread.npy --out spread --grid grid.toml
         $sweep --mean alive=alone.npy --out alone
         sleep 1
-        if pgrep -x orted || pgrep ^camelot; then exit 1; fi
+        if pgrep -x 'orted|prted' || pgrep ^camelot; then exit 1; fi
         find hosts/h? -type f -o -type s >left"#;
-    let Some(outcome) = beside_hosts(&scratch, script) else { return };
+    let Some(outcome) = beside_hosts(mpi, &scratch, script) else { return };
     outcome.succeeded();
     for (found, expected) in [
         ("grid.tif", "thre.tif"),
@@ -76,11 +82,15 @@ fn three_hosts_give_the_bits_of_one_thread() {
 
 #[test]
 fn hosts_that_are_unfit_or_cut_off_are_named() {
+    OpenMpi::all().for_each(|mpi| lose_hosts(&mpi));
+}
+
+fn lose_hosts(mpi: &OpenMpi) {
     let scratch = with_endless_model("lost hosts");
     let script = r#"
         run="./camelot run endless.cpt --size 200x150"
         printf "[[node]]\nname='here'\n[[node]]\nname='gone'\nhost='10.77.0.9'\n[[node]]\nname='bare'\nhost='h2.test'" >bad.toml
-        ssh h2.test mount --bind /bin/false '$(readlink -f /usr/bin/mpirun)'
+        ssh h2.test mount --bind /bin/false '$(readlink -f $(command -v mpirun))'
         $run --steps 9 --grid bad.toml 2>left-out
         if $run --steps 9 --grid bad.toml --balance off 2>refused; then exit 1; fi
 
@@ -93,7 +103,7 @@ fn hosts_that_are_unfit_or_cut_off_are_named() {
         until [ $(wc -l <printed) -gt $lines ]; do kill -0 $!; sleep 0.05; done
         kill $!
         wait $!"#;
-    let Some(outcome) = beside_hosts(&scratch, script) else { return };
+    let Some(outcome) = beside_hosts(mpi, &scratch, script) else { return };
     for file in ["left-out", "refused"] {
         let said = scratch.read(file);
         assert!(
@@ -106,4 +116,61 @@ fn hosts_that_are_unfit_or_cut_off_are_named() {
     let interrupted = Outcome { stdout, stderr, ..outcome }
         .mentions(&["node `old` on h3.test gave no sign of life"]);
     scratch.assert_as_if_unbroken(interrupted, "200x150");
+}
+
+/// Only `jane.doe` may log in, and `lab_2` is a name that only ssh knows.
+#[test]
+fn each_open_mpi_reaches_any_host_that_ssh_does() {
+    for mpi in OpenMpi::all() {
+        let scratch = with_endless_model("user names");
+        let script = r#"
+            { cat /etc/passwd; echo 'jane.doe:*:0:0::/:/bin/sh'; } >passwd
+            for host in h1.test h3.test; do
+              ssh $host 'cat >/tmp/passwd && mount --bind /tmp/passwd /etc/passwd' <passwd
+              ssh $host 'echo AllowUsers jane.doe >>/tmp/sshd; kill -HUP $(ss -ltnp | grep -o "pid=[0-9]*" | head -n 1 | cut -c5-)'
+              until ssh jane.doe@$host true && ! ssh -o BatchMode=yes $host true; do sleep 0.1; done
+            done
+            printf 'Host lab_2\nHostName h3.test\n' >>hosts/ssh
+            printf "[[node]]\nname='%s'\nhost='jane.doe@%s'\n" a h1.test b lab_2 c h1.test >grid.toml
+            printf "[[node]]\nname='here'\n" >>grid.toml
+            run="./camelot run endless.cpt -q --size 200x150 --steps 40"
+            ./camelot probe --grid grid.toml >probed
+            $run --save h=one.npy >one.txt
+            $run --grid grid.toml --balance off --save h=all.npy --report r.json >all.txt"#;
+        let Some(outcome) = beside_hosts(&mpi, &scratch, script) else { return };
+        outcome.succeeded();
+        assert!(scratch.bytes("all.npy") == scratch.bytes("one.npy"));
+        assert_eq!(scratch.read("all.txt"), scratch.read("one.txt"));
+        assert_eq!(scratch.rows("r.json").len(), 4);
+        let probed = scratch.read("probed");
+        for node in [["a", "h1.test"], ["b", "h3.test"], ["c", "h1.test"]] {
+            assert!(
+                probed.lines().any(|line| line.split_whitespace().take(2).eq(node)),
+                "{probed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_killed_run_leaves_nothing_on_its_hosts_after_the_next() {
+    for mpi in OpenMpi::all() {
+        let scratch = with_endless_model("killed on hosts");
+        let script = r#"
+            printf "[[node]]\nname='one'\nhost='h1.test'" >grid.toml
+            run="./camelot run endless.cpt -q --size 200x150 --grid grid.toml"
+            list() { ssh h1.test find /tmp /dev/shm -name "'camelot-tmp-*'" -o -name "'*_segment*'" -o -name "'ompi.*'" -o -name "'prte*'" >$1; }
+            $run --steps 1000000000 >printed &
+            until [ -s printed ]; do kill -0 $!; sleep 0.05; done
+            list before
+            kill -KILL $! $(pgrep -P $!)
+            while pgrep -x 'orted|prted' || pgrep ^camelot; do sleep 0.1; done
+            $run --steps 9
+            while pgrep -x 'orted|prted'; do sleep 0.1; done
+            list after"#;
+        let Some(outcome) = beside_hosts(&mpi, &scratch, script) else { return };
+        outcome.succeeded();
+        assert!(scratch.read("before").contains("/dev/shm/camelot-tmp-"));
+        assert_eq!(scratch.read("after"), "");
+    }
 }

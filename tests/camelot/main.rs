@@ -10,10 +10,12 @@ mod harness;
 mod outputs;
 mod program;
 mod scenario;
+mod tools;
 mod variations;
 
 mod against_c;
 mod checkpoints;
+mod compilers;
 mod draws;
 mod driving;
 mod examples;
@@ -24,8 +26,12 @@ mod healing;
 #[cfg(feature = "mpi")]
 mod hosts;
 mod interventions;
+#[cfg(feature = "mpi")]
+mod launchers;
+mod leftovers;
 mod maps;
 mod math;
+mod memory_limits;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod old_programs;

@@ -111,17 +111,15 @@ fn a_fault_on_one_rank_is_said_once_and_leaves_no_process() {
     assert!(soon(|| scratch.processes().is_empty()));
 }
 
-/// The second rank cannot keep the kernels that it is sent.
+/// The second rank may not map its part of the cells.
 #[test]
-fn a_rank_that_cannot_write_ends_the_run_by_name() {
-    let scratch = with_endless_model("mpi full disk");
-    scratch.write("blocked", "");
-    let run = format!("{} run endless.cpt --size 64x64 --steps 99", env!("CARGO_BIN_EXE_camelot"));
-    let job = format!(
-        "--oversubscribe -np 1 {run} : -np 1 env CAMELOT_CACHE=blocked {run} : -np 1 {run}"
-    );
+fn a_rank_that_fails_ends_the_run_by_name() {
+    let scratch = with_model("mpi no memory", "cadef { dimension 2; state (double z); } { }");
+    scratch.write_program("limited", r#"ulimit -d 500000; exec "$@""#);
+    let run = format!("{} run m.cpt --size 20000x12000 --steps 1", env!("CARGO_BIN_EXE_camelot"));
+    let job = format!("--oversubscribe -np 1 {run} : -np 1 ./limited {run} : -np 1 {run}");
     let outcome =
-        scratch.execute("mpirun", &job).exited_with(1).mentions(&["error: node `1`", "blocked"]);
+        scratch.execute("mpirun", &job).exited_with(1).mentions(&["error: node `1`", "memory"]);
     assert_eq!(outcome.stderr.matches("error: ").count(), 1, "{outcome}");
     assert!(soon(|| scratch.processes().is_empty()));
 }
