@@ -7,7 +7,7 @@ use camelot_run::Result;
 use camelot_run::words::number;
 use camelot_runtime::{Checkpoint, Options, Simulation, Statistics};
 
-use crate::messages::print;
+use crate::messages::{print, warn};
 
 /// Show the size, type, georeference and statistics of a raster, a pattern or a checkpoint
 #[derive(clap::Args)]
@@ -78,19 +78,13 @@ fn map_rows(map: &Georef) -> Vec<(&'static str, String)> {
         ("upper left", format!("{}, {}", map.west, map.north)),
         ("cell size", format!("{} x {}", map.cell_width, map.cell_height)),
     ];
-    let name = map
-        .crs
-        .as_ref()
-        .map(|text| text.split('"').nth(1).or(text.lines().next()).unwrap_or_default());
-    rows.extend(
-        name.or(map.geo_keys.as_ref().map(|_| "custom"))
-            .map(|name| ("coordinates", name.to_owned())),
-    );
+    rows.extend(map.crs_name().map(|name| ("coordinates", name)));
     rows
 }
 
 fn raster(path: &Path) -> Result<Rows> {
     let mut reader = camelot_rasters::open(path)?;
+    reader.first_band();
     let header = reader.header().clone();
     let cells: usize = header.shape.iter().product();
     let (mut valid, mut not_zero, mut min, mut max, mut sum) =
@@ -108,6 +102,7 @@ fn raster(path: &Path) -> Result<Rows> {
         }
         sum += band_sum;
     }
+    reader.warnings().into_iter().for_each(warn);
     let size: Vec<_> = header.shape.iter().rev().map(usize::to_string).collect();
     let mut rows = vec![("format", header.format.to_owned()), ("size", size.join("x"))];
     rows.extend(
@@ -115,6 +110,8 @@ fn raster(path: &Path) -> Result<Rows> {
             .then(|| ("bands", format!("{}; the figures below are of the first", header.bands))),
     );
     rows.extend(header.stored.map(|kind| ("type", format!("{kind:?}").to_lowercase())));
+    rows.extend(header.description.clone().map(|text| ("description", text)));
+    rows.extend(header.unit().map(|unit| ("unit", unit)));
     rows.extend(header.georef.iter().flat_map(map_rows));
     rows.extend(header.nodata.map(|marker| ("NODATA", format!("{marker:?}"))));
     rows.push(("valid cells", format!("{valid} of {cells}, {not_zero} not zero")));

@@ -35,7 +35,8 @@ pub fn report(error: Error) -> ExitCode {
 pub fn context(is_quiet: bool, job: Option<OwnJob>) -> Context {
     let listener = move |message: Message| match message {
         Message::Warning(diagnostic, sources) => show(diagnostic, sources),
-        Message::Note(it) if it.is_urgent || !is_quiet => note(it.text),
+        Message::Note(it) if it.is_urgent => warn(it.text),
+        Message::Note(it) if !is_quiet => note(it.text),
         Message::Note(_) => {}
         Message::Event(event) => announce(event, is_quiet),
     };

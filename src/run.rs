@@ -50,11 +50,10 @@ pub fn carry_out(project: Project, slurm: &Slurm, job: Option<OwnJob>) -> Result
     run.conclude(stepped)?;
     if !run.settings().quiet {
         let summary = run.summary()?;
-        // Standard output is the model's own if it prints there.
-        match run.simulation().model().prints_to(Stream::Stdout) {
-            true => tell(summary.trim_end()),
-            false => print(&summary)?,
-        }
+        // Standard output is left to the model or the records, if they go there.
+        let is_taken = run.simulation().model().prints_to(Stream::Stdout)
+            || run.settings().written().any(|file| camelot_rasters::is_standard_output(file));
+        if is_taken { tell(summary.trim_end()) } else { print(&summary)? }
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use camelot_run::Result;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR2};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR2};
 use signal_hook::flag;
 
 /// A flag that SIGUSR2 raises. A batch system sends that, perhaps while files are still loading.
@@ -14,11 +14,25 @@ pub fn early_stop() -> Result<Arc<AtomicBool>> {
     Ok(stop)
 }
 
-/// From now on Ctrl-C and SIGTERM raise the flag too. A second one does not wait.
+/// From now on Ctrl-C, SIGTERM and a hang-up raise the flag too. A second Ctrl-C or SIGTERM does not
+/// wait.
 pub fn catch_interrupts(stop: &Arc<AtomicBool>) -> Result {
     for signal in [SIGINT, SIGTERM] {
         flag::register_conditional_shutdown(signal, 130, stop.clone())?;
         flag::register(signal, stop.clone())?;
     }
+    // Under `nohup` the run must go on.
+    if !is_ignored(SIGHUP) {
+        flag::register(SIGHUP, stop.clone())?;
+    }
     Ok(())
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
 }

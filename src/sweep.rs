@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use camelot_run::words::{count, duration};
 use camelot_run::{Error, Result, Settings};
-use camelot_study::{Design, MapRequest, Sweep, Swept, Varied};
+use camelot_study::{Design, MapRequest, Sweep, Swept, Varied, coverage};
 
 use crate::chart::{self, Line, Panel, Style};
-use crate::messages::{print, wrote};
+use crate::messages::{print, warn, wrote};
 use crate::study::Common;
 
 const MOST_PANELS: usize = 16;
@@ -86,6 +86,10 @@ pub fn sweep(arguments: Arguments) -> Result {
             duration(began.elapsed().as_secs_f64())
         ))?;
         swept.written.iter().try_for_each(|path| wrote(path))?;
+    }
+    if (1..total).contains(&swept.failed) && !sweep.maps.is_empty() {
+        let text = format!("the maps cover {}\n", coverage(total, swept.failed));
+        if study.project.settings.quiet { warn(text.trim_end()) } else { print(&text)? }
     }
     let lines =
         swept.failures.iter().map(|(member, cause)| format!("\n  member {member}: {cause}"));

@@ -26,6 +26,9 @@ pub struct Model {
     pub boundary: Option<[Boundary; 3]>,
     /// The substate whose NODATA cells lie outside the domain.
     pub domain: Option<usize>,
+    pub map_unit: MapUnit,
+    /// Whether it reads `CellWidth` or `CellHeight`.
+    pub uses_cell_size: bool,
     pub variables: Vec<Variable>,
     pub init: Option<Routine>,
     pub processes: Vec<Routine>,
@@ -44,6 +47,17 @@ pub enum Boundary {
     Torus,
     Fixed,
     Clamp,
+}
+
+/// The unit in which a model takes the size of a map's cells to be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MapUnit {
+    #[default]
+    #[serde(alias = "meters")]
+    Metres,
+    /// Whichever the map has.
+    Own,
 }
 
 #[derive(Debug)]

@@ -1,58 +1,68 @@
 //! From the values that a binary file stores to those that the caller wants.
 
+use std::ops::Range;
+
 use crate::error::{Result, bail, place};
 use crate::format::Decoder;
 use crate::kind::Number;
-use crate::{Band, Header, Kind, nodata};
+use crate::nodata::Marker;
+use crate::rounding::Rounding;
+use crate::{Band, Header, Kind};
 
 /// A source of native-endian values of the header's `stored` kind, in C order.
 pub trait Source: Send {
     /// Appends at least one value, such as a row, and about `wanted` if it has the choice.
     fn append(&mut self, wanted: usize, stored: &mut Vec<u8>) -> Result<()>;
 
-    fn all_bands(&mut self) {}
+    /// From now on, gives these bands of each cell in turn.
+    fn choose_bands(&mut self, _: Range<usize>) {}
 }
 
-/// Cells that are NaN or equal to the header's marker become missing if `has_gaps`.
+/// Cells that are NaN or equal to the header's marker become missing if `has_gaps`. Without it
+/// only NaN does, and only where it is read as an integer.
 pub fn decoder(
     header: Header,
     source: impl Source + 'static,
     has_gaps: bool,
 ) -> (Header, Box<dyn Decoder>) {
     let stored = header.stored.expect("a binary format has a kind");
-    let marker = header.nodata.map_or(f64::NAN, |marker| match stored {
-        Kind::F32 if nodata::is_lowest_single(marker) => f32::MIN.into(),
-        Kind::F32 => (marker as f32).into(),
+    let marker = header.nodata.map(|marker| match stored {
+        Kind::F32 if (marker as f32).is_finite() => (marker as f32).into(),
         _ => marker,
     });
-    let marker = (has_gaps && (stored.is_float() || header.nodata.is_some())).then_some(marker);
-    let (shape, bands) = (header.shape.clone(), header.bands);
-    (
-        header,
-        Box::new(Converter { source, stored, marker, shape, bands, ahead: Vec::new(), used: 0 }),
-    )
+    let marker = (stored.is_float() || marker.is_some()).then(|| Marker::new(marker));
+    let (shape, ahead) = (header.shape.clone(), Vec::new());
+    (header, Box::new(Converter { source, stored, marker, has_gaps, shape, ahead, used: 0 }))
 }
 
 struct Converter<S> {
     source: S,
     stored: Kind,
-    marker: Option<f64>,
+    marker: Option<Marker>,
+    has_gaps: bool,
     shape: Vec<usize>,
-    bands: usize,
     /// What the source gave beyond the last band, of which `used` bytes have been passed on.
     ahead: Vec<u8>,
     used: usize,
 }
 
 impl<S: Source> Decoder for Converter<S> {
-    fn read(&mut self, position: usize, count: usize, kind: Kind) -> Result<Band> {
+    fn read(
+        &mut self,
+        position: usize,
+        count: usize,
+        kind: Kind,
+        rounding: Option<&mut Rounding>,
+    ) -> Result<Band> {
         let mut band = Band { values: self.take(count)?, missing: Vec::new() };
         let stored = self.stored;
-        if let Some(marker) = self.marker {
+        if let Some(marker) = self.marker
+            && (self.has_gaps || !kind.is_float())
+        {
             stored.specialise(
                 #[inline(always)]
                 |stored| {
-                    let is_missing = |bytes| nodata::is_missing(stored.load(bytes).real(), marker);
+                    let is_missing = |bytes| marker.matches(stored.load(bytes).real());
                     let values = band.values.chunks_exact(stored.bytes());
                     // Unlike `any`, a fold vectorises.
                     if values.clone().fold(false, |found, bytes| found | is_missing(bytes)) {
@@ -61,6 +71,18 @@ impl<S: Source> Decoder for Converter<S> {
                 },
             );
             stored.fill(&mut band.values, &band.missing, Number::Signed(0));
+        }
+        if let Some(rounding) = rounding
+            && stored != kind
+            && stored.bytes() >= kind.bytes()
+        {
+            stored.specialise(
+                #[inline(always)]
+                |stored| {
+                    band.numbers(stored)
+                        .for_each(|it| rounding.see(it.map_or(f64::NAN, Number::real)))
+                },
+            );
         }
         if kind == stored {
             return Ok(band);
@@ -75,11 +97,11 @@ impl<S: Source> Decoder for Converter<S> {
         }
     }
 
-    fn all_bands(&mut self) {
-        if self.bands > 1 {
-            self.shape.push(std::mem::replace(&mut self.bands, 1));
-            self.source.all_bands();
+    fn choose_bands(&mut self, bands: Range<usize>) {
+        if bands.len() > 1 {
+            self.shape.push(bands.len());
         }
+        self.source.choose_bands(bands);
     }
 }
 

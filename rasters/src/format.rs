@@ -1,11 +1,13 @@
 //! The table of formats. A new one is a module and a line in `READABLE`, `WRITABLE` or both.
 
+use std::ops::Range;
 use std::path::Path;
 
 use crate::error::{Result, bail};
 use crate::output::Output;
-use crate::{Band, Header, Kind, Layout, Look, Summary};
-use crate::{geotiff, image, npy, pattern, picture, text, vtk};
+use crate::rounding::Rounding;
+use crate::{Band, Header, Kind, Layout, Summary};
+use crate::{geotiff, image, npy, pattern, picture, table, text, vtk};
 
 const PATTERNS: &[&str] = &["rle", "cells", "lif", "life"];
 
@@ -13,7 +15,7 @@ const READABLE: &[(&[&str], Open)] = &[
     (&["npy"], npy::open),
     (&["asc", "grd"], text::open_headed),
     (&["tif", "tiff"], geotiff::open),
-    (&["csv", "tsv"], text::open_table),
+    (&["csv", "tsv"], table::open_grid),
     (&["txt", "dat"], text::open_any),
     (PATTERNS, pattern::open),
     (&["png"], image::open),
@@ -30,28 +32,50 @@ const WRITABLE: &[(&[&str], Saver)] = &[
     (&["gif"], picture::GIF_SAVER),
 ];
 
-pub const ONE_FRAME: &str = "only a .gif holds several frames";
-
 /// Must refuse a shape that the file is too small for, since callers allocate by it.
 pub type Open = fn(&Path) -> Result<(Header, Box<dyn Decoder>)>;
 
 pub trait Decoder: Send {
     /// Reads `count` values from `position` on. Calls come in order and stay within the shape.
-    fn read(&mut self, position: usize, count: usize, kind: Kind) -> Result<Band>;
+    /// `rounding` is shown the values, if `kind` may not hold them exactly.
+    fn read(
+        &mut self,
+        position: usize,
+        count: usize,
+        kind: Kind,
+        rounding: Option<&mut Rounding>,
+    ) -> Result<Band>;
 
-    /// From now on, gives every band of each cell in turn.
-    fn all_bands(&mut self) {}
+    /// From now on, gives these bands of each cell in turn.
+    fn choose_bands(&mut self, _: Range<usize>) {}
 }
 
 #[derive(Clone, Copy)]
 pub struct Saver {
     /// Refuses a layout that the format cannot hold.
-    pub check: fn(&Path, &Layout) -> Result<()>,
+    pub check: Check,
     /// Starts a file whose layout has passed `check`.
     pub create: Create,
+    /// Whether the coordinate system goes into a `.prj` file.
+    pub has_prj: bool,
+    pub description: Description,
 }
 
-type Create = fn(&Path, &Layout, &Summary, &mut Output) -> Result<Box<dyn Encoder>>;
+/// Where a format keeps a grid's description.
+#[derive(Clone, Copy)]
+pub enum Description {
+    Within,
+    Beside,
+}
+
+impl Saver {
+    pub const fn new(check: Check, create: Create) -> Saver {
+        Saver { check, create, has_prj: false, description: Description::Beside }
+    }
+}
+
+type Check = fn(&Layout) -> Result<()>;
+type Create = fn(&Layout, &Summary, &mut Output) -> Result<Box<dyn Encoder>>;
 
 pub trait Encoder: Send {
     /// Writes the values from `position` on. Calls come in order and stay within the layout.
@@ -68,17 +92,12 @@ pub trait Encoder: Send {
         self.write(position, band, output)
     }
 
-    /// Follows a whole grid, and starts another.
-    fn next_frame(&mut self, _: &Summary, _: &Look, _: &mut Output) -> Result<()> {
-        bail!("{ONE_FRAME}")
-    }
-
     fn finish(self: Box<Self>, _output: &mut Output) -> Result<()> {
         Ok(())
     }
 }
 
-/// Whether a grid saved under this name becomes a picture, and so follows a [`Look`].
+/// Whether a grid saved under this name becomes a picture, and so follows a [`crate::Look`].
 pub fn is_picture(path: &Path) -> bool {
     has_extension(path, "png") || is_animation(path)
 }
@@ -93,7 +112,7 @@ pub fn is_animation(path: &Path) -> bool {
     has_extension(path, "gif")
 }
 
-fn has_extension(path: &Path, wanted: &str) -> bool {
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
@@ -113,7 +132,7 @@ pub fn check_flat(layout: &Layout, format: &str) -> Result<()> {
 
 /// Whether [`crate::open`] knows the name's extension.
 pub fn is_readable(path: &Path) -> bool {
-    opener(path).is_ok()
+    opener(path).is_ok() || opener(&crate::file_and_part(path).0).is_ok()
 }
 
 pub fn opener(path: &Path) -> Result<Open> {

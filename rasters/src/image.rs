@@ -9,13 +9,16 @@ use png::ColorType;
 use crate::convert::{self, Source};
 use crate::error::{Fault, Result, bail};
 use crate::format::Decoder;
-use crate::{Header, Kind};
+use crate::{Header, Kind, gdal, sidecar};
 
 const MOST_INTERLACED_BYTES: usize = 256 << 20;
 const GREATEST_DEFLATE_RATIO: u64 = 1032;
 
 pub fn open(path: &Path) -> Result<(Header, Box<dyn Decoder>)> {
     let file = File::open(path)?;
+    if let Some(sidecar) = sidecar::for_gdal(path, false) {
+        return gdal::open(path, ("PNG", c"PNG"), &sidecar.display().to_string());
+    }
     let file_bytes = file.metadata()?.len();
     let mut reader = png::Decoder::new(BufReader::new(file)).read_info()?;
     let info = reader.info();

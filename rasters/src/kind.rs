@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// From here on, a float64 stands for more than one integer.
+pub(crate) const FIRST_INEXACT: f64 = (1u64 << 53) as f64;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     I8,

@@ -4,8 +4,10 @@
 //! models or domains: it reports which cells are missing and leaves their meaning to the caller.
 
 mod convert;
+mod crs;
 mod error;
 mod format;
+mod gdal;
 mod georef;
 mod geotiff;
 mod image;
@@ -17,22 +19,27 @@ mod output;
 mod pattern;
 mod picture;
 mod reader;
+mod rounding;
+mod sidecar;
+pub mod table;
 mod text;
 mod vtk;
 mod writer;
 
 pub use error::Error;
 pub use format::{is_animation, is_pattern, is_picture, is_readable};
-pub use georef::{GeoKeys, Georef};
+pub use georef::{GeoKeys, Georef, misalignment};
 pub use kind::Kind;
 pub use look::{ColourMap, Look, Slice};
-pub use output::{check_file, write_file};
-pub use picture::{Scale, paint, round_up};
-pub use reader::{Reader, open};
+pub use output::{Output, check_file, is_standard_output, is_stream, write_file};
+pub use picture::{Animation, Progress, Scale, paint, round_up};
+pub use reader::{Reader, file_and_part, open};
+pub use sidecar::sidecars_read_by_gdal;
 pub use writer::{Writer, check_writable, create};
 
 use std::borrow::Cow;
 
+use crs::Crs;
 use kind::Number;
 
 /// DejaVu Sans, in which legends are set, so that no system font is needed.
@@ -46,8 +53,8 @@ pub struct Header {
     /// Slowest axis first, as in NumPy. There is at least one axis, and none is empty.
     pub shape: Vec<usize>,
     pub georef: Option<Georef>,
-    /// The declared marker of missing cells; NaN for `nan` and `null`. Except in `.npy`, NaN
-    /// cells are missing even when no marker is declared.
+    /// The declared marker of missing cells; NaN for `nan` and `null`. NaN cells are missing even
+    /// when no marker is declared, but those of a `.npy` stay NaN where they are read as floats.
     pub nodata: Option<f64>,
     /// A pattern may be smaller than the grid that it is loaded into.
     pub is_pattern: bool,
@@ -55,14 +62,32 @@ pub struct Header {
     pub stored: Option<Kind>,
     /// The name of the format, for people.
     pub format: &'static str,
-    /// The values in each cell, which `shape` leaves out. Only a GeoTIFF has more than 1.
+    /// The values in each cell, which `shape` leaves out. Alpha bands do not count.
     pub bands: usize,
+    /// The unit of each band as the file spells it, or nothing where it names none.
+    pub units: Vec<String>,
+    pub description: Option<String>,
 }
 
 impl Header {
     fn new(format: &'static str, shape: &[usize], stored: Option<Kind>) -> Header {
-        let shape = shape.to_vec();
-        Header { shape, georef: None, nodata: None, is_pattern: false, stored, format, bands: 1 }
+        Header {
+            shape: shape.to_vec(),
+            georef: None,
+            nodata: None,
+            is_pattern: false,
+            stored,
+            format,
+            bands: 1,
+            units: Vec::new(),
+            description: None,
+        }
+    }
+
+    /// The unit of the values, or else that of heights in the coordinate system.
+    pub fn unit(&self) -> Option<String> {
+        let of_values = self.units.iter().find(|unit| !unit.is_empty()).cloned();
+        of_values.or_else(|| Crs::of(self.georef.as_ref()?)?.height_unit())
     }
 }
 
@@ -122,6 +147,8 @@ pub struct Layout {
     pub kind: Kind,
     pub georef: Option<Georef>,
     pub look: Look,
+    /// What a reader of the file must know about it. A format without room has it in a sidecar.
+    pub description: Option<String>,
 }
 
 impl Layout {

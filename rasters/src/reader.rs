@@ -1,16 +1,43 @@
 //! Reading a grid of any format, band by band.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::error::Fault;
+use crate::error::{Fault, Result, bail};
 use crate::format::{self, Decoder};
-use crate::{Band, Error, Header, Kind};
+use crate::rounding::Rounding;
+use crate::{Band, Error, Header, Kind, nodata};
 
-/// Opens a grid and reads its header.
-pub fn open(path: &Path) -> Result<Reader, Error> {
-    let (header, decoder) =
-        format::opener(path).and_then(|open| open(path)).map_err(|fault| fault.in_file(path))?;
-    Ok(Reader { path: path.to_owned(), header, decoder, position: 0, bands: 1 })
+/// Opens a grid and reads its header. `FILE:2` opens only the second band.
+pub fn open(name: &Path) -> Result<Reader, Error> {
+    let (path, part) = file_and_part(name);
+    let opened =
+        format::opener(&path).and_then(|open| open(&path)).and_then(|(header, decoder)| {
+            let mut reader = Reader {
+                path: path.clone(),
+                bands: if header.bands == 1 { 0..1 } else { 0..0 },
+                header,
+                decoder,
+                position: 0,
+                rounding: None,
+                undeclared_marker: None,
+            };
+            part.map_or(Ok(()), |part| reader.keep_band(&part))?;
+            Ok(reader)
+        });
+    opened.map_err(|fault| fault.in_file(&path))
+}
+
+/// Splits `FILE[:PART]`, unless the whole is the name of a file. A part is a band or a column.
+pub fn file_and_part(name: &Path) -> (PathBuf, Option<String>) {
+    let text = name.to_str().unwrap_or_default();
+    let splits = text.rmatch_indices(':').map(|(at, _)| (Path::new(&text[..at]), &text[at + 1..]));
+    let mut splits = splits.filter(|(file, _)| !file.is_dir());
+    let last = splits.clone().next().filter(|(_, part)| !part.contains('/'));
+    match splits.find(|(file, _)| file.exists()).or(last) {
+        Some((file, part)) if !name.exists() => (file.into(), Some(part.into())),
+        _ => (name.into(), None),
+    }
 }
 
 /// An open grid. After an error it is of no further use.
@@ -19,8 +46,10 @@ pub struct Reader {
     header: Header,
     decoder: Box<dyn Decoder>,
     position: usize,
-    /// The values that are read from each cell.
-    bands: usize,
+    /// Those that are read from each cell, from 0. There are none until they are chosen.
+    bands: Range<usize>,
+    rounding: Option<Rounding>,
+    undeclared_marker: Option<f64>,
 }
 
 impl Reader {
@@ -28,24 +57,76 @@ impl Reader {
         &self.header
     }
 
-    /// Makes `read` give every band of each cell in turn, rather than band 1. Call it first.
+    /// Makes `read` give every band of each cell in turn, unless one was chosen. Call it first.
     pub fn all_bands(&mut self) {
-        assert_eq!(self.position, 0, "bands are chosen before reading");
-        self.bands = self.header.bands;
-        self.decoder.all_bands();
+        self.default_to(0..self.header.bands);
+    }
+
+    /// Makes `read` give band 1, unless another was chosen. Call it first.
+    pub fn first_band(&mut self) {
+        self.default_to(0..1);
+    }
+
+    fn default_to(&mut self, bands: Range<usize>) {
+        if self.bands.is_empty() {
+            self.decoder.choose_bands(bands.clone());
+            self.bands = bands;
+        }
+    }
+
+    /// Makes the file look as if it had only the band of this number.
+    fn keep_band(&mut self, number: &str) -> Result<()> {
+        let count = self.header.bands;
+        let Some(index) = (1..=count).position(|band| number.trim().parse() == Ok(band)) else {
+            bail!("it has no band `{number}`; its bands go from 1 to {count}");
+        };
+        self.default_to(index..index + 1);
+        self.header.bands = 1;
+        self.header.units = self.header.units.get(index).cloned().into_iter().collect();
+        Ok(())
+    }
+
+    /// Refuses a file of several bands unless it has been said which to read.
+    pub fn check_band(&self) -> Result<(), Error> {
+        if !self.bands.is_empty() {
+            return Ok(());
+        }
+        let (count, path) = (self.header.bands, self.path.display());
+        Err(Fault(format!("it has {count} bands; choose one, as in `{path}:1`"))
+            .in_file(&self.path))
     }
 
     /// The next `count` values, converted to `kind`. Float kinds round to the nearest value; any
     /// other loss is an error, and so is anything but blanks after the last value.
     pub fn read(&mut self, count: usize, kind: Kind) -> Result<Band, Error> {
-        let left = self.header.shape.iter().product::<usize>() * self.bands - self.position;
+        self.check_band()?;
+        let Reader { header, bands, .. } = self;
+        let left = header.shape.iter().product::<usize>() * bands.len() - self.position;
+        if kind == Kind::F32 && self.position == 0 {
+            self.rounding = Some(Rounding::new(&header.shape, bands.len()));
+        }
         let band = if count > left {
             Err(Fault(format!("{count} more values are wanted, but only {left} are left")))
         } else {
-            self.decoder.read(self.position, count, kind)
+            self.decoder.read(self.position, count, kind, self.rounding.as_mut())
         };
         let band = band.map_err(|fault| fault.in_file(&self.path))?;
+        if header.nodata.is_none() && self.undeclared_marker.is_none() {
+            self.undeclared_marker = nodata::customary_marker(&band.values, kind);
+        }
         self.position += count;
         Ok(band)
+    }
+
+    /// What is doubtful about the values that have been read.
+    pub fn warnings(&self) -> Vec<String> {
+        let marker = self.undeclared_marker.map(|marker| {
+            format!(
+                "some cells are {marker:?}, and count as values, since the file does not declare \
+                 that as its NODATA marker"
+            )
+        });
+        let all = marker.into_iter().chain(self.rounding.as_ref().and_then(Rounding::warning));
+        all.map(|warning| format!("{}: {warning}", self.path.display())).collect()
     }
 }

@@ -1,31 +1,25 @@
 //! VTK image data for ParaView: an XML header, then raw arrays of cell data.
 
 use std::io::{Seek, SeekFrom, Write};
-use std::path::Path;
 
 use crate::error::{Result, bail};
 use crate::format::{Encoder, Saver};
 use crate::output::Output;
 use crate::{Band, Layout, Summary};
 
-pub const SAVER: Saver = Saver { check, create };
+pub const SAVER: Saver = Saver::new(check, create);
 
 /// The flag by which VTK leaves a cell out of pictures and ranges.
 const HIDDEN_CELL: u8 = 32;
 
-fn check(_: &Path, layout: &Layout) -> Result<()> {
+fn check(layout: &Layout) -> Result<()> {
     if layout.shape.len() > 3 {
         bail!("VTK image data has at most three dimensions; save it as .npy");
     }
     Ok(())
 }
 
-fn create(
-    _: &Path,
-    layout: &Layout,
-    summary: &Summary,
-    output: &mut Output,
-) -> Result<Box<dyn Encoder>> {
+fn create(layout: &Layout, summary: &Summary, output: &mut Output) -> Result<Box<dyn Encoder>> {
     let ([x, y, z], kind) = (layout.xyz(), layout.kind);
     let components = layout.components.unwrap_or(1);
     let cells = (x * y * z) as u64;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Result, bail};
 use crate::format::{self, Encoder, Saver};
-use crate::output::Output;
-use crate::{Band, Error, Kind, Layout, Look, Summary};
+use crate::output::{Output, Sidecars};
+use crate::{Band, Error, Kind, Layout, Summary};
 
 /// Finds out before a run whether [`create`] would refuse. Changes no file.
 pub fn check_writable(path: &Path, layout: &Layout) -> Result<(), Error> {
@@ -14,20 +14,22 @@ pub fn check_writable(path: &Path, layout: &Layout) -> Result<(), Error> {
 
 /// Starts a file, which appears under its name only at [`Writer::finish`].
 pub fn create(path: &Path, layout: &Layout, summary: &Summary) -> Result<Writer, Error> {
-    let (saver, mut output) = prepare(path, layout).map_err(|fault| fault.in_file(path))?;
-    let encoder =
-        (saver.create)(path, layout, summary, &mut output).map_err(|fault| fault.in_file(path))?;
-    let total = layout.shape.iter().chain(&layout.components).product();
-    Ok(Writer { path: path.to_owned(), kind: layout.kind, encoder, output, position: 0, total })
+    let created = prepare(path, layout).and_then(|(saver, mut output, sidecars)| {
+        let encoder = (saver.create)(layout, summary, &mut output)?;
+        let total = layout.shape.iter().chain(&layout.components).product();
+        let (path, kind) = (path.to_owned(), layout.kind);
+        Ok(Writer { path, kind, encoder, output, sidecars, position: 0, total })
+    });
+    created.map_err(|fault| fault.in_file(path))
 }
 
-fn prepare(path: &Path, layout: &Layout) -> Result<(Saver, Output)> {
+fn prepare(path: &Path, layout: &Layout) -> Result<(Saver, Output, Sidecars)> {
     let saver = format::saver(path)?;
     if layout.shape.is_empty() || layout.shape.contains(&0) {
         bail!("cannot save a grid without cells");
     }
-    (saver.check)(path, layout)?;
-    Ok((saver, Output::create(path)?))
+    (saver.check)(layout)?;
+    Ok((saver, Output::create(path)?, Sidecars::prepare(path, layout, &saver)?))
 }
 
 /// A file in the making. Dropping it leaves nothing behind.
@@ -36,6 +38,7 @@ pub struct Writer {
     kind: Kind,
     encoder: Box<dyn Encoder>,
     output: Output,
+    sidecars: Sidecars,
     position: usize,
     total: usize,
 }
@@ -51,15 +54,6 @@ impl Writer {
     pub fn write_over(&mut self, band: &Band, terrain: &[f64]) -> Result<(), Error> {
         assert_eq!(terrain.len() * self.kind.bytes(), band.values.len(), "one height per value");
         self.append(band, terrain).map_err(|fault| fault.in_file(&self.path))
-    }
-
-    /// Starts another frame of a `.gif`, after a whole grid has been written.
-    pub fn next_frame(&mut self, summary: &Summary, look: &Look) -> Result<(), Error> {
-        self.check_whole()
-            .and_then(|()| self.encoder.next_frame(summary, look, &mut self.output))
-            .map_err(|fault| fault.in_file(&self.path))?;
-        self.position = 0;
-        Ok(())
     }
 
     /// Puts the file in place, provided that every cell was written.
@@ -80,16 +74,11 @@ impl Writer {
         Ok(())
     }
 
-    fn check_whole(&self) -> Result<()> {
+    fn commit(mut self) -> Result<()> {
         if self.position < self.total {
             bail!("only {} of the grid's {} values were written", self.position, self.total);
         }
-        Ok(())
-    }
-
-    fn commit(mut self) -> Result<()> {
-        self.check_whole()?;
         self.encoder.finish(&mut self.output)?;
-        self.output.commit()
+        self.sidecars.commit(self.output).map(drop)
     }
 }

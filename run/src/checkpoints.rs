@@ -1,27 +1,27 @@
-//! When a run writes a checkpoint, and what it keeps of its settings.
+//! When a run writes a checkpoint, and where.
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use camelot_rasters::Georef;
-use camelot_runtime::files::{Outputs, real_path};
-use camelot_runtime::{Checkpoint, Label, Saved, Simulation};
+use camelot_rasters::check_file;
+use camelot_runtime::files::real_path;
+use camelot_runtime::{Checkpoint, FileJournal, Label, Saved, Simulation};
 use camelot_scheduler::{Kind, Scheduler};
+use carpet_lang::ir::Model;
 
 use crate::error::{Error, Result};
+use crate::label::label;
+use crate::run::Run;
 use crate::settings::Settings;
 
 /// Until one has been timed, a checkpoint is taken to cost so many seconds, and for each byte.
 const GUESSED_COST: [f64; 2] = [2e-3, 1e-9];
-const DUE: &str = "it was due";
 
 pub struct Checkpoints {
-    path: PathBuf,
-    /// Where an interrupt leaves the run, if `--restart-file` says.
-    restart_file: Option<PathBuf>,
-    label: Label,
+    /// If nobody has named it, it is chosen when it is first needed.
+    path: Option<PathBuf>,
     purpose: Purpose,
-    every: Option<i32>,
+    journal: Option<FileJournal>,
     /// When the last was begun, and what it cost.
     last: (Instant, f64),
     saved_at: Option<i32>,
@@ -44,57 +44,35 @@ impl Checkpoints {
         settings: &Settings,
         scheduler: &Scheduler,
         simulation: &mut Simulation,
-        georef: Option<Georef>,
     ) -> Result<Checkpoints> {
-        let purpose = match settings.checkpoint.is_some() || settings.checkpoint_every.is_some() {
-            true => Purpose::AskedFor,
-            false if settings.restart_file.is_some() || scheduler.is_spread(simulation) => {
-                Purpose::Healing
-            }
-            false => Purpose::None,
+        let Settings { checkpoint, checkpoint_every, restart_file, .. } = settings;
+        let (purpose, path) = if checkpoint.is_some() || checkpoint_every.is_some() {
+            let usual = || unnamed(&settings.out.clone().unwrap_or_default(), simulation.model());
+            (Purpose::AskedFor, Some(checkpoint.clone().unwrap_or_else(usual)))
+        } else if restart_file.is_some() || scheduler.is_spread(simulation) {
+            (Purpose::Healing, restart_file.clone())
+        } else {
+            (Purpose::None, None)
         };
-        let model = simulation.model();
-        let restart_file = settings.restart_file.clone();
-        let named = settings
-            .checkpoint
-            .clone()
-            .or(restart_file.clone().filter(|_| purpose == Purpose::Healing));
-        let path = named.unwrap_or_else(|| {
-            // Nobody named this file, so it must not take the place of one that is there.
-            let folder = settings.out.clone().unwrap_or_default();
-            let stem = Path::new(&model.sources.files[0].name)
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy();
-            let names = (1..).map(|number| {
-                if number == 1 { format!("{stem}.ckpt") } else { format!("{stem}-{number}.ckpt") }
-            });
-            names
-                .map(|name| folder.join(name))
-                .find(|path| Checkpoint::is_free(path))
-                .unwrap_or_default()
-        });
-        if purpose == Purpose::AskedFor {
-            camelot_rasters::check_file(&path)?;
-        }
-        if settings
-            .checkpoint
-            .as_deref()
-            .is_some_and(|it| Some(real_path(it)) == restart_file.as_deref().map(real_path))
+        if checkpoint.is_some()
+            && checkpoint.as_deref().map(real_path) == restart_file.as_deref().map(real_path)
         {
             return Err(Error::Usage(
                 "`--restart-file` goes when the run ends, so it cannot be the `--checkpoint`"
                     .into(),
             ));
         }
-        check_replaceable(&path)?;
-        let bytes = model.cell_bytes() * simulation.cell_count();
+        if let Some(path) = &path {
+            check_replaceable(path)?;
+            if purpose == Purpose::AskedFor {
+                check_file(path)?;
+            }
+        }
+        let bytes = simulation.model().cell_bytes() * simulation.cell_count();
         Ok(Checkpoints {
             path,
-            restart_file,
-            label: Label { georef, settings: serde_json::to_value(settings.for_resuming())? },
             purpose,
-            every: settings.checkpoint_every,
+            journal: None,
             last: (Instant::now(), GUESSED_COST[0] + GUESSED_COST[1] * bytes as f64),
             saved_at: None,
             is_current: true,
@@ -102,177 +80,191 @@ impl Checkpoints {
         })
     }
 
-    /// The interventions have changed.
-    pub fn relabel(&mut self, settings: &Settings) -> Result {
+    pub fn keep_journal(&mut self, journal: FileJournal, simulation: &mut Simulation) {
+        simulation.keep_file_journal(journal.clone());
+        self.journal = Some(journal);
+    }
+
+    /// The state or the interventions have changed without a step.
+    pub fn outdate(&mut self) {
         self.is_current = false;
-        self.label.settings = serde_json::to_value(settings.for_resuming())?;
-        Ok(())
+    }
+}
+
+impl Run {
+    /// Writes the run's own checkpoint, into the restart file if there is one, and gives its path.
+    /// If that place takes none, another is found. The reason is for the report.
+    pub fn checkpoint(&mut self, reason: &str) -> Result<PathBuf> {
+        let own = self.checkpoint_path();
+        let saved = match self.settings.restart_file.clone().filter(|file| *file != own) {
+            Some(file) => self.save_checkpoint(&file, None, reason).map(|()| file),
+            None => self.save_own_checkpoint(reason).map(|()| own),
+        };
+        let Err(error @ Error::System(_)) = saved else { return saved };
+        for folder in self.folders_for_checkpoints() {
+            let path = unnamed(&folder, self.simulation.model());
+            if self.save_checkpoint(&path, None, reason).is_ok() {
+                self.warn(format!("{error}; the checkpoint is {} instead", path.display()));
+                return Ok(path);
+            }
+        }
+        Err(error)
     }
 
-    /// The next step after `step` that must have a checkpoint.
-    pub fn next(&self, step: i32) -> i32 {
-        self.every.map_or(i32::MAX, |every| (step / every + 1).saturating_mul(every))
+    /// Writes a checkpoint that resumes under these settings.
+    pub fn checkpoint_to(&mut self, path: &Path, settings: &Settings) -> Result {
+        check_replaceable(path)?;
+        self.save_checkpoint(path, Some(settings), "it was asked for")
     }
 
-    pub fn write_requested(
-        &mut self,
-        simulation: &mut Simulation,
-        scheduler: &Scheduler,
-    ) -> Result {
-        for path in simulation.take_requested_saves() {
-            self.wait(simulation, scheduler)?;
-            log(
-                scheduler,
-                &simulation.save_checkpoint(&path, &self.label)?,
-                "the model called cpt_save",
-            );
+    /// The next step after this one that must have a checkpoint.
+    pub(crate) fn next_checkpoint(&self) -> i32 {
+        let next = |every: i32| (self.step() / every + 1).saturating_mul(every);
+        self.settings.checkpoint_every.map_or(i32::MAX, next)
+    }
+
+    pub(crate) fn save_requested_checkpoints(&mut self) -> Result {
+        for path in self.simulation.take_requested_saves() {
+            self.save_checkpoint(&path, None, "the model called cpt_save")?;
         }
         Ok(())
     }
 
     /// Begins the one that is due, if any. It is written while the steps go on.
-    pub fn attend(
-        &mut self,
-        simulation: &mut Simulation,
-        scheduler: &Scheduler,
-        outputs: &mut Outputs,
-    ) -> Result {
-        let polled = simulation.poll_checkpoint();
-        self.hear(polled, simulation, scheduler)?;
-        let is_due = match self.every {
-            _ if self.purpose == Purpose::None || self.saved_at == Some(simulation.step()) => false,
-            Some(every) => simulation.step() % every == 0,
+    pub(crate) fn attend_to_checkpoints(&mut self) -> Result {
+        let polled = self.simulation.poll_checkpoint();
+        self.note_periodic(polled)?;
+        let Checkpoints { purpose, saved_at, last: (began, cost), .. } = self.checkpoints;
+        let is_due = match self.settings.checkpoint_every {
+            _ if purpose == Purpose::None || saved_at == Some(self.step()) => false,
+            Some(every) => self.step() % every == 0,
             None => {
-                !simulation.is_checkpointing()
-                    && self.last.0.elapsed().as_secs_f64()
-                        >= scheduler.checkpoint_interval(self.last.1)
+                !self.simulation.is_checkpointing()
+                    && began.elapsed().as_secs_f64() >= self.scheduler.checkpoint_interval(cost)
             }
         };
         if is_due {
-            self.make_way(simulation, scheduler, outputs)?;
-            let begun = simulation.begin_checkpoint(&self.path, &self.label);
-            self.hear(begun, simulation, scheduler)?;
+            let path = self.checkpoint_path();
+            let label = self.prepare_checkpoint(&path, None)?;
+            self.checkpoints.last.0 = Instant::now();
+            let begun = self.simulation.begin_checkpoint(&path, &label);
+            self.note_periodic(begun)?;
         }
         Ok(())
     }
 
     /// Waits for the one in hand.
-    pub fn wait(&mut self, simulation: &mut Simulation, scheduler: &Scheduler) -> Result {
-        let finished = simulation.finish_checkpoint();
-        self.hear(finished, simulation, scheduler)
+    pub(crate) fn finish_checkpoint(&mut self) -> Result {
+        let finished = self.simulation.finish_checkpoint();
+        self.note_periodic(finished)
     }
 
-    /// Writes the run's own checkpoint, and gives its path.
-    pub fn save(
-        &mut self,
-        simulation: &mut Simulation,
-        scheduler: &Scheduler,
-        outputs: &mut Outputs,
-        reason: &str,
-    ) -> Result<PathBuf> {
-        self.make_way(simulation, scheduler, outputs)?;
-        if self.saved_at != Some(simulation.step())
-            || !std::mem::replace(&mut self.is_current, true)
-        {
-            log(scheduler, &simulation.save_checkpoint(&self.path, &self.label)?, reason);
-        }
-        (self.saved_at, self.is_claimed) = (Some(simulation.step()), true);
-        Ok(self.path.clone())
-    }
-
-    /// As [`Self::save`], but into the restart file if there is one.
-    pub fn save_for_later(
-        &mut self,
-        simulation: &mut Simulation,
-        scheduler: &Scheduler,
-        outputs: &mut Outputs,
-        reason: &str,
-    ) -> Result<PathBuf> {
-        let Some(file) = self.restart_file.clone().filter(|file| *file != self.path) else {
-            return self.save(simulation, scheduler, outputs, reason);
-        };
-        self.make_way(simulation, scheduler, outputs)?;
-        log(scheduler, &simulation.save_checkpoint(&file, &self.label)?, reason);
-        Ok(file)
-    }
-
-    /// One beside the run's own.
-    pub fn save_as(
-        &mut self,
-        simulation: &mut Simulation,
-        scheduler: &Scheduler,
-        path: &Path,
-        settings: &Settings,
-    ) -> Result {
-        check_replaceable(path)?;
-        self.wait(simulation, scheduler)?;
-        let settings = serde_json::to_value(settings.for_resuming())?;
-        let label = Label { georef: self.label.georef.clone(), settings };
-        log(scheduler, &simulation.save_checkpoint(path, &label)?, "it was asked for");
-        Ok(())
-    }
-
-    pub fn save_last(
-        &mut self,
-        simulation: &mut Simulation,
-        scheduler: &Scheduler,
-        outputs: &mut Outputs,
-    ) -> Result {
-        match self.purpose {
-            Purpose::AskedFor => {
-                self.save(simulation, scheduler, outputs, "the run ended").map(drop)
-            }
+    pub(crate) fn save_last_checkpoint(&mut self) -> Result {
+        match self.checkpoints.purpose {
+            Purpose::AskedFor => self.save_own_checkpoint("the run ended"),
             _ => Ok(()),
         }
     }
 
     /// One that nobody asked for goes when the run has succeeded, and is pointed out otherwise.
-    pub fn wind_up(&self, outcome: &Result) -> Option<String> {
-        let unclaimed = self.saved_at.filter(|_| !self.is_claimed);
-        if outcome.is_err() {
-            return unclaimed
-                .map(|step| format!("{} has the run at step {step}", self.path.display()));
+    pub(crate) fn wind_up_checkpoints(&self, has_succeeded: bool) {
+        let Checkpoints { path, saved_at, is_claimed, .. } = &self.checkpoints;
+        let unclaimed = path.as_ref().zip(*saved_at).filter(|_| !is_claimed);
+        let restart_file = self.settings.restart_file.as_ref();
+        if has_succeeded {
+            unclaimed
+                .map(|it| it.0)
+                .into_iter()
+                .chain(restart_file)
+                .for_each(|it| Checkpoint::remove(it));
+        } else if let (Some((path, step)), None) = (unclaimed, restart_file) {
+            self.warn(format!("{} has the run at step {step}", path.display()));
         }
-        let needless = unclaimed.map(|_| &self.path).into_iter().chain(&self.restart_file);
-        needless.for_each(|path| Checkpoint::remove(path));
-        None
     }
 
-    fn make_way(
-        &mut self,
-        simulation: &mut Simulation,
-        scheduler: &Scheduler,
-        outputs: &mut Outputs,
-    ) -> Result {
-        self.wait(simulation, scheduler)?;
-        outputs.flush()?;
-        self.last.0 = Instant::now();
+    fn save_own_checkpoint(&mut self, reason: &str) -> Result {
+        self.finish_checkpoint()?;
+        if self.checkpoints.saved_at != Some(self.step()) || !self.checkpoints.is_current {
+            let path = self.checkpoint_path();
+            self.save_checkpoint(&path, None, reason)?;
+        }
+        let Run { checkpoints, simulation, .. } = self;
+        (checkpoints.saved_at, checkpoints.last.0) = (Some(simulation.step()), Instant::now());
+        (checkpoints.is_current, checkpoints.is_claimed) = (true, true);
         Ok(())
     }
 
-    fn hear(
+    fn save_checkpoint(
         &mut self,
-        outcome: camelot_runtime::Result<Option<Saved>>,
-        simulation: &Simulation,
-        scheduler: &Scheduler,
+        path: &Path,
+        settings: Option<&Settings>,
+        reason: &str,
     ) -> Result {
+        let label = self.prepare_checkpoint(path, settings)?;
+        let saved = self.simulation.save_checkpoint(path, &label)?;
+        log(&self.scheduler, &saved, reason);
+        Ok(())
+    }
+
+    /// Puts on the disk all that a run from this step on would not write again.
+    fn prepare_checkpoint(&mut self, path: &Path, settings: Option<&Settings>) -> Result<Label> {
+        self.finish_checkpoint()?;
+        let animations = self.outputs.flush()?;
+        if self.checkpoints.journal.is_none() {
+            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+            let run = format!("{now} {}", std::process::id());
+            let journal = FileJournal { path: FileJournal::beside(path), run };
+            self.checkpoints.keep_journal(journal, &mut self.simulation);
+        }
+        let (georef, journal) = (self.georef.clone(), self.checkpoints.journal.clone());
+        Ok(Label {
+            georef,
+            animations,
+            journal,
+            ..label(settings.unwrap_or(&self.settings), self.step())?
+        })
+    }
+
+    fn checkpoint_path(&mut self) -> PathBuf {
+        if self.checkpoints.path.is_none() {
+            let model = self.simulation.model();
+            let mut paths = self.folders_for_checkpoints().map(|folder| unnamed(&folder, model));
+            let usual = unnamed(&self.settings.out.clone().unwrap_or_default(), model);
+            let path = paths.find(|path| check_file(path).is_ok()).unwrap_or(usual);
+            self.checkpoints.path = Some(path);
+        }
+        self.checkpoints.path.clone().unwrap_or_default()
+    }
+
+    /// Where one may go that nobody has named, the best first.
+    fn folders_for_checkpoints(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let of_outputs = self.settings.written().filter(|file| !camelot_rasters::is_stream(file));
+        let of_outputs = of_outputs.filter_map(|file| Some(file.parent()?.to_owned()));
+        let folders = [self.settings.out.clone().unwrap_or_default()].into_iter().chain(of_outputs);
+        let folders: Vec<_> = folders.collect();
+        folders.into_iter().chain(std::env::home_dir()).chain([std::env::temp_dir()])
+    }
+
+    fn note_periodic(&mut self, outcome: camelot_runtime::Result<Option<Saved>>) -> Result {
         match outcome {
             Ok(None) => {}
             Ok(Some(saved)) => {
-                log(scheduler, &saved, DUE);
-                self.restart_file
-                    .iter()
-                    .filter(|it| **it != saved.path)
-                    .for_each(|it| link(&saved.path, it));
-                (self.saved_at, self.last.1) = (Some(saved.step), saved.cost);
+                log(&self.scheduler, &saved, "it was due");
+                if let Some(file) =
+                    self.settings.restart_file.as_ref().filter(|it| **it != saved.path)
+                {
+                    link(&saved.path, file);
+                }
+                (self.checkpoints.saved_at, self.checkpoints.last.1) =
+                    (Some(saved.step), saved.cost);
             }
             // A folder that takes none is no reason to give up a run that asked for none.
             Err(error @ camelot_runtime::Error::File { .. })
-                if self.purpose == Purpose::Healing =>
+                if self.checkpoints.purpose == Purpose::Healing =>
             {
                 let reason = format!("{error}; the run goes on without checkpoints");
-                scheduler.log(simulation.step(), Kind::Warning, reason, None);
-                self.purpose = Purpose::None;
+                self.scheduler.log(self.step(), Kind::Warning, reason, None);
+                self.checkpoints.purpose = Purpose::None;
             }
             Err(error) => return Err(error.into()),
         }
@@ -280,27 +272,36 @@ impl Checkpoints {
     }
 }
 
+/// `MODEL.ckpt`, or numbered, since a file that nobody named must not take another's place.
+fn unnamed(folder: &Path, model: &Model) -> PathBuf {
+    let stem = Path::new(&model.sources.files[0].name).file_stem().unwrap_or_default().display();
+    let names =
+        [format!("{stem}.ckpt")].into_iter().chain((2..).map(|it| format!("{stem}-{it}.ckpt")));
+    names.map(|name| folder.join(name)).find(|path| Checkpoint::is_free(path)).unwrap_or_default()
+}
+
 /// Where there are no hard links, only signals renew the restart file.
 fn link(checkpoint: &Path, restart_file: &Path) {
     let draft = restart_file.with_added_extension("link");
     let _ = std::fs::hard_link(real_path(checkpoint), &draft)
         .and_then(|()| std::fs::rename(&draft, restart_file));
-}
-
-fn check_replaceable(path: &Path) -> Result {
-    match path.exists() && !Checkpoint::is_one(path) {
-        true => {
-            Err(Error::Fault(format!("{} is not a checkpoint, and would be lost", path.display())))
-        }
-        false => Ok(()),
+    // A kill may have left it, and so does a rename between two links to one file.
+    if Checkpoint::is_one(&draft) {
+        let _ = std::fs::remove_file(&draft);
     }
 }
 
+fn check_replaceable(path: &Path) -> Result {
+    if path.exists() && !Checkpoint::is_one(path) {
+        return Err(Error::Fault(format!(
+            "{} is not a checkpoint, and would be lost",
+            path.display()
+        )));
+    }
+    Ok(())
+}
+
 fn log(scheduler: &Scheduler, saved: &Saved, reason: &str) {
-    scheduler.log(
-        saved.step,
-        Kind::Checkpoint,
-        reason.into(),
-        Some(saved.path.to_string_lossy().into()),
-    );
+    let file = Some(saved.path.to_string_lossy().into());
+    scheduler.log(saved.step, Kind::Checkpoint, reason.into(), file);
 }

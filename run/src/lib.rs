@@ -25,11 +25,14 @@
 #![warn(missing_docs)]
 
 mod checkpoints;
+mod clashes;
 mod context;
 mod error;
 pub mod examples;
 mod intervention;
+mod label;
 mod nodes;
+mod parameters;
 mod prepare;
 mod report;
 mod run;
@@ -39,10 +42,11 @@ mod values;
 pub mod words;
 mod world;
 
+pub use carpet_lang::ir::MapUnit;
 pub use carpet_lang::limits::STACK;
 pub use context::{Context, Crew, Message};
 pub use error::{Error, Result};
-pub use intervention::{Action, Intervention, Pattern};
+pub use intervention::{Action, Intervention, Pattern, Values};
 pub use nodes::{options, request};
 pub use prepare::Project;
 pub use report::{add_scheduling, write_records};

@@ -4,25 +4,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use camelot_rasters::Georef;
+use camelot_rasters::{Georef, file_and_part};
 use camelot_runtime::files::{
-    Clock, Inputs, Nodata, NodataCounts, Outputs, Preloaded, Series, Table, check_model,
-    read_source, real_path,
+    Clock, Inputs, LoadReport, Nodata, Outputs, Preloaded, check_model, read_source, real_path,
 };
-use camelot_runtime::{Checkpoint, Simulation};
+use camelot_runtime::{Checkpoint, FileJournal};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
-use serde::Deserialize;
 
 use crate::checkpoints::Checkpoints;
+use crate::clashes::RunFiles;
 use crate::context::{Context, Crew, Message};
 use crate::error::{Error, Result};
-use crate::intervention::{Action, Intervention};
+use crate::intervention::Intervention;
+use crate::label::settings_of;
 use crate::nodes::launch;
+use crate::parameters::Parameters;
 use crate::report;
 use crate::run::Run;
 use crate::settings::{FIXED, Settings};
-use crate::world::world;
+use crate::world::{needs_metres, unit_refusal, world};
 
 /// A checked model with its settings, from which runs can be launched.
 #[derive(Clone)]
@@ -90,8 +91,7 @@ impl Project {
     /// Every file that it reads, apart from the model's own.
     pub fn inputs(&self) -> Vec<PathBuf> {
         let mut inputs = Vec::from_iter(self.is_checkpoint.then(|| self.path.clone()));
-        let note =
-            |file: &Path| inputs.push_mut(file_and_column(&file.to_string_lossy()).0).clone();
+        let note = |file: &Path| inputs.push_mut(file_and_part(file).0).clone();
         Settings { grid: None, ..self.settings.clone() }.map_paths(note, Path::to_owned);
         inputs
     }
@@ -114,22 +114,20 @@ impl Project {
         };
         settings.at.iter_mut().try_for_each(|each| each.action.read_files())?;
         let texts: Vec<_> = self.model.sources.files.iter().map(|file| &file.text).collect();
-        Ok(blake3::hash(&serde_json::to_vec(&(texts, settings.given()?, &settings.at))?)
-            .to_string())
+        let mut hasher = std::io::BufWriter::new(blake3::Hasher::new());
+        serde_json::to_writer(&mut hasher, &(texts, settings.given()?, &settings.at))?;
+        Ok(hasher.into_inner().map_err(|it| it.into_error())?.finalize().to_string())
     }
 
     /// Refuses what can be refused without nodes.
     pub fn check(&self, context: &Context) -> Result {
-        let (mut project, (world, georef)) = (self.clone(), self.world()?);
-        if !self.is_checkpoint {
-            let last = project.rehearse(0, context)?;
-            outputs(&last, &world, &self.settings, georef.as_ref())?;
-            let sets = self.settings.set.iter().filter(|(_, value)| !value.starts_with('@'));
-            for (name, value) in sets.cloned() {
-                Action::Set { name, value }.check(&self.model)?;
-            }
+        if self.is_checkpoint {
+            return self.world().map(drop);
         }
-        Ok(())
+        let (mut project, inputs) = (self.clone(), Inputs::open(&self.model, &self.settings.load)?);
+        let (world, georef) = world(&self.model, &self.path, &self.settings, &inputs)?;
+        let plan = project.plan(0, Some(&inputs), context)?;
+        outputs(&plan.models, &world, &self.settings, georef.as_ref()).map(drop)
     }
 
     /// Starts the nodes and loads the grid. Whatever can be refused is refused here.
@@ -157,33 +155,50 @@ impl Project {
     fn load(mut self, context: &mut Context, began: Instant) -> Result<Run> {
         let inputs = Inputs::open(&self.model, &self.settings.load)?;
         let (world, georef) = world(&self.model, &self.path, &self.settings, &inputs)?;
-        let (is_reused, last) = (context.crew.is_some(), self.rehearse(0, context)?);
+        let (is_reused, plan) = (context.crew.is_some(), self.plan(0, Some(&inputs), context)?);
         let crew = launch(&self.settings, context, (self.model.clone(), world), 0)?;
-        let mut run = self.equip(crew, &last, georef.as_ref(), (context, began))?;
+        let mut run = self.equip(crew, &plan, georef, (context, began))?;
+        plan.parameters.apply(&mut run.simulation)?;
+        run.unit_refusal = plan.unit_refusal;
         let Settings { load, domain, nodata, .. } = &run.settings;
         let key = format!("{:?}", (load, domain, nodata));
-        match run.preloaded.as_ref().filter(|kept| kept.0 == key) {
-            Some((_, cells)) => run.nodata = cells.load(&mut run.simulation)?,
+        let LoadReport { notes, warnings } = match run.preloaded.as_ref().filter(|it| it.0 == key) {
+            Some((_, cells)) => cells.load(&mut run.simulation)?,
             None => {
                 let nodata = Nodata { domain: domain.clone(), values: nodata.clone() };
-                run.nodata = inputs.load(&mut run.simulation, &nodata)?;
+                let report = inputs.load(&mut run.simulation, &nodata)?;
                 if is_reused {
                     run.preloaded =
-                        Preloaded::of(&mut run.simulation, &run.nodata)?.map(|it| (key, it));
+                        Preloaded::of(&mut run.simulation, &report)?.map(|it| (key, it));
                 }
+                report
             }
+        };
+        run.input_notes = notes;
+        if run.georef.is_none()
+            && !run.settings.load.is_empty()
+            && run.simulation.model().uses_cell_size
+        {
+            run.input_notes
+                .push("cell size: 1, since no file and no `--cell-size` gives one".into());
         }
+        warnings.into_iter().for_each(|warning| run.warn(warning));
+        // An earlier try may have been killed before its first checkpoint.
+        run.simulation.reopen_files()?;
         Ok(run)
     }
 
     fn restore(mut self, context: &mut Context, began: Instant) -> Result<Run> {
         let checkpoint = Checkpoint::open(&self.path)?;
-        let (step, mut kept) = (checkpoint.step(), Settings::deserialize(checkpoint.settings())?);
+        let (step, mut kept) = (checkpoint.step(), settings_of(&checkpoint)?);
         let given = Intervention::texts(&self.settings.at);
-        kept.at.retain(|each| each.step > step && !given.contains(&each.to_string()));
+        kept.at.retain(|each| !given.contains(&each.to_string()));
         if context.is_watched {
             kept = Settings { steps: None, at: Vec::new(), ..kept.without_outputs() };
         }
+        let is_changed =
+            !self.settings.set.is_empty() || self.settings.at.iter().any(|each| each.step == step);
+        let wants_steps = self.settings.steps.is_some_and(|steps| steps > step);
         (self.settings, self.model) = (self.settings.over(kept), checkpoint.model().clone());
         let mut steps = self.settings.at.iter().map(|each| each.step).chain(self.settings.steps);
         if let Some(earlier) = steps.find(|&each| each < step) {
@@ -191,75 +206,107 @@ impl Project {
                 format!("{} is at step {step}, which is past {earlier}", self.path.display());
             return Err(Error::Fault(message));
         }
-        let (last, georef) = (self.rehearse(step, context)?, checkpoint.georef().cloned());
-        let world = checkpoint.world().clone();
+        self.is_checkpoint = true;
+        let plan = self.plan(step, None, context)?;
+        let (world, georef) = (checkpoint.world().clone(), checkpoint.georef().cloned());
+        let animations = checkpoint.animations().to_vec();
+        let journal = checkpoint.file_journal().cloned();
         let mut crew = launch(&self.settings, context, (self.model.clone(), world), step)?;
         checkpoint.restore(&mut crew.simulation)?;
-        self.is_checkpoint = true;
-        let mut run = self.equip(crew, &last, georef.as_ref(), (context, began))?;
+        let is_restart = self.settings.restart_file.as_ref() == Some(&self.path);
+        let mut run = self.equip(crew, &plan, georef, (context, began))?;
+        if let Some(journal) = journal {
+            run.checkpoints.keep_journal(journal, &mut run.simulation);
+        }
         run.simulation.reopen_files()?;
+        for path in run.outputs.resume(&animations)? {
+            let lack =
+                "no longer has the frames from before the checkpoint, so it gets only later ones";
+            run.warn(format!("{} {lack}", path.display()));
+        }
+        if run.simulation.is_aborted() && is_changed {
+            run.simulation.go_on_after_abort()?;
+        } else if run.simulation.is_aborted() && wants_steps && !is_restart {
+            run.warn(format!(
+                "the model has ended the run at step {step} with `cpt_abort`, so no step is taken. \
+                 It goes on if `--set` changes a parameter"
+            ));
+        }
+        plan.parameters.apply(&mut run.simulation)?;
         Ok(run)
     }
 
-    /// Puts the interventions in order and checks them. Gives the model with which the run ends.
-    fn rehearse(&mut self, first_step: i32, context: &Context) -> Result<Arc<Model>> {
-        let (mut model, mut last) = (self.model.clone(), self.model.clone());
+    /// Puts the interventions in order, and checks them, the parameters and the files.
+    fn plan(&mut self, first_step: i32, grids: Option<&Inputs>, context: &Context) -> Result<Plan> {
+        let (mut model, mut models) = (self.model.clone(), vec![self.model.clone()]);
         self.settings.at.sort_by_key(|each| each.step);
         for each in &mut self.settings.at {
             let next = each.action.read_files().and_then(|()| each.action.check(&model));
             let failed = |error| Error::Fault(format!("`--at {:.60}`: {error}", each.to_string()));
-            model = next.map_err(failed)?.unwrap_or(model);
+            let Some(next) = next.map_err(failed)? else { continue };
+            model = next;
             if self.settings.steps.is_none_or(|end| each.step <= end.max(first_step)) {
-                last = model.clone();
+                Clock::new(&model, self.settings.clock.as_deref())
+                    .map_err(|it| failed(it.into()))?;
+                models.push(model.clone());
             }
         }
-        if context.needs_end && self.settings.steps.is_none() && !last.calls_abort() {
+        let (settings, last) = (&self.settings, &models[models.len() - 1]);
+        if context.needs_end && settings.steps.is_none() && !last.calls_abort() {
             return Err(Error::Usage("give `--steps`: the model never calls `cpt_abort`".into()));
         }
-        Ok(last)
+        // Only a watched run can get a rule that is not known yet.
+        let is_needed = models.iter().any(|model| needs_metres(model, settings));
+        let unit_refusal =
+            if is_needed || context.is_watched { grids.and_then(unit_refusal) } else { None };
+        if let (Some(refusal), true) = (&unit_refusal, is_needed) {
+            return Err(Error::Fault(refusal.clone()));
+        }
+        let (parameters, inputs) = (Parameters::read(&self.model, settings)?, self.files_read());
+        RunFiles { settings, model: last, first_step, inputs: &inputs, grids }.check()?;
+        Ok(Plan { models, parameters, unit_refusal })
     }
 
-    /// Sets the parameters and makes the outputs ready.
+    /// Every file that must outlast the run. A checkpoint that the run renews is not among them.
+    fn files_read(&self) -> Vec<PathBuf> {
+        let Settings { grid, checkpoint, restart_file, .. } = &self.settings;
+        let mut files = self.inputs();
+        files.extend(grid.iter().chain(restart_file).cloned());
+        if self.given != self.path {
+            files.push(self.given.clone());
+        }
+        if !self.is_checkpoint {
+            let included = self.model.sources.files.iter().skip(1);
+            files.extend(included.map(|file| self.path.with_file_name(&file.name)));
+            files.extend([self.path.clone(), self.path.with_extension("cnf")]);
+        }
+        let renewed = checkpoint.as_deref().map(real_path);
+        files.retain(|file| {
+            Some(real_path(file)) != renewed || file.exists() && !Checkpoint::is_one(file)
+        });
+        files
+    }
+
+    /// Makes the outputs and the checkpoints ready.
     fn equip(
         self,
         Crew { scheduler, mut simulation, inputs: preloaded }: Crew,
-        last: &Model,
-        georef: Option<&Georef>,
+        plan: &Plan,
+        georef: Option<Georef>,
         (context, began): (&Context, Instant),
     ) -> Result<Run> {
-        let (settings, clock) =
-            (&self.settings, Clock::new(&self.model, self.settings.clock.as_deref())?);
-        set_parameters(&mut simulation, settings, &clock)?;
+        let settings = &self.settings;
         if let Some(folder) = &settings.out {
             std::fs::create_dir_all(folder).map_err(Error::at(folder))?;
         }
-        let outputs = outputs(last, simulation.world(), settings, georef)?;
-        let checkpoints = Checkpoints::new(settings, &scheduler, &mut simulation, georef.cloned())?;
-        let grids: Vec<_> = settings.load.iter().map(|(_, file)| file.clone()).collect();
-        let inputs: Vec<_> = self.inputs().into_iter().filter(|it| *it != self.path).collect();
-        let mut texts: Vec<_> = inputs.iter().filter(|it| !grids.contains(it)).cloned().collect();
-        texts.extend(
-            settings
-                .grid
-                .clone()
-                .into_iter()
-                .chain((self.given != self.path).then(|| self.given.clone())),
-        );
-        let is_renewed =
-            |file: &PathBuf| settings.checkpoint.iter().any(|it| real_path(it) == real_path(file));
-        let checkpoints_read = self
-            .is_checkpoint
-            .then(|| self.path.clone())
-            .into_iter()
-            .chain(settings.restart_file.clone());
-        texts.extend(checkpoints_read.filter(|file| !is_renewed(file)));
-        if !self.is_checkpoint {
-            let included = self.model.sources.files.iter().skip(1);
-            texts.extend(included.map(|file| self.path.with_file_name(&file.name)));
-            texts.extend([self.path.clone(), self.path.with_extension("cnf")]);
+        let outputs = outputs(&plan.models, simulation.world(), settings, georef.as_ref())?;
+        let mut checkpoints = Checkpoints::new(settings, &scheduler, &mut simulation)?;
+        simulation.protect(self.files_read().into_iter().chain(settings.written().cloned()));
+        if let Some((file, digest)) = settings.restart_file.as_ref().zip(settings.digest.clone()) {
+            let journal = FileJournal { path: FileJournal::beside(file), run: digest };
+            checkpoints.keep_journal(journal, &mut simulation);
         }
-        check_clashes(settings, &texts, &grids)?;
-        simulation.protect(texts.into_iter().chain(grids).chain(settings.written().cloned()));
+        let inputs: Vec<_> = self.inputs().into_iter().filter(|it| *it != self.path).collect();
         Ok(Run {
             digests: settings.report.as_ref().map(|_| report::digests(&self.model, &inputs)),
             simulation,
@@ -267,8 +314,9 @@ impl Project {
             settings: self.settings,
             outputs,
             checkpoints,
-            georef: georef.cloned(),
-            nodata: NodataCounts::default(),
+            georef,
+            input_notes: Vec::new(),
+            unit_refusal: None,
             preloaded,
             listener: context.listener.clone(),
             made: 0,
@@ -278,54 +326,16 @@ impl Project {
     }
 }
 
-fn set_parameters(simulation: &mut Simulation, settings: &Settings, clock: &Clock) -> Result {
-    for (name, value) in &settings.set {
-        let numbers = match value.strip_prefix('@').map(file_and_column) {
-            Some((file, column)) => {
-                let table = Table::read(&file)?;
-                table.column(table.choose(column, name, None)?, |cell| {
-                    carpet_lang::Ty::F64.parse(cell).map(|_| cell.to_owned())
-                })?
-            }
-            None => value.split(',').map(String::from).collect(),
-        };
-        simulation.set(name, &numbers)?;
-    }
-    for (name, source) in &settings.series {
-        let (file, column) = file_and_column(source);
-        let series = Series::new(
-            simulation.model(),
-            name,
-            &Table::read(&file)?,
-            column,
-            clock,
-            settings.series_every,
-        )?;
-        simulation.drive(series)?;
-    }
-    Ok(())
-}
-
-/// A grid may be saved over the one that it was loaded from, but nothing else may be lost.
-fn check_clashes(settings: &Settings, texts: &[PathBuf], grids: &[PathBuf]) -> Result {
-    let written: Vec<_> = settings.written().collect();
-    for (index, &file) in written.iter().enumerate() {
-        let is_it = |other: &PathBuf| real_path(other) == real_path(file);
-        let problem =
-            if texts.iter().any(is_it) || index >= settings.save.len() && grids.iter().any(is_it) {
-                "is an input of this run, and would be lost"
-            } else if written[..index].iter().copied().any(is_it) {
-                "would be saved twice"
-            } else {
-                continue;
-            };
-        return Err(Error::Fault(format!("{} {problem}", file.display())));
-    }
-    Ok(())
+/// What has been read and checked before any node starts.
+struct Plan {
+    /// Those that the run goes through, in order.
+    models: Vec<Arc<Model>>,
+    parameters: Parameters,
+    unit_refusal: Option<String>,
 }
 
 fn outputs(
-    model: &Model,
+    models: &[Arc<Model>],
     world: &World,
     settings: &Settings,
     georef: Option<&Georef>,
@@ -347,15 +357,10 @@ fn outputs(
         .iter()
         .chain(&settings.report)
         .try_for_each(|file| camelot_rasters::check_file(file))?;
-    Ok(Outputs::new(model, world, georef, &settings.save, &settings.appearance())?)
-}
-
-/// Splits `FILE[:COLUMN]`, unless the whole is the name of a file.
-fn file_and_column(text: &str) -> (PathBuf, Option<&str>) {
-    let mut splits =
-        text.rmatch_indices(':').map(|(at, _)| (PathBuf::from(&text[..at]), Some(&text[at + 1..])));
-    match splits.clone().find(|(file, _)| file.exists()).or(splits.next()) {
-        Some(split) if !Path::new(text).exists() => split,
-        _ => (text.into(), None),
+    let (last, earlier) = models.split_last().expect("a run has a model");
+    let outputs = Outputs::new(last, world, georef, &settings.save, &settings.appearance())?;
+    if settings.every.is_some() {
+        earlier.iter().try_for_each(|model| outputs.check_frames(model))?;
     }
+    Ok(outputs)
 }

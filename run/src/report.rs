@@ -5,11 +5,11 @@ use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
-use camelot_runtime::files::numbered;
-use camelot_runtime::{Simulation, Statistics};
+use camelot_runtime::files::{Layer, numbered};
+use camelot_runtime::{Record, Simulation, Statistics};
 use camelot_scheduler::{Chronicle, Rules, Transport};
 use carpet_lang::ir::Model;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use crate::error::Result;
@@ -22,7 +22,7 @@ impl Run {
     /// Its speed, each substate's statistics and the files written, for people.
     pub fn summary(&mut self) -> Result<String> {
         let rate = self.rate();
-        let Run { simulation, settings, nodata, .. } = self;
+        let Run { simulation, settings, input_notes, .. } = self;
         let (model, steps) = (simulation.model().clone(), simulation.step() as usize);
         let mut text = format!(
             "{} of {} cells",
@@ -44,22 +44,22 @@ impl Run {
             let _ =
                 writeln!(text, "rows at the end: {}{more}", rows.collect::<Vec<_>>().join(", "));
         }
-        if nodata.outside > 0 {
-            let _ = writeln!(
-                text,
-                "NODATA: {} outside the domain, {} within",
-                count(nodata.outside, "cell"),
-                simulation.cell_count() - nodata.outside
-            );
-        }
-        for (name, cells, value) in &nodata.filled {
-            let _ = writeln!(text, "NODATA: {} of {name} read as {value}", count(*cells, "cell"));
-        }
+        input_notes.iter().for_each(|note| text += &format!("{note}\n"));
         let mut rows = vec![["", "min", "max", "sum"].map(String::from).to_vec()];
-        for (name, Statistics { min, max, sum }) in statistics(simulation)? {
+        let mut not_finite = String::new();
+        for SubstateFigures { name, statistics, not_finite: cells } in figures(simulation)? {
+            let Statistics { min, max, sum } = statistics;
+            if cells > 0 {
+                let verb = if cells == 1 { "is" } else { "are" };
+                let _ = writeln!(
+                    not_finite,
+                    "not finite: {} of {name} {verb} NaN or infinite",
+                    count(cells, "cell")
+                );
+            }
             rows.push(vec![name, number(min), number(max), number(sum)]);
         }
-        text += &table(&rows);
+        text += &(table(&rows) + &not_finite);
         for file in settings.written() {
             let last = numbered(file, simulation.step());
             let earlier = if last != *file && settings.every.is_some() {
@@ -88,13 +88,14 @@ impl Run {
         struct Report<'a> {
             #[serde(flatten)]
             head: Value,
-            records: BTreeMap<&'a str, &'a [(i32, f64)]>,
+            records: BTreeMap<&'a str, Points<'a>>,
         }
         // A fault leaves the grid part of the way through a sweep, if the nodes are there at all.
         let substates =
-            if stopped_by == "fault" { vec![] } else { statistics(simulation)? }.into_iter();
-        let substates = substates.map(|(name, Statistics { min, max, sum })| {
-            (name, json!({ "min": min, "max": max, "sum": sum }))
+            if stopped_by == "fault" { vec![] } else { figures(simulation)? }.into_iter();
+        let substates = substates.map(|SubstateFigures { name, statistics, not_finite }| {
+            let Statistics { min, max, sum } = statistics;
+            (name, json!({ "min": min, "max": max, "sum": sum, "not_finite": not_finite }))
         });
         let (chronicle, transport) = (scheduler.chronicle(), simulation.cluster().is_in_process());
         let transport = if transport { Transport::Threads } else { Transport::Mpi };
@@ -133,7 +134,7 @@ impl Run {
             .series
             .iter()
             .zip(simulation.records())
-            .map(|(name, points)| (&**name, &points[..]))
+            .map(|(name, points)| (&**name, Points(points)))
             .collect();
         Ok(camelot_rasters::write_file(path, |file| {
             serde_json::to_writer_pretty(&mut *file, &Report { head, records })?;
@@ -142,15 +143,33 @@ impl Run {
     }
 }
 
-fn statistics(simulation: &mut Simulation) -> Result<Vec<(String, Statistics)>> {
-    let model = simulation.model().clone();
-    model
-        .substates
-        .iter()
-        .map(|substate| {
-            Ok((substate.name.clone(), simulation.statistics(substate.fields.clone())?))
-        })
-        .collect()
+struct Points<'a>(&'a Record);
+
+impl Serialize for Points<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.0.iter())
+    }
+}
+
+struct SubstateFigures {
+    name: String,
+    statistics: Statistics,
+    not_finite: usize,
+}
+
+fn figures(simulation: &mut Simulation) -> Result<Vec<SubstateFigures>> {
+    let (model, mut all) = (simulation.model().clone(), Vec::new());
+    for substate in &model.substates {
+        let statistics = simulation.statistics(substate.fields.clone())?;
+        // A finite sum rules them out, and saves a pass over the cells.
+        let not_finite = if statistics.sum.is_finite() {
+            0
+        } else {
+            Layer::find(&model, &substate.name)?.count_not_finite(simulation)?
+        };
+        all.push(SubstateFigures { name: substate.name.clone(), statistics, not_finite });
+    }
+    Ok(all)
 }
 
 /// The BLAKE3 digest of each input, worked out while the run goes on.

@@ -1,11 +1,11 @@
 //! A run, from its first step to its outputs.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use camelot_rasters::Georef;
-use camelot_runtime::files::{Clock, Layer, NodataCounts, Outputs, Preloaded};
+use camelot_runtime::files::{Clock, Layer, Outputs, Preloaded};
 use camelot_runtime::{Note, Simulation, Snapshot};
 use camelot_scheduler::Scheduler;
 use carpet_lang::diagnostic::did_you_mean;
@@ -28,7 +28,9 @@ pub struct Run {
     pub(crate) outputs: Outputs,
     pub(crate) checkpoints: Checkpoints,
     pub(crate) georef: Option<Georef>,
-    pub(crate) nodata: NodataCounts,
+    pub(crate) input_notes: Vec<String>,
+    /// Why it cannot go on under a rule that takes cell sizes for metres, if that is so.
+    pub(crate) unit_refusal: Option<String>,
     pub(crate) preloaded: Option<(String, Preloaded)>,
     pub(crate) digests: Option<Digests>,
     pub(crate) listener: Arc<dyn Fn(Message) + Send + Sync>,
@@ -108,12 +110,13 @@ impl Run {
             return Err(Error::Usage(format!("the grid has {count} cells, not {}", values.len())));
         }
         layer.write(&mut self.simulation, 0, values.iter().map(|&it| layer.ty.of_f64(it)))?;
+        self.checkpoints.outdate();
         Ok(self.simulation.refresh_regions()?)
     }
 
     /// The steps and values of what the model has recorded under this name.
     pub fn record(&self, name: &str) -> Result<&[(i32, f64)]> {
-        Ok(&self.simulation.records()[series(self.simulation.model(), name)?])
+        Ok(self.simulation.records()[series(self.simulation.model(), name)?].points())
     }
 
     /// Changes a parameter, some cells or the rule now, and logs that in the settings' `at`.
@@ -124,7 +127,8 @@ impl Run {
         self.carry_out(&action)?;
         self.settings.at.insert(self.made, Intervention { step: self.step(), action });
         self.made += 1;
-        self.checkpoints.relabel(&self.settings)
+        self.checkpoints.outdate();
+        Ok(())
     }
 
     /// Writes the outputs that the settings name, and gives the summary.
@@ -150,7 +154,7 @@ impl Run {
     fn settle(&mut self, predicts: bool) -> Result {
         if !self.simulation.has_started() {
             let started = self.simulation.start();
-            self.follow_up(started.map_err(Error::from))?;
+            self.follow_up(started.map_err(Error::from), false)?;
         }
         if !std::mem::replace(&mut self.is_settled, true) {
             self.make_due_interventions()?;
@@ -173,9 +177,10 @@ impl Run {
 
     /// Takes about a tenth of a second's worth of steps: at least one, and none past `end`.
     pub fn advance(&mut self, end: i32) -> Result {
-        let Run { simulation, scheduler, settings, outputs, checkpoints, .. } = self;
-        scheduler.attend(simulation)?;
-        checkpoints.attend(simulation, scheduler, outputs)?;
+        self.scheduler.attend(&mut self.simulation)?;
+        self.attend_to_checkpoints()?;
+        let checkpoint = self.next_checkpoint();
+        let Run { simulation, scheduler, settings, .. } = self;
         let (step, clock) =
             (simulation.step(), Clock::new(simulation.model(), settings.clock.as_deref())?);
         let now = clock.time(step, simulation.values());
@@ -186,23 +191,27 @@ impl Run {
         });
         let end = if clock.counts_steps() { frame.min(end.into()) as i32 } else { end };
         let intervention = settings.at.get(self.made).map_or(i32::MAX, |next| next.step);
-        let end = end.min(intervention).min(checkpoints.next(step)).min(scheduler.next_check(step));
+        let end = end.min(intervention).min(checkpoint).min(scheduler.next_check(step));
         let has_frames = settings.every.is_some();
         let stepped =
             simulation.advance(end, &|values| has_frames && clock.time(0, values) >= frame);
         let is_frame = has_frames && clock.time(simulation.step(), simulation.values()) >= frame;
-        self.follow_up(stepped.map_err(Error::from))?;
-        if is_frame {
-            self.outputs.save_frame(&mut self.simulation)?;
-        }
-        Ok(())
+        self.follow_up(stepped.map_err(Error::from), is_frame)
     }
 
-    fn follow_up(&mut self, outcome: Result) -> Result {
-        let outcome = outcome.and_then(|()| self.make_due_interventions());
+    /// A checkpoint that the model has asked for comes last, so that it covers all of its step.
+    fn follow_up(&mut self, outcome: Result, is_frame: bool) -> Result {
+        let mut outcome = outcome.and_then(|()| self.make_due_interventions());
         self.simulation.take_notes().into_iter().for_each(|it| (self.listener)(Message::Note(it)));
-        self.checkpoints.write_requested(&mut self.simulation, &self.scheduler)?;
+        if is_frame {
+            outcome = outcome.and_then(|()| Ok(self.outputs.save_frame(&mut self.simulation)?));
+        }
+        self.save_requested_checkpoints()?;
         outcome
+    }
+
+    pub(crate) fn warn(&self, text: String) {
+        (self.listener)(Message::Note(Note { text, is_urgent: true }));
     }
 
     fn make_due_interventions(&mut self) -> Result {
@@ -213,41 +222,47 @@ impl Run {
         Ok(())
     }
 
-    /// Writes the run's own checkpoint, and gives its path. The reason is for the report.
-    pub fn checkpoint(&mut self, reason: &str) -> Result<PathBuf> {
-        self.checkpoints.save_for_later(
-            &mut self.simulation,
-            &self.scheduler,
-            &mut self.outputs,
-            reason,
-        )
-    }
-
-    /// Writes a checkpoint that resumes under these settings.
-    pub fn checkpoint_to(&mut self, path: &Path, settings: &Settings) -> Result {
-        self.checkpoints.save_as(&mut self.simulation, &self.scheduler, path, settings)
-    }
-
     /// Writes what is to be kept of a run whose steps ended so, and gives the first error.
     pub fn conclude(&mut self, stepped: Result) -> Result {
-        let Run { simulation, scheduler, settings, outputs, checkpoints, .. } = self;
-        let stepped = stepped.and_then(|()| checkpoints.save_last(simulation, scheduler, outputs));
+        let stepped = stepped.and_then(|()| self.save_last_checkpoint());
+        if stepped.is_ok() {
+            self.warn_of_unmade_interventions();
+        }
+        let Run { simulation, settings, outputs, .. } = self;
         // What was recorded before a fault is often what explains it, so it is kept.
         let recorded = settings
             .records
             .as_ref()
             .map_or(Ok(()), |file| report::write_records(file, simulation));
         let saved = if stepped.is_ok() { outputs.finish(simulation) } else { Ok(()) };
+        let saved = saved.and(simulation.sync_files()).map_err(Error::from);
         // One that was begun before a fault is sound.
-        let kept = checkpoints.wait(simulation, scheduler);
+        let kept = self.finish_checkpoint();
         let stopped_by = self.stopped_by(&stepped);
         let reported = self.write_report(stopped_by);
-        let outcome = stepped.and(saved.map_err(Error::from)).and(kept).and(recorded).and(reported);
-        let is_known = self.settings.restart_file.is_some();
-        if let Some(text) = self.checkpoints.wind_up(&outcome).filter(|_| !is_known) {
-            (self.listener)(Message::Note(Note { text, is_urgent: true }));
-        }
+        let outcome = stepped.and(saved).and(kept).and(recorded).and(reported);
+        self.wind_up_checkpoints(outcome.is_ok());
         outcome
+    }
+
+    fn warn_of_unmade_interventions(&self) {
+        let [first, others @ ..] = self.interventions().1 else { return };
+        let more =
+            if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let mut text = format!(
+            "the run ended at step {}, before `--at '{:.60}'`{more}",
+            self.step(),
+            first.to_string()
+        );
+        if let Some(clock) = &self.settings.clock {
+            text += &format!("; `--at` counts steps, not `{clock}`");
+        }
+        self.warn(text);
+    }
+
+    /// How the inputs were understood, such as which cells are NODATA, for people.
+    pub fn input_notes(&self) -> &[String] {
+        &self.input_notes
     }
 
     /// The word that reports have for the end of a run whose steps ended so.
@@ -262,11 +277,12 @@ impl Run {
 
     /// Keeps this moment in a file without a name in `folder`.
     pub fn mark(&mut self, folder: &Path) -> Result<Mark> {
-        self.checkpoints.wait(&mut self.simulation, &self.scheduler)?;
+        self.finish_checkpoint()?;
         Ok(Mark { snapshot: self.simulation.snapshot(folder)?, step: self.step(), made: self.made })
     }
 
-    /// The interventions up to the mark must still be the same. Later ones will be made again.
+    /// The interventions up to the mark must still be the same. Later ones will be made again, and
+    /// the files that the model writes are cut back.
     pub fn return_to(&mut self, mark: &Mark) -> Result {
         self.simulation.return_to(&mark.snapshot)?;
         self.made = mark.made;
@@ -282,7 +298,8 @@ impl Run {
     /// done, unless the run now returns to a mark.
     pub fn rewrite_interventions(&mut self, all: Vec<Intervention>, made: usize) -> Result {
         (self.settings.at, self.made) = (all, made);
-        self.checkpoints.relabel(&self.settings)
+        self.checkpoints.outdate();
+        Ok(())
     }
 
     /// Those of the flags and the run file together.

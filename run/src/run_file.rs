@@ -44,7 +44,7 @@ impl Settings {
 
     /// Those that say something, with the interventions as text.
     pub fn given(&self) -> Result<Value> {
-        let mut given = serde_json::to_value(self)?;
+        let mut given = serde_json::to_value(Settings { at: Vec::new(), ..self.clone() })?;
         given["at"] = Intervention::texts(&self.at).into();
         given["digest"] = Value::Null;
         let is_silent =

@@ -6,6 +6,7 @@ use camelot_rasters::{ColourMap, Slice};
 use camelot_runtime::Backend;
 use camelot_runtime::files::Appearance;
 use camelot_scheduler::{Balance, Transport};
+use carpet_lang::ir::MapUnit;
 use carpet_lang::{Technique, Vectors};
 use clap::Parser;
 
@@ -16,9 +17,10 @@ use crate::intervention::Intervention;
 use crate::values::{boundary, fraction, named, positive, range, several, size, word};
 
 /// The flags of `run` that a checkpoint has settled.
-pub const FIXED: [&str; 10] = [
+pub const FIXED: [&str; 11] = [
     "size",
     "cell_size",
+    "map_unit",
     "seed",
     "boundary",
     "load",
@@ -47,6 +49,9 @@ pub struct Settings {
     /// The side of a cell in map units, where no loaded map says [default: 1]
     #[arg(long, value_name = "LENGTH", value_parser = positive)]
     pub cell_size: Option<f64>,
+    /// metres, or own if the model works in whatever unit the map has [default: the model's, or metres]
+    #[arg(long, value_name = "UNIT", value_parser = word::<MapUnit>)]
+    pub map_unit: Option<MapUnit>,
     /// How many steps to take; a model that calls cpt_abort needs none
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
     pub steps: Option<i32>,
@@ -63,8 +68,8 @@ pub struct Settings {
     #[arg(long, value_name = "'STEP ACTION'")]
     pub at: Vec<Intervention>,
 
-    /// Load a substate from a file
-    #[arg(long, value_name = "NAME=FILE", value_parser = named::<PathBuf>, help_heading = "Inputs")]
+    /// Load a substate from a file, or from one of its bands
+    #[arg(long, value_name = "NAME=FILE[:BAND]", value_parser = named::<PathBuf>, help_heading = "Inputs")]
     pub load: Vec<(String, PathBuf)>,
     /// This layer's NODATA cells lie outside the domain
     #[arg(long, value_name = "NAME", help_heading = "Inputs")]
@@ -247,7 +252,7 @@ impl Settings {
         let (size, seed, boundary, load, domain, nodata) = Default::default();
         let (series, series_every, clock, set, at) = Default::default();
         let rest = Settings { size, seed, boundary, load, domain, nodata, ..self };
-        Settings { series, series_every, clock, set, at, cell_size: None, ..rest }
+        Settings { series, series_every, clock, set, at, cell_size: None, map_unit: None, ..rest }
     }
 
     /// How the pictures are to look.
@@ -311,6 +316,7 @@ impl Settings {
         Settings {
             size: self.size.or(base.size.filter(|_| !has_raster)),
             cell_size: self.cell_size.or(base.cell_size),
+            map_unit: self.map_unit.or(base.map_unit),
             steps: self.steps.or(base.steps),
             set: by_name(base.set, self.set),
             seed: self.seed.or(base.seed),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use camelot_rasters::Georef;
 use camelot_runtime::files::{Inputs, read_text};
 use carpet_lang::World;
-use carpet_lang::ir::{Boundary, Model};
+use carpet_lang::ir::{Boundary, MapUnit, Model};
 
 use crate::error::{Error, Result};
 use crate::settings::Settings;
@@ -45,6 +45,20 @@ pub fn world(
             ([map.west, map.north], [map.cell_width, -map.cell_height]);
     }
     Ok((world, georef))
+}
+
+/// Why no model that takes cell sizes for metres can run on these inputs, if that is so.
+pub fn unit_refusal(inputs: &Inputs) -> Option<String> {
+    let (file, cause) = inputs.why_not_in_metres()?;
+    Some(format!(
+        "{}: the model uses cell sizes, which it takes for metres, but {cause}. If the model works \
+         in the map's own unit, give `--map-unit own`, or put `map_unit own;` in `cadef`",
+        file.display()
+    ))
+}
+
+pub fn needs_metres(model: &Model, settings: &Settings) -> bool {
+    model.uses_cell_size && settings.map_unit.unwrap_or(model.map_unit) == MapUnit::Metres
 }
 
 fn extents(model: &Model, given: &[usize]) -> Result<[usize; 3], String> {

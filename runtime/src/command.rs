@@ -14,12 +14,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Packing, Piece};
 use crate::cluster::{Member, Seat, Vitals};
+use crate::effects::CellEffect;
 use crate::geometry::Partition;
 use crate::kernel::Library;
 use crate::node::{Sample, Usage};
 use crate::reduce::Partial;
 use crate::schedule::Schedule;
-use crate::sweep::{Spoken, Turn};
+use crate::sweep::Turn;
 use crate::view::Stride;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -64,6 +65,8 @@ pub enum Work {
     Load(Box<Program>, Option<Library>),
     Arrange(Box<Arrangement>),
     Advance(Advance),
+    /// Hands over more of what the cells asked for in the last `Advance`.
+    FetchEffects,
     /// Takes back the last `Advance`, which must have been one sweep.
     Rewind,
     Reduce {
@@ -115,7 +118,8 @@ pub struct Reply {
     #[serde(with = "serde_bytes")]
     pub values: Vec<u8>,
     pub reduced: Vec<Partial>,
-    pub spoken: Vec<Spoken>,
+    pub effects: Vec<CellEffect>,
+    pub ranks_with_more_effects: Vec<usize>,
     /// The first. All that came before it has been done.
     pub fault: Option<(Turn, Fault)>,
     pub usage: Vec<Usage>,
@@ -137,7 +141,8 @@ impl Reply {
         self.reduced.extend(partials);
         self.fault = self.fault.take().into_iter().chain(next.fault).min_by_key(|fault| fault.0);
         append(&mut self.values, next.values);
-        append(&mut self.spoken, next.spoken);
+        append(&mut self.effects, next.effects);
+        append(&mut self.ranks_with_more_effects, next.ranks_with_more_effects);
         append(&mut self.usage, next.usage);
         append(&mut self.pieces, next.pieces);
         append(&mut self.members, next.members);

@@ -16,6 +16,13 @@ use crate::timing::Timing;
 impl Simulation {
     /// Leaves a grid of zeros, as [`Self::on`] does. Kernels that still fit are not compiled again.
     pub fn reset(&mut self, model: Arc<Model>, world: World, out: PathBuf) -> Result<()> {
+        self.helm.move_to(out.clone());
+        self.options.out = out;
+        self.clear(model, world)
+    }
+
+    /// As [`Self::reset`], within one run, whose files stay known.
+    fn clear(&mut self, model: Arc<Model>, world: World) -> Result<()> {
         crate::capacity::check_size(&world)?;
         let placement = self.placement();
         if !Arc::ptr_eq(&model, &self.model) {
@@ -23,16 +30,16 @@ impl Simulation {
         }
         (self.saver, self.timing) = (Saver::default(), Timing::default());
         self.journal.clear();
-        self.helm.renew(&model, out.clone());
+        self.helm.renew(&model);
         self.grid = crate::geometry::Grid::new(&model, &world);
-        (self.model, self.world, self.options.out) = (model, world, out);
+        (self.model, self.world) = (model, world);
         self.begin(&placement).or_else(|error| self.heal(error))
     }
 
     /// Takes the run to where it was when the snapshot was made.
     pub fn return_to(&mut self, snapshot: &Snapshot) -> Result<()> {
         let checkpoint = snapshot.open()?;
-        self.reset(snapshot.model.clone(), checkpoint.world().clone(), self.options.out.clone())?;
+        self.clear(snapshot.model.clone(), checkpoint.world().clone())?;
         checkpoint.restore(self)?;
         self.reopen_files()
     }
@@ -47,7 +54,7 @@ impl Simulation {
                 old.dimension, model.dimension
             ));
         }
-        let (cells, logbook) = self.snapshot(folder)?.open()?.into_parts();
+        let (cells, logbook) = self.snapshot(folder)?.open()?.into_parts()?;
         let mut targets = vec![None; old.field_count()];
         for substate in &old.substates {
             let heirs = model.substate(&substate.name).map(|it| model.substates[it].fields.clone());
@@ -70,7 +77,7 @@ impl Simulation {
             })
         };
         let timing = self.timing.clone();
-        self.reset(model.clone(), world, self.options.out.clone())?;
+        self.clear(model.clone(), world)?;
         let restored = self.helm.restore(&model, logbook.carried_over(&old, &model));
         restored.expect("it has been made to fit");
         self.timing = timing;

@@ -23,6 +23,8 @@ const THIRD_CACHE: f64 = 16e6;
 const LARGEST_RINGS: f64 = 7e6;
 /// The rings of all threads may take this much, and a twentieth of the slab.
 const RING_MEMORY: f64 = 24e6;
+/// No number of steps that the user asks for makes one thread's rings larger than this.
+const MOST_RINGS: f64 = 32e6;
 const CYCLES_PER_SECOND: f64 = 3.5e9;
 /// The rows of a block in 3-D.
 const BLOCK_ROWS: usize = 12;
@@ -98,7 +100,12 @@ pub fn candidates(job: &Job) -> Vec<(f64, Schedule)> {
         model.best_with(fused).map(|(cycles, schedule)| (cycles / CYCLES_PER_SECOND, schedule))
     };
     match job.tuning.fuse {
-        Some(most) => (1..=most.min(256)).rev().find_map(best_with).into_iter().collect(),
+        Some(most) => {
+            let counts = (1..=most.min(256)).rev().filter(|&steps| model.halo_fits(steps));
+            let fits =
+                |(_, it): &(f64, Schedule)| it.fused == 1 || model.ring_bytes(it) <= MOST_RINGS;
+            counts.filter_map(best_with).find(fits).into_iter().collect()
+        }
         None => {
             let counts = STEP_COUNTS.into_iter().filter(|&steps| model.halo_fits(steps));
             counts.filter_map(best_with).collect()
@@ -237,6 +244,16 @@ impl<'a> CostModel<'a> {
         (self.slice_vectors(schedule, schedule.fused as f64) + 1.0) * self.ringed.max(1.0)
     }
 
+    /// The slices that the rings hold.
+    fn ring_depth(&self, schedule: &Schedule) -> f64 {
+        let (fused, wave) = (schedule.fused as f64, schedule.dense.wave[1] as f64);
+        (wave + (fused + 1.0) * self.reach[2] as f64).min(self.with_margin(schedule, 2, fused))
+    }
+
+    fn ring_bytes(&self, schedule: &Schedule) -> f64 {
+        self.slice_bytes(schedule) * self.ring_depth(schedule)
+    }
+
     fn wave(&self, schedule: &Schedule) -> usize {
         let fitting = (FIRST_CACHE / self.slice_bytes(schedule)) as usize;
         let together = self
@@ -256,11 +273,9 @@ impl<'a> CostModel<'a> {
             (self.job.program, schedule.fused as f64, schedule.dense.wave[1] as f64);
         let vectors =
             |steps: f64| self.slice_vectors(schedule, steps) * self.with_margin(schedule, 2, steps);
-        let depth =
-            (wave + (fused + 1.0) * self.reach[2] as f64).min(self.with_margin(schedule, 2, fused));
+        let (depth, rings) = (self.ring_depth(schedule), self.ring_bytes(schedule));
         let in_call = self.slice_bytes(schedule) * (wave + 2.0 * self.reach[2] as f64).min(depth)
             / FIRST_CACHE;
-        let rings = self.slice_bytes(schedule) * depth;
         let threads = (schedule.threads * self.job.slabs) as f64;
         let allowed =
             LARGEST_RINGS.min(RING_MEMORY / threads + slab_bytes / 20.0 / schedule.threads as f64);

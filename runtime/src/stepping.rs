@@ -7,31 +7,50 @@ use carpet_lang::Bits;
 
 use crate::cluster::Order;
 use crate::command::{Advance, Command, Reply, Work};
+use crate::effects::Effects;
 use crate::error::Result;
 use crate::recovery::Entry;
 use crate::simulation::Simulation;
 
 impl Simulation {
-    pub(crate) fn run_init(&mut self, values: Arc<[Bits]>) -> Result<Reply> {
+    pub(crate) fn run_init(&mut self, values: Arc<[Bits]>) -> Result<(Reply, Effects)> {
         let plan = Advance { steps: 0..1, shared: vec![(0, values.clone())], ..Advance::default() };
-        let reply = self.healing(|this| match this.unhealed(Simulation::install_init)? {
-            true => this.call(this.workers(), Work::Advance(plan.clone())),
-            false => Ok(Reply::default()),
+        let outcome = self.healing(|this| {
+            let mut reply = Reply::default();
+            if this.unhealed(Simulation::install_init)? {
+                reply = this.call(this.workers(), Work::Advance(plan.clone()))?;
+            }
+            this.with_effects(reply)
         })?;
         self.journal.add(|| Entry::Init(values));
-        Ok(reply)
+        Ok(outcome)
     }
 
-    pub(crate) fn run_nodes(&mut self, plan: &Advance) -> Result<Reply> {
-        let (start, mut reply) =
-            self.healing(|this| Ok((Instant::now(), this.step_nodes(plan)?)))?;
+    pub(crate) fn run_nodes(&mut self, plan: &Advance) -> Result<(Reply, Effects)> {
+        let (start, (mut reply, effects)) = self.healing(|this| {
+            let (start, reply) = (Instant::now(), this.step_nodes(plan)?);
+            Ok((start, this.with_effects(reply)?))
+        })?;
         self.timing.count_usage(std::mem::take(&mut reply.usage), start.elapsed().as_secs_f64());
         let Advance { steps, shared, .. } = plan;
         self.journal.add(|| Entry::Steps(steps.clone(), shared.clone()));
         let program = self.installed.as_ref().expect("steps have been taken").program();
         let written = program.kernels.iter().flat_map(|kernel| &kernel.footprint.writes);
         written.for_each(|&field| self.saver.touch(field));
-        Ok(reply)
+        Ok((reply, effects))
+    }
+
+    /// Fetches what the cells asked for, of which a reply has only so much.
+    fn with_effects(&mut self, mut reply: Reply) -> Result<(Reply, Effects)> {
+        let mut effects = Effects::default();
+        effects.extend(std::mem::take(&mut reply.effects));
+        let mut ranks = std::mem::take(&mut reply.ranks_with_more_effects);
+        while let Some(rank) = ranks.pop() {
+            let more = self.call(vec![rank], Work::FetchEffects)?;
+            effects.extend(more.effects);
+            ranks.extend(more.ranks_with_more_effects);
+        }
+        Ok((reply, effects))
     }
 
     /// With whatever else is to be fetched from the nodes meanwhile.

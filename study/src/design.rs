@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use camelot_rasters::table::{Class, Vocabulary};
 use camelot_run::{Error, Result};
 use camelot_runtime::files::{Layer, Table};
 use carpet_lang::Ty;
@@ -83,12 +84,15 @@ impl Design {
     /// A heading is a parameter, a substate whose file is named, or `seed`. Other columns
     /// are labels, unless they hold numbers or files, which were surely meant for the model.
     fn add_table(&mut self, model: &Model, path: &Path) -> Result {
-        let table = Table::read_with(path, |cell| camelot_rasters::is_readable(cell.as_ref()))?;
+        let is_value = |cell: &str| camelot_rasters::is_readable(cell.as_ref());
+        let is_heading = |cell: &str| matches!(role_of(model, cell, true), Ok(Some((_, role))) if role != Role::Label);
+        let vocabulary = Vocabulary { is_heading: &is_heading, is_value: &is_value };
+        let table = Table::read_with(path, vocabulary)?;
         let mut columns = Vec::new();
         for (index, heading) in table.header().iter().enumerate() {
-            let is_text = |cell: &String| {
-                !cell.starts_with(|it: char| it.is_ascii_digit() || "+-.".contains(it))
-                    && !camelot_rasters::is_readable(cell.as_ref())
+            let is_text = |cell: &&str| {
+                let class = Class::of(cell.as_bytes(), vocabulary);
+                !matches!(class, Class::Number | Class::Damaged)
             };
             let role = role_of(model, heading, table.words(index).iter().all(is_text));
             let Some((name, role)) = role.map_err(Error::at(path))? else { continue };
@@ -96,16 +100,11 @@ impl Design {
             columns.push(match role {
                 Role::Parameter => number(camelot_runtime::parameter(model, &name)?.0)?,
                 Role::Seed => number(Ty::U64)?,
-                Role::Label => {
-                    let is_total =
-                        |cell: &str| ["total", "totals", "sum"].contains(&&*cell.to_lowercase());
-                    if table.words(index).last().is_some_and(|last| is_total(last)) {
-                        return Err(Error::at(path)("its last row is a total, which is no member"));
-                    }
-                    table.words(index)
-                }
+                Role::Label => table.words(index).into_iter().map(String::from).collect(),
                 Role::Input => {
-                    table.column(index, |_| Ok(()))?;
+                    if let Some(row) = table.words(index).iter().position(|cell| cell.is_empty()) {
+                        table.refuse_cell(row, index, "the cell is empty")?
+                    }
                     let files = table.words(index).into_iter().map(|it| it.replace('\\', "/"));
                     files.map(|file| path.with_file_name(file).display().to_string()).collect()
                 }

@@ -105,10 +105,11 @@ impl Fit {
             (2 * ((self.evaluations as f64).sqrt() / 2.2).round() as usize).clamp(1, 64);
         let particles = particles.min(self.evaluations);
         let compared = self.footprint.clone().map(|it| it.measure).zip(observed.clone());
-        let size = canvas.size;
+        let shared = canvas.clone();
         let examine = move |run: &mut Run| {
-            let overlaps =
-                compared.iter().map(|(measure, it)| Ok(it.overlap(&measure.take(run, size)?)));
+            let overlaps = compared
+                .iter()
+                .map(|(measure, it)| Ok(it.overlap(&measure.take(run, shared.extent())?)));
             Ok(Findings { numbers: overlaps.collect::<Result<_>>()?, ..Findings::default() })
         };
         let pool = Pool::new(study, teams(study, project, particles)?, Arc::new(examine), true)?;
@@ -142,7 +143,7 @@ impl Fit {
         let mut run = self.repeat(study, best)?;
         let mut written = vec![best_file, history_file];
         if let Some((request, observed)) = self.footprint.as_ref().zip(observed) {
-            observed.draw(&request.measure.take(&mut run, size)?, &canvas, &picture)?;
+            observed.draw(&request.measure.take(&mut run, canvas.extent())?, &canvas, &picture)?;
             written.push(picture);
         }
         Ok(Fitted {

@@ -104,7 +104,10 @@ fn fingerprint(study: &Study, design: &str, inputs: &[PathBuf]) -> Result<String
     );
     for input in inputs {
         // One that cannot be read fails its members.
-        let _ = File::open(input).and_then(|file| hasher.update_reader(file).map(drop));
+        for path in [input.clone()].into_iter().chain(camelot_rasters::sidecars_read_by_gdal(input))
+        {
+            let _ = File::open(path).and_then(|file| hasher.update_reader(file).map(drop));
+        }
     }
     Ok(format!("{FORMAT}\n{}\n", hasher.finalize()))
 }

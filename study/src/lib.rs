@@ -27,7 +27,7 @@ pub use design::Design;
 pub use fit::{Fit, Fitted, Target};
 pub use measure::{MapRequest, Measure};
 pub use member::Member;
-pub use sweep::{Sweep, Swept};
+pub use sweep::{Sweep, Swept, coverage};
 pub use vary::Varied;
 
 /// What both kinds of study go by.

@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
-use camelot_rasters::{Band, Georef, Kind, Layout, Look, Summary};
+use camelot_rasters::{Band, Georef, Kind, Layout, Look, Summary, file_and_part};
 use camelot_run::{Error, Project, Result};
-use camelot_runtime::files::{Layer, real_path};
+use camelot_runtime::files::{Extent, Layer, real_path};
 
 /// What all the maps of a study share.
+#[derive(Clone)]
 pub struct Canvas {
     pub size: [usize; 3],
     pub georef: Option<Georef>,
+    /// What whoever opens one of the maps must know.
+    pub description: Option<String>,
     project: Project,
 }
 
@@ -22,11 +25,16 @@ impl Canvas {
             .shade
             .iter()
             .try_for_each(|it| Layer::single(&project.model, it).map(drop))?;
-        Ok(Canvas { size: world.size, georef, project })
+        Ok(Canvas { size: world.size, georef, description: None, project })
     }
 
     pub fn cells(&self) -> usize {
         self.size.iter().product()
+    }
+
+    /// For checking that other layers lie on the same cells.
+    pub fn extent(&self) -> Extent<'_> {
+        Extent { name: "the study's map", size: self.size, georef: self.georef.as_ref() }
     }
 
     fn layout(&self, path: &Path, kind: Kind, look: Look) -> Layout {
@@ -37,6 +45,7 @@ impl Canvas {
             components: None,
             kind,
             georef: self.georef.clone(),
+            description: self.description.clone(),
             look: Look { slice: settings.slice, shaded, ..look },
         }
     }
@@ -44,8 +53,8 @@ impl Canvas {
     /// Refuses files that cannot be written, or would take the place of others of the study's.
     pub fn check(&self, files: &[&Path], inputs: &[&Path]) -> Result {
         for (index, &file) in files.iter().enumerate() {
-            if inputs.iter().chain(&files[..index]).any(|other| real_path(other) == real_path(file))
-            {
+            let is_it = |other: &&Path| real_path(&file_and_part(other).0) == real_path(file);
+            if inputs.iter().chain(&files[..index]).any(is_it) {
                 return Err(Error::at(file)("the study reads or writes it already"));
             }
             camelot_rasters::check_writable(file, &self.layout(file, Kind::F64, Look::default()))?;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use camelot_run::{Error, Result, Run};
-use camelot_runtime::files::Layer;
+use camelot_run::{Result, Run};
+use camelot_runtime::files::{Extent, Layer, check_alignment};
 use carpet_lang::Ty;
 use carpet_lang::ir::Model;
 
@@ -68,12 +68,10 @@ impl Measure {
     }
 
     /// For each cell a flag, or without a condition the bytes of a `double`.
-    pub fn take(&self, run: &mut Run, size: [usize; 3]) -> Result<Vec<u8>> {
+    pub fn take(&self, run: &mut Run, maps: Extent) -> Result<Vec<u8>> {
         let model = run.simulation().model().clone();
-        if run.size() != size {
-            let [own, wanted] = [run.size(), size].map(|size| model.show_size(size));
-            return Err(Error::Fault(format!("it has {own} cells, and the study's maps {wanted}")));
-        }
+        let own = Extent { name: "the member", size: run.size(), georef: run.georef() };
+        check_alignment(&model, [own, maps])?;
         let values = run.cells(&self.name)?;
         Ok(match self.condition {
             Some(_) => self.flags(&values, self.check(&model)?),

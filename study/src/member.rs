@@ -1,6 +1,5 @@
 //! One run of a study.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -101,7 +100,14 @@ impl Member {
             let stepped = step(&mut run, &study.stop, true);
             let stopped_by = run.stopped_by(&stepped);
             outcome.steps = run.step();
-            let last = |name: &String| Some(run.record(name).ok()?.last()?.1);
+            let simulation = run.simulation();
+            let last = |name: &String| {
+                Some(
+                    simulation.records()[camelot_run::series(simulation.model(), name).ok()?]
+                        .last()?
+                        .1,
+                )
+            };
             outcome.records = study.project.model.series.iter().map(last).collect();
             let has_stepped = stepped.is_ok();
             run.conclude(stepped).map_err(|error| match error {
@@ -118,7 +124,7 @@ impl Member {
         }
     }
 
-    fn launch(&self, study: &Study, is_muted: bool, mut context: Context) -> Result<Run> {
+    fn launch(&self, study: &Study, is_muted: bool, context: Context) -> Result<Run> {
         let (mut project, number) = (self.alone(&study.project), self.number.to_string());
         let (own, progress) = (study.folder.join(&number), Ledger::folder_in(&study.folder));
         let (model, settings) = (project.model.clone(), &mut project.settings);
@@ -145,15 +151,14 @@ impl Member {
             .filter_map(|it| it.parent())
             .try_for_each(std::fs::create_dir_all)
             .map_err(failed)?;
-        if prints {
-            let file = File::options().create(true).append(true).open(own.join("printed.txt"));
-            context.console = Some(Box::new(file.map_err(failed)?));
-        }
         (settings.out, settings.restart_file) =
             (Some(if has_files { own } else { progress }), Some(restart_file));
         let mut run = project.launch(context)?;
         if is_muted {
             run.simulation().mute();
+        } else if prints {
+            let opened = run.simulation().print_to_file("printed.txt".as_ref());
+            opened.map_err(|error| Error::System(error.to_string()))?;
         }
         Ok(run)
     }

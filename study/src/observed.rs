@@ -4,7 +4,7 @@ use std::path::Path;
 
 use camelot_rasters::{ColourMap, Kind, Look};
 use camelot_run::{Error, Result};
-use camelot_runtime::files::numbers;
+use camelot_runtime::files::{Extent, check_alignment, numbers};
 use carpet_lang::Ty;
 use carpet_lang::ir::Model;
 
@@ -23,16 +23,9 @@ impl Footprint {
     ) -> Result<Footprint> {
         let mut reader = camelot_rasters::open(file)?;
         let header = reader.header();
+        let (name, georef) = (file.display().to_string(), header.georef.as_ref());
         let size = camelot_rasters::xyz(&header.shape);
-        if size != canvas.size {
-            let [own, wanted] = [size, canvas.size].map(|size| model.show_size(size));
-            return Err(Error::at(file)(format!("it has {own} cells, but the grid has {wanted}")));
-        }
-        if let Some((own, wanted)) = header.georef.as_ref().zip(canvas.georef.as_ref())
-            && !own.agrees_with(wanted)
-        {
-            return Err(Error::at(file)(format!("it has {own}, but the map has {wanted}")));
-        }
+        check_alignment(model, [Extent { name: &name, size, georef }, canvas.extent()])?;
         let band = reader.read(canvas.cells(), Kind::F64)?;
         let values = numbers(Ty::F64, &band.values, bytemuck::cast_slice(&band.missing));
         let is_marked = |value: &&f64| **value != 0.0 && !value.is_nan();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use camelot_rasters::{Kind, Look};
+use camelot_rasters::{Kind, Look, file_and_part};
 use camelot_run::{Error, Result, Run};
 use camelot_runtime::files::outside;
 use serde_bytes::ByteBuf;
@@ -60,8 +60,9 @@ impl Sweep {
 
     pub fn run(&self, study: &Study) -> Result<Swept> {
         let (typical, count) = (self.check(study)?, self.design.count());
-        let canvas = Canvas::of(typical.clone())?;
-        let files = self.design.inputs().map(PathBuf::from).chain(self.table.clone());
+        let mut canvas = Canvas::of(typical.clone())?;
+        let files =
+            self.design.inputs().map(|it| file_and_part(it.as_ref()).0).chain(self.table.clone());
         let inputs: BTreeSet<_> = files.chain(study.project.inputs()).collect();
         let (inputs, maps) = (Vec::from_iter(inputs), self.maps.iter());
         let measures: Vec<_> = maps.clone().map(|map| map.measure.clone()).collect();
@@ -89,12 +90,12 @@ impl Sweep {
         if left < count {
             (study.reporter)(News::Resumed(count - left));
         }
-        let size = canvas.size;
+        let shared = canvas.clone();
         let examine = move |run: &mut Run| {
-            let grids = measures.iter().map(|measure| measure.take(run, size).map(ByteBuf::from));
+            let grids = measures.iter().map(|it| it.take(run, shared.extent()).map(ByteBuf::from));
             let mut grids = grids.collect::<Result<Vec<_>>>()?;
             if !grids.is_empty() {
-                grids.push(outside(run.simulation(), 0..size.iter().product())?.into());
+                grids.push(outside(run.simulation(), 0..shared.cells())?.into());
             }
             Ok(Findings { grids, ..Findings::default() })
         };
@@ -108,23 +109,33 @@ impl Sweep {
         ran?;
         let Totals { failed, failures, counts, sums, .. } = tally.totals;
         let mut written = vec![products[0].clone()];
+        let coverage = coverage(count, failed);
+        if failed > 0 {
+            canvas.description = Some(coverage.clone());
+        }
         for (map, sums) in self.maps.iter().zip(sums).filter(|_| failed < count) {
             let means: Vec<_> =
                 sums.iter().zip(&counts).map(|(sum, &n)| sum / f64::from(n)).collect();
-            canvas.write(&map.file, &means, Kind::F64, look(study, map, count - failed))?;
+            canvas.write(&map.file, &means, Kind::F64, look(study, map, &coverage))?;
             written.push(map.file.clone());
         }
         Ok(Swept { failed, failures, varied, results, written })
     }
 }
 
-fn look(study: &Study, MapRequest { measure, .. }: &MapRequest, members: usize) -> Look {
+/// The members that the maps are made of. Those that fail are seldom a fair sample.
+pub fn coverage(members: usize, failed: usize) -> String {
+    let all = camelot_run::words::count(members, "member");
+    if failed == 0 { all } else { format!("{} of {all}; {failed} failed", members - failed) }
+}
+
+fn look(study: &Study, MapRequest { measure, .. }: &MapRequest, coverage: &str) -> Look {
     let settings = &study.project.settings;
     let given = settings.range.iter().find(|range| range.0 == measure.name).map(|range| range.1);
     let (title, range) = match measure.is_condition() {
         true => (format!("probability of {measure}"), Some([0.0, 1.0])),
         false => (format!("mean {measure}"), given),
     };
-    let (caption, colours) = (camelot_run::words::count(members, "member"), settings.colours);
+    let (caption, colours) = (coverage.into(), settings.colours);
     Look { title, caption, range, colours: colours.unwrap_or_default(), ..Look::default() }
 }

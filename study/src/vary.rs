@@ -68,6 +68,17 @@ impl Varied {
         let values = match &self.values {
             Values::Listed(values) => values.clone(),
             Values::Spaced(span, _) | Values::Any(span) => {
+                let [low, high] = span.ends;
+                if !(high - low).is_finite() {
+                    return Err(Error::Fault(format!(
+                        "`--vary {name}`: the range is too wide to divide"
+                    )));
+                }
+                if ty.is_integer() && low.abs().max(high.abs()) >= (1u64 << 53) as f64 {
+                    return Err(Error::Fault(format!(
+                        "`--vary {name}`: a range of integers must lie within ±2⁵³; list the values instead"
+                    )));
+                }
                 [0.0, 1.0].map(|it| span.at(it, ty)).into()
             }
         };

@@ -130,8 +130,8 @@ fn a_checkpoint_does_not_depend_on_the_nodes_or_on_the_one_before() {
         scratch.camelot(&format!("{run} {flags} --save h=h.npy")).succeeded();
         // The header names the settings. The blocks of cells come after it.
         let file = fs::read(scratch.path("c.ckpt")).unwrap();
-        let header = u64::from_le_bytes(file[12..20].try_into().unwrap()) as usize;
-        files.push(file[44 + header..].to_vec());
+        let number = |at: usize| u64::from_le_bytes(file[at..at + 8].try_into().unwrap()) as usize;
+        files.push(file[number(12) + 32 + number(number(12))..].to_vec());
     }
     assert!(files.iter().all(|file| *file == files[0]));
     // Of the 12 bytes of a cell, the random digits cannot shrink, and the zeros must.
@@ -177,7 +177,7 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_result() {
             }
             drop(running);
             kills += 1;
-            in_writing += usize::from(scratch.path(".c.ckpt.part").exists());
+            in_writing += usize::from(scratch.names().iter().any(|name| name.ends_with(".part")));
             running = scratch.start(&format!("resume c.ckpt --nodes {}", rng.usize(1..4)));
             if kills % 5 == 0 {
                 break drop(running.finish().succeeded());

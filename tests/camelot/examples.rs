@@ -179,3 +179,62 @@ fn vaccination_ends_the_epidemic_early() {
             && sum(&many, "caught") < 500.0
     );
 }
+
+/// A plain of 1500 m by 1500 m in cells 10 m wide and this high, whose heights are 100 and more.
+fn write_plain(scratch: &Scratch, name: &str, height: usize, value: impl Fn(f64, f64) -> f64) {
+    let rows = 1500 / height;
+    let cells = (0..150 * rows).map(|cell| {
+        let [x, y] = [(cell % 150) as f64 + 0.5, (cell / 150) as f64 + 0.5];
+        format!("{} ", value(10.0 * x - 750.0, height as f64 * y - 750.0))
+    });
+    let header = format!("ncols 150\nnrows {rows}\nxllcorner 0\nyllcorner 0\ndx 10\ndy {height}\n");
+    scratch.write(name, header + &cells.collect::<String>());
+}
+
+/// The standard deviations of a saved map's weight along x and y, in metres.
+fn spreads(scratch: &Scratch, name: &str, height: f64) -> [f64; 2] {
+    let weights = scratch.numbers(name);
+    let total: f64 = weights.iter().sum();
+    [0, 1].map(|axis| {
+        let place = |cell: usize| [10.0 * (cell % 150) as f64, height * (cell / 150) as f64][axis];
+        let moment = |power| {
+            weights.iter().enumerate().map(|(at, it)| it * place(at).powi(power)).sum::<f64>()
+                / total
+        };
+        (moment(2) - moment(1).powi(2)).sqrt()
+    })
+}
+
+#[test]
+fn lava_and_debris_spread_round_on_cells_that_are_not_square() {
+    let is_central = |x: f64, y: f64| f64::from(x.abs() < 30.0 && y.abs() < 30.0);
+    for (example, flags) in [
+        (
+            "lava",
+            "--load ground=flat.asc --load vent=source.asc --set rate=0.2 --set emissivity=0.001 --set strength=100 --set dt=5 --steps 4000 --save thickness=h.npy",
+        ),
+        ("landslide", "--load dem=flat.asc --load h=source.asc --steps 300 --save h=h.npy"),
+    ] {
+        let scratch = copy_of(example);
+        write_plain(&scratch, "source.asc", 20, is_central);
+        write_plain(&scratch, "flat.asc", 20, |x, y| {
+            100.0 + if example == "lava" { 0.0 } else { is_central(x, y) }
+        });
+        report(&scratch, flags);
+        let [across, down] = spreads(&scratch, "h.npy", 20.0);
+        assert!(across > 45.0, "{example} has spread {across} m");
+        assert_near(down, across, 0.08);
+    }
+}
+
+#[test]
+fn fire_is_as_fast_along_the_long_side_of_a_cell() {
+    let scratch = copy_of("wildfire");
+    write_plain(&scratch, "flat.asc", 30, |_, _| 2.0);
+    let flags = "--load ground=flat.asc --load fuel=flat.asc --set spark_x=76 --set spark_y=26";
+    report(&scratch, &format!("{flags} --set wind=0 --steps 200 --save arrival=a.npy"));
+    let minutes = |x: usize, y: usize| scratch.numbers("a.npy")[y * 150 + x] - 1.0;
+    // 300 m at 2.5 m/min.
+    assert_near(minutes(105, 25), 120.0, 0.01);
+    assert_near(minutes(75, 35), 120.0, 0.01);
+}

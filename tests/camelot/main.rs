@@ -21,6 +21,8 @@ mod driving;
 mod examples;
 mod faults;
 mod feedback;
+mod going_on;
+mod growth;
 #[cfg(feature = "mpi")]
 mod healing;
 #[cfg(feature = "mpi")]
@@ -37,11 +39,15 @@ mod mpi;
 mod old_programs;
 mod passes;
 mod patterns;
+mod real_maps;
 mod refusals;
 mod resources;
 mod same_bits;
+mod saved_files;
 mod scheduling;
 mod slurm;
 mod steering;
 mod studies;
+mod tables;
 mod tessina;
+mod unmet;

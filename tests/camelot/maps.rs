@@ -25,12 +25,6 @@ fn survey(label: &str) -> Scratch {
     scratch
 }
 
-/// The saved cells, with `_` for NODATA.
-fn shown(scratch: &Scratch, name: &str) -> String {
-    let cells: Vec<_> = scratch.cells(name).iter().map(f64::to_string).collect();
-    cells.join(" ").replace("NaN", "_")
-}
-
 #[test]
 fn nodata_follows_the_first_rule_that_applies() {
     let scratch = survey("nodata");
@@ -38,7 +32,7 @@ fn nodata_follows_the_first_rule_that_applies() {
     for (marker, h, flags, expected) in [
         (-9, "1 -9 3 4", "", "11 _ 33 44"),
         (0, "0 2 3 4", "--domain z", "10 _ 33 44"),
-        (0, "0 2 3 4", "--nodata z=7", "10 9 33 44"),
+        (0, "0 2 3 4", "--nodata z=7 --nodata h=0", "10 9 33 44"),
         (-9, "-9 2 3 4", "--domain z", "10 _ 33 44"),
         (-9, "-9 2 3 4", "--domain h", "_ 2 33 44"),
         (-9, "-9 2 3 4", "--domain z --nodata h=5", "15 _ 33 44"),
@@ -46,7 +40,7 @@ fn nodata_follows_the_first_rule_that_applies() {
     ] {
         scratch.write("h.asc", layer(marker, h));
         let command = scratch.camelot(&format!("{run} {flags}")).succeeded().command;
-        assert_eq!(shown(&scratch, "sum.csv"), expected, "{command}");
+        assert_eq!(scratch.shown("sum.csv"), expected, "{command}");
     }
     scratch.camelot(&run).exited_with(1).mentions(&["z.asc", "h.asc", "--domain", "--nodata"]);
 }
@@ -62,7 +56,7 @@ fn the_boundary_decides_what_a_missing_neighbour_reads_as() {
         ("fixed,clamp", "10 _ 40 0"),
     ] {
         scratch.camelot(&format!("{RUN} --boundary {boundary} --save east=e.csv")).succeeded();
-        assert_eq!(shown(&scratch, "e.csv"), expected, "{boundary}");
+        assert_eq!(scratch.shown("e.csv"), expected, "{boundary}");
     }
 }
 
@@ -72,8 +66,8 @@ fn a_map_keeps_its_place_and_its_values_through_a_geotiff() {
     scratch.write("z.asc", layer(-1, "-9999 -1 30 40"));
     let saves = "--save z=z.tif --save x=x.csv --save y=y.csv";
     scratch.camelot(&format!("{RUN} --boundary fixed {saves}")).succeeded();
-    assert_eq!(shown(&scratch, "x.csv"), "500011.5 _ 500011.5 500014");
-    assert_eq!(shown(&scratch, "y.csv"), "4100025 _ 4100022.5 4100022.5");
+    assert_eq!(scratch.shown("x.csv"), "500011.5 _ 500011.5 500014");
+    assert_eq!(scratch.shown("y.csv"), "4100025 _ 4100022.5 4100022.5");
     scratch
         .camelot("run m.cpt --steps 0 --boundary fixed --load z=z.tif --save z=b.asc")
         .succeeded();

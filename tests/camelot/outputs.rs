@@ -144,3 +144,30 @@ impl Outcome {
         self
     }
 }
+
+/// A folder with a copy of `samples/inputs`: small maps and tables as users really have them.
+pub fn with_inputs(label: &str) -> Scratch {
+    let scratch = Scratch::new(label);
+    let samples = Path::new(REPOSITORY).join("tests/camelot/samples/inputs");
+    for entry in std::fs::read_dir(samples).unwrap().flatten() {
+        scratch.write(entry.file_name().to_str().unwrap(), std::fs::read(entry.path()).unwrap());
+    }
+    scratch
+}
+
+impl Scratch {
+    /// The names in this folder, in order, without those of the harness.
+    pub fn names(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path("")).unwrap().flatten();
+        let mut names: Vec<_> = entries.map(|it| it.file_name().into_string().unwrap()).collect();
+        names.retain(|name| !["stdout", "stderr"].contains(&&**name));
+        names.sort();
+        names
+    }
+
+    /// The cells of a saved CSV grid, with `_` for NODATA.
+    pub fn shown(&self, name: &str) -> String {
+        let cells: Vec<_> = self.cells(name).iter().map(f64::to_string).collect();
+        cells.join(" ").replace("NaN", "_")
+    }
+}

@@ -1,24 +1,18 @@
 //! The Tessina landslide comes to rest where OpenCAL's does.
 
 use std::fs;
-use std::io::{self, Write};
-use std::path::Path;
+use std::io;
 
-use crate::harness::{REPOSITORY, Scratch};
+use crate::harness::Scratch;
+use crate::outputs::shared_data;
 
 const SIZE: (usize, usize) = (496, 610);
 
 #[test]
 fn matches_opencal() {
-    let shared = Path::new(REPOSITORY).join("../shared");
-    let data = shared.join("data/terrain/tessina");
-    if !data.is_dir() {
-        // The test runner would swallow `eprintln!`.
-        writeln!(io::stderr(), "skipped Tessina: there is no {}", data.display()).unwrap();
-        return;
-    }
+    let Some(data) = shared_data("terrain/tessina") else { return };
     let scratch = Scratch::new("tessina");
-    fs::copy(shared.join("models/landslide.cpt"), scratch.path("landslide.cpt")).unwrap();
+    scratch.camelot("new landslide --from landslide").succeeded();
     for name in ["dem.asc", "source.asc", "width_final.txt"] {
         fs::copy(data.join(name), scratch.path(name)).unwrap();
     }
@@ -26,7 +20,12 @@ fn matches_opencal() {
                      --load h=source.asc --save h=h.asc --save h=h.png";
     let command = scratch.camelot(arguments).succeeded().command;
 
-    let [found, expected] = ["h.asc", "width_final.txt"].map(|name| cells(&scratch.read(name)));
+    let [mut found, expected, dem] =
+        ["h.asc", "width_final.txt", "dem.asc"].map(|name| cells(&scratch.read(name)));
+    for (thickness, height) in found.iter_mut().zip(dem) {
+        assert_eq!(*thickness == -9999.0, height == 0.0, "{command}");
+        *thickness = thickness.max(0.0);
+    }
     assert_eq!([found.len(), expected.len()], [SIZE.0 * SIZE.1; 2], "{command}");
     for (i, (found, expected)) in found.iter().zip(&expected).enumerate() {
         let cell = (i % SIZE.0 + 1, i / SIZE.0 + 1);

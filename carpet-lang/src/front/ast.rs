@@ -37,6 +37,7 @@ pub enum Definition {
     Regions(Vec<(Name, Bounds)>),
     Boundary(Vec<Name>),
     Domain(Name),
+    MapUnit(Name),
     Deterministic,
     Threshold(Expr),
 }

@@ -88,7 +88,7 @@ impl Driver<'_> {
             log: history.log.clone(),
             made,
             marks: history.marks.iter().map(|mark| mark.step).collect(),
-            records: simulation.records().iter().map(|points| thinned(points)).collect(),
+            records: simulation.records().iter().map(|points| thinned(points.points())).collect(),
             pointed: pointed.transpose()?,
             probed: watcher.probed,
             trace: watcher.trace.clone(),

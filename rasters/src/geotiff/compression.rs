@@ -3,7 +3,6 @@
 use std::io::{self, BufRead, Cursor, Read};
 
 use super::lzw::Lzw;
-use crate::error::{Result, bail};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Compression {
@@ -15,23 +14,16 @@ pub enum Compression {
 }
 
 impl Compression {
-    pub fn of(code: u16) -> Result<Compression> {
-        let name = match code {
-            1 => return Ok(Compression::None),
-            5 => return Ok(Compression::Lzw),
-            8 | 32946 => return Ok(Compression::Deflate),
-            32773 => return Ok(Compression::PackBits),
-            50000 => return Ok(Compression::Zstd),
-            2..=4 => "CCITT",
-            6 | 7 => "JPEG",
-            34887 => "LERC",
-            34925 => "LZMA",
-            50001 => "WebP",
-            _ => &format!("type {code}"),
-        };
-        bail!(
-            "{name} compression cannot be read; convert with `gdal_translate -co COMPRESS=DEFLATE`"
-        )
+    /// `None` for those that are left to GDAL.
+    pub fn of(code: u16) -> Option<Compression> {
+        match code {
+            1 => Some(Compression::None),
+            5 => Some(Compression::Lzw),
+            8 | 32946 => Some(Compression::Deflate),
+            32773 => Some(Compression::PackBits),
+            50000 => Some(Compression::Zstd),
+            _ => None,
+        }
     }
 
     /// The most bytes that one packed byte can stand for.

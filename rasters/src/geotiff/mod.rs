@@ -13,6 +13,9 @@ pub use write::SAVER;
 
 use crate::error::Fault;
 
+/// Its name for people, and for GDAL.
+const FORMAT: (&str, &std::ffi::CStr) = ("GeoTIFF", c"GTiff");
+
 impl From<tiff::TiffError> for Fault {
     fn from(error: tiff::TiffError) -> Self {
         match error {

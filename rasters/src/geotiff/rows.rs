@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::ops::Range;
 
 use super::compression::Compression;
 use crate::Kind;
@@ -126,7 +127,7 @@ pub struct Rows {
     storage: Storage,
     /// One cell of a chunk that was left out.
     blank: Vec<u8>,
-    bands_wanted: usize,
+    wanted: Range<usize>,
     next_row: usize,
     /// The chunks that the next row crosses, band by band and from the left.
     crossed: Vec<Option<Box<dyn Read + Send>>>,
@@ -139,21 +140,14 @@ impl Rows {
         let mut value = vec![0; storage.kind.bytes()];
         storage.kind.store(Number::Real(nodata.unwrap_or(0.0)), &mut value);
         let blank = value.repeat(storage.bands_per_chunk());
-        Ok(Rows {
-            file,
-            storage,
-            blank,
-            bands_wanted: 1,
-            next_row: 0,
-            crossed: vec![],
-            piece: vec![],
-        })
+        Ok(Rows { file, storage, blank, wanted: 0..1, next_row: 0, crossed: vec![], piece: vec![] })
     }
 
     fn open_chunks(&mut self) -> io::Result<()> {
         let storage = &self.storage;
         let (across, down) = (storage.chunks_across(), storage.chunks_down());
-        let planes = if storage.is_planar { self.bands_wanted } else { 1 };
+        let wanted = if storage.is_planar { self.wanted.clone() } else { 0..1 };
+        let planes = wanted.len();
         let first = self.next_row / storage.chunk_rows * across;
         // A lone chunk streams, however large. Several share the file, so are unpacked in turn.
         let is_lone = planes * across == 1;
@@ -163,7 +157,7 @@ impl Rows {
             return Err(io::Error::other(format!("its tiles or bands are too large; {cure}")));
         }
         self.crossed.clear();
-        for index in (0..planes).flat_map(|plane| (plane * across * down + first..).take(across)) {
+        for index in wanted.flat_map(|plane| (plane * across * down + first..).take(across)) {
             let (offset, length) = storage.chunks[index];
             if length == 0 {
                 self.crossed.push(None);
@@ -188,7 +182,8 @@ impl Rows {
         }
         let Rows { storage, piece, .. } = self;
         let (size, across) = (storage.kind.bytes(), storage.chunks_across());
-        let (from_cell, to_cell) = (storage.bands_per_chunk() * size, self.bands_wanted * size);
+        let (from_cell, to_cell) = (storage.bands_per_chunk() * size, self.wanted.len() * size);
+        let skipped = if storage.is_planar { 0 } else { self.wanted.start * size };
         let start = stored.len();
         for (index, chunk) in self.crossed.iter_mut().enumerate() {
             match chunk {
@@ -208,7 +203,7 @@ impl Rows {
             stored.resize(start + storage.columns * to_cell, 0);
             let cells = stored[start + left * to_cell..].chunks_exact_mut(to_cell);
             for (to, from) in cells.zip(piece.chunks_exact(from_cell)) {
-                to[plane * size..][..size].copy_from_slice(&from[..size]);
+                to[plane * size..][..size].copy_from_slice(&from[skipped..][..size]);
             }
         }
         Ok(())
@@ -228,7 +223,7 @@ impl Source for Rows {
         Ok(())
     }
 
-    fn all_bands(&mut self) {
-        self.bands_wanted = self.storage.bands;
+    fn choose_bands(&mut self, bands: Range<usize>) {
+        self.wanted = bands;
     }
 }

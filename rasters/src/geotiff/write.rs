@@ -1,39 +1,57 @@
 //! Writes the tags, then uncompressed strips, as `gdal_translate` does by default.
 
 use std::io::{Cursor, Write};
-use std::path::Path;
 
 use tiff::encoder::{TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
 use tiff::tags::{Tag, Type};
 
 use crate::error::{Result, bail};
-use crate::format::{Encoder, Saver, check_flat};
+use crate::format::{Description, Encoder, Saver, check_flat};
 use crate::kind::Number;
 use crate::output::Output;
-use crate::{Band, GeoKeys, Kind, Layout, Summary, convert, nodata};
+use crate::{Band, Crs, GeoKeys, Georef, Kind, Layout, Look, Summary, convert, nodata};
 
-pub const SAVER: Saver = Saver { check, create };
+pub const SAVER: Saver = Saver { description: Description::Within, ..Saver::new(check, create) };
 
 const STRIP_BYTES: usize = 256 << 10;
 /// Leaves room for the tags within the reach of 32-bit offsets.
 const MOST_CLASSIC_BYTES: usize = 4_000_000_000;
 
-fn check(_: &Path, layout: &Layout) -> Result<()> {
+fn check(layout: &Layout) -> Result<()> {
     check_flat(layout, "a GeoTIFF")?;
     if layout.components > Some(u16::MAX.into())
         || layout.shape.iter().any(|&n| n > i32::MAX as usize)
     {
         bail!("the grid is too large for a GeoTIFF; save it as .npy");
     }
-    Ok(())
+    layout.georef.as_ref().map_or(Ok(None), geo_keys).map(drop)
 }
 
-fn create(
-    _: &Path,
-    layout: &Layout,
-    summary: &Summary,
-    output: &mut Output,
-) -> Result<Box<dyn Encoder>> {
+fn geo_keys(georef: &Georef) -> Result<Option<GeoKeys>> {
+    let (None, Some(crs)) = (&georef.geo_keys, Crs::of(georef)) else {
+        return Ok(georef.geo_keys.clone());
+    };
+    match GeoKeys::from_wkt(&crs.wkt()?) {
+        None => bail!("its coordinate system is too long for a GeoTIFF"),
+        keys => Ok(keys),
+    }
+}
+
+/// A whole file that has these keys.
+pub fn single_cell(keys: &GeoKeys) -> Result<Vec<u8>> {
+    let layout = Layout {
+        shape: vec![1, 1],
+        components: None,
+        kind: Kind::U8,
+        georef: Some(Georef { geo_keys: Some(keys.clone()), ..Georef::placeholder(2) }),
+        look: Look::default(),
+        description: None,
+    };
+    // The cell is never read, so any byte of the file will do for it.
+    tags::<TiffKindStandard>(&layout, Kind::U8, None, 1)
+}
+
+fn create(layout: &Layout, summary: &Summary, output: &mut Output) -> Result<Box<dyn Encoder>> {
     let (stored, marker) = choose_storage(layout.kind, summary)?;
     let bytes = layout.shape.iter().chain(&layout.components).product::<usize>() * stored.bytes();
     let tags =
@@ -95,6 +113,9 @@ fn tags<K: TiffKind>(
     if bands > 1 {
         tags.write_tag(Tag::ExtraSamples, &vec![0u16; bands - 1][..])?;
     }
+    if let Some(text) = &layout.description {
+        tags.write_tag(Tag::ImageDescription, &text.replace(|it: char| !it.is_ascii(), "?")[..])?;
+    }
     if let Some(marker) = marker {
         tags.write_tag(Tag::GdalNodata, &marker.to_string().to_lowercase()[..])?;
     }
@@ -104,9 +125,7 @@ fn tags<K: TiffKind>(
             Tag::ModelTiepointTag,
             &[0.0, 0.0, 0.0, georef.west, georef.north, 0.0][..],
         )?;
-        if let Some(keys) =
-            georef.geo_keys.clone().or_else(|| GeoKeys::from_wkt(georef.crs.as_ref()?))
-        {
+        if let Some(keys) = geo_keys(georef)? {
             tags.write_tag(Tag::GeoKeyDirectoryTag, &keys.directory[..])?;
             if !keys.doubles.is_empty() {
                 tags.write_tag(Tag::GeoDoubleParamsTag, &keys.doubles[..])?;

@@ -1,23 +1,35 @@
 use std::io::Write;
-use std::path::Path;
 
 use npyz::{DType, Endianness, WriteOptions, WriterBuilder};
 
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::format::{Encoder, Saver};
+use crate::kind::FIRST_INEXACT;
 use crate::output::Output;
-use crate::{Band, Kind, Layout, Summary};
+use crate::{Band, Kind, Layout, Summary, convert};
 
-pub const SAVER: Saver = Saver { check: |_, _| Ok(()), create };
+pub const SAVER: Saver = Saver::new(|_| Ok(()), create);
 
-fn create(_: &Path, layout: &Layout, _: &Summary, output: &mut Output) -> Result<Box<dyn Encoder>> {
+fn create(layout: &Layout, summary: &Summary, output: &mut Output) -> Result<Box<dyn Encoder>> {
+    let stored = choose_storage(layout.kind, summary)?;
     let shape = layout.shape.iter().chain(&layout.components).map(|&length| length as u64);
     WriteOptions::new_header_only()
-        .dtype(dtype(layout.kind))
+        .dtype(dtype(stored))
         .shape(&shape.collect::<Vec<_>>())
         .writer(&mut output.file)
         .write_header_only()?;
-    Ok(Box::new(Values(layout.kind)))
+    Ok(Box::new(Values { kind: layout.kind, stored }))
+}
+
+/// Integers have no NaN for missing cells, so they become the least float that holds them exactly.
+fn choose_storage(kind: Kind, summary: &Summary) -> Result<Kind> {
+    if kind.is_float() || !summary.any_missing {
+        return Ok(kind);
+    }
+    if summary.max.max(-summary.min) >= FIRST_INEXACT {
+        bail!("NumPy has no type for integers this large with missing cells; save them as .tif");
+    }
+    Ok(if kind.bytes() <= 2 { Kind::F32 } else { Kind::F64 })
 }
 
 fn dtype(kind: Kind) -> DType {
@@ -31,10 +43,18 @@ fn dtype(kind: Kind) -> DType {
     DType::Plain(name.parse().expect("every kind is a NumPy type"))
 }
 
-struct Values(Kind);
+struct Values {
+    kind: Kind,
+    stored: Kind,
+}
 
 impl Encoder for Values {
     fn write(&mut self, _: usize, band: &Band, output: &mut Output) -> Result<()> {
-        Ok(output.file.write_all(&band.with_nan(self.0))?)
+        if self.kind == self.stored {
+            return Ok(output.file.write_all(&band.with_nan(self.kind))?);
+        }
+        let values = convert::values(&band.values, self.kind, self.stored);
+        let widened = Band { values: values.expect("it is wider"), missing: band.missing.clone() };
+        Ok(output.file.write_all(&widened.with_nan(self.stored))?)
     }
 }

@@ -8,12 +8,14 @@ pub const LETTERS: u8 = 24;
 
 pub fn parse(text: &[u8], visit: &mut dyn FnMut(Run)) -> Result<()> {
     let mut lines = lines(text).filter(|(_, line)| !matches!(line, [] | [b'#', ..])).peekable();
+    let mut last_row = 0;
     if let Some((number, header)) = lines.next_if(|(_, line)| line.contains(&b'=')) {
         let (Some(columns), Some(rows)) = (size(header, b"x"), size(header, b"y")) else {
             bail!("line {number}: {} is not a header like `x = 3, y = 2`", quoted(header));
         };
         // Golly lets cells stray beyond the declared size, so it is only the least size.
-        visit(Run { x: 0, y: (rows - 1).max(0), length: columns.max(1), state: 0 });
+        last_row = (rows - 1).max(0);
+        visit(Run { x: 0, y: last_row, length: columns.max(1), state: 0 });
     }
     visit(Run { x: 0, y: 0, length: 1, state: 0 });
 
@@ -49,7 +51,11 @@ pub fn parse(text: &[u8], visit: &mut dyn FnMut(Run)) -> Result<()> {
             (count, prefix) = (0, 0);
         }
     }
-    bail!("the file is cut short: an RLE pattern ends with `!`")
+    // Golly does without the closing `!` too.
+    if (count, prefix) != (0, 0) || y < last_row {
+        bail!("the file is cut short: it ends before the pattern does");
+    }
+    Ok(())
 }
 
 fn size(header: &[u8], axis: &[u8]) -> Option<i64> {

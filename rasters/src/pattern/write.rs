@@ -1,7 +1,6 @@
 //! Saves the whole grid as RLE, so that it loads back in the same place.
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use super::check_size;
 use super::rle::LETTERS;
@@ -10,23 +9,18 @@ use crate::format::{Encoder, Saver, check_flat, check_scalar};
 use crate::output::Output;
 use crate::{Band, Kind, Layout, Summary};
 
-pub const SAVER: Saver = Saver { check, create };
+pub const SAVER: Saver = Saver::new(check, create);
 
 const LINE_WIDTH: usize = 70;
 
-fn check(_: &Path, layout: &Layout) -> Result<()> {
+fn check(layout: &Layout) -> Result<()> {
     check_scalar(layout, "an RLE pattern")?;
     check_flat(layout, "an RLE pattern")?;
     let [columns, rows, _] = layout.xyz();
     check_size(columns, rows)
 }
 
-fn create(
-    _: &Path,
-    layout: &Layout,
-    summary: &Summary,
-    output: &mut Output,
-) -> Result<Box<dyn Encoder>> {
+fn create(layout: &Layout, summary: &Summary, output: &mut Output) -> Result<Box<dyn Encoder>> {
     let [columns, rows, _] = layout.xyz();
     writeln!(output.file, "x = {columns}, y = {rows}")?;
     let has_two_states = summary.max <= 1.0;

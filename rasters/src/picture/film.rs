@@ -1,9 +1,9 @@
 //! What a picture needs of its file format.
 
+use std::io::Write;
+
 use crate::Look;
 use crate::error::Result;
-use crate::format::ONE_FRAME;
-use crate::output::Output;
 
 pub type Rgb = [u8; 3];
 
@@ -16,11 +16,9 @@ pub trait Film: Sized + Send + 'static {
     fn add_line(&mut self, line: &[Rgb]) -> Result<()>;
 
     /// Moves what has been encoded so far into the file.
-    fn drain(&mut self, output: &mut Output) -> Result<()>;
-
-    fn next_frame(&mut self, _: &Look) -> Result<()> {
-        crate::error::bail!("{ONE_FRAME}")
+    fn drain(&mut self, _file: &mut dyn Write) -> Result<()> {
+        Ok(())
     }
 
-    fn finish(self, output: &mut Output) -> Result<()>;
+    fn finish(self, file: &mut dyn Write) -> Result<()>;
 }

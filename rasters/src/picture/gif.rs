@@ -1,4 +1,4 @@
-//! Stores frames in 256 colours, chosen from the look so that they do not flicker.
+//! Stores a frame in 256 colours, chosen from the look so that an animation does not flicker.
 
 use std::io::{self, Write};
 
@@ -6,15 +6,13 @@ use super::film::{Film, Rgb};
 use super::painter::lit;
 use crate::Look;
 use crate::error::Result;
-use crate::output::Output;
 
-/// In hundredths of a second. The last frame stays longer, to mark where the loop ends.
-const DELAY: u16 = 10;
-const LAST_DELAY: u16 = 150;
+/// In hundredths of a second.
+pub const DELAY: u16 = 10;
 const GREYS: usize = 52;
 
-pub struct Animation {
-    encoder: gif::Encoder<Vec<u8>>,
+/// A whole GIF of one frame.
+pub struct Frame {
     size: [u16; 2],
     palette: Vec<Rgb>,
     /// The palette's entry for each colour met so far, by the top six bits of its channels.
@@ -22,17 +20,12 @@ pub struct Animation {
     pixels: Vec<u8>,
 }
 
-impl Film for Animation {
+impl Film for Frame {
     const LONGEST_SIDE: usize = 1024;
 
-    fn new(size: [usize; 2], look: &Look) -> Result<Animation> {
-        let size = size.map(|length| length as u16);
-        let mut encoder =
-            gif::Encoder::new(Vec::new(), size[0], size[1], &[]).map_err(io::Error::other)?;
-        encoder.set_repeat(gif::Repeat::Infinite).map_err(io::Error::other)?;
-        Ok(Animation {
-            encoder,
-            size,
+    fn new(size: [usize; 2], look: &Look) -> Result<Frame> {
+        Ok(Frame {
+            size: size.map(|length| length as u16),
             palette: palette(look),
             nearest: vec![None; 1 << 18],
             pixels: Vec::new(),
@@ -48,33 +41,23 @@ impl Film for Animation {
         Ok(())
     }
 
-    fn drain(&mut self, output: &mut Output) -> Result<()> {
-        Ok(output.file.write_all(&std::mem::take(self.encoder.get_mut()))?)
-    }
-
-    fn next_frame(&mut self, look: &Look) -> Result<()> {
-        self.end_frame(DELAY)?;
-        let palette = palette(look);
-        if palette != self.palette {
-            self.palette = palette;
-            self.nearest.fill(None);
-        }
-        Ok(())
-    }
-
-    fn finish(mut self, output: &mut Output) -> Result<()> {
-        self.end_frame(LAST_DELAY)?;
-        Ok(output.file.write_all(&self.encoder.into_inner().map_err(io::Error::other)?)?)
+    fn finish(self, file: &mut dyn Write) -> Result<()> {
+        let ([width, height], palette) = (self.size, Some(self.palette.concat()));
+        let buffer = self.pixels.into();
+        let frame =
+            gif::Frame { width, height, delay: DELAY, palette, buffer, ..Default::default() };
+        let mut encoder = start(self.size)?;
+        encoder.write_frame(&frame).map_err(io::Error::other)?;
+        Ok(file.write_all(&encoder.into_inner().map_err(io::Error::other)?)?)
     }
 }
 
-impl Animation {
-    fn end_frame(&mut self, delay: u16) -> io::Result<()> {
-        let ([width, height], palette) = (self.size, Some(self.palette.concat()));
-        let buffer = std::mem::take(&mut self.pixels).into();
-        let frame = gif::Frame { width, height, delay, palette, buffer, ..Default::default() };
-        self.encoder.write_frame(&frame).map_err(io::Error::other)
-    }
+/// An encoder that has written all that comes before the first frame.
+pub fn start([width, height]: [u16; 2]) -> io::Result<gif::Encoder<Vec<u8>>> {
+    let mut encoder =
+        gif::Encoder::new(Vec::new(), width, height, &[]).map_err(io::Error::other)?;
+    encoder.set_repeat(gif::Repeat::Infinite).map_err(io::Error::other)?;
+    Ok(encoder)
 }
 
 fn palette(look: &Look) -> Vec<Rgb> {

@@ -3,6 +3,7 @@
 //! A `View` picks the cells that show, a `Painter` colours them, a `Page` surrounds them with the
 //! legend, and a `Film` stores the lines.
 
+mod animation;
 mod film;
 mod gif;
 mod lettering;
@@ -12,8 +13,9 @@ mod png;
 mod scale;
 mod view;
 
-use std::path::Path;
+use std::io::Write;
 
+pub use self::animation::{Animation, Progress};
 use self::film::{Film, Rgb};
 use self::page::Page;
 pub use self::painter::paint;
@@ -21,67 +23,81 @@ use self::painter::{Cell, Painter};
 pub use self::scale::{Scale, round_up};
 use self::view::View;
 use crate::error::{Result, bail};
-use crate::format::{Encoder, Saver, check_scalar};
+use crate::format::{Description, Encoder, Saver, check_scalar};
 use crate::output::Output;
-use crate::{Band, Layout, Look, Summary};
+use crate::{Band, Kind, Layout, Summary};
 
-pub const PNG_SAVER: Saver = Saver { check, create: create::<png::Still> };
-pub const GIF_SAVER: Saver = Saver { check, create: create::<gif::Animation> };
+pub const PNG_SAVER: Saver = saver::<png::Still>();
+pub const GIF_SAVER: Saver = saver::<gif::Frame>();
 
-fn check(_: &Path, layout: &Layout) -> Result<()> {
-    check_scalar(layout, "a picture")?;
-    check_look(layout, &layout.look)
+/// A picture's caption is its description.
+const fn saver<F: Film>() -> Saver {
+    Saver { description: Description::Within, ..Saver::new(check, create::<F>) }
 }
 
-fn check_look(layout: &Layout, look: &Look) -> Result<()> {
-    if let Some([low, high]) =
-        look.range.filter(|[low, high]| !(low <= high && low.is_finite() && high.is_finite()))
-    {
+fn check(layout: &Layout) -> Result<()> {
+    check_scalar(layout, "a picture")?;
+    let is_unsound = |[low, high]: &[f64; 2]| !(low <= high && low.is_finite() && high.is_finite());
+    if let Some([low, high]) = layout.look.range.filter(is_unsound) {
         bail!("the colours cannot range from {low} to {high}; give two numbers, the lower first");
     }
-    view::check_slice(layout, look.slice)
+    view::check_slice(layout, layout.look.slice)
 }
 
-fn create<F: Film>(
-    _: &Path,
-    layout: &Layout,
-    summary: &Summary,
-    _: &mut Output,
-) -> Result<Box<dyn Encoder>> {
-    let frame = Frame::new(layout, summary, &layout.look, F::LONGEST_SIDE);
-    let film = F::new(frame.page.size, &layout.look)?;
-    Ok(Box::new(Picture { layout: layout.clone(), frame, film }))
+fn create<F: Film>(layout: &Layout, summary: &Summary, _: &mut Output) -> Result<Box<dyn Encoder>> {
+    Ok(Box::new(Picture::<F>::new(layout, summary)?))
 }
 
 struct Picture<F> {
-    layout: Layout,
-    frame: Frame,
-    film: F,
-}
-
-struct Frame {
+    kind: Kind,
     view: View,
     painter: Painter,
     page: Page,
     row: Vec<Cell>,
+    film: F,
 }
 
-impl Frame {
-    fn new(layout: &Layout, summary: &Summary, look: &Look, longest_side: usize) -> Frame {
-        let view = View::new(layout, look.slice, longest_side);
+impl<F: Film> Picture<F> {
+    fn new(layout: &Layout, summary: &Summary) -> Result<Picture<F>> {
+        let look = &layout.look;
+        let view = View::new(layout, look.slice, F::LONGEST_SIDE);
         let scale = Scale::new(summary, look, layout.kind);
         let slice = view.slice.map(|slice| slice.to_string().replace('=', " = "));
         let caption: Vec<_> =
             slice.iter().chain([&look.caption]).filter(|it| !it.is_empty()).cloned().collect();
         let page = Page::new(&view, &scale, &look.title, &caption.join(", "));
         let painter = Painter::new(scale, look.shaded, view.spacing(layout));
-        Frame { view, painter, page, row: Vec::new() }
+        let film = F::new(page.size, look)?;
+        Ok(Picture { kind: layout.kind, view, painter, page, row: Vec::new(), film })
     }
 
-    fn end(&mut self, film: &mut impl Film) -> Result<()> {
+    /// Takes the cells from `position` on.
+    fn add(
+        &mut self,
+        position: usize,
+        band: &Band,
+        terrain: &[f64],
+        file: &mut dyn Write,
+    ) -> Result<()> {
+        let kind = self.kind;
+        let end = position + band.values.len() / kind.bytes();
+        while let Some(i) = self.view.next_before(end).map(|shown| shown - position) {
+            let value = band.number(i, kind).map_or(f64::NAN, |number| number.real());
+            self.row.push(Cell { value, height: terrain.get(i).copied().unwrap_or(f64::NAN) });
+            if self.row.len() == self.view.cells[0] {
+                let colours: Vec<Rgb> = self.painter.push(std::mem::take(&mut self.row));
+                self.page.add_row(&colours, &mut self.film)?;
+                self.film.drain(file)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn end(mut self, file: &mut dyn Write) -> Result<()> {
         let last_row = self.painter.push(Vec::new());
-        self.page.add_row(&last_row, film)?;
-        self.page.end(film)
+        self.page.add_row(&last_row, &mut self.film)?;
+        self.page.end(&mut self.film)?;
+        self.film.finish(file)
     }
 }
 
@@ -97,33 +113,10 @@ impl<F: Film> Encoder for Picture<F> {
         terrain: &[f64],
         output: &mut Output,
     ) -> Result<()> {
-        let (frame, kind) = (&mut self.frame, self.layout.kind);
-        let end = position + band.values.len() / kind.bytes();
-        while let Some(i) = frame.view.next_before(end).map(|shown| shown - position) {
-            let value = band.number(i, kind).map_or(f64::NAN, |number| number.real());
-            frame.row.push(Cell { value, height: terrain.get(i).copied().unwrap_or(f64::NAN) });
-            if frame.row.len() == frame.view.cells[0] {
-                let colours: Vec<Rgb> = frame.painter.push(std::mem::take(&mut frame.row));
-                frame.page.add_row(&colours, &mut self.film)?;
-                self.film.drain(output)?;
-            }
-        }
-        Ok(())
+        self.add(position, band, terrain, &mut output.file)
     }
 
-    fn next_frame(&mut self, summary: &Summary, look: &Look, output: &mut Output) -> Result<()> {
-        check_look(&self.layout, look)?;
-        let next = Frame::new(&self.layout, summary, look, F::LONGEST_SIDE);
-        if next.page.size != self.frame.page.size {
-            bail!("every frame must show a slice of the same size");
-        }
-        std::mem::replace(&mut self.frame, next).end(&mut self.film)?;
-        self.film.next_frame(look)?;
-        self.film.drain(output)
-    }
-
-    fn finish(mut self: Box<Self>, output: &mut Output) -> Result<()> {
-        self.frame.end(&mut self.film)?;
-        self.film.finish(output)
+    fn finish(self: Box<Self>, output: &mut Output) -> Result<()> {
+        self.end(&mut output.file)
     }
 }

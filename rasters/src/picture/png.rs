@@ -6,7 +6,6 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use super::film::{Film, Rgb};
 use crate::Look;
 use crate::error::Result;
-use crate::output::Output;
 
 pub struct Still {
     stream: png::StreamWriter<'static, Spool>,
@@ -28,13 +27,13 @@ impl Film for Still {
         Ok(self.stream.write_all(line.as_flattened())?)
     }
 
-    fn drain(&mut self, output: &mut Output) -> Result<()> {
-        drain(&self.compressed, output)
+    fn drain(&mut self, file: &mut dyn Write) -> Result<()> {
+        drain(&self.compressed, file)
     }
 
-    fn finish(self, output: &mut Output) -> Result<()> {
+    fn finish(self, file: &mut dyn Write) -> Result<()> {
         self.stream.finish().map_err(io::Error::from)?;
-        drain(&self.compressed, output)
+        drain(&self.compressed, file)
     }
 }
 
@@ -53,6 +52,6 @@ impl Write for Spool {
     }
 }
 
-fn drain(compressed: &Receiver<Vec<u8>>, output: &mut Output) -> Result<()> {
-    Ok(compressed.try_iter().try_for_each(|bytes| output.file.write_all(&bytes))?)
+fn drain(compressed: &Receiver<Vec<u8>>, file: &mut dyn Write) -> Result<()> {
+    Ok(compressed.try_iter().try_for_each(|bytes| file.write_all(&bytes))?)
 }

@@ -1,17 +1,13 @@
-//! Grids as text: ESRI and GRASS ASCII, which have a header, and tables, which have none.
+//! Grids as text with a header of keys: ESRI and GRASS ASCII. CSV is written here too.
 
 mod esri;
 mod grass;
-mod lines;
-mod numbers;
-mod prj;
+pub mod numbers;
 mod read;
-mod table;
 mod words;
 mod write;
 
 pub use read::{open_any, open_headed};
-pub use table::open as open_table;
 pub use write::{CSV_SAVER, ESRI_SAVER};
 
 use std::fs::File;

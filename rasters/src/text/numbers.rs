@@ -4,7 +4,7 @@ use fast_float2::FastFloat;
 
 use crate::Kind;
 use crate::error::quoted;
-use crate::kind::Number;
+use crate::kind::{FIRST_INEXACT, Number};
 
 /// Also takes a decimal comma, and `null` for NaN.
 #[inline]
@@ -41,9 +41,6 @@ pub fn store(word: &[u8], real: f64, kind: Kind, value: &mut [u8]) -> Result<(),
         kind.refusal(quoted(word)) + if is_long { " in plain digits" } else { "" }
     })
 }
-
-/// From here on, a float64 stands for more than one integer.
-const FIRST_INEXACT: f64 = (1u64 << 53) as f64;
 
 /// Goes back to the digits where `real`, their nearest float64, is not enough for `kind`.
 #[inline]

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use super::words::Words;
-use super::{esri, grass, numbers, open_text, prj, table};
+use super::{esri, grass, numbers, open_text};
 use crate::error::{Result, bail, place};
 use crate::format::Decoder;
-use crate::{Band, Georef, Header, Kind, nodata};
+use crate::nodata::{ESRI_DEFAULT, Marker};
+use crate::rounding::Rounding;
+use crate::{Band, Georef, Header, Kind, gdal, sidecar, table};
 
 /// Bounds the search for a header in a file that has none.
 const MOST_TITLE_WORDS: usize = 1000;
@@ -26,7 +28,7 @@ pub fn open_any(path: &Path) -> Result<(Header, Box<dyn Decoder>)> {
     match find_header(path) {
         Ok(Some(words)) => open(path, words),
         // A line of a table can be one overlong word.
-        _ => table::open(path),
+        _ => table::open_grid(path),
     }
 }
 
@@ -50,6 +52,10 @@ fn open(path: &Path, mut words: Words) -> Result<(Header, Box<dyn Decoder>)> {
         Some(_) => grass::read(&mut words).map(|(header, null)| (header, Some(null)))?,
         None => (esri::read(&mut words)?, None),
     };
+    if let Some(sidecar) = sidecar::for_gdal(path, true) {
+        let driver = if null.is_some() { c"GRASSASCIIGrid" } else { c"AAIGrid" };
+        return gdal::open(path, (header.format, driver), &sidecar.display().to_string());
+    }
     let (rows, columns) = (header.shape[0], header.shape[1]);
     // A value takes at least a digit and a blank.
     let bytes = path.metadata()?.len();
@@ -57,10 +63,10 @@ fn open(path: &Path, mut words: Words) -> Result<(Header, Box<dyn Decoder>)> {
         bail!("the file is cut short: {bytes} bytes cannot hold {rows} rows of {columns} values");
     }
     if let Some(georef) = &mut header.georef {
-        georef.crs = prj::read(path)?;
+        georef.crs = sidecar::read_prj(path)?;
     }
     header.georef.take_if(|georef| *georef == Georef::placeholder(rows));
-    let marker = header.nodata.unwrap_or(f64::NAN);
+    let marker = Marker::new(header.nodata.or(null.is_none().then_some(ESRI_DEFAULT)));
     Ok((header, Box::new(Cells { words, rows, columns, marker, null })))
 }
 
@@ -68,13 +74,19 @@ struct Cells {
     words: Words,
     rows: usize,
     columns: usize,
-    marker: f64,
+    marker: Marker,
     /// A word for a missing cell that is not a number.
     null: Option<Vec<u8>>,
 }
 
 impl Decoder for Cells {
-    fn read(&mut self, position: usize, count: usize, kind: Kind) -> Result<Band> {
+    fn read(
+        &mut self,
+        position: usize,
+        count: usize,
+        kind: Kind,
+        mut rounding: Option<&mut Rounding>,
+    ) -> Result<Band> {
         let (rows, columns) = (self.rows, self.columns);
         let mut band = Band::zeros(count, kind);
         for i in 0..count {
@@ -87,7 +99,11 @@ impl Decoder for Cells {
                 }
                 bail!("{}: {} is not a number", self.place(position + i), self.words.quoted());
             };
-            if nodata::is_missing(real, self.marker) {
+            let is_missing = self.marker.matches(real);
+            if let Some(rounding) = &mut rounding {
+                rounding.see(if is_missing { f64::NAN } else { real });
+            }
+            if is_missing {
                 band.mark_missing(i, kind);
             } else if let Err(cause) = numbers::store(word, real, kind, band.value_mut(i, kind)) {
                 bail!("{}: {cause}", self.place(position + i));

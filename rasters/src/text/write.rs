@@ -1,37 +1,34 @@
 //! Writes ESRI ASCII grids and CSV.
 
 use std::io::{self, Write};
-use std::path::Path;
 
-use super::prj;
 use crate::error::{Result, bail};
 use crate::format::{Encoder, Saver, check_flat, check_scalar};
 use crate::kind::Number;
 use crate::output::Output;
 use crate::{Band, Georef, Kind, Layout, Summary, nodata};
 
-pub const ESRI_SAVER: Saver = Saver { check: check_esri, create: create_esri };
-pub const CSV_SAVER: Saver = Saver { check: check_csv, create: create_csv };
+pub const ESRI_SAVER: Saver = Saver { has_prj: true, ..Saver::new(check_esri, create_esri) };
+pub const CSV_SAVER: Saver = Saver::new(check_csv, create_csv);
 
-fn check_esri(path: &Path, layout: &Layout) -> Result<()> {
+fn check_esri(layout: &Layout) -> Result<()> {
     check_scalar(layout, "an ESRI ASCII grid")?;
-    check_flat(layout, "an ESRI ASCII grid")?;
-    prj::Change::prepare(path, layout).map(drop)
+    check_flat(layout, "an ESRI ASCII grid")
 }
 
-fn check_csv(_: &Path, layout: &Layout) -> Result<()> {
+fn check_csv(layout: &Layout) -> Result<()> {
     check_scalar(layout, "a CSV grid")?;
     check_flat(layout, "a CSV grid")
 }
 
 fn create_esri(
-    path: &Path,
     layout: &Layout,
     summary: &Summary,
     output: &mut Output,
 ) -> Result<Box<dyn Encoder>> {
     let [columns, rows, _] = layout.xyz();
-    let georef = layout.georef.clone().unwrap_or(Georef::placeholder(rows));
+    // ArcGIS cannot read `dx` and `dy`.
+    let georef = layout.georef.clone().unwrap_or(Georef::placeholder(rows)).squared(rows);
     let Georef { west, cell_width, cell_height, .. } = georef;
     let file = &mut output.file;
     writeln!(file, "ncols {columns}\nnrows {rows}")?;
@@ -41,17 +38,19 @@ fn create_esri(
     } else {
         writeln!(file, "dx {cell_width}\ndy {cell_height}")?;
     }
-    let marker = nodata::choose_marker(summary, Kind::F64).filter(|_| summary.any_missing);
+    // A header without a marker would make the default one mean "missing".
+    let needs_marker =
+        summary.any_missing || (summary.min..=summary.max).contains(&nodata::ESRI_DEFAULT);
+    let marker = if needs_marker { nodata::choose_marker(summary, Kind::F64) } else { None };
     if let Some(marker) = &marker {
         writeln!(file, "NODATA_value {marker}")?;
     }
-    let prj = Some(prj::Change::prepare(path, layout)?);
-    Ok(Box::new(Cells { kind: layout.kind, columns, separator: b' ', marker, prj }))
+    Ok(Box::new(Cells { kind: layout.kind, columns, separator: b' ', marker }))
 }
 
-fn create_csv(_: &Path, layout: &Layout, _: &Summary, _: &mut Output) -> Result<Box<dyn Encoder>> {
+fn create_csv(layout: &Layout, _: &Summary, _: &mut Output) -> Result<Box<dyn Encoder>> {
     let (columns, marker) = (layout.xyz()[0], Some("nan".to_owned()));
-    Ok(Box::new(Cells { kind: layout.kind, columns, separator: b',', marker, prj: None }))
+    Ok(Box::new(Cells { kind: layout.kind, columns, separator: b',', marker }))
 }
 
 struct Cells {
@@ -59,7 +58,6 @@ struct Cells {
     columns: usize,
     separator: u8,
     marker: Option<String>,
-    prj: Option<prj::Change>,
 }
 
 impl Encoder for Cells {
@@ -75,12 +73,6 @@ impl Encoder for Cells {
             output.file.write_all(&[if column == 0 { b'\n' } else { self.separator }])?;
         }
         Ok(())
-    }
-
-    fn finish(self: Box<Self>, output: &mut Output) -> Result<()> {
-        // A full disk must show before the projection of an older grid is replaced.
-        output.file.flush()?;
-        self.prj.map_or(Ok(()), prj::Change::commit)
     }
 }
 

@@ -1,3 +1,5 @@
+use camelot_rasters::misalignment;
+
 use super::*;
 
 pub const GRID: &str = "ncols 3\nnrows 2\nxllcorner 10\nyllcorner 20\ncellsize 0.5\n\
@@ -174,10 +176,11 @@ fn a_grid_saved_over_a_map_is_not_a_map() {
 #[test]
 fn maps_agree_within_a_thousandth_of_a_cell() {
     let a = map(Kind::U8, None).georef.unwrap();
-    assert!(a.agrees_with(&Georef { west: 500.009, north: 1000.019, ..a.clone() }));
-    assert!(!a.agrees_with(&Georef { west: 500.011, ..a.clone() }));
-    assert!(!a.agrees_with(&Georef { cell_height: 20.03, ..a.clone() }));
-    assert_eq!(a.to_string(), "upper-left corner (500, 1000), cells 10 by 20");
+    let agrees = |b: Georef, size| misalignment([("a", Some(&a)), ("b", Some(&b))], size).is_none();
+    assert!(agrees(Georef { west: 500.009, north: 1000.019, ..a.clone() }, [3, 2, 1]));
+    assert!(!agrees(Georef { west: 500.011, ..a.clone() }, [3, 2, 1]));
+    assert!(agrees(Georef { cell_height: 20.001, ..a.clone() }, [3, 100, 1]));
+    assert!(!agrees(Georef { cell_height: 20.001, ..a.clone() }, [3, 300, 1]));
 }
 
 #[test]

@@ -86,6 +86,7 @@ fn images_give_their_levels() {
         assert_eq!(reals(&read_all(&folder.path().join(name), Kind::F64).unwrap().1), expected);
     }
     gdal(&folder, "gdal_translate -ot Byte -b 1 -b 1 -b 1 -scale_3 0 1 0 2 in.asc d.png");
+    fs::remove_file(folder.path().join("d.png.aux.xml")).unwrap();
     let error = read_all(&folder.path().join("d.png"), Kind::U8).unwrap_err().to_string();
     assert!(error.contains("row 0, column 3 (from 0) is coloured"), "{error}");
 }
@@ -155,7 +156,7 @@ fn what_cannot_be_read_right_is_refused() {
         ("gdal_translate -a_ullr 0 0 37 42 in.asc", "south-up"),
         ("gdal_translate rotated.vrt", "rotated"),
         ("gdal_translate -gcp 0 0 1 1 -gcp 9 0 5 2 -gcp 0 9 2 7 in.asc", "control points"),
-        ("gdal_translate -ot Byte -co COMPRESS=JPEG in.asc", "JPEG compression cannot be read"),
+        ("gdal_translate -co APPEND_SUBDATASET=YES in.asc", "several images"),
         ("gdal_translate -ot CFloat32 in.asc", "complex numbers"),
         ("gdal_translate -of PNG -ot Byte in.asc", "not a sound TIFF"),
         ("gdal_create -outsize 40000 40000 -co SPARSE_OK=YES -co TILED=YES", "1600000000 values"),

@@ -15,7 +15,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use camelot_rasters::{Band, Error, Georef, Header, Kind, Layout, Look, Summary, create, open};
+use camelot_rasters::{
+    Animation, Band, Error, Georef, Header, Kind, Layout, Look, Summary, create, open,
+};
 use tempfile::TempDir;
 
 /// A path in a folder that lasts as long as the first value.
@@ -27,6 +29,7 @@ fn scratch(name: &str) -> (TempDir, PathBuf) {
 
 fn read_all(path: &Path, kind: Kind) -> Result<(Header, Band), Error> {
     let mut reader = open(path)?;
+    reader.first_band();
     let band = reader.read(reader.header().shape.iter().product(), kind)?;
     Ok((reader.header().clone(), band))
 }
@@ -40,7 +43,14 @@ fn load(name: &str, contents: impl AsRef<[u8]>, kind: Kind) -> Result<(Header, B
 }
 
 fn layout(shape: &[usize], kind: Kind) -> Layout {
-    Layout { shape: shape.to_vec(), components: None, kind, georef: None, look: Look::default() }
+    Layout {
+        shape: shape.to_vec(),
+        components: None,
+        kind,
+        georef: None,
+        look: Look::default(),
+        description: None,
+    }
 }
 
 /// Writes bands of two values, so that they straddle rows.

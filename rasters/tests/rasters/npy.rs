@@ -45,9 +45,9 @@ fn fortran_order_spans_several_blocks() {
 
 #[test]
 fn faults_name_their_place_and_cause() {
-    let with_nan = [0.0, 1.0, f32::NAN, 3.0].map(f32::to_le_bytes).concat();
+    let with_half = [0.0, 1.0, 0.5, 3.0].map(f32::to_le_bytes).concat();
     for (dtype, shape, data, expected) in [
-        ("<f4", "(2, 2)", &with_nan[..], "row 1, column 0 (from 0): NaN is not a whole number"),
+        ("<f4", "(2, 2)", &with_half[..], "row 1, column 0 (from 0): 0.5 is not a whole number"),
         ("|u1", "(2, 1, 1)", &[1, 200], "index [1, 0, 0]: 200 is not a whole number from -128"),
         ("<i2", "(2,)", &[0; 3], "the file is cut short: 3 bytes of values cannot fill shape [2]"),
         ("<f8", "(1000000000000,)", &[], "the file is cut short"),

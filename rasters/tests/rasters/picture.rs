@@ -122,12 +122,15 @@ fn slopes_that_face_north_west_are_lit() {
 fn an_animation_has_a_reduced_frame_for_each_grid() {
     let (_folder, path) = scratch("a.gif");
     let summary = Summary { min: 1.0, max: 9.0, any_missing: false };
-    let mut writer = create(&path, &layout(&[2000, 3000], Kind::U8), &summary).unwrap();
-    assert!(writer.next_frame(&summary, &Look::default()).is_err());
-    writer.write(&Band { values: vec![1; 6_000_000], missing: vec![] }).unwrap();
-    writer.next_frame(&summary, &Look::default()).unwrap();
-    writer.write(&Band { values: vec![9; 6_000_000], missing: vec![] }).unwrap();
-    writer.finish().unwrap();
+    let mut animation = Animation::create(&path).unwrap();
+    for value in [1, 9] {
+        animation.begin_frame(&layout(&[2000, 3000], Kind::U8), &summary).unwrap();
+        animation
+            .write_over(&Band { values: vec![value; 6_000_000], missing: vec![] }, &[])
+            .unwrap();
+        animation.end_frame().unwrap();
+    }
+    animation.publish().unwrap();
 
     let decoder = gif::Decoder::new(fs::File::open(path).unwrap()).unwrap();
     let width = usize::from(decoder.width());

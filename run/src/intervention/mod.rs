@@ -1,22 +1,23 @@
 //! Changes that are made to a run from outside, each at a step, so that they can be made again.
 
+mod pattern;
 mod shapes;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use camelot_rasters::Kind;
-use camelot_runtime::files::{Layer, model_of, numbers, read_model, sources_of};
+use camelot_runtime::files::{Layer, model_of, read_model, sources_of};
 use camelot_runtime::parameter;
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, Ty};
 use serde::{Deserialize, Serialize};
 
+pub use self::pattern::{Pattern, Values};
 use crate::error::{Error, Result};
 use crate::run::Run;
-
-const LARGEST_PATTERN: usize = 1 << 24;
+use crate::world::needs_metres;
 
 /// An entry of `--at`. Its text is the step and then the action's, as in `120 set p=0.5`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,17 +45,6 @@ pub enum Action {
     Rule { file: PathBuf, sources: Vec<(String, String)> },
 }
 
-/// A small grid of numbers.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Pattern {
-    /// Where it comes from, unless it is written out.
-    pub file: Option<PathBuf>,
-    /// Along x, y and z.
-    pub size: [usize; 3],
-    /// With x fastest. They are all finite.
-    pub values: Arc<[f64]>,
-}
-
 impl Intervention {
     /// Entries are the same if their texts are, whether or not their files have been read.
     pub fn texts(log: &[Intervention]) -> Vec<String> {
@@ -66,26 +56,6 @@ impl Intervention {
             Ok(each.action.check(&model)?.unwrap_or(model))
         };
         log.iter().try_fold(model.clone(), next).map(drop)
-    }
-}
-
-impl Pattern {
-    /// From any file that `--load` takes.
-    pub fn read(file: &Path) -> Result<Pattern> {
-        let mut reader = camelot_rasters::open(file)?;
-        let shape = reader.header().shape.clone();
-        let count = shape.iter().product();
-        if shape.len() > 3 || count > LARGEST_PATTERN {
-            return Err(Error::at(file)(format!(
-                "a stamp has up to 3 axes and {LARGEST_PATTERN} cells"
-            )));
-        }
-        let values = numbers(Ty::F64, &reader.read(count, Kind::F64)?.values, &[]).into_iter();
-        Ok(Pattern {
-            file: Some(file.into()),
-            size: camelot_rasters::xyz(&shape),
-            values: values.map(|value| if value.is_finite() { value } else { 0.0 }).collect(),
-        })
     }
 }
 
@@ -131,11 +101,7 @@ impl Action {
         };
         match self {
             Action::Set { name, value } => {
-                let (ty, slots) = parameter(model, name)?;
-                if value.split(',').count() != slots.len() {
-                    return Err(Error::Fault(format!("`{name}` takes {} value(s)", slots.len())));
-                }
-                value.split(',').try_for_each(|number| bits(name, ty, number).map(drop))?
+                check_numbers(model, name, &value.split(',').collect::<Vec<_>>())?
             }
             Action::Brush { name, value, path, .. } => {
                 bits(name, Layer::find(model, name)?.ty, value)?;
@@ -146,10 +112,10 @@ impl Action {
                 axes(ranges.len())?
             }
             Action::Stamp { name, corner, pattern } => {
-                let ty = Layer::find(model, name)?.ty;
-                let is_lost =
-                    |&&value: &&f64| ty.is_integer() && ty.to_f64(ty.of_f64(value)) != value;
-                if let Some(value) = pattern.values.iter().find(is_lost) {
+                let (ty, values) = (Layer::find(model, name)?.ty, &pattern.values);
+                if let Some(lost) = (0..values.len()).find(|&at| values.converted(at, ty).is_none())
+                {
+                    let value = values.show(lost);
                     return Err(Error::Fault(format!("`{name}`: `{ty}` cannot hold {value}")));
                 }
                 axes(corner.len())?
@@ -169,6 +135,16 @@ impl Action {
     }
 }
 
+/// Refuses numbers that the parameter cannot take.
+pub(crate) fn check_numbers(model: &Model, name: &str, numbers: &[impl AsRef<str>]) -> Result {
+    let (ty, slots) = parameter(model, name)?;
+    if numbers.len() != slots.len() {
+        let (wanted, given) = (slots.len(), numbers.len());
+        return Err(Error::Fault(format!("`{name}` takes {wanted} value(s), not {given}")));
+    }
+    numbers.iter().try_for_each(|number| bits(name, ty, number.as_ref()).map(drop))
+}
+
 fn bits(name: &str, ty: Ty, number: &str) -> Result<Bits> {
     ty.parse(number).map_err(|cause| Error::Fault(format!("`{name}`: {cause}")))
 }
@@ -176,35 +152,64 @@ fn bits(name: &str, ty: Ty, number: &str) -> Result<Bits> {
 impl Run {
     pub(crate) fn carry_out(&mut self, action: &Action) -> Result {
         let (model, size) = (self.simulation.model().clone(), self.size());
-        let (name, value, runs) = match action {
+        let written = match action {
             Action::Set { name, value } => {
+                if self.simulation.is_driven(name) {
+                    self.warn(format!(
+                        "`{action}` lasts for one step, since a series drives `{name}`"
+                    ));
+                }
                 return Ok(self.simulation.set(name, &value.split(',').collect::<Vec<_>>())?);
             }
             Action::Rule { .. } => {
                 return action.check(&model)?.map_or(Ok(()), |next| self.change_rule(next));
             }
             Action::Stamp { name, corner, pattern } => {
-                let layer = Layer::find(&model, name)?;
-                for (first, values) in shapes::stamp(size, corner, pattern) {
-                    let values = values.iter().map(|&value| layer.ty.of_f64(value));
-                    layer.write(&mut self.simulation, first, values)?;
+                let (layer, mut written) = (Layer::find(&model, name)?, 0);
+                for (first, places) in shapes::stamp(size, corner, pattern) {
+                    let values =
+                        places.map(|at| pattern.values.converted(at, layer.ty).unwrap_or(0));
+                    written += layer.write(&mut self.simulation, first, values)?;
                 }
-                return Ok(self.simulation.refresh_regions()?);
+                written
             }
             Action::Brush { name, value, radius, path } => {
-                (name, value, shapes::stroke(size, path, *radius))
+                self.paint(name, value, shapes::stroke(size, path, *radius))?
             }
-            Action::Fill { name, value, ranges } => (name, value, shapes::block(size, ranges)),
+            Action::Fill { name, value, ranges } => {
+                self.paint(name, value, shapes::block(size, ranges))?
+            }
         };
-        let layer = Layer::find(&model, name)?;
-        let value = bits(name, layer.ty, value)?;
-        for cells in runs {
-            layer.write(&mut self.simulation, cells.start, cells.map(|_| value))?;
+        if written == 0 {
+            let (text, size) = (action.to_string(), model.show_size(size));
+            let place = if self.simulation.world().masked { "domain" } else { "grid" };
+            let step = self.step();
+            self.warn(format!(
+                "`--at '{step} {text:.60}'` touches no cell of the {place} of {size}"
+            ));
         }
         Ok(self.simulation.refresh_regions()?)
     }
 
+    /// Gives the number of cells that it has set.
+    fn paint(&mut self, name: &str, value: &str, runs: Vec<Range<usize>>) -> Result<usize> {
+        let layer = Layer::find(self.simulation.model(), name)?;
+        let (value, mut written) = (bits(name, layer.ty, value)?, 0);
+        for cells in runs {
+            written += layer.write(&mut self.simulation, cells.start, cells.map(|_| value))?;
+        }
+        Ok(written)
+    }
+
     fn change_rule(&mut self, model: Arc<Model>) -> Result {
+        if let Some(refusal) = &self.unit_refusal
+            && needs_metres(&model, &self.settings)
+        {
+            return Err(Error::Fault(refusal.clone()));
+        }
+        for name in self.simulation.series_unfit_for(&model) {
+            self.warn(format!("the series of `{name}` ends here, since the new rule lacks that parameter or changes its type"));
+        }
         let (old, mut world) = (self.simulation.model().clone(), self.simulation.world().clone());
         let was_loaded = |name: &str| old.substate(name).is_some_and(|index| world.loaded[index]);
         let loaded = model.substates.iter().map(|substate| was_loaded(&substate.name)).collect();
@@ -213,7 +218,7 @@ impl Run {
             world.boundary = carpet_lang::World::new(&model, world.size).boundary;
         }
         camelot_runtime::files::Clock::new(&model, self.settings.clock.as_deref())?;
-        self.checkpoints.wait(&mut self.simulation, &self.scheduler)?;
+        self.finish_checkpoint()?;
         self.simulation.replace_model(model, world, &std::env::temp_dir())?;
         // The speeds and the plan were those of the old rule.
         if self.is_settled {

@@ -59,21 +59,22 @@ fn squared_distance(cell: Point, from: Point, to: Point) -> f64 {
     dot(gap, gap)
 }
 
-/// The first cell and the values of each run that is not 0.
-pub fn stamp<'a>(
+/// For each run of values that are not 0, its first cell and its places in the pattern.
+pub fn stamp(
     size: [usize; 3],
     corner: &[i32],
-    pattern: &'a Pattern,
-) -> Vec<(usize, &'a [f64])> {
+    pattern: &Pattern,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
     let (low, extent) = (point(corner.iter().copied()), pattern.size.map(|it| it as i64));
-    let mut runs = Vec::new();
-    for (xs, [y, z], row) in rows(size, low, [0, 1, 2].map(|axis| low[axis] + extent[axis] - 1)) {
-        let start = xs.start - low[0] + extent[0] * (y - low[1] + extent[1] * (z - low[2]));
-        let mut first = (row + xs.start) as usize;
-        for run in pattern.values[start as usize..][..xs.count()].split(|&value| value == 0.0) {
-            runs.extend((!run.is_empty()).then_some((first, run)));
-            first += run.len() + 1;
-        }
-    }
-    runs
+    let high = [0, 1, 2].map(|axis| low[axis] + extent[axis] - 1);
+    rows(size, low, high).flat_map(move |(xs, [y, z], row)| {
+        let start =
+            (xs.start - low[0] + extent[0] * (y - low[1] + extent[1] * (z - low[2]))) as usize;
+        let (first, end, mut next) = ((row + xs.start) as usize, start + xs.count(), start);
+        std::iter::from_fn(move || {
+            let from = (next..end).find(|&at| pattern.values.number(at) != 0.0)?;
+            next = (from..end).find(|&at| pattern.values.number(at) == 0.0).unwrap_or(end);
+            Some((first + from - start, from..next))
+        })
+    })
 }

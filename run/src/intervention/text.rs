@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::{Action, Intervention, Pattern};
+use super::{Action, Intervention, Pattern, Values};
 use crate::error::{Error, Result};
 use crate::values::named;
 
@@ -81,16 +81,12 @@ fn list<T: FromStr>(text: &str, separator: char) -> Option<Vec<T>> {
 /// Commas part cells, semicolons rows, and bars planes.
 fn written_out(text: &str) -> Option<Pattern> {
     let planes = text.split('|').map(|plane| plane.split(';').map(|row| list(row, ',')).collect());
-    let planes: Vec<Vec<Vec<f64>>> = planes.collect::<Option<_>>()?;
+    let planes: Vec<Vec<Vec<String>>> = planes.collect::<Option<_>>()?;
     let size = [planes[0][0].len(), planes[0].len(), planes.len()];
     let is_even =
         planes.iter().all(|it| it.len() == size[1] && it.iter().all(|row| row.len() == size[0]));
-    let values = planes.concat().concat();
-    (is_even && values.iter().all(|value| value.is_finite())).then(|| Pattern {
-        file: None,
-        size,
-        values: values.into(),
-    })
+    let values = Values::parse(&planes.concat().concat())?;
+    is_even.then_some(Pattern { file: None, size, values })
 }
 
 fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
@@ -117,14 +113,13 @@ impl Display for Action {
             }
             Action::Stamp { name, corner, pattern: Pattern { file, size, values } } => {
                 write!(f, "stamp {name} {} ", joined(corner, ","))?;
-                let rows =
-                    |plane: &[f64]| joined(plane.chunks(size[0]).map(|row| joined(row, ",")), ";");
-                match file {
-                    Some(file) => file.display().fmt(f),
-                    None => {
-                        write!(f, "[{}]", joined(values.chunks(size[0] * size[1]).map(rows), "|"))
-                    }
+                if let Some(file) = file {
+                    return file.display().fmt(f);
                 }
+                let texts: Vec<_> = (0..values.len()).map(|index| values.show(index)).collect();
+                let rows =
+                    |plane: &[_]| joined(plane.chunks(size[0]).map(|it| joined(it, ",")), ";");
+                write!(f, "[{}]", joined(texts.chunks(size[0] * size[1]).map(rows), "|"))
             }
             Action::Rule { file, .. } => write!(f, "rule {}", file.display()),
         }

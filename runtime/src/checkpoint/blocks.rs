@@ -15,6 +15,9 @@ const BEST_RATIO: u64 = 256;
 /// The two lengths and the digest.
 const HEAD: usize = 32;
 
+/// The number that all blocks of records and attachments have.
+const CHAINED: usize = usize::MAX;
+
 pub type Digest = [u8; 16];
 
 /// The blocks of cells, which count from 0. The header is one more, before them.
@@ -70,6 +73,12 @@ pub fn seal(number: usize, content: &[u8], fingerprint: Digest) -> Vec<u8> {
     [lengths.map(u64::to_le_bytes).as_flattened(), &digest, stored].concat()
 }
 
+/// A block of a chain, as it stands in the file.
+pub fn seal_chained(previous: u64, content: &[u8]) -> Vec<u8> {
+    let content = [&previous.to_le_bytes(), content].concat();
+    seal(CHAINED, &content, fingerprint(CHAINED, &content))
+}
+
 fn digest([stored, full]: [u64; 2], number: usize, content: &[u8]) -> Digest {
     let (mut digest, numbers) = ([0; 16], [stored, full, number as u64].map(u64::to_le_bytes));
     blake3::Hasher::new()
@@ -99,7 +108,7 @@ impl Blocks {
         }
         block.resize(HEAD + stored as usize, 0);
         let (head, content) = block.split_at_mut(HEAD);
-        let read = self.file.read_exact_at(content, offset + HEAD as u64);
+        let read = self.file.read_exact_at(content, offset.saturating_add(HEAD as u64));
         match read.is_ok() && digest(lengths, number, content) == head[16..] {
             true => Ok(block),
             false => Err(self.damage(number)),
@@ -119,8 +128,28 @@ impl Blocks {
         }
     }
 
+    /// Gives the content of each block of a chain, from its first to the one at `last`.
+    pub fn read_chain(&self, last: u64, mut take: impl FnMut(&[u8])) -> Result<()> {
+        // The blocks are read twice, so that no more than one is held.
+        let mut offsets = vec![last];
+        while let Some(&offset @ 1..) = offsets.last() {
+            let previous = self.read(CHAINED, &mut { offset })?.first_chunk().copied();
+            let previous = previous.map(u64::from_le_bytes).filter(|&it| it < offset);
+            offsets.push(previous.ok_or_else(|| self.damage(CHAINED))?);
+        }
+        for mut offset in offsets.into_iter().rev().skip(1) {
+            take(&self.read(CHAINED, &mut offset)?[8..]);
+        }
+        Ok(())
+    }
+
     pub fn damage(&self, number: usize) -> Error {
-        let mut cause = format!("the checkpoint is damaged or cut short at block {number}");
+        let place = if number == CHAINED {
+            "a block of its records".into()
+        } else {
+            format!("block {number}")
+        };
+        let mut cause = format!("the checkpoint is damaged or cut short at {place}");
         let previous = super::previous(&self.path);
         if super::Checkpoint::is_one(&previous) {
             cause += &format!("; the one before it is {}", previous.display());

@@ -1,10 +1,17 @@
 //! A run at one step, in one file that does not depend on nodes, threads or kernels.
 //!
-//! Format 1 is [`MAGIC`], the version as four bytes, and then blocks. The first block is the
-//! [`Header`] in JSON. Then, for each band of `band_cells` cells, there is a block for each field
-//! in its declared type, and one for the mask if there is a domain. A block is its stored length
-//! and its full length, of eight bytes each; 16 bytes of the BLAKE3 hash of those, its number and
-//! its content; and the content, in LZ4 if it is shorter than in full. All is little-endian.
+//! A file is [`MAGIC`], its format as four bytes, and then blocks. A block is its stored length and
+//! its full length, of eight bytes each; 16 bytes of the BLAKE3 hash of those, its number and its
+//! content; and the content, in LZ4 if it is shorter than in full. All is little-endian.
+//!
+//! Block 0 is the [`Header`] in JSON. After it, for each band of `band_cells` cells, there is a
+//! block for each field in its declared type, and one for the mask if there is a domain.
+//!
+//! In format 1, the header is the first block and holds the records. Format 2 has the header's
+//! offset, of eight bytes, before the blocks, and keeps records and attachments in chains: each of
+//! their blocks starts with the offset of the one before it, or 0. Where the records are most of
+//! a file, the next checkpoint appends only their new points, a header and the cells, and then
+//! changes that first offset.
 
 mod blocks;
 mod pack;
@@ -26,13 +33,15 @@ use self::blocks::{Blocks, Layout};
 pub use self::pack::{Packing, Piece};
 pub use self::save::{Label, Saved, Saver};
 use crate::error::{Result, at};
-use crate::files::model_of;
+use crate::files::{AnimationState, model_of};
 use crate::recovery::Origin;
 use crate::simulation::Simulation;
-use crate::steering::Logbook;
+use crate::steering::{FileJournal, Logbook, Record};
 
 const MAGIC: &[u8; 8] = b"CAMELOT\x1a";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// Where the header's offset stands, or in format 1 the header.
+const ROOT: u64 = 12;
 const BAND_CELLS: usize = 1 << 18;
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +54,15 @@ struct Header {
     /// The front end's own.
     settings: serde_json::Value,
     band_cells: usize,
+    #[serde(default)]
+    animations: Vec<AnimationState>,
+    #[serde(default)]
+    journal: Option<FileJournal>,
+    /// The offset of the last block of each chain.
+    #[serde(default)]
+    records: Vec<(String, u64)>,
+    #[serde(default)]
+    attachments: Vec<u64>,
 }
 
 /// A checkpoint whose header has been read.
@@ -98,17 +116,21 @@ impl Checkpoint {
     }
 
     fn read(blocks: Blocks, known: Option<Arc<Model>>) -> Result<Checkpoint> {
-        let (mut version, mut start) = ([0; 4], MAGIC.len() as u64 + 4);
+        let mut numbers = [0; 12];
         blocks
             .file
-            .read_exact_at(&mut version, MAGIC.len() as u64)
+            .read_exact_at(&mut numbers, MAGIC.len() as u64)
             .map_err(|_| blocks.damage(0))?;
-        let version = u32::from_le_bytes(version);
-        if version != VERSION {
-            return Err(blocks.refusal(&format!(
-                "it has format {version}, so it is damaged or from a later camelot"
-            )));
-        }
+        let [a, b, c, d, offset @ ..] = numbers;
+        let mut start = match u32::from_le_bytes([a, b, c, d]) {
+            1 => ROOT,
+            VERSION => u64::from_le_bytes(offset),
+            version => {
+                return Err(blocks.refusal(&format!(
+                    "it has format {version}, so it is damaged or from a later camelot"
+                )));
+            }
+        };
         let header = serde_json::from_slice::<Header>(&blocks.read(0, &mut start)?).ok();
         let header =
             header.filter(|header| header.band_cells > 0).ok_or_else(|| blocks.damage(0))?;
@@ -143,18 +165,45 @@ impl Checkpoint {
         &self.header.settings
     }
 
+    pub fn animations(&self) -> &[AnimationState] {
+        &self.header.animations
+    }
+
+    pub fn file_journal(&self) -> Option<&FileJournal> {
+        self.header.journal.as_ref()
+    }
+
+    /// Those of its [`Label`].
+    pub fn attachments(&self) -> Result<Vec<Vec<u8>>> {
+        let read = |&last: &u64| {
+            let mut bytes = Vec::new();
+            self.stored.blocks.read_chain(last, |piece| bytes.extend_from_slice(piece))?;
+            Ok(bytes)
+        };
+        self.header.attachments.iter().map(read).collect()
+    }
+
     /// Makes a new simulation of its model and world the run that it was. No file is touched until
     /// [`Simulation::reopen_files`].
     pub fn restore(self, simulation: &mut Simulation) -> Result<()> {
-        let damage = self.stored.blocks.damage(0);
-        simulation.fill(Origin::Checkpoint(self.stored.clone()), |to| self.stored.load(to))?;
-        simulation.helm.restore(&simulation.model, self.header.logbook).ok_or(damage)?;
+        let (stored, logbook) = self.into_parts()?;
+        simulation.fill(Origin::Checkpoint(stored.clone()), |to| stored.load(to))?;
+        simulation
+            .helm
+            .restore(&simulation.model, logbook)
+            .ok_or_else(|| stored.blocks.damage(0))?;
         simulation.timing.first_step = simulation.step();
         Ok(())
     }
 
-    pub(crate) fn into_parts(self) -> (Stored, Logbook) {
-        (self.stored, self.header.logbook)
+    pub(crate) fn into_parts(self) -> Result<(Stored, Logbook)> {
+        let mut logbook = self.header.logbook;
+        for (name, last) in self.header.records {
+            let mut record = Record::default();
+            self.stored.blocks.read_chain(last, |points| record.extend_packed(points))?;
+            logbook.records.push((name, record));
+        }
+        Ok((self.stored, logbook))
     }
 
     /// Whether a checkpoint could go there without taking the place of any file.
@@ -162,8 +211,9 @@ impl Checkpoint {
         !path.exists() && !previous(path).exists()
     }
 
-    /// Removes a checkpoint and the one before it.
+    /// Removes a checkpoint, the one before it and their journal.
     pub fn remove(path: &Path) {
+        let _ = std::fs::remove_file(FileJournal::beside(path));
         let files = [path.into(), previous(path)].into_iter();
         files
             .filter(|file| Checkpoint::is_one(file))

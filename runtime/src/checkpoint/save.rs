@@ -12,15 +12,16 @@ use camelot_rasters::Georef;
 
 use super::blocks::Layout;
 use super::pack::{Packing, Piece};
-use super::writer::{self, Delivery, Destination, Written, stopped};
+use super::writer::{self, Content, Delivery, Destination, Written, stopped};
 use super::{BAND_CELLS, Header, Snapshot};
 use crate::cluster::{Order, thread_seconds};
 use crate::command::{Command, Work};
 use crate::error::Result;
-use crate::files::sources_of;
+use crate::files::{AnimationState, sources_of};
 use crate::geometry::Partition;
 use crate::pool::spawn;
 use crate::simulation::Simulation;
+use crate::steering::FileJournal;
 
 /// The most bytes of cells that are fetched at once.
 const WINDOW: f64 = 16e6;
@@ -30,6 +31,10 @@ const WINDOW: f64 = 16e6;
 pub struct Label {
     pub georef: Option<Georef>,
     pub settings: serde_json::Value,
+    /// What is too large for `settings`.
+    pub attachments: Vec<Arc<Vec<u8>>>,
+    pub animations: Vec<AnimationState>,
+    pub journal: Option<FileJournal>,
 }
 
 /// A checkpoint that is whole on the disk.
@@ -154,6 +159,9 @@ impl Simulation {
 
     fn open(&mut self, destination: &Destination, label: &Label) -> Result<()> {
         self.saver.abandon();
+        if let Destination::Named(_) = destination {
+            self.sync_files()?;
+        }
         let header = Header {
             sources: sources_of(&self.model),
             world: self.world.clone(),
@@ -161,6 +169,10 @@ impl Simulation {
             logbook: self.helm.logbook(&self.model)?,
             settings: label.settings.clone(),
             band_cells: BAND_CELLS,
+            animations: label.animations.clone(),
+            journal: label.journal.clone(),
+            records: Vec::new(),
+            attachments: Vec::new(),
         };
         let fields = self.model.field_count() + usize::from(self.world.masked);
         let layout = Layout { cells: self.cell_count(), band_cells: BAND_CELLS, fields };
@@ -170,9 +182,9 @@ impl Simulation {
         let is_untouched = (0..fields).map(|field| last.is_some() && !touched[field]).collect();
         let (deliveries, inbox) = sync_channel(1);
         let (target, earlier) = (destination.clone(), last.clone());
+        let content = Content { header, attachments: label.attachments.clone(), layout };
         let writer = spawn(move || {
-            let written =
-                writer::write(&target, (&header, layout), earlier.as_deref(), inbox.into_iter());
+            let written = writer::write(&target, content, earlier.as_deref(), inbox.into_iter());
             (written, thread_seconds())
         })?;
         let (Destination::Named(path) | Destination::Scratch(path)) = destination.clone();

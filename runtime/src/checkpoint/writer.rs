@@ -1,16 +1,30 @@
 //! Puts a checkpoint's pieces into its file, on a thread of its own.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter, Write};
+use std::fs::{self, File};
+use std::io;
 use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::blocks::{Blocks, Digest, Layout, fingerprint, seal};
+use camelot_rasters::Output;
+
+use super::blocks::{Blocks, Digest, Layout, fingerprint, seal, seal_chained};
 use super::pack::Piece;
-use super::{Header, MAGIC, Stored, VERSION, previous};
+use super::{Checkpoint, Header, MAGIC, ROOT, Stored, VERSION, previous};
 use crate::error::{Error, Result, at};
-use crate::files::real_path;
+use crate::steering::Record;
+
+/// Records of fewer bytes than this cost less to write again than a sync does.
+const WORTH_APPENDING: u64 = 1 << 18;
+const ATTACHMENT_BLOCK: usize = 1 << 20;
+
+/// All of a checkpoint but its cells.
+pub struct Content {
+    pub header: Header,
+    pub attachments: Vec<Arc<Vec<u8>>>,
+    pub layout: Layout,
+}
 
 /// Some blocks, with all the pieces that there are of them.
 pub type Delivery = (Range<usize>, Vec<Piece>);
@@ -20,6 +34,14 @@ pub struct Written {
     pub stored: Stored,
     offsets: Vec<u64>,
     pub fingerprints: Vec<Digest>,
+    records: Vec<Chain>,
+}
+
+/// How much of a record a file has.
+#[derive(Clone, Copy, Default)]
+struct Chain {
+    points: usize,
+    last_block: u64,
 }
 
 /// Where a checkpoint goes.
@@ -31,29 +53,32 @@ pub enum Destination {
     Scratch(PathBuf),
 }
 
-/// `None` if the deliveries end early, or `last` has been damaged. No file is left then.
+/// `None` if the deliveries end early, or `last` has been damaged. The file is then as it was.
 pub fn write(
     destination: &Destination,
-    (header, layout): (&Header, Layout),
+    Content { mut header, attachments, layout }: Content,
     last: Option<&Written>,
     deliveries: impl Iterator<Item = Delivery>,
 ) -> Result<Option<Written>> {
     let (Destination::Named(path) | Destination::Scratch(path)) = destination;
-    let (file, draft) = match destination {
-        Destination::Named(path) => Draft::create(path).map(|(file, draft)| (file, Some(draft))),
-        Destination::Scratch(folder) => tempfile::tempfile_in(folder).map(|file| (file, None)),
+    let extended = last.filter(|last| last.is_worth_extending(path));
+    let mut file = match extended {
+        Some(last) => Ok(Appender { blocks: last.stored.blocks.clone(), draft: None }),
+        None => Appender::create(destination),
     }
     .map_err(at(path))?;
-    let mut out = BufWriter::new(&file);
-    let mut length = 0;
-    let mut append = |bytes: &[u8]| -> Result<u64> {
-        out.write_all(bytes).map_err(at(path))?;
-        length += bytes.len() as u64;
-        Ok(length - bytes.len() as u64)
-    };
-    append(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-    let text = serde_json::to_vec(header).map_err(|error| at(path)(error.into()))?;
-    append(&seal(0, &text, fingerprint(0, &text)))?;
+    let mut records = extended.map(|last| last.records.clone()).unwrap_or_default();
+    records.resize(header.logbook.records.len(), Chain::default());
+    for ((name, record), chain) in header.logbook.records.iter().zip(&mut records) {
+        let new = record.chunks_from(chain.points).map(|chunk| chunk.as_flattened());
+        *chain = Chain { points: record.len(), last_block: file.extend(chain.last_block, new)? };
+        header.records.push((name.clone(), chain.last_block));
+    }
+    for attachment in attachments {
+        header.attachments.push(file.extend(0, attachment.chunks(ATTACHMENT_BLOCK))?);
+    }
+    let text = serde_json::to_vec(&header).map_err(|error| at(path)(error.into()))?;
+    let header_offset = file.append(&seal(0, &text, fingerprint(0, &text)))?;
     let (mut offsets, mut fingerprints) = (Vec::new(), Vec::new());
     for (blocks, mut pieces) in deliveries {
         pieces.sort_by_key(|piece| (piece.block, piece.first));
@@ -64,18 +89,98 @@ pub fn write(
                 return Ok(None);
             };
             fingerprints.push(print);
-            offsets.push(append(&sealed)?);
+            offsets.push(file.append(&sealed)?);
         }
     }
     if offsets.len() < layout.count() {
         return Ok(None);
     }
-    out.flush().map_err(at(path))?;
-    drop(out);
-    draft.map_or(Ok(()), |draft| draft.commit(&file)).map_err(at(path))?;
-    let blocks = Blocks { path: path.clone(), file: Arc::new(file), length };
+    let blocks = file.commit(header_offset, destination).map_err(at(path))?;
     let stored = Stored { blocks, layout, start: offsets[0] };
-    Ok(Some(Written { stored, offsets, fingerprints }))
+    Ok(Some(Written { stored, offsets, fingerprints, records }))
+}
+
+impl Written {
+    /// Writing all the records at each checkpoint would take time in the square of the steps. So a
+    /// file that is mostly records is added to, until it is twice their size.
+    fn is_worth_extending(&self, path: &Path) -> bool {
+        let blocks = &self.stored.blocks;
+        let points: usize = self.records.iter().map(|chain| chain.points).sum();
+        let bytes = (points * Record::POINT_BYTES) as u64;
+        let is_still_there = || {
+            let (found, ours) = (fs::metadata(path).ok()?, blocks.file.metadata().ok()?);
+            Some((found.dev(), found.ino(), found.len()) == (ours.dev(), ours.ino(), blocks.length))
+        };
+        bytes >= WORTH_APPENDING && blocks.length < 2 * bytes && is_still_there() == Some(true)
+    }
+}
+
+/// A checkpoint in the making.
+struct Appender {
+    blocks: Blocks,
+    /// If it is a new file that is to take a name.
+    draft: Option<Output>,
+}
+
+impl Appender {
+    fn create(destination: &Destination) -> io::Result<Appender> {
+        let (path, file, draft): (_, File, _) = match destination {
+            Destination::Named(path) => {
+                let draft = Output::create(path)?;
+                (path, draft.file.get_ref().try_clone()?, Some(draft))
+            }
+            Destination::Scratch(folder) => (folder, tempfile::tempfile_in(folder)?, None),
+        };
+        file.write_all_at(&[&MAGIC[..], &VERSION.to_le_bytes()].concat(), 0)?;
+        Ok(Appender {
+            blocks: Blocks { path: path.clone(), file: file.into(), length: ROOT + 8 },
+            draft,
+        })
+    }
+
+    /// Gives the block's offset.
+    fn append(&mut self, sealed: &[u8]) -> Result<u64> {
+        let Blocks { path, file, length } = &mut self.blocks;
+        file.write_all_at(sealed, *length).map_err(at(path))?;
+        Ok(std::mem::replace(length, *length + sealed.len() as u64))
+    }
+
+    /// Adds to the chain that ends at `last`, and gives its new end.
+    fn extend<'a>(&mut self, last: u64, pieces: impl Iterator<Item = &'a [u8]>) -> Result<u64> {
+        let mut pieces = pieces.filter(|piece| !piece.is_empty());
+        pieces.try_fold(last, |previous, piece| self.append(&seal_chained(previous, piece)))
+    }
+
+    fn commit(self, header_offset: u64, destination: &Destination) -> io::Result<Blocks> {
+        let file = &self.blocks.file;
+        let point_to_header = || file.write_all_at(&header_offset.to_le_bytes(), ROOT);
+        match (self.draft, destination) {
+            (None, Destination::Scratch(_)) => point_to_header()?,
+            (None, Destination::Named(_)) => {
+                file.sync_data()?;
+                point_to_header()?;
+                file.sync_data()?;
+            }
+            (Some(mut draft), _) => {
+                point_to_header()?;
+                draft.sync()?;
+                keep_as_previous(draft.target());
+                draft.commit()?;
+            }
+        }
+        Ok(self.blocks)
+    }
+}
+
+/// Where there are no hard links, the checkpoint is still replaced in one step.
+fn keep_as_previous(checkpoint: &Path) {
+    if Checkpoint::is_one(checkpoint) {
+        let previous = previous(checkpoint);
+        if Checkpoint::is_one(&previous) {
+            let _ = fs::remove_file(&previous);
+        }
+        let _ = fs::hard_link(checkpoint, &previous);
+    }
 }
 
 fn assemble(
@@ -98,54 +203,6 @@ fn assemble(
         last.fingerprints[block],
         last.stored.blocks.sealed(block + 1, last.offsets[block]).ok()?,
     ))
-}
-
-/// A checkpoint in the making. Its name is always the same, so that what a killed run has left
-/// goes with the next one.
-struct Draft {
-    path: Option<PathBuf>,
-    target: PathBuf,
-}
-
-impl Draft {
-    fn create(target: &Path) -> io::Result<(File, Draft)> {
-        use std::os::unix::fs::OpenOptionsExt;
-        let target = real_path(target);
-        let name = target.file_name().unwrap_or_default().to_string_lossy();
-        let path = target.with_file_name(format!(".{name}.part"));
-        let mut options = File::options();
-        let file = options
-            .read(true)
-            .write(true)
-            .create(true)
-            .custom_flags(libc::O_NOFOLLOW)
-            .open(&path)?;
-        // Some file systems of clusters have no locks.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(io::Error::other("another run is writing this checkpoint"));
-        }
-        file.set_len(0)?;
-        Ok((file, Draft { path: Some(path), target }))
-    }
-
-    fn commit(mut self, file: &File) -> io::Result<()> {
-        // It must outlive a power cut.
-        file.sync_data()?;
-        if super::Checkpoint::is_one(&self.target) {
-            let previous = previous(&self.target);
-            // Where there are no hard links, the file is still replaced in one step.
-            let _ = (fs::remove_file(&previous), fs::hard_link(&self.target, &previous));
-        }
-        self.path.iter().try_for_each(|path| fs::rename(path, &self.target))?;
-        self.path = None;
-        Ok(())
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        let _ = self.path.as_ref().map(fs::remove_file);
-    }
 }
 
 pub fn stopped() -> Error {

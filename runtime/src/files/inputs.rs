@@ -1,52 +1,24 @@
-//! Loads substates, and settles which cells lie outside the domain.
+//! Opens the files that substates are loaded from, and checks that they go together.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use camelot_rasters::{Band, Georef, Reader};
+use camelot_rasters::{Band, Georef, Reader, file_and_part, misalignment};
+use carpet_lang::World;
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, World};
 
-use super::{Layer, bands};
+use super::Layer;
 use crate::error::{Result, refuse};
-use crate::recovery::Origin;
-use crate::simulation::Simulation;
 
 /// Files whose headers have been read and found to go together.
-pub struct Inputs(Vec<Input>);
+pub struct Inputs(pub(super) Vec<Input>);
 
-struct Input {
-    layer: Layer,
-    path: PathBuf,
-    reader: Reader,
+pub(super) struct Input {
+    pub layer: Layer,
+    /// With its band, if one was chosen.
+    pub path: PathBuf,
+    pub reader: Reader,
     size: [usize; 3],
-}
-
-/// What the user has said about NODATA.
-#[derive(Clone, Debug, Default)]
-pub struct Nodata {
-    /// The layer whose NODATA cells lie outside the domain.
-    pub domain: Option<String>,
-    /// Layers whose NODATA cells are ordinary ones, with their value.
-    pub values: Vec<(String, String)>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct NodataCounts {
-    pub outside: usize,
-    /// For each layer that has any, the NODATA cells within the domain, and the value they got.
-    pub filled: Vec<(String, usize, String)>,
-}
-
-/// What a layer's NODATA cells mean.
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    Domain,
-    /// They lie outside if all such layers agree.
-    Voter,
-    /// A voter whose marker is 0, which is simply that value.
-    Zero,
-    Filled(Bits),
 }
 
 impl Inputs {
@@ -64,37 +36,22 @@ impl Inputs {
                     path.display()
                 ));
             }
-            let differ = |other: &Input, what: &str, theirs: String, ours: String| {
-                refuse(format!(
-                    "the layers differ in {what}: {} has {theirs}, {} has {ours}",
-                    other.path.display(),
-                    path.display()
-                ))
-            };
-            for other in inputs.rasters().filter(|_| !input.reader.header().is_pattern) {
-                if other.size != input.size {
-                    return differ(
-                        other,
-                        "size",
-                        model.show_size(other.size),
-                        model.show_size(input.size),
-                    );
-                }
-                if let (Some(theirs), Some(ours)) =
-                    (&other.reader.header().georef, &input.reader.header().georef)
-                    && !theirs.agrees_with(ours)
-                {
-                    return differ(
-                        other,
-                        "origin or cell size",
-                        theirs.to_string(),
-                        ours.to_string(),
-                    );
+            if !input.reader.header().is_pattern {
+                for other in inputs.rasters() {
+                    let names = [other, &input].map(|it| it.path.display().to_string());
+                    check_alignment(model, [other.place(&names[0]), input.place(&names[1])])?;
                 }
             }
             inputs.0.push(input);
         }
         Ok(inputs)
+    }
+
+    pub(crate) fn reopen(model: &Model, files: &[(String, PathBuf)]) -> Result<Inputs> {
+        match files.iter().find(|(_, path)| !file_and_part(path).0.is_file()) {
+            Some((_, path)) => refuse(format!("{} cannot be read again", path.display())),
+            None => Inputs::open(model, files),
+        }
     }
 
     fn rasters(&self) -> impl Iterator<Item = &Input> {
@@ -114,8 +71,37 @@ impl Inputs {
 
     /// One with a coordinate system, if any has.
     pub fn georef(&self) -> Option<&Georef> {
-        let all = self.0.iter().filter_map(|input| input.reader.header().georef.as_ref());
-        all.min_by_key(|georef| (georef.crs.is_none(), georef.geo_keys.is_none()))
+        self.map().map(|(_, georef)| georef)
+    }
+
+    fn map(&self) -> Option<(&Input, &Georef)> {
+        let all = self.0.iter().filter_map(|it| Some((it, it.reader.header().georef.as_ref()?)));
+        all.min_by_key(|(_, map)| {
+            (map.crs_name().is_none(), map.crs.is_none(), map.geo_keys.is_none())
+        })
+    }
+
+    /// The file whose cells or heights are not in metres, and why, if there is one.
+    pub fn why_not_in_metres(&self) -> Option<(&Path, String)> {
+        let of_cells = self.map().and_then(|(input, georef)| {
+            Some((&*input.path, georef.why_not_in_metres(input.size)?))
+        });
+        of_cells.or_else(|| {
+            self.0.iter().find_map(|input| {
+                let unit = input.reader.header().unit()?;
+                let is_feet =
+                    ["ft", "foot", "feet"].iter().any(|it| unit.to_lowercase().contains(it));
+                let cure = "Convert them, as with `gdal_translate -ot Float32 -scale 0 1 0 0.3048`";
+                is_feet.then(|| (&*input.path, format!("its values are in {unit}. {cure}")))
+            })
+        })
+    }
+
+    /// Whether the file holds this layer and nothing else, so that saving over it loses no other.
+    pub fn is_only_source(&self, layer: &str, is_file: impl Fn(&Path) -> bool) -> bool {
+        let mut users = self.0.iter().filter(|input| is_file(&file_and_part(&input.path).0));
+        users.clone().next().is_some()
+            && users.all(|it| it.layer.name == layer && file_and_part(&it.path).1.is_none())
     }
 
     /// Tells the world what is loaded, if the files fit its size.
@@ -136,163 +122,23 @@ impl Inputs {
         }
         Ok(())
     }
-
-    pub fn load(self, simulation: &mut Simulation, nodata: &Nodata) -> Result<NodataCounts> {
-        let files = self.0.iter().map(|input| (input.layer.name.clone(), input.path.clone()));
-        let (files, mut unread) = (files.collect::<Vec<_>>(), Some(self));
-        simulation.fill(Origin::Files(files.clone(), nodata.clone()), |simulation| {
-            let inputs =
-                unread.take().map_or_else(|| Inputs::reopen(&simulation.model, &files), Ok);
-            inputs?.copy(simulation, nodata)
-        })
-    }
-
-    pub(crate) fn reopen(model: &Model, files: &[(String, PathBuf)]) -> Result<Inputs> {
-        match files.iter().find(|(_, path)| !path.is_file()) {
-            Some((_, path)) => refuse(format!("{} cannot be read again", path.display())),
-            None => Inputs::open(model, files),
-        }
-    }
-
-    pub(crate) fn copy(
-        mut self,
-        simulation: &mut Simulation,
-        nodata: &Nodata,
-    ) -> Result<NodataCounts> {
-        let (model, size) = (simulation.model.clone(), simulation.world.size);
-        let roles = self.roles(&model, nodata)?;
-        let (mut outside_count, mut filled) = (0, vec![0; self.0.len()]);
-        let widest = self.0.iter().map(|input| input.layer.cell_bytes()).sum();
-        for cells in bands(
-            if self.0.is_empty() { 0 } else { simulation.cell_count() },
-            usize::max(widest, 1),
-        ) {
-            let read = self
-                .0
-                .iter_mut()
-                .map(|input| input.read(cells.clone(), size))
-                .collect::<Result<Vec<_>>>()?;
-            let outside = self.outside(&read, &roles, &cells, size)?;
-            for (((input, mut band), role), filled) in
-                self.0.iter().zip(read).zip(&roles).zip(&mut filled)
-            {
-                let (layer, bytes) = (&input.layer, input.layer.ty.bytes());
-                let is_outside =
-                    |value: usize| outside.get(value / layer.fields.len()) == Some(&true);
-                for value in (0..band.missing.len())
-                    .filter(|&value| band.missing[value] && !is_outside(value))
-                {
-                    layer.ty.store(role.filling(), &mut band.values[value * bytes..]);
-                    *filled += 1;
-                }
-                let cells_of_band = band.values.chunks_mut(layer.cell_bytes()).zip(&outside);
-                cells_of_band.filter(|(_, outside)| **outside).for_each(|(cell, _)| cell.fill(0));
-                if layer.fields.len() == 1 {
-                    simulation.write(layer.fields.start, cells.start, band.values)?;
-                    continue;
-                }
-                for (element, field) in layer.fields.clone().enumerate() {
-                    let values = band
-                        .values
-                        .chunks(layer.cell_bytes())
-                        .flat_map(|cell| &cell[element * bytes..][..bytes]);
-                    simulation.write(field, cells.start, values.copied().collect())?;
-                }
-            }
-            if outside.contains(&true) {
-                outside_count += outside.iter().filter(|&&outside| outside).count();
-                simulation.world.masked = true;
-                simulation.write(
-                    model.field_count(),
-                    cells.start,
-                    outside.into_iter().map(u8::from).collect(),
-                )?;
-            }
-        }
-        if outside_count == simulation.cell_count() {
-            return refuse("every cell is NODATA, so the domain is empty");
-        }
-        let layers = self.0.iter().zip(filled).zip(roles).filter(|((_, count), _)| *count > 0);
-        let filled = layers.map(|((input, count), role)| {
-            (input.layer.name.clone(), count, input.layer.ty.show(role.filling()))
-        });
-        Ok(NodataCounts { outside: outside_count, filled: filled.collect() })
-    }
-
-    fn roles(&self, model: &Model, nodata: &Nodata) -> Result<Vec<Role>> {
-        let loaded = |name: &str, flag: &str| {
-            let fields = Layer::find(model, name)?.fields;
-            let found = self.0.iter().position(|input| input.layer.fields == fields);
-            found.map_or_else(
-                || refuse(format!("`{flag}` names `{name}`, which is not loaded from a file")),
-                Ok,
-            )
-        };
-        let of_model = self.0.iter().position(|input| Some(input.layer.substate) == model.domain);
-        let domain =
-            nodata.domain.as_ref().map(|name| loaded(name, "--domain")).transpose()?.or(of_model);
-        let roles =
-            self.0.iter().enumerate().map(|(index, input)| match (domain, input.reader.header()) {
-                (Some(domain), _) if domain == index => Role::Domain,
-                (None, header) if header.nodata == Some(0.0) => Role::Zero,
-                (None, header) if !header.is_pattern => Role::Voter,
-                _ => Role::Filled(0),
-            });
-        let mut roles: Vec<_> = roles.collect();
-        for (name, value) in &nodata.values {
-            let index = loaded(name, "--nodata")?;
-            if nodata.domain.is_some() && domain == Some(index) {
-                return refuse(format!("`--domain` and `--nodata` both name `{name}`"));
-            }
-            let value = self.0[index].layer.ty.parse(value);
-            roles[index] =
-                Role::Filled(value.or_else(|cause| refuse(format!("`--nodata {name}`: {cause}")))?);
-        }
-        Ok(roles)
-    }
-
-    /// A flag for each cell of the band, or none if all lie within the domain.
-    fn outside(
-        &self,
-        read: &[Band],
-        roles: &[Role],
-        cells: &Range<usize>,
-        size: [usize; 3],
-    ) -> Result<Vec<bool>> {
-        let deciding = || {
-            self.0.iter().zip(read).zip(roles).filter(|(_, role)| !matches!(role, Role::Filled(_)))
-        };
-        if deciding().all(|((_, band), &role)| {
-            role == Role::Zero || role == Role::Voter && band.missing.is_empty()
-        }) {
-            return Ok(Vec::new());
-        }
-        let mut votes =
-            deciding().map(|((input, band), &role)| (input, input.gaps(band, role, cells.len())));
-        let Some((first, outside)) = votes.next() else { return Ok(Vec::new()) };
-        for (other, gaps) in votes {
-            if let Some(at) = outside.iter().zip(&gaps).position(|(a, b)| a != b) {
-                let (lacks, has) = if outside[at] { (first, other) } else { (other, first) };
-                let (cell, name) = (cells.start + at, &lacks.layer.name);
-                return refuse(format!(
-                    "in row {}, column {}, `{name}` ({}) is NODATA but `{}` ({}) is not. Say which layer outlines the \
-                     map, as in `--domain {name}`, or what NODATA stands for, as in `--nodata {name}=0`",
-                    cell / size[0] % size[1] + 1,
-                    cell % size[0] + 1,
-                    lacks.path.display(),
-                    has.layer.name,
-                    has.path.display(),
-                ));
-            }
-        }
-        Ok(outside)
-    }
 }
 
-impl Role {
-    fn filling(self) -> Bits {
-        if let Role::Filled(value) = self { value } else { 0 }
+/// Where the cells of a layer lie, with a name for messages.
+#[derive(Clone, Copy)]
+pub struct Extent<'a> {
+    pub name: &'a str,
+    pub size: [usize; 3],
+    pub georef: Option<&'a Georef>,
+}
+
+/// Refuses two layers unless each cell of one is the same piece of ground in the other.
+pub fn check_alignment(model: &Model, [one, other]: [Extent; 2]) -> Result<()> {
+    if one.size != other.size {
+        let sizes = [one, other].map(|it| format!("{} has {}", it.name, model.show_size(it.size)));
+        return refuse(format!("the layers differ in size: {}, but {}", sizes[0], sizes[1]));
     }
+    misalignment([one, other].map(|it| (it.name, it.georef)), one.size).map_or(Ok(()), refuse)
 }
 
 impl Input {
@@ -321,11 +167,16 @@ impl Input {
         if has_bands {
             reader.all_bands();
         }
+        reader.check_band()?;
         Ok(Input { layer, path: path.into(), reader, size })
     }
 
+    fn place<'a>(&'a self, name: &'a str) -> Extent<'a> {
+        Extent { name, size: self.size, georef: self.reader.header().georef.as_ref() }
+    }
+
     /// The next cells of a grid of this size. A smaller pattern lies in the middle of it.
-    fn read(&mut self, cells: Range<usize>, grid: [usize; 3]) -> Result<Band> {
+    pub fn read(&mut self, cells: Range<usize>, grid: [usize; 3]) -> Result<Band> {
         let (kind, elements, bytes) =
             (self.layer.kind(), self.layer.fields.len(), self.layer.cell_bytes());
         if self.size == grid {
@@ -343,17 +194,5 @@ impl Input {
             }
         }
         Ok(Band { values, missing: Vec::new() })
-    }
-
-    /// The cells that the layer has no value for. NaN is how `.npy` files say so.
-    fn gaps(&self, band: &Band, role: Role, count: usize) -> Vec<bool> {
-        let (ty, elements) = (self.layer.ty, self.layer.fields.len());
-        let is_gap = |value: usize| {
-            band.missing.get(value) == Some(&true)
-                || ty.is_float() && ty.to_f64(ty.load(&band.values[value * ty.bytes()..])).is_nan()
-        };
-        (0..count)
-            .map(|cell| role != Role::Zero && (cell * elements..(cell + 1) * elements).all(is_gap))
-            .collect()
     }
 }

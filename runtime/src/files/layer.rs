@@ -7,9 +7,22 @@ use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, Ty};
 
-use super::elements;
+use super::{bands, elements};
 use crate::error::{Result, refuse};
 use crate::simulation::Simulation;
+
+const KINDS: [(Ty, Kind); 10] = [
+    (Ty::I8, Kind::I8),
+    (Ty::U8, Kind::U8),
+    (Ty::I16, Kind::I16),
+    (Ty::U16, Kind::U16),
+    (Ty::I32, Kind::I32),
+    (Ty::U32, Kind::U32),
+    (Ty::I64, Kind::I64),
+    (Ty::U64, Kind::U64),
+    (Ty::F32, Kind::F32),
+    (Ty::F64, Kind::F64),
+];
 
 #[derive(Clone, Debug)]
 pub struct Layer {
@@ -65,38 +78,46 @@ impl Layer {
     }
 
     /// Sets cells from `first` on, apart from those outside the domain. All elements get the value.
+    /// Gives the number of cells that it has set.
     pub fn write(
         &self,
         simulation: &mut Simulation,
         first: usize,
         values: impl ExactSizeIterator<Item = Bits>,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let outside = outside(simulation, first..first + values.len())?;
         let mut bytes = vec![0; values.len() * self.ty.bytes()];
         for (at, (slot, value)) in bytes.chunks_mut(self.ty.bytes()).zip(values).enumerate() {
             self.ty.store(if outside.get(at) == Some(&1) { 0 } else { value }, slot);
         }
-        self.fields.clone().try_for_each(|field| simulation.write(field, first, bytes.clone()))
+        self.fields.clone().try_for_each(|field| simulation.write(field, first, bytes.clone()))?;
+        Ok(bytes.len() / self.ty.bytes() - outside.iter().filter(|&&flag| flag == 1).count())
     }
 
     pub fn kind(&self) -> Kind {
-        match self.ty {
-            Ty::I8 => Kind::I8,
-            Ty::U8 | Ty::Bool => Kind::U8,
-            Ty::I16 => Kind::I16,
-            Ty::U16 => Kind::U16,
-            Ty::I32 => Kind::I32,
-            Ty::U32 => Kind::U32,
-            Ty::I64 => Kind::I64,
-            Ty::U64 => Kind::U64,
-            Ty::F32 => Kind::F32,
-            Ty::F64 => Kind::F64,
+        KINDS.iter().find(|pair| pair.0 == self.ty).map_or(Kind::U8, |pair| pair.1)
+    }
+
+    /// How many of its numbers are NaN or infinite, within the domain.
+    pub fn count_not_finite(&self, simulation: &mut Simulation) -> Result<usize> {
+        let mut count = 0;
+        for field in self.fields.clone() {
+            for cells in bands(simulation.cell_count(), self.ty.bytes()) {
+                let values = numbers(self.ty, &simulation.read(field, cells)?, &[]);
+                count += values.iter().filter(|value| !value.is_finite()).count();
+            }
         }
+        Ok(count)
     }
 
     pub(super) fn cell_bytes(&self) -> usize {
         self.fields.len() * self.ty.bytes()
     }
+}
+
+/// The type that holds a file's values as they are.
+pub fn type_of(kind: Kind) -> Ty {
+    KINDS.iter().find(|pair| pair.1 == kind).expect("every kind is listed").0
 }
 
 /// A flag for each cell that lies outside the domain; none if no cell of the grid does.

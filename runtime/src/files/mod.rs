@@ -1,24 +1,29 @@
 //! The files of a run. Grids pass through in bands, so none is ever held whole.
 
+mod background;
 mod inputs;
 mod layer;
+mod load;
 mod model;
 mod outputs;
 mod preloaded;
 mod series;
 mod table;
+mod times;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-pub use self::inputs::{Inputs, Nodata, NodataCounts};
-pub use self::layer::{Layer, numbers, outside};
+pub use self::inputs::{Extent, Inputs, check_alignment};
+pub use self::layer::{Layer, numbers, outside, type_of};
+pub use self::load::{LoadReport, Nodata};
 pub(crate) use self::model::as_sources;
 pub use self::model::{check_model, model_of, read_model, read_source, read_text, sources_of};
-pub use self::outputs::{Appearance, Outputs, numbered};
+pub use self::outputs::{AnimationState, Appearance, Outputs, frame_step, numbered};
 pub use self::preloaded::Preloaded;
 pub use self::series::{Clock, Series};
 pub use self::table::Table;
+pub use self::times::Timing;
 use crate::error::{Result, refuse};
 
 /// Bytes of one substate in a band.

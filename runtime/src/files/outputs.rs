@@ -1,23 +1,23 @@
-//! Saves substates. A thread of its own encodes and writes while the run goes on.
+//! Saves substates, at the end and as frames.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::thread::JoinHandle;
 
 use camelot_rasters::{
-    Band, ColourMap, Georef, Layout, Look, Slice, Summary, Writer, is_animation, is_picture,
+    Animation, Band, ColourMap, Georef, Layout, Look, Progress, Slice, Summary, is_animation,
+    is_picture,
 };
 use carpet_lang::World;
 use carpet_lang::ir::Model;
+use serde::{Deserialize, Serialize};
 
+use super::background::{BackgroundWriter, Request};
 use super::layer::outside;
 use super::{BAND, Layer, bands};
-use crate::error::{Error, Result, refuse};
-use crate::pool::spawn;
+use crate::error::{Result, refuse};
 use crate::simulation::Simulation;
 
+const STEP: &str = "{step}";
 /// Bands that may wait for the writer while there are steps to take, and otherwise.
 const BACKLOG: [usize; 2] = [(1 << 30) / BAND, 4];
 
@@ -31,15 +31,21 @@ pub struct Appearance {
     pub slice: Option<Slice>,
 }
 
+/// What a checkpoint keeps of an animation, so that a resumed run adds to its frames.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AnimationState {
+    path: PathBuf,
+    last_step: Option<i32>,
+    progress: Progress,
+}
+
 pub struct Outputs {
     outputs: Vec<Output>,
     terrain: Option<Layer>,
-    orders: Option<Sender<(usize, Order)>>,
-    receipts: Receiver<Result<()>>,
-    pending: usize,
     /// No more than one save's worth of bands waits, so it is at most one more copy.
-    allowance: usize,
-    writer: Option<JoinHandle<()>>,
+    backlog: usize,
+    /// It is started for the first file.
+    writer: Option<BackgroundWriter>,
 }
 
 struct Output {
@@ -49,10 +55,11 @@ struct Output {
     saved_at: Option<i32>,
 }
 
-enum Order {
-    Begin(PathBuf, Box<Layout>, Summary),
-    Band(Band, Option<Vec<f64>>),
-    Finish,
+impl Output {
+    /// Whether all its frames go into one file.
+    fn is_animation(&self) -> bool {
+        is_animation(&self.path) && numbered(&self.path, 0) == self.path
+    }
 }
 
 impl Outputs {
@@ -84,6 +91,7 @@ impl Outputs {
                 components: layer.is_array.then(|| layer.fields.len()),
                 kind: layer.kind(),
                 georef: georef.cloned(),
+                description: None,
                 look: Look {
                     title: name.clone(),
                     caption: String::new(),
@@ -97,23 +105,48 @@ impl Outputs {
             camelot_rasters::check_writable(&numbered(path, 0), &layout)?;
             outputs.push(Output { layer, path: path.clone(), layout, saved_at: None });
         }
-        let ((orders, inbox), (outbox, receipts)) = (channel(), channel());
-        let write = move || {
-            let mut writers = HashMap::new();
-            for (output, order) in inbox {
-                let _ = outbox.send(carry_out(order, output, &mut writers));
+        Ok(Outputs { outputs, terrain, backlog: 0, writer: None })
+    }
+
+    /// Refuses a model under which the run would take frames that are unlike the last.
+    pub fn check_frames(&self, model: &Model) -> Result<()> {
+        for output in self.outputs.iter().filter(|it| Self::takes_frames(&it.path)) {
+            let (name, path) = (&output.layer.name, output.path.display());
+            let is_same = |it: Layer| {
+                (it.ty, it.fields.len()) == (output.layer.ty, output.layer.fields.len())
+            };
+            if !Layer::find(model, name).is_ok_and(is_same) {
+                return refuse(format!(
+                    "{path} takes frames of `{name}`, so every rule of the run must have that \
+                     substate with the same type, and {} does not",
+                    model.sources.files[0].name
+                ));
             }
-        };
-        let writer = (!outputs.is_empty()).then(|| spawn(write)).transpose()?;
-        Ok(Outputs {
-            outputs,
-            terrain,
-            orders: Some(orders),
-            receipts,
-            pending: 0,
-            allowance: 0,
-            writer,
-        })
+            if let Some(terrain) = self.terrain.as_ref().filter(|_| output.layout.look.shaded) {
+                Layer::find(model, &terrain.name)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets each animation go on from where a checkpoint has it. Names those that cannot, since
+    /// their file has gone or been replaced.
+    pub fn resume(&mut self, states: &[AnimationState]) -> Result<Vec<PathBuf>> {
+        let mut incomplete = Vec::new();
+        for index in 0..self.outputs.len() {
+            let output = &mut self.outputs[index];
+            let state = states.iter().find(|it| it.path.file_name() == output.path.file_name());
+            let same = states.iter().find(|it| it.path == output.path);
+            let Some(state) = same.or(state) else { continue };
+            match Animation::resume(&output.path, state.progress)? {
+                Some(animation) => {
+                    output.saved_at = state.last_step;
+                    self.send(index, Request::Resume(animation.into()))?;
+                }
+                None => incomplete.push(output.path.clone()),
+            }
+        }
+        Ok(incomplete)
     }
 
     /// Whether a file can take the grid at more than one step.
@@ -129,23 +162,31 @@ impl Outputs {
         let bytes: usize = framed.iter().map(|&index| self.outputs[index].layer.cell_bytes()).sum();
         // A grid that is spread over machines may not fit in this one.
         let most = BACKLOG[usize::from(!simulation.cluster.is_in_process())];
-        self.allowance =
+        self.backlog =
             ((bytes * simulation.cell_count()).div_ceil(BAND) + 3 * framed.len()).min(most);
         framed.into_iter().try_for_each(|index| self.save(index, simulation))
     }
 
-    /// Waits for the frames that are on their way. A run that is resumed would not save them.
-    pub fn flush(&mut self) -> Result<()> {
-        self.wait(0)
+    /// Waits until the frames so far are on the disk, since a resumed run would not save them.
+    pub fn flush(&mut self) -> Result<Vec<AnimationState>> {
+        let mut states = Vec::new();
+        let Some(writer) = &mut self.writer else { return Ok(states) };
+        for (index, Output { path, saved_at, .. }) in self.outputs.iter().enumerate() {
+            writer.send(index, Request::Publish, 0)?;
+            if let Some(&progress) = writer.published.get(&index) {
+                states.push(AnimationState { path: path.clone(), last_step: *saved_at, progress });
+            }
+        }
+        Ok(states)
     }
 
     /// Saves to every file, and waits until all are whole. One that fails does not stop the others.
     pub fn finish(&mut self, simulation: &mut Simulation) -> Result<()> {
-        self.allowance = BACKLOG[1];
         let outcomes = (0..self.outputs.len()).map(|index| {
+            self.backlog = BACKLOG[1];
             self.save(index, simulation)?;
-            self.send(index, Order::Finish)?;
-            self.wait(0)
+            self.backlog = 0;
+            self.send(index, Request::Publish)
         });
         outcomes.collect::<Vec<_>>().into_iter().collect()
     }
@@ -158,81 +199,45 @@ impl Outputs {
         // The rule may have changed since the start.
         let model = simulation.model().clone();
         let layer = Layer::find(&model, &output.layer.name)?;
-        if (layer.ty, layer.fields.len()) != (output.layer.ty, output.layer.fields.len()) {
-            return refuse(format!(
-                "`{}` changes its type with the rule, so it has no frames",
-                layer.name
-            ));
-        }
-        let (path, mut layout) = (numbered(&output.path, step), output.layout.clone());
-        let is_complete = !is_animation(&path) || path != output.path;
+        let components = layer.is_array.then(|| layer.fields.len());
+        let mut layout = Layout { kind: layer.kind(), components, ..output.layout.clone() };
+        let begin = if output.is_animation() { Request::BeginFrame } else { Request::BeginFile };
+        let path = numbered(&output.path, step);
         layout.look.caption = format!("step {step}");
         layout.look.range = layout.look.range.or(simulation.colour_range(layer.substate));
         let terrain = self.terrain.as_ref().filter(|_| layout.look.shaded);
         let terrain = terrain.map(|terrain| Layer::find(&model, &terrain.name)).transpose()?;
         let summary = summary(simulation, &layer)?;
-        self.send(index, Order::Begin(path, layout.into(), summary))?;
+        self.send(index, begin(path, layout.into(), summary))?;
         for cells in bands(simulation.cell_count(), layer.cell_bytes()) {
             let heights =
                 terrain.as_ref().map(|terrain| terrain.numbers(simulation, cells.clone()));
             let band = band(simulation, &layer, cells)?;
-            self.send(index, Order::Band(band, heights.transpose()?))?;
+            self.send(index, Request::Band(band, heights.transpose()?))?;
         }
-        if is_complete { self.send(index, Order::Finish) } else { Ok(()) }
+        self.send(index, Request::End)
     }
 
-    fn send(&mut self, output: usize, order: Order) -> Result<()> {
-        // If the writer is gone, so is its receipt.
-        let _ = self.orders.as_ref().map(|orders| orders.send((output, order)));
-        self.pending += 1;
-        self.wait(self.allowance)
+    fn send(&mut self, output: usize, request: Request) -> Result<()> {
+        let writer = self.writer.take().map_or_else(BackgroundWriter::start, Ok)?;
+        self.writer.insert(writer).send(output, request, self.backlog)
     }
-
-    fn wait(&mut self, allowed: usize) -> Result<()> {
-        while self.pending > allowed {
-            self.pending -= 1;
-            self.receipts
-                .recv()
-                .map_err(|_| Error::Node("the writer of files has stopped".into()))??;
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Outputs {
-    /// Frames that are on their way are finished, and half-written files removed.
-    fn drop(&mut self) {
-        self.orders = None;
-        let _ = self.writer.take().map(JoinHandle::join);
-    }
-}
-
-/// After a failure the file's writer is gone, and its other orders pass.
-fn carry_out(order: Order, output: usize, writers: &mut HashMap<usize, Writer>) -> Result<()> {
-    let writer = match (order, writers.remove(&output)) {
-        (Order::Begin(path, layout, summary), None) => {
-            camelot_rasters::create(&path, &layout, &summary)?
-        }
-        (Order::Begin(_, layout, summary), Some(mut writer)) => {
-            writer.next_frame(&summary, &layout.look).map(|()| writer)?
-        }
-        (Order::Band(band, None), Some(mut writer)) => writer.write(&band).map(|()| writer)?,
-        (Order::Band(band, Some(heights)), Some(mut writer)) => {
-            writer.write_over(&band, &heights).map(|()| writer)?
-        }
-        (Order::Finish, Some(writer)) => return Ok(writer.finish()?),
-        (_, None) => return Ok(()),
-    };
-    writers.insert(output, writer);
-    Ok(())
 }
 
 /// The file for a step.
 pub fn numbered(path: &Path, step: i32) -> PathBuf {
     match path.file_name().and_then(|name| name.to_str()) {
-        Some(name) => path.with_file_name(name.replace("{step}", &step.to_string())),
+        Some(name) => path.with_file_name(name.replace(STEP, &step.to_string())),
         None => path.into(),
     }
+}
+
+/// The step for which a name with `{step}` in it is that of `file`, whatever their folders.
+pub fn frame_step(path: &Path, file: &Path) -> Option<i32> {
+    let (pattern, name) = (path.file_name()?.to_str()?, file.file_name()?.to_str()?);
+    let rest = name.strip_prefix(pattern.split_once(STEP)?.0)?;
+    let mut steps = (1..=rest.len()).filter_map(|length| rest.get(..length)?.parse().ok());
+    steps.find(|&step| step >= 0 && numbered(path, step).file_name() == file.file_name())
 }
 
 fn summary(simulation: &mut Simulation, layer: &Layer) -> Result<Summary> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::NodataCounts;
+use super::LoadReport;
 use crate::error::Result;
 use crate::simulation::Simulation;
 
@@ -12,12 +12,12 @@ const MOST_BYTES: usize = 128 << 20;
 pub struct Preloaded {
     fields: Vec<(usize, Vec<u8>)>,
     is_masked: bool,
-    counts: NodataCounts,
+    report: LoadReport,
 }
 
 impl Preloaded {
     /// Of a run that has just been loaded. `None` if it is too large, or may have to be healed.
-    pub fn of(simulation: &mut Simulation, counts: &NodataCounts) -> Result<Option<Preloaded>> {
+    pub fn of(simulation: &mut Simulation, report: &LoadReport) -> Result<Option<Preloaded>> {
         let (model, world) = (simulation.model.clone(), simulation.world.clone());
         let loaded = model.substates.iter().zip(&world.loaded).filter(|each| *each.1);
         let fields = loaded.flat_map(|(substate, _)| Range::clone(&substate.fields));
@@ -30,14 +30,14 @@ impl Preloaded {
         }
         let fields = fields.into_iter().map(|field| Ok((field, simulation.read(field, 0..cells)?)));
         let fields = fields.collect::<Result<_>>()?;
-        Ok(Some(Preloaded { fields, is_masked: world.masked, counts: counts.clone() }))
+        Ok(Some(Preloaded { fields, is_masked: world.masked, report: report.clone() }))
     }
 
-    pub fn load(&self, simulation: &mut Simulation) -> Result<NodataCounts> {
+    pub fn load(&self, simulation: &mut Simulation) -> Result<LoadReport> {
         simulation.world.masked = self.is_masked;
         for (field, values) in &self.fields {
             simulation.write(*field, 0, values.clone())?;
         }
-        Ok(self.counts.clone())
+        Ok(self.report.clone())
     }
 }

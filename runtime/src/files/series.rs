@@ -1,10 +1,12 @@
 //! A parameter that follows a table through the run.
 
+use std::path::Path;
+
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, Ty};
 use serde::{Deserialize, Serialize};
 
-use super::Table;
+use super::{Table, Timing, times};
 use crate::error::{Result, refuse};
 use crate::steering::parameter;
 
@@ -61,15 +63,15 @@ impl Clock {
 }
 
 impl Series {
-    /// Rows are timed by the table's `step` column or the clock's, or else come one each `period`.
-    pub fn new(
+    /// Rows are timed by the clock's column or by `step`, or else come one each `period`. In that
+    /// case it also gives what their dates say, if they have any.
+    pub fn read(
         model: &Model,
         name: &str,
-        table: &Table,
-        column: Option<&str>,
+        (file, column): (&Path, Option<&str>),
         clock: &Clock,
         period: Option<f64>,
-    ) -> Result<Series> {
+    ) -> Result<(Series, Option<Timing>)> {
         let (ty, slots) = parameter(model, name)?;
         if slots.len() > 1 {
             return refuse(format!("a series drives one number, such as `{name}[0]`"));
@@ -77,44 +79,48 @@ impl Series {
         if clock.0.as_ref().is_some_and(|(.., slot)| *slot == slots.start) {
             return refuse(format!("`{name}` is the clock, so no series can drive it"));
         }
-        let by_clock =
-            clock.0.as_ref().and_then(|(name, ..)| Some((table.find(name)?, clock.clone())));
-        let timing = by_clock.or_else(|| Some((table.find("step")?, Clock(None))));
-        let values = table
-            .column(table.choose(column, name, timing.as_ref().map(|found| found.0))?, |cell| {
-                ty.parse(cell)
-            })?;
-        let (times, clock) = match (timing, period) {
-            (Some((column, clock)), _) => (
-                table.column(column, |cell| {
-                    Ty::F64.parse(cell).map(|bits| f64::from_bits(bits).clamp(-1e300, 1e300))
-                })?,
-                clock,
-            ),
+        let clock_name = clock.0.as_ref().map_or("step", |(name, ..)| name);
+        let table = Table::read(file, &[column.unwrap_or(name), clock_name])?;
+        let timed_by = match table.find(clock_name)? {
+            Some(column) => Some((column, clock.clone())),
+            None => table.find("step")?.map(|column| (column, Clock(None))),
+        };
+        let mut time_columns = times::columns(&table);
+        time_columns.extend(timed_by.as_ref().map(|found| found.0));
+        let column = table.choose(column, name, &time_columns)?;
+        let values = table.column(column, |cell| ty.parse(cell))?;
+        let (times, clock, timing) = match (timed_by, period) {
+            (Some((column, clock)), _) => {
+                let time =
+                    |cell: &str| Ok(f64::from_bits(Ty::F64.parse(cell)?).clamp(-1e300, 1e300));
+                let times = table.column(column, time)?;
+                if let Some(row) = times.windows(2).position(|pair| pair[0] >= pair[1]) {
+                    return table.refuse(row + 1, "this row's time is not after the one above");
+                }
+                (times, clock, None)
+            }
             (None, Some(period)) => {
-                ((0..values.len()).map(|row| row as f64 * period).collect(), clock.clone())
+                let timing = times::check_even(&table, column, clock_name)?;
+                ((0..values.len()).map(|row| row as f64 * period).collect(), clock.clone(), timing)
             }
             (None, None) => {
-                let wanted = clock.0.as_ref().map_or("step", |(name, ..)| name);
-                return refuse(format!(
-                    "{}: the table has no `{wanted}` column; name the parameter that its times \
-                     are in with `--clock`, or space its rows with `--series-every`",
-                    table.place(0)
-                ));
+                return table.refuse(
+                    0,
+                    &format!(
+                        "the table has no `{clock_name}` column; name the parameter that its times \
+                     are in with `--clock`, or space its rows with `--series-every`"
+                    ),
+                );
             }
         };
-        if let Some(row) = times
-            .windows(2)
-            .position(|pair| pair[0].partial_cmp(&pair[1]).is_none_or(|order| order.is_ge()))
-        {
-            return refuse(format!(
-                "{}: this row's time is not after the one above",
-                table.place(row + 1)
-            ));
-        }
         let times = times.into_iter().map(|time| clock.threshold(time)).collect();
         let clock_name = clock.0.as_ref().map(|(name, ..)| name.clone());
-        Ok(Series { parameter: name.into(), clock_name, slot: slots.start, clock, times, values })
+        let slot = slots.start;
+        Ok((Series { parameter: name.into(), clock_name, slot, clock, times, values }, timing))
+    }
+
+    pub(crate) fn parameter(&self) -> &str {
+        &self.parameter
     }
 
     /// A series from a checkpoint, with its names looked up again.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::{Engine, Node};
 use crate::command::{Advance, Reply};
+use crate::effects::Effects;
 use crate::error::Result;
 use crate::geometry::{Area, PIECE};
 use crate::reduce::Tally;
@@ -16,7 +17,7 @@ use crate::transport::Post;
 /// While everything is awake, a node looks again after computing this many vectors.
 const VECTORS_BETWEEN_LOOKS: usize = 1 << 20;
 
-/// What a node knows from earlier sweeps, all of which an edit makes void.
+/// What a node knows from earlier sweeps.
 #[derive(Default)]
 pub struct Recollection {
     has_halos: bool,
@@ -24,7 +25,7 @@ pub struct Recollection {
     pub activity: Option<Activity>,
     next_look: i32,
     /// Reductions of the current state.
-    tallies: Vec<Tally>,
+    pub tallies: Vec<Tally>,
     /// What the last sweep took.
     seconds: f64,
 }
@@ -51,8 +52,9 @@ impl Node {
     ) -> Result<()> {
         let engine = self.engine.clone().expect("the cells are arranged first");
         if advance.follows_edit {
-            self.memory = Recollection::default();
+            self.memory.has_halos = false;
         }
+        self.effects = Effects::default();
         let (first, count) = (advance.steps.start, advance.steps.len());
         let sweeps = count.div_ceil(engine.schedule.fused);
         let end = |sweep: usize| first + (count * sweep / sweeps) as i32;
@@ -69,6 +71,14 @@ impl Node {
         }
         let activity = self.memory.activity.as_ref().map(|it| (it, &engine.code.program));
         reply.usage.push(self.meter.finish(post.rank(), &self.slab, activity));
+        self.hand_over_effects(post.rank(), reply)
+    }
+
+    pub(super) fn hand_over_effects(&mut self, rank: usize, reply: &mut Reply) -> Result<()> {
+        reply.effects = self.effects.take_batch()?;
+        if !self.effects.is_empty() {
+            reply.ranks_with_more_effects.push(rank);
+        }
         Ok(())
     }
 
@@ -94,7 +104,9 @@ impl Node {
             round.after = Some(Activity::new(&self.slab, program.vector_cells));
             self.recall_tallies(&round);
         }
-        let (mut outcome, mut rest) = (Outcome::default(), vec![self.slab.own.clone()]);
+        let mut outcome =
+            Outcome { effects: std::mem::take(&mut self.effects), ..Outcome::default() };
+        let mut rest = vec![self.slab.own.clone()];
         if let Some([low, interior, high]) = parts {
             outcome = self.compute(engine, &round, &interior, outcome, post)?;
             rest = vec![low, high];
@@ -117,7 +129,7 @@ impl Node {
         reply.reduced.extend(round.tallies.iter().map(Tally::partial));
         self.memory.tallies = round.tallies.split_off(round.last_tallies);
         self.memory.seconds = self.meter.computed() - began;
-        reply.spoken.extend(outcome.spoken);
+        self.effects = outcome.effects;
         reply.fault = outcome.fault;
         Ok(())
     }

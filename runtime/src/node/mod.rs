@@ -2,11 +2,13 @@
 
 mod advance;
 mod arrange;
+mod edit;
 mod halo;
 mod sample;
 mod usage;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use carpet_lang::action::Reduction;
@@ -20,6 +22,7 @@ use self::usage::Meter;
 pub use self::usage::Usage;
 use crate::checkpoint::Piece;
 use crate::command::{Beginning, Reply, Work};
+use crate::effects::Effects;
 use crate::error::Result;
 use crate::geometry::{Area, Grid, lines};
 use crate::kernel::Native;
@@ -42,6 +45,8 @@ pub struct Node {
     engine: Option<Arc<Engine>>,
     memory: Recollection,
     meter: Meter,
+    /// What the cells asked for in the last steps, as far as it has not been fetched.
+    effects: Effects,
     /// Those of a checkpoint that have not been fetched.
     pieces: VecDeque<Piece>,
 }
@@ -79,6 +84,7 @@ impl Node {
             engine: None,
             memory: Recollection::default(),
             meter: Meter::default(),
+            effects: Effects::default(),
             pieces: VecDeque::new(),
         })
     }
@@ -86,9 +92,7 @@ impl Node {
     pub fn execute(&mut self, work: &Work, post: &mut Post) -> Result<Reply> {
         let mut reply = Reply::default();
         match work {
-            Work::Write { field, first, values } => {
-                self.slab.write(*field, *first, values, self.model.field_type(*field))
-            }
+            Work::Write { field, first, values } => self.edit(*field, *first, values),
             Work::Read { field, cells } => {
                 let own = self.slab.own_cells();
                 let cells = cells.start.max(own.start)..cells.end.min(own.end);
@@ -104,6 +108,7 @@ impl Node {
             }
             Work::Arrange(arrangement) => self.arrange(arrangement, post)?,
             Work::Advance(advance) => self.advance(advance, post, &mut reply)?,
+            Work::FetchEffects => self.hand_over_effects(post.rank(), &mut reply)?,
             Work::Rewind => {
                 self.slab.swap();
                 self.memory = Recollection::default();
@@ -136,25 +141,28 @@ impl Node {
 
     /// A reduction of the current state.
     fn tally_now(&self, reduction: Reduction) -> Tally {
-        let (tally, slab) = (self.tally(reduction), &self.slab);
-        let mask = self.world.masked.then(|| self.model.field_count());
+        let tally = self.tally(reduction);
         let [xs, rows, slices] = &tally.area;
         let bands = ((xs.len() * rows.len() * slices.len()) >> 16).clamp(1, 64);
         self.pool.for_each(bands, usize::MAX, |_, band| {
             let end = |band: usize| slices.start + (slices.len() * band / bands) as isize;
             for (row, slice) in lines(&[0..0, rows.clone(), end(band)..end(band + 1)]) {
-                let line = slab.line(row, slice);
-                let row_of =
-                    |field: usize| move |plane: usize| slab.fields[field].planes[plane].row(line);
-                let (values, outside) =
-                    (row_of(reduction.field), mask.map(|mask| (mask, row_of(mask))));
-                let values = Row { stored: slab.fields[reduction.field].stored, plane: &values };
-                let outside = outside
-                    .as_ref()
-                    .map(|(mask, plane)| Row { stored: slab.fields[*mask].stored, plane });
-                tally.add(xs, [row, slice], slab.held[0].start, &values, outside.as_ref());
+                self.reduce_row(&tally, xs, [row, slice]);
             }
         });
         tally
+    }
+
+    /// Gives the tally the whole pieces `xs` of one row, as they are now.
+    fn reduce_row(&self, tally: &Tally, xs: &Range<isize>, [row, slice]: [isize; 2]) {
+        let (slab, field) = (&self.slab, tally.reduction.field);
+        let (line, mask) =
+            (slab.line(row, slice), self.world.masked.then(|| self.model.field_count()));
+        let row_of = |field: usize| move |plane: usize| slab.fields[field].planes[plane].row(line);
+        let (values, outside) = (row_of(field), mask.map(|mask| (mask, row_of(mask))));
+        let values = Row { stored: slab.fields[field].stored, plane: &values };
+        let outside =
+            outside.as_ref().map(|(mask, plane)| Row { stored: slab.fields[*mask].stored, plane });
+        tally.add(xs, [row, slice], slab.held[0].start, &values, outside.as_ref());
     }
 }

@@ -4,15 +4,16 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use carpet_lang::Bits;
-use carpet_lang::action::Reduction;
+use carpet_lang::action::{Action, Reduction};
 use carpet_lang::interpret::{Fault, Interpreter, Nowhere};
 use carpet_lang::ir::{ExprKind, Label, Stmt};
 
 use super::Passage;
-use crate::command::{Advance, Reply};
+use crate::command::Advance;
+use crate::effects::SortedEffects;
 use crate::error::{Error, Result};
 use crate::simulation::Simulation;
-use crate::sweep::{Spoken, Turn};
+use crate::sweep::Turn;
 
 /// Given the parameters and steering variables after a step, says whether to stop there.
 pub type Pause<'a> = &'a dyn Fn(&[Bits]) -> bool;
@@ -29,9 +30,8 @@ impl Simulation {
         let model = self.model.clone();
         model.init.iter().for_each(|init| _ = self.note_dropped_updates(&init.body));
         self.steer_now(&[], [0, 0], &HashMap::new())?;
-        let mut reply = self.run_init(self.helm.course.values.clone())?;
-        let (spoken, fault) = heard(&mut reply);
-        self.let_cells_speak(&spoken, fault.as_ref())?;
+        let (reply, effects) = self.run_init(self.helm.course.values.clone())?;
+        self.carry_out_effects(&mut effects.sorted()?, 0, reply.fault.as_ref())?;
         self.helm.step = Some(0);
         self.steer_now(&model.setup, [0, 0], &HashMap::new())?;
         self.helm.text.flush()
@@ -43,6 +43,22 @@ impl Simulation {
             true => Ok(()),
             false => self.steer_now(&[], [self.step(); 2], &HashMap::new()),
         }
+    }
+
+    /// Makes a run that the model has ended fit to go on, as if `cpt_abort` had not been called.
+    pub fn go_on_after_abort(&mut self) -> Result<()> {
+        let (model, step) = (self.model.clone(), self.step());
+        // A checkpoint of format 1 does not say where steering had started from.
+        let (body, first) = match (self.helm.undo_abort(&model), step) {
+            (false, _) => (&[][..], step),
+            (true, 0) => (&model.setup[..], 0),
+            (true, _) => (&model.steering[..], step - 1),
+        };
+        self.reopen_streams()?;
+        self.helm.skips_abort = true;
+        let outcome = self.steer_now(body, [first, step], &HashMap::new());
+        self.helm.skips_abort = false;
+        outcome
     }
 
     /// Steps until `end` steps are done or the model aborts.
@@ -90,23 +106,19 @@ impl Simulation {
 
     fn take_steps(&mut self, plan: Advance, pause: Pause) -> Result<()> {
         let model = self.model.clone();
-        let mut reply = self.run_nodes(&plan)?;
-        let (spoken, fault) = heard(&mut reply);
+        let (reply, effects) = self.run_nodes(&plan)?;
         if let Some(printable) = &mut self.helm.printable_steps {
             *printable =
-                (plan.steps.len() * USUAL_LINES / spoken.len().max(USUAL_LINES / 2)).max(1);
+                (plan.steps.len() * USUAL_LINES / effects.len().max(USUAL_LINES / 2)).max(1);
         }
-        let (mut spoken, mut requests) =
-            (&spoken[..], plan.reductions.iter().enumerate().peekable());
+        let (mut effects, fault) = (effects.sorted()?, reply.fault.as_ref());
+        let mut requests = plan.reductions.iter().enumerate().peekable();
         if !self.is_steered() {
-            self.helm.step = Some(fault.as_ref().map_or(plan.steps.end, |fault| fault.0.step));
-            return self.let_cells_speak(spoken, fault.as_ref());
+            self.helm.step = Some(fault.map_or(plan.steps.end, |fault| fault.0.step));
+            return self.carry_out_effects(&mut effects, plan.steps.end, fault);
         }
         for step in plan.steps.clone() {
-            let now = spoken
-                .split_off(..spoken.partition_point(|each| each.turn.step == step))
-                .unwrap_or_default();
-            self.let_cells_speak(now, fault.as_ref().filter(|fault| fault.0.step == step))?;
+            self.carry_out_effects(&mut effects, step, fault.filter(|fault| fault.0.step == step))?;
             let mut known = HashMap::new();
             while let Some((index, &(_, reduction))) =
                 requests.next_if(|(_, request)| request.0 == step)
@@ -180,6 +192,11 @@ impl Simulation {
         known: &HashMap<Reduction, Bits>,
     ) -> Result<()> {
         self.helm.guesses.extend(known);
+        let is_abort =
+            |(action, _): &(usize, _)| matches!(self.model.actions[*action].1, Action::Abort);
+        if passage.actions.last().is_some_and(is_abort) {
+            self.helm.note_abort(&self.model);
+        }
         self.helm.course.values = passage.course.values;
         passage.actions.iter().try_for_each(|(action, values)| {
             self.helm.carry_out(&self.model, step, *action, values)
@@ -189,10 +206,15 @@ impl Simulation {
         })
     }
 
-    /// Carries out what cells asked for, up to their first fault.
-    fn let_cells_speak(&mut self, spoken: &[Spoken], fault: Option<&(Turn, Fault)>) -> Result<()> {
-        for each in spoken.iter().take_while(|each| fault.is_none_or(|fault| each.turn <= fault.0))
-        {
+    /// Carries out what cells asked for up to step `last`, or up to their first fault.
+    fn carry_out_effects(
+        &mut self,
+        effects: &mut SortedEffects,
+        last: i32,
+        fault: Option<&(Turn, Fault)>,
+    ) -> Result<()> {
+        let is_due = |turn: Turn| turn.step <= last && fault.is_none_or(|fault| turn <= fault.0);
+        while let Some(each) = effects.next_if(is_due)? {
             self.helm.carry_out(&self.model, each.turn.step, each.action, &each.values)?;
         }
         let Some((turn, fault)) = fault else { return Ok(()) };
@@ -261,10 +283,4 @@ impl Simulation {
         }
         None
     }
-}
-
-/// What the cells of all nodes said, in order, and their first fault.
-fn heard(reply: &mut Reply) -> (Vec<Spoken>, Option<(Turn, Fault)>) {
-    reply.spoken.sort_by_key(|each| each.turn);
-    (std::mem::take(&mut reply.spoken), reply.fault.take())
 }

@@ -11,7 +11,7 @@ use carpet_lang::ir::{Model, Storage, Variable};
 use carpet_lang::source::Span;
 use serde::{Deserialize, Serialize};
 
-use super::Helm;
+use super::{Helm, Record};
 use crate::error::Result;
 use crate::files::Series;
 use crate::simulation::Simulation;
@@ -20,16 +20,30 @@ use crate::simulation::Simulation;
 pub struct Logbook {
     pub step: i32,
     is_aborted: bool,
+    #[serde(default)]
+    before_abort: Option<BeforeAbort>,
     /// Parameters and variables that outlive a step. Those of one name are in the source's order.
-    variables: Vec<(String, Vec<Bits>)>,
+    variables: Variables,
     series: Vec<Series>,
-    records: Vec<(String, Vec<(i32, Bits)>)>,
+    /// Only format 1 has them in the header.
+    #[serde(default, skip_serializing)]
+    pub records: Vec<(String, Record)>,
     colour_ranges: Vec<Option<[Bits; 2]>>,
     /// Every file that the model has written or may append to, within the output folder, with its length.
     files: Vec<(PathBuf, u64)>,
     /// The open ones, each with an `fopen` that sets its variable.
-    open: Vec<(Span, PathBuf)>,
+    open: OpenFiles,
     strings: Vec<(String, Vec<u8>)>,
+}
+
+type Variables = Vec<(String, Vec<Bits>)>;
+type OpenFiles = Vec<(Span, PathBuf)>;
+
+/// What steering started from when it called `cpt_abort`, so that it can be run to its end later.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BeforeAbort {
+    variables: Variables,
+    open: OpenFiles,
 }
 
 fn lasting(model: &Model) -> impl Iterator<Item = &Variable> {
@@ -71,41 +85,33 @@ impl Logbook {
             Some((span, self.open.iter().find(|open| open.0 == before)?.1.clone()))
         });
         self.open = open.collect();
-        Logbook { is_aborted: false, ..self }
+        Logbook { is_aborted: false, before_abort: None, ..self }
     }
 }
 
 impl Helm {
     pub(crate) fn logbook(&mut self, model: &Model) -> Result<Logbook> {
         // A file that is appended to only later must be cut back as well.
-        let appended = model.actions.iter().filter_map(|(_, action)| match action {
-            Action::Open { name: name @ Text::Literal(_), append: true, .. } => {
-                Some(self.text.name(name))
+        for (_, action) in &model.actions {
+            if let Action::Open { name: name @ Text::Literal(_), append: true, .. } = action {
+                self.text.files.track(self.text.name(name));
             }
-            _ => None,
-        });
-        let files = self.text.lengths(appended.collect())?;
-        let records = self
-            .records
-            .iter()
-            .map(|points| points.iter().map(|&(step, value)| (step, value.to_bits())).collect());
+        }
+        self.text.flush()?;
         Ok(Logbook {
             step: self.step.unwrap_or(0),
             is_aborted: self.is_aborted,
-            variables: lasting(model)
-                .map(|each| (each.name.clone(), self.course.values[each.slots()].into()))
-                .collect(),
+            before_abort: self.before_abort.clone(),
+            variables: self.variables(model),
             series: self.series.clone(),
-            records: model.series.iter().cloned().zip(records).collect(),
+            records: model.series.iter().cloned().zip(self.records.iter().cloned()).collect(),
             colour_ranges: self
                 .colour_ranges
                 .iter()
                 .map(|range| range.map(|ends| ends.map(f64::to_bits)))
                 .collect(),
-            files,
-            open: openings(model)
-                .filter_map(|(span, stream)| Some((span, self.text.name_of(stream)?.into())))
-                .collect(),
+            files: self.text.files.lengths(),
+            open: self.open_files(model),
             strings: self
                 .text
                 .buffers
@@ -115,18 +121,54 @@ impl Helm {
         })
     }
 
-    /// `None` if the logbook does not fit the model.
-    pub(crate) fn restore(&mut self, model: &Model, mut logbook: Logbook) -> Option<()> {
+    fn variables(&self, model: &Model) -> Variables {
+        lasting(model).map(|it| (it.name.clone(), self.course.values[it.slots()].into())).collect()
+    }
+
+    fn open_files(&self, model: &Model) -> OpenFiles {
+        let named = |(span, stream)| Some((span, self.text.name_of(stream)?.into()));
+        openings(model).filter_map(named).collect()
+    }
+
+    /// Steering has called `cpt_abort`, and nothing of that run of it has been carried out yet.
+    pub(super) fn note_abort(&mut self, model: &Model) {
+        let (variables, open) = (self.variables(model), self.open_files(model));
+        self.before_abort = Some(BeforeAbort { variables, open });
+    }
+
+    /// Goes back to before that, and says whether it is known. The files are still to reopen.
+    pub(super) fn undo_abort(&mut self, model: &Model) -> bool {
+        self.is_aborted = false;
+        let before = self.before_abort.take();
+        before.and_then(|it| self.restore_variables(model, it.variables, &it.open)).is_some()
+    }
+
+    fn restore_variables(
+        &mut self,
+        model: &Model,
+        mut kept: Variables,
+        open: &OpenFiles,
+    ) -> Option<()> {
         let mut values = self.course.values.to_vec();
         for variable in lasting(model) {
-            let kept = logbook
-                .variables
-                .iter()
-                .position(|kept| kept.0 == variable.name && kept.1.len() == variable.length)?;
-            values[variable.slots()].copy_from_slice(&logbook.variables.remove(kept).1);
+            let is_it =
+                |kept: &(_, Vec<_>)| variable.name == kept.0 && kept.1.len() == variable.length;
+            let found = kept.iter().position(is_it)?;
+            values[variable.slots()].copy_from_slice(&kept.remove(found).1);
         }
         self.course.values = values.into();
+        let streams = openings(model).filter_map(|(span, stream)| {
+            Some((stream, open.iter().find(|open| open.0 == span)?.1.clone()))
+        });
+        self.to_reopen = streams.collect();
+        Some(())
+    }
+
+    /// `None` if the logbook does not fit the model.
+    pub(crate) fn restore(&mut self, model: &Model, logbook: Logbook) -> Option<()> {
+        self.restore_variables(model, logbook.variables, &logbook.open)?;
         (self.step, self.is_aborted) = (Some(logbook.step), logbook.is_aborted);
+        self.before_abort = logbook.before_abort;
         self.series = logbook
             .series
             .into_iter()
@@ -134,8 +176,7 @@ impl Helm {
             .collect::<Option<_>>()?;
         for (name, points) in logbook.records {
             let series = model.series.iter().position(|each| *each == name)?;
-            self.records[series] =
-                points.into_iter().map(|(step, bits)| (step, f64::from_bits(bits))).collect();
+            self.records[series] = points;
         }
         for (range, kept) in self.colour_ranges.iter_mut().zip(logbook.colour_ranges) {
             *range = kept.map(|ends| ends.map(f64::from_bits));
@@ -145,29 +186,24 @@ impl Helm {
                 model.variables.iter().enumerate().filter(|(_, variable)| variable.name == name);
             self.text.buffers.extend(named.map(|(variable, _)| (variable, text.clone())));
         }
-        let streams = openings(model).filter_map(|(span, stream)| {
-            Some((stream, logbook.open.iter().find(|open| open.0 == span)?.1.clone()))
-        });
-        self.to_reopen = streams.collect();
         self.to_cut_back = logbook.files;
         Some(())
     }
 }
 
 impl Simulation {
-    /// Puts the files that a restored model prints to back as they were at its checkpoint.
+    /// Puts the files that the model prints to back as they were at its checkpoint, or without one
+    /// as they were before the run.
     pub fn reopen_files(&mut self) -> Result<()> {
-        for (name, length) in std::mem::take(&mut self.helm.to_cut_back) {
-            if !self.helm.text.cut_back(&name, length).map_err(crate::Error::Refused)? {
-                self.note(
-                    format!(
-                        "{} lacks what the model printed before the checkpoint",
-                        name.display()
-                    ),
-                    false,
-                );
-            }
+        let lengths = std::mem::take(&mut self.helm.to_cut_back);
+        for name in self.helm.text.files.cut_back(lengths).map_err(crate::Error::Refused)? {
+            let text = "lacks what the model printed before the checkpoint";
+            self.note(format!("{} {text}", name.display()), false);
         }
+        self.reopen_streams()
+    }
+
+    pub(super) fn reopen_streams(&mut self) -> Result<()> {
         for (stream, name) in std::mem::take(&mut self.helm.to_reopen) {
             self.helm.text.open(stream, &name, true).map_err(crate::Error::Refused)?;
             self.helm.course.open.insert(stream);

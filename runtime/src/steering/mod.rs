@@ -7,12 +7,14 @@
 
 mod advance;
 mod logbook;
+mod model_files;
+mod record;
 mod rehearse;
 mod text;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use carpet_lang::action::{Action, Reduction, Stream};
@@ -22,7 +24,10 @@ use carpet_lang::ir::{self, Model, Question, Stmt, Variable};
 use carpet_lang::{Bits, World};
 
 pub use self::advance::Pause;
+use self::logbook::BeforeAbort;
 pub use self::logbook::Logbook;
+pub use self::model_files::FileJournal;
+pub use self::record::Record;
 use self::text::TextOutput;
 pub use self::text::unless_closed;
 use crate::error::{Result, refuse};
@@ -46,10 +51,13 @@ pub struct Helm {
     /// If cells can print: the steps to take at once, going by how much they printed last time.
     printable_steps: Option<usize>,
     text: TextOutput,
-    records: Vec<Vec<(i32, f64)>>,
+    records: Vec<Record>,
     colour_ranges: Vec<Option<[f64; 2]>>,
     requested_saves: Vec<PathBuf>,
     is_aborted: bool,
+    before_abort: Option<BeforeAbort>,
+    /// Whether steering is being run again, to go on from where it called `cpt_abort`.
+    skips_abort: bool,
     is_muted: bool,
     /// From a checkpoint: the files with their lengths, and those that were open.
     to_cut_back: Vec<(PathBuf, u64)>,
@@ -100,21 +108,28 @@ impl Helm {
             batch: 1,
             printable_steps: model.cells_print().then_some(1),
             text: TextOutput::new(out),
-            records: vec![Vec::new(); model.series.len()],
+            records: vec![Record::default(); model.series.len()],
             colour_ranges: vec![None; model.substates.len()],
             requested_saves: Vec::new(),
             is_aborted: false,
+            before_abort: None,
+            skips_abort: false,
             is_muted: false,
             to_cut_back: Vec::new(),
             to_reopen: Vec::new(),
         }
     }
 
-    /// As [`Self::new`], but what is printed goes where it did, if anywhere, and the same files are protected.
-    pub fn renew(&mut self, model: &Model, out: PathBuf) {
-        let old = std::mem::replace(self, Helm::new(model, out));
-        self.text.take_over(old.text);
-        self.is_muted = old.is_muted;
+    /// As [`Self::new`], but what is printed goes where it did, and the run's files stay known.
+    pub fn renew(&mut self, model: &Model) {
+        let old = std::mem::replace(self, Helm::new(model, PathBuf::new()));
+        (self.text, self.is_muted) = (old.text, old.is_muted);
+        self.text.clear();
+    }
+
+    /// Another run begins, which writes into this folder.
+    pub fn move_to(&mut self, out: PathBuf) {
+        self.text.move_to(out);
     }
 
     pub fn has_started(&self) -> bool {
@@ -146,7 +161,9 @@ impl Helm {
             is_unanswered: false,
             breaks: false,
         };
-        let mut pilot = Pilot { model, passage, answers, is_over: false };
+        let skips_abort = self.skips_abort;
+        let mut pilot =
+            Pilot { model, passage, answers, is_over: false, skips_abort, has_skipped: false };
         let mut interpreter = Interpreter::new(model, world, &from.values, step);
         let mut fault = interpreter.steer(body, &mut pilot).err();
         if fault.is_none() && !pilot.is_over {
@@ -174,14 +191,15 @@ impl Helm {
             crate::Error::Fault(format!("{}: {cause}, at step {step}", model.sources.place(*span)))
         };
         match action {
-            Action::Record(series) => self.records[*series].push((step, number(0))),
+            Action::Record(series) => self.records[*series].push(step, number(0)),
             Action::ColourRange(substate) => {
                 self.colour_ranges[*substate] = Some([number(0), number(1)])
             }
             Action::Abort => self.is_aborted = true,
             _ if self.is_muted => {}
             Action::Save(name) => {
-                self.requested_saves.push(self.text.path(&self.text.name(name)).map_err(failed)?)
+                let path = self.text.files.path(&self.text.name(name)).map_err(failed)?;
+                self.requested_saves.push(path)
             }
             Action::Print(sink, pieces) => {
                 self.text.print(*sink, pieces, values).map_err(failed)?
@@ -211,11 +229,18 @@ struct Pilot<'a> {
     passage: Passage,
     answers: Answers<'a>,
     is_over: bool,
+    skips_abort: bool,
+    has_skipped: bool,
 }
 
 impl Context for Pilot<'_> {
     fn act(&mut self, index: usize, values: Vec<Bits>) -> Option<()> {
         let action = &self.model.actions[index].1;
+        // All before the first `cpt_abort` has been carried out already.
+        if self.skips_abort && (!self.has_skipped || matches!(action, Action::Abort)) {
+            self.has_skipped |= matches!(action, Action::Abort);
+            return Some(());
+        }
         self.passage.actions.push((index, values));
         self.passage.course.follow(action);
         self.passage.breaks |= matches!(action, Action::Abort | Action::Save(_));
@@ -250,8 +275,8 @@ impl Simulation {
         self.helm.is_aborted
     }
 
-    /// The points of each of the model's series, as (step, value).
-    pub fn records(&self) -> &[Vec<(i32, f64)>] {
+    /// The points of each of the model's series.
+    pub fn records(&self) -> &[Record] {
         &self.helm.records
     }
 
@@ -275,9 +300,26 @@ impl Simulation {
         self.helm.text.print_to(sink);
     }
 
+    /// Appends what the model prints to this file in the output folder, which is then cut back
+    /// like the model's own.
+    pub fn print_to_file(&mut self, name: &Path) -> Result<()> {
+        self.helm.text.print_to_file(name).map_err(crate::Error::Refused)
+    }
+
+    /// From now on, notes there each file that the model is about to append to for the first time.
+    /// Those that the same run has noted before are cut back by [`Self::reopen_files`].
+    pub fn keep_file_journal(&mut self, journal: FileJournal) {
+        self.helm.text.files.keep_journal(journal);
+    }
+
+    /// Puts what the model has written on the disk.
+    pub fn sync_files(&mut self) -> Result<()> {
+        self.helm.text.sync()
+    }
+
     /// Files of the run's own, which the model's `fopen` must leave alone.
     pub fn protect(&mut self, files: impl IntoIterator<Item = PathBuf>) {
-        self.helm.text.protect(files);
+        self.helm.text.files.protect(files);
     }
 
     /// The parameters and steering variables, by slot.
@@ -301,6 +343,25 @@ impl Simulation {
                 ty.parse(number.as_ref()).or_else(|cause| refuse(format!("`{name}`: {cause}")))?;
         }
         self.helm.course.values = values.into();
+        Ok(())
+    }
+
+    /// The parameters whose tables could not go on driving them under another model.
+    pub fn series_unfit_for(&self, model: &Model) -> Vec<String> {
+        let unfit = self.helm.series.iter().filter(|series| !series.fits(&self.model, model));
+        unfit.map(|series| series.parameter().into()).collect()
+    }
+
+    /// Whether a table sets any of `p`, `rate` or `rate[2]`.
+    pub fn is_driven(&self, name: &str) -> bool {
+        let slots = parameter(&self.model, name).map_or(0..0, |found| found.1);
+        self.helm.series.iter().any(|series| slots.contains(&series.slot))
+    }
+
+    /// No table sets it any longer.
+    pub fn stop_driving(&mut self, name: &str) -> Result<()> {
+        let slots = parameter(&self.model, name)?.1;
+        self.helm.series.retain(|series| !slots.contains(&series.slot));
         Ok(())
     }
 

@@ -1,57 +1,66 @@
 //! Carries out a model's `printf`, `fopen` and the like, within the run's output folder.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ffi::{CString, OsStr};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 
 use carpet_lang::action::{Piece, Sink, Stream, Text};
 use carpet_lang::{Bits, Ty};
 
+use super::model_files::ModelFiles;
 use crate::error::{Result, at};
 
 /// The longest string that `sprintf` can make, and the longest result of one conversion.
 const LONGEST: usize = 4096;
 
 pub struct TextOutput {
-    folder: PathBuf,
-    protected: Vec<PathBuf>,
-    /// Those that are open, and all that have been, by their names within the folder.
-    files: HashMap<Stream, (PathBuf, BufWriter<File>)>,
-    written: BTreeSet<PathBuf>,
+    pub files: ModelFiles,
+    /// Each with its name within the output folder.
+    open: HashMap<Stream, (PathBuf, BufWriter<File>)>,
     pub buffers: HashMap<usize, Vec<u8>>,
     stdout: BufWriter<Box<dyn Write + Send>>,
+    /// The file that takes the place of standard output.
+    stdout_file: Option<PathBuf>,
 }
 
 /// The cause alone: the caller knows the line and the step.
-type Done<T = ()> = std::result::Result<T, String>;
+pub type Done<T = ()> = std::result::Result<T, String>;
 
 impl TextOutput {
     pub fn new(folder: PathBuf) -> TextOutput {
-        let (protected, files, written, buffers) = Default::default();
         TextOutput {
-            folder,
-            protected,
-            files,
-            written,
-            buffers,
+            files: ModelFiles::new(folder),
+            open: HashMap::new(),
+            buffers: HashMap::new(),
             stdout: BufWriter::new(Box::new(io::stdout())),
+            stdout_file: None,
         }
     }
 
-    pub fn protect(&mut self, files: impl IntoIterator<Item = PathBuf>) {
-        self.protected = files.into_iter().map(|file| crate::files::real_path(&file)).collect();
-    }
-
     pub fn print_to(&mut self, sink: Box<dyn Write + Send>) {
-        self.stdout = BufWriter::new(sink);
+        (self.stdout, self.stdout_file) = (BufWriter::new(sink), None);
     }
 
-    pub fn take_over(&mut self, old: TextOutput) {
-        (self.protected, self.stdout) = (old.protected, old.stdout);
+    pub fn print_to_file(&mut self, name: &Path) -> Done {
+        let file = self.files.open(name, true)?;
+        self.print_to(Box::new(file));
+        self.stdout_file = Some(name.into());
+        Ok(())
+    }
+
+    /// Closes the model's files, and forgets its strings.
+    pub fn clear(&mut self) {
+        self.open.clear();
+        self.buffers.clear();
+    }
+
+    /// Another run begins, which has written nothing yet.
+    pub fn move_to(&mut self, folder: PathBuf) {
+        (self.files, self.stdout_file) = (ModelFiles::new(folder), None);
     }
 
     fn bytes<'a>(&'a self, text: &'a Text) -> &'a [u8] {
@@ -66,81 +75,19 @@ impl TextOutput {
     }
 
     pub fn name_of(&self, stream: Stream) -> Option<&Path> {
-        self.files.get(&stream).map(|(name, _)| &**name)
-    }
-
-    /// How far each file has got, and each of these others that the model is free to write.
-    pub fn lengths(&mut self, mut names: BTreeSet<PathBuf>) -> Result<Vec<(PathBuf, u64)>> {
-        self.flush()?;
-        names.retain(|name| self.locate(name, false).is_ok());
-        names.extend(self.written.iter().cloned());
-        let length =
-            |name: &PathBuf| fs::metadata(self.folder.join(name)).map_or(0, |file| file.len());
-        Ok(names.iter().map(|name| (name.clone(), length(name))).collect())
-    }
-
-    /// Drops what was printed beyond `length`, and says whether the file had that much.
-    pub fn cut_back(&mut self, name: &Path, length: u64) -> Done<bool> {
-        let path = self.locate(name, false)?;
-        self.written.insert(name.into());
-        let found = fs::metadata(&path).map_or(0, |file| file.len());
-        if found > length {
-            let cut = File::options().write(true).open(&path).and_then(|file| file.set_len(length));
-            cut.map_err(|error| format!("{}: {error}", path.display()))?;
-        }
-        Ok(found >= length)
-    }
-
-    /// Where a file of this name goes, with the folders on the way made.
-    pub fn path(&self, name: &Path) -> Done<PathBuf> {
-        self.locate(name, true)
-    }
-
-    fn locate(&self, name: &Path, makes_folders: bool) -> Done<PathBuf> {
-        let outside =
-            || format!("a model can write only inside the output folder, not `{}`", name.display());
-        let mut path = self
-            .folder
-            .canonicalize()
-            .map_err(|error| format!("{}: {error}", self.folder.display()))?;
-        let mut parts = name.components().filter(|part| *part != Component::CurDir).peekable();
-        parts.peek().ok_or("the file has no name")?;
-        while let Some(part) = parts.next() {
-            let Component::Normal(part) = part else { return Err(outside()) };
-            path.push(part);
-            if path.is_symlink() {
-                return Err(outside());
-            }
-            if makes_folders && parts.peek().is_some() && !path.is_dir() {
-                fs::create_dir(&path).map_err(|error| format!("{}: {error}", path.display()))?;
-            }
-        }
-        match self.protected.contains(&path) {
-            true => Err(format!(
-                "the model would overwrite `{}`, which this run reads or saves",
-                name.display()
-            )),
-            false => Ok(path),
-        }
+        self.open.get(&stream).map(|(name, _)| &**name)
     }
 
     pub fn open(&mut self, stream: Stream, name: &Path, append: bool) -> Done {
         self.close(stream)?;
-        let (path, mut options) = (self.path(name)?, File::options());
-        options
-            .create(true)
-            .write(true)
-            .append(append)
-            .truncate(!append)
-            .custom_flags(libc::O_NOFOLLOW);
-        let file = options.open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
-        self.files.insert(stream, (name.into(), BufWriter::new(file)));
-        self.written.insert(name.into());
+        let file = self.files.open(name, append)?;
+        self.open.insert(stream, (name.into(), BufWriter::new(file)));
         Ok(())
     }
 
     pub fn close(&mut self, stream: Stream) -> Done {
-        let Some((path, mut file)) = self.files.remove(&stream) else { return Ok(()) };
+        let Some((path, mut file)) = self.open.remove(&stream) else { return Ok(()) };
+        self.files.touch(&path);
         file.flush().map_err(|error| format!("{}: {error}", path.display()))
     }
 
@@ -176,23 +123,36 @@ impl TextOutput {
                 io::stderr().write_all(&text).map_err(|error| format!("standard error: {error}"))
             }
             Sink::Stream(stream) => {
-                let (path, file) = self.files.get_mut(&stream).ok_or("this file is not open")?;
+                let (path, file) = self.open.get_mut(&stream).ok_or("this file is not open")?;
                 file.write_all(&text).map_err(|error| format!("{}: {error}", path.display()))
             }
         }
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        self.files.values_mut().try_for_each(|(path, file)| file.flush().map_err(at(path)))?;
+        self.open.values_mut().try_for_each(|(path, file)| file.flush().map_err(at(path)))?;
         unless_closed(self.stdout.flush()).map_err(at("standard output".as_ref()))
+    }
+
+    /// Puts all that has been printed to files on the disk.
+    pub fn sync(&mut self) -> Result<()> {
+        self.flush()?;
+        let open = self.open.values().map(|(name, _)| name).chain(&self.stdout_file);
+        open.for_each(|name| self.files.touch(name));
+        self.files.sync()
     }
 }
 
-/// A reader that has seen enough, such as `head`, does not end the run.
+/// A reader that has seen enough, such as `head`, does not end the run, nor does a terminal that
+/// has hung up.
 pub fn unless_closed(written: io::Result<()>) -> io::Result<()> {
-    written.or_else(
-        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
-    )
+    let is_terminal =
+        || fs::metadata("/dev/stdout").is_ok_and(|it| it.file_type().is_char_device());
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(error) if error.raw_os_error() == Some(libc::EIO) && is_terminal() => Ok(()),
+        other => other,
+    }
 }
 
 enum Argument<'a> {

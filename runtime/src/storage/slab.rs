@@ -143,14 +143,21 @@ impl Slab {
         self.grid.cells(&self.own[self.grid.cut])
     }
 
-    /// Each stored row that has some of these own cells, with their positions in it.
-    fn runs(&self, cells: Range<usize>) -> Vec<(usize, Range<usize>)> {
+    /// The row and slice of each row that has some of these cells, with their xs.
+    pub fn rows_of(&self, cells: Range<usize>) -> impl Iterator<Item = ([isize; 2], Range<isize>)> {
         let [width, rows, _] = self.grid.size;
         let cells = cells.start as isize..cells.end as isize;
-        let runs = (cells.start / width..(cells.end + width - 1) / width).map(|line| {
+        (cells.start / width..(cells.end + width - 1) / width).map(move |line| {
             let xs = overlap(&(cells.start - line * width..cells.end - line * width), &(0..width));
+            ([line % rows, line / rows], xs)
+        })
+    }
+
+    /// Each stored row that has some of these own cells, with their positions in it.
+    pub fn runs(&self, cells: Range<usize>) -> Vec<(usize, Range<usize>)> {
+        let runs = self.rows_of(cells).map(|([row, slice], xs)| {
             let first = self.position(0, xs.start);
-            (self.line(line % rows, line / rows), first..first + xs.len())
+            (self.line(row, slice), first..first + xs.len())
         });
         runs.collect()
     }

@@ -73,10 +73,13 @@ impl Activity {
     }
 
     pub fn wake(&self, line: usize, cells: &Range<usize>) {
-        let vectors = self.vectors(cells);
-        for first in vectors.clone().step_by(64) {
-            self.awake.set(line, first, span(0..(vectors.end - first).min(64)));
-        }
+        self.awake.set_all(line, self.vectors(cells));
+    }
+
+    /// These stored cells of a row have been written from outside, as if by the last step.
+    pub fn note_edit(&self, line: usize, cells: &Range<usize>) {
+        self.wake(line, cells);
+        self.stale.set_all(line, self.vectors(cells));
     }
 
     fn vectors(&self, cells: &Range<usize>) -> Range<usize> {
@@ -200,6 +203,12 @@ impl Bitmap {
                 u128::from(mask) | u128::from(mask) << u32::from(origin.trailing_zeros() < shift);
             let skipped = vectors.start as isize - (origin >> shift);
             self.set(line, vectors.start, (bits >> skipped) as u64 & span(0..vectors.len()));
+        }
+    }
+
+    fn set_all(&self, line: usize, vectors: Range<usize>) {
+        for first in vectors.clone().step_by(64) {
+            self.set(line, first, span(0..(vectors.end - first).min(64)));
         }
     }
 

@@ -8,7 +8,8 @@ use carpet_lang::{Bits, Stored};
 
 use super::frame::Block;
 use super::tile::Tile;
-use super::{Spoken, Turn, lock};
+use super::{Turn, lock};
+use crate::effects::CellEffect;
 use crate::geometry::{Area, lines, overlap};
 use crate::storage::{copy_cells, get_cell};
 
@@ -74,8 +75,8 @@ impl Tile<'_> {
                 let fault = interpreter.run(body, &mut cell).err();
                 if let Some(turn) = turn.filter(|_| fault.is_some() || !cell.actions.is_empty()) {
                     let mut outcome = lock(&sweep.outcome);
-                    outcome.spoken.extend(
-                        cell.actions.into_iter().map(|(action, values)| Spoken {
+                    outcome.effects.extend(
+                        cell.actions.into_iter().map(|(action, values)| CellEffect {
                             turn,
                             action,
                             values,

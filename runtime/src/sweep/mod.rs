@@ -26,6 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use self::activity::Activity;
 pub use self::ring::Workspace;
 pub use self::sleep::cost_when_following;
+use crate::effects::Effects;
 use crate::error::Result;
 use crate::geometry::Area;
 use crate::kernel::Native;
@@ -73,14 +74,6 @@ pub struct Turn {
     pub cell: usize,
 }
 
-/// An action that a cell asked for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Spoken {
-    pub turn: Turn,
-    pub action: usize,
-    pub values: Vec<Bits>,
-}
-
 /// How much of the slab seems to be awake.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Forecast {
@@ -96,7 +89,7 @@ const SAMPLES: usize = 8;
 pub struct Outcome {
     /// The first. All that came before it has been done; what comes after it means nothing.
     pub fault: Option<(Turn, Fault)>,
-    pub spoken: Vec<Spoken>,
+    pub effects: Effects,
     /// Whether any tile had few enough cells awake to skip the others.
     pub has_slept: bool,
 }

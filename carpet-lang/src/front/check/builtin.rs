@@ -86,6 +86,7 @@ impl Checker<'_> {
                 self.only_in(Side::Cell, &format!("`{name}`"), span)?;
             }
         }
+        self.model.uses_cell_size |= ["CellWidth", "CellHeight"].contains(&name);
         Ok(Some(Term::Number(match name {
             "step" => input(Input::Step),
             "GetX" | "GetY" | "GetZ" => input(Input::Coordinate(axis(name))),

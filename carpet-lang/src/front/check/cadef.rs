@@ -6,7 +6,7 @@ use super::{Checked, Checker, Reported, Side};
 use crate::diagnostic::{counted, did_you_mean};
 use crate::front::ast::{self, Bounds, Declaration, Declarator, Definition, Item, Name};
 use crate::ir::{
-    Boundary, Expr, Input, Neighbour, Neighbourhood, Offset, Region, Storage, Substate,
+    Boundary, Expr, Input, MapUnit, Neighbour, Neighbourhood, Offset, Region, Storage, Substate,
 };
 use crate::limits;
 use crate::source::Span;
@@ -63,6 +63,11 @@ impl Checker<'_> {
                         Err(message) => drop(self.error(*span, message)),
                     }
                 }
+                Definition::MapUnit(word) => match &*word.text.to_lowercase() {
+                    "metres" | "meters" => self.model.map_unit = MapUnit::Metres,
+                    "own" => self.model.map_unit = MapUnit::Own,
+                    _ => drop(self.error(word.span, "expected `metres` or `own`")),
+                },
                 _ => {}
             }
         }

@@ -1,10 +1,10 @@
 //! What can be settled only once the whole model has been read.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Checker;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{self, Boundary, Expr, ExprKind, Neighbour, Stmt, Storage, VariableId};
+use crate::ir::{self, Boundary, Expr, ExprKind, Neighbour, Place, Stmt, Storage, VariableId};
 
 impl Checker<'_> {
     pub(super) fn finish(&mut self) {
@@ -19,6 +19,38 @@ impl Checker<'_> {
         }
         if self.model.boundary.is_some_and(|axes| axes.contains(&Boundary::Clamp)) {
             self.open_rim();
+        }
+        self.scratch_read_by_steering();
+    }
+
+    /// Old programs add to a file-level total in each cell, and expect steering to find the sum.
+    fn scratch_read_by_steering(&mut self) {
+        let mut first_reads = BTreeMap::new();
+        for body in [&self.model.setup, &self.model.steering] {
+            // What steering sets before it reads it, such as a loop's counter, is its own.
+            let mut assigned = BTreeSet::new();
+            ir::walk(body, &mut |statement| {
+                for expr in statement.parts().0 {
+                    expr.walk(&mut |part| {
+                        if let ExprKind::Read(Place { variable, .. }) = part.kind
+                            && self.model.variables[variable].storage == Storage::Scratch
+                            && !assigned.contains(&variable)
+                        {
+                            first_reads.entry(variable).or_insert(part.span);
+                        }
+                    });
+                }
+                if let Stmt::Assign(place, _) = statement {
+                    assigned.insert(place.variable);
+                }
+            });
+        }
+        for (variable, span) in first_reads {
+            let name = &self.model.variables[variable].name;
+            let message = format!("steering does not see what cells write to `{name}`");
+            let help = "each cell has a copy of its own; keep the value in a substate, and use \
+                        `region_sum` or another reduction";
+            self.report(Diagnostic::warning(span, message).with_help(help.to_owned()));
         }
     }
 

@@ -1,0 +1,79 @@
+//! A coordinate system as GDAL understands it.
+
+use std::ffi::{CString, c_int};
+use std::io;
+use std::ptr::{null, null_mut};
+
+use super::library::{Gdal, Handle, gdal, text};
+use crate::error::{Result, bail};
+
+/// Easting or longitude comes first, whatever the system's definition says.
+const TRADITIONAL_AXIS_ORDER: c_int = 0;
+
+pub struct SpatialReference {
+    gdal: &'static Gdal,
+    handle: Handle,
+}
+
+impl SpatialReference {
+    /// From the text of a `.prj`: WKT, a PROJ string or ArcInfo's keywords.
+    pub fn parse(definition: &str, need: &str) -> Result<SpatialReference> {
+        let (gdal, definition) = (gdal(need)?, definition.trim());
+        let whole = CString::new(definition).map_err(io::Error::from)?;
+        let lines: Vec<_> = definition.lines().flat_map(CString::new).collect();
+        let lines: Vec<_> = lines.iter().map(|line| line.as_ptr()).chain([null()]).collect();
+        // SAFETY: a null definition makes an empty system. The strings and their list are
+        // terminated, and GDAL only reads them.
+        gdal.quietly(|| unsafe {
+            let reference = SpatialReference { gdal, handle: (gdal.new_reference)(null()) };
+            let status = if definition.starts_with('+') {
+                (gdal.import_proj)(reference.handle, whole.as_ptr())
+            } else if definition.contains('[') {
+                (gdal.import_wkt)(reference.handle, &mut whole.as_ptr())
+            } else {
+                (gdal.import_prj)(reference.handle, lines.as_ptr())
+            };
+            if status != 0 {
+                bail!("GDAL does not understand the coordinate system in its .prj file");
+            }
+            (gdal.set_axis_order)(reference.handle, TRADITIONAL_AXIS_ORDER);
+            Ok(reference)
+        })
+    }
+
+    pub fn to_wkt(&self) -> Result<String> {
+        let (gdal, mut pointer) = (self.gdal, null_mut());
+        // SAFETY: the handle is live. GDAL gives a terminated string or null, for the caller to free.
+        gdal.quietly(|| unsafe {
+            let status = (gdal.export_wkt)(self.handle, &mut pointer);
+            let wkt = text(pointer);
+            (gdal.free)(pointer.cast());
+            if status == 0 { Ok(wkt) } else { Err(gdal.failure()) }
+        })
+    }
+
+    /// The coordinates of a point in another system, if GDAL knows a way there.
+    pub fn transform(&self, [mut x, mut y]: [f64; 2], to: &SpatialReference) -> Option<[f64; 2]> {
+        let gdal = self.gdal;
+        // SAFETY: both handles are live, the transformation is checked, and there is one point.
+        gdal.quietly(|| unsafe {
+            if (gdal.is_same)(self.handle, to.handle) != 0 {
+                return Some([x, y]);
+            }
+            let transformation = (gdal.new_transformation)(self.handle, to.handle);
+            if transformation.is_null() {
+                return None;
+            }
+            let has_moved = (gdal.transform)(transformation, 1, &mut x, &mut y, null_mut()) != 0;
+            (gdal.destroy_transformation)(transformation);
+            has_moved.then_some([x, y])
+        })
+    }
+}
+
+impl Drop for SpatialReference {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live, and is not used again.
+        unsafe { (self.gdal.destroy_reference)(self.handle) }
+    }
+}

@@ -1,0 +1,84 @@
+//! What a cell of a table looks like.
+
+use super::dates;
+use crate::text::numbers;
+
+/// How tables say that they have no value, in lower case. Any spreadsheet error does too.
+const MISSING: [&str; 14] = [
+    "na", "n/a", "n.a.", "nd", "n.d.", "nan", "null", "none", "missing", "trace", "*", "-", "--",
+    "?",
+];
+const UNITS: [&str; 22] = [
+    "mm", "cm", "m", "km", "in", "ft", "s", "sec", "min", "h", "hr", "d", "kg", "t", "deg", "degC",
+    "degrees", "K", "Pa", "hPa", "kPa", "cfs",
+];
+/// A word that starts as a number and has more letters than this is a title, as in "2024 survey".
+const MOST_STRAY_LETTERS: usize = 4;
+
+/// What the reader of a table expects to find in it.
+#[derive(Clone, Copy)]
+pub struct Vocabulary<'a> {
+    /// Whether a cell is a heading that the reader looks for.
+    pub is_heading: &'a dyn Fn(&str) -> bool,
+    /// Whether a word is a value as a number would be, such as the name of a file.
+    pub is_value: &'a dyn Fn(&str) -> bool,
+}
+
+impl Vocabulary<'_> {
+    /// For a table of numbers whose headings do not matter.
+    pub const NONE: Vocabulary<'static> =
+        Vocabulary { is_heading: &|_| false, is_value: &|_| false };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    Empty,
+    Number,
+    /// A date, a time of day, or both.
+    Time,
+    Missing,
+    /// Nearly a number, as `2 m` and `1O` are.
+    Damaged,
+    Word,
+}
+
+impl Class {
+    pub fn of(field: &[u8], vocabulary: Vocabulary) -> Class {
+        let text = String::from_utf8_lossy(field);
+        let is_error = field.starts_with(b"#")
+            && (field.ends_with(b"!") || field.ends_with(b"?") || field.ends_with(b"##"))
+            && !field.iter().any(|byte| byte.is_ascii_lowercase() || *byte == b' ');
+        let unsigned = text.trim_start_matches(['-', '+', '\u{2212}', '.', '<', '>', '~', '\'']);
+        if field.is_empty() {
+            Class::Empty
+        } else if is_error || MISSING.contains(&text.to_lowercase().trim_start_matches('#')) {
+            Class::Missing
+        } else if numbers::real::<f64>(field).is_some() || (vocabulary.is_value)(&text) {
+            Class::Number
+        } else if dates::is_time(&text) {
+            Class::Time
+        } else if unsigned.starts_with(char::is_numeric)
+            && text.chars().filter(|it| it.is_alphabetic()).count() <= MOST_STRAY_LETTERS
+        {
+            Class::Damaged
+        } else {
+            Class::Word
+        }
+    }
+
+    pub fn is_value(self) -> bool {
+        matches!(self, Class::Number | Class::Time)
+    }
+}
+
+pub(super) fn is_unit(field: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(field);
+    text.starts_with(['(', '['])
+        || text.contains(['/', '%', '°', '^', '²', '³'])
+        || UNITS.contains(&&*text)
+}
+
+/// Whether the comma of a number such as `2,500` may part thousands, not decimals.
+pub fn may_have_thousands_comma(field: &[u8]) -> bool {
+    matches!(field, [.., b',', _, _, _]) && !matches!(field, [b'0', ..] | [b'-', b'0', ..])
+}

@@ -1,0 +1,119 @@
+//! Dates and times of day in their usual spellings.
+
+use chrono::format::{Parsed, StrftimeItems, parse};
+use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
+
+/// `%B` takes a month's name in full or short.
+const DATES: [&str; 22] = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d/%m/%y",
+    "%m/%d/%y",
+    "%d.%m.%y",
+    "%d-%m-%y",
+    "%d %B %Y",
+    "%d-%B-%Y",
+    "%d-%B-%y",
+    "%d%B%Y",
+    "%B %d, %Y",
+    "%B %d %Y",
+    "%A, %d %B %Y",
+    "%A, %B %d, %Y",
+    "%Y年%m月%d日",
+    "%Y%m%d",
+];
+/// Each is read with a day put before it.
+const MONTHS: [&str; 5] = ["%d %Y-%m", "%d %Y/%m", "%d %m/%Y", "%d %B %Y", "%d %B-%y"];
+const CLOCKS: [&str; 5] = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H%M%S"];
+const DAY: f64 = 86_400.0;
+
+/// One way to understand a column of times.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    /// Since 1970, or since midnight if the column has no dates.
+    pub seconds: Vec<f64>,
+    pub has_dates: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Spelling {
+    Date(&'static str),
+    Month(&'static str),
+    Clock,
+}
+
+fn spellings() -> impl Iterator<Item = Spelling> {
+    let dates = DATES.into_iter().map(Spelling::Date);
+    dates.chain(MONTHS.into_iter().map(Spelling::Month)).chain([Spelling::Clock])
+}
+
+pub(super) fn is_time(text: &str) -> bool {
+    text.len() < 64 && spellings().any(|spelling| spelling.read(text).is_some())
+}
+
+/// Every way in which all the cells can be read alike; `01/02/2024` has two. The error is the
+/// first cell that no spelling reaches beyond.
+pub fn read_times(cells: &[impl AsRef<str>]) -> Result<Vec<Reading>, usize> {
+    let (mut readings, mut furthest) = (Vec::new(), 0);
+    for spelling in spellings() {
+        let seconds: Vec<_> = cells.iter().map_while(|cell| spelling.read(cell.as_ref())).collect();
+        furthest = furthest.max(seconds.len());
+        if seconds.len() == cells.len() {
+            readings.push(Reading { seconds, has_dates: !matches!(spelling, Spelling::Clock) });
+        }
+    }
+    if readings.is_empty() { Err(furthest) } else { Ok(readings) }
+}
+
+impl Spelling {
+    fn read(self, text: &str) -> Option<f64> {
+        let (date, rest) = match self {
+            Spelling::Clock => return clock(text).filter(|_| text.contains(':')),
+            Spelling::Month(format) => {
+                (NaiveDate::parse_from_str(&format!("1 {text}"), format).ok()?, "")
+            }
+            Spelling::Date(format) => NaiveDate::parse_and_remainder(text, format).ok()?,
+        };
+        // `%Y` takes any digits for a year, and `%m` and `%d` take one as well as two.
+        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+        if date.year() < 1000 || matches!(self, Spelling::Date("%Y%m%d")) && digits < 8 {
+            return None;
+        }
+        if matches!(self, Spelling::Date(format) if format.ends_with("%y"))
+            && rest.starts_with(char::is_numeric)
+        {
+            return None;
+        }
+        let midnight = date.and_time(NaiveTime::MIN).and_utc().timestamp() as f64;
+        match rest.trim_start_matches(['T', ' ', ',', '_']) {
+            "" => Some(midnight),
+            time => Some(midnight + clock(time)?),
+        }
+    }
+}
+
+/// The seconds since midnight, in UTC if the text has an offset.
+fn clock(text: &str) -> Option<f64> {
+    if let Some(minutes) = text.strip_prefix("24:") {
+        return Some(DAY + clock(&format!("00:{minutes}"))?);
+    }
+    // The digits of `2024030100` and `202403010030` stop after the hour or the minute.
+    let is_compact = matches!(text.len(), 2 | 4) && text.bytes().all(|it| it.is_ascii_digit());
+    let text = if is_compact { format!("{text:0<6}") } else { text.into() };
+    let (time, zone) =
+        CLOCKS.iter().find_map(|it| NaiveTime::parse_and_remainder(&text, it).ok())?;
+    let seconds = f64::from(time.num_seconds_from_midnight()) + f64::from(time.nanosecond()) / 1e9;
+    let zone = zone.trim();
+    if zone.len() <= 4 && zone.bytes().all(|letter| letter.is_ascii_uppercase()) {
+        return Some(seconds);
+    }
+    let mut parsed = Parsed::new();
+    parse(&mut parsed, zone, StrftimeItems::new("%#z")).ok()?;
+    Some(seconds - f64::from(parsed.offset()?))
+}

@@ -1,0 +1,70 @@
+//! Refuses a run whose outputs would replace its inputs, or each other.
+
+use std::path::{Path, PathBuf};
+
+use camelot_rasters::{is_picture, is_stream};
+use camelot_runtime::files::{Inputs, frame_step, numbered, real_path};
+use carpet_lang::ir::Model;
+
+use crate::error::{Error, Result};
+use crate::settings::Settings;
+
+/// What a run reads and writes.
+pub struct RunFiles<'a> {
+    pub settings: &'a Settings,
+    /// The model with which it ends.
+    pub model: &'a Model,
+    pub first_step: i32,
+    pub inputs: &'a [PathBuf],
+    /// Those of the inputs that are loaded into substates, unless it goes on from a checkpoint.
+    pub grids: Option<&'a Inputs>,
+}
+
+impl RunFiles<'_> {
+    pub fn check(&self) -> Result {
+        let written: Vec<_> = self.settings.written().collect();
+        for (index, &output) in written.iter().enumerate().filter(|(_, it)| !is_stream(it)) {
+            let replaced = self.inputs.iter().find(|input| self.may_write(output, input));
+            if let Some(input) = replaced.filter(|input| !self.renews(index, input)) {
+                let problem = "is an input of this run, and would be lost";
+                return Err(Error::Fault(format!("{} {problem}", input.display())));
+            }
+            let is_same =
+                |other: &&&PathBuf| self.may_write(output, other) || self.may_write(other, output);
+            if let Some(other) = written[..index].iter().find(is_same) {
+                return Err(Error::Fault(format!("{} would be saved twice", other.display())));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the output of this name, or one of its frames, can be that file.
+    fn may_write(&self, output: &Path, file: &Path) -> bool {
+        let real = real_path(file);
+        let steps = [file, &real].into_iter().filter_map(|name| frame_step(output, name));
+        real_path(output) == real
+            || steps
+                .filter(|&step| self.may_save_at(step))
+                .any(|it| real_path(&numbered(output, it)) == real)
+    }
+
+    fn may_save_at(&self, step: i32) -> bool {
+        let Settings { steps, every, clock, .. } = self.settings;
+        let is_frame = every.is_some_and(|it| clock.is_some() || f64::from(step) % it == 0.0);
+        (self.first_step..=steps.unwrap_or(i32::MAX)).contains(&step)
+            && (Some(step) == *steps
+                || self.model.calls_abort()
+                || is_frame && step > self.first_step)
+    }
+
+    /// Whether this output is the last state of the very substate that the file holds, which is how
+    /// one run hands a grid on to the next.
+    fn renews(&self, output: usize, input: &Path) -> bool {
+        let (Some((name, path)), Some(grids)) = (self.settings.save.get(output), self.grids) else {
+            return false;
+        };
+        let is_input = |file: &Path| real_path(file) == real_path(input);
+        let uses = self.inputs.iter().filter(|file| is_input(file)).count();
+        uses == 1 && is_input(path) && !is_picture(path) && grids.is_only_source(name, is_input)
+    }
+}

@@ -1,0 +1,44 @@
+//! The settings that a checkpoint keeps. The cells of stamps go beside them, as they are.
+
+use std::sync::Arc;
+
+use camelot_runtime::{Checkpoint, Label};
+use carpet_lang::Ty;
+use serde::Deserialize;
+
+use crate::error::Result;
+use crate::intervention::{Action, Values};
+use crate::settings::Settings;
+
+/// The key under which the type of each attachment is listed.
+const STAMP_TYPES: &str = "stamp-types";
+
+/// For a run that has taken so many steps, and so made the interventions up to there.
+pub fn label(settings: &Settings, step: i32) -> Result<Label> {
+    let mut kept = settings.for_resuming();
+    kept.at.retain(|each| each.step > step);
+    let stamps = stamps(&mut kept).map(std::mem::take);
+    let (types, attachments): (Vec<_>, _) = stamps.map(|it| (it.ty, it.bytes)).unzip();
+    let mut settings = serde_json::to_value(kept)?;
+    settings[STAMP_TYPES] = serde_json::to_value(types)?;
+    Ok(Label { settings, attachments, ..Label::default() })
+}
+
+/// Those that the checkpoint's label has, with the interventions that are still to come.
+pub fn settings_of(checkpoint: &Checkpoint) -> Result<Settings> {
+    let mut settings = Settings::deserialize(checkpoint.settings())?;
+    let types = Option::<Vec<Ty>>::deserialize(&checkpoint.settings()[STAMP_TYPES])?;
+    let attached = types.into_iter().flatten().zip(checkpoint.attachments()?);
+    for (values, (ty, bytes)) in stamps(&mut settings).zip(attached) {
+        *values = Values { ty, bytes: Arc::new(bytes) };
+    }
+    settings.at.retain(|each| each.step > checkpoint.step());
+    Ok(settings)
+}
+
+fn stamps(settings: &mut Settings) -> impl Iterator<Item = &mut Values> {
+    settings.at.iter_mut().filter_map(|each| match &mut each.action {
+        Action::Stamp { pattern, .. } => Some(&mut pattern.values),
+        _ => None,
+    })
+}

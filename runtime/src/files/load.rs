@@ -1,0 +1,268 @@
+//! Copies the inputs into the grid, and settles which cells lie outside the domain.
+
+use std::ops::Range;
+
+use camelot_rasters::Band;
+use carpet_lang::ir::Model;
+use carpet_lang::{Bits, Ty};
+
+use super::inputs::{Input, Inputs};
+use super::{Layer, bands};
+use crate::error::{Result, refuse};
+use crate::recovery::Origin;
+use crate::simulation::Simulation;
+
+const METRES: [&str; 5] = ["m", "metre", "meter", "metres", "meters"];
+
+/// What the user has said about NODATA.
+#[derive(Clone, Debug, Default)]
+pub struct Nodata {
+    /// The layer whose NODATA cells lie outside the domain.
+    pub domain: Option<String>,
+    /// Layers whose NODATA cells are ordinary ones, with their value.
+    pub values: Vec<(String, String)>,
+}
+
+/// What loading has found, for people.
+#[derive(Clone, Debug, Default)]
+pub struct LoadReport {
+    /// How the files were understood.
+    pub notes: Vec<String>,
+    /// What is probably not as the user wants it.
+    pub warnings: Vec<String>,
+}
+
+/// What a layer's NODATA cells mean.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Domain,
+    /// Nobody has said. They lie outside if all such layers agree.
+    Unstated,
+    /// Another layer outlines the domain, and within it they read 0.
+    Zero,
+    Filled(Bits),
+}
+
+/// Within the domain, the values of a layer that were NODATA, and those that are NaN.
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    filled: usize,
+    nan: usize,
+}
+
+impl Inputs {
+    pub fn load(self, simulation: &mut Simulation, nodata: &Nodata) -> Result<LoadReport> {
+        let files = self.0.iter().map(|input| (input.layer.name.clone(), input.path.clone()));
+        let (files, mut unread) = (files.collect::<Vec<_>>(), Some(self));
+        simulation.fill(Origin::Files(files.clone(), nodata.clone()), |simulation| {
+            let inputs =
+                unread.take().map_or_else(|| Inputs::reopen(&simulation.model, &files), Ok);
+            inputs?.copy(simulation, nodata)
+        })
+    }
+
+    pub(crate) fn copy(
+        mut self,
+        simulation: &mut Simulation,
+        nodata: &Nodata,
+    ) -> Result<LoadReport> {
+        let (model, size) = (simulation.model.clone(), simulation.world.size);
+        let roles = self.roles(&model, nodata)?;
+        let (mut outside_count, mut counts) = (0, vec![Counts::default(); self.0.len()]);
+        let widest = self.0.iter().map(|input| input.layer.cell_bytes()).sum();
+        let cell_count = if self.0.is_empty() { 0 } else { simulation.cell_count() };
+        for cells in bands(cell_count, usize::max(widest, 1)) {
+            let mut read = Vec::new();
+            for (input, role) in self.0.iter_mut().zip(&roles) {
+                let band = read.push_mut(input.read(cells.clone(), size)?);
+                // A .npy has no marker, so its NaN is NODATA once the user has spoken of that.
+                if matches!(role, Role::Domain | Role::Filled(_)) && has_nan(input.layer.ty, band) {
+                    band.missing = missing_or_nan(input.layer.ty, band).collect();
+                }
+            }
+            let outside = self.outside(&read, &roles, &cells, size)?;
+            for (index, mut band) in read.into_iter().enumerate() {
+                let layer = &self.0[index].layer;
+                settle(layer, &mut band, roles[index].filling(), &outside, &mut counts[index]);
+                write(simulation, layer, cells.start, band.values)?;
+            }
+            if outside.contains(&true) {
+                outside_count += outside.iter().filter(|&&outside| outside).count();
+                simulation.world.masked = true;
+                let flags = outside.into_iter().map(u8::from).collect();
+                simulation.write(model.field_count(), cells.start, flags)?;
+            }
+        }
+        if outside_count == simulation.cell_count() {
+            return refuse("every cell is NODATA, so the domain is empty");
+        }
+        let mut report = LoadReport::default();
+        if outside_count > 0 {
+            let (outside, within) = (cells(outside_count), cell_count - outside_count);
+            report.notes.push(format!("NODATA: {outside} outside the domain, {within} within"));
+        }
+        for ((input, counts), role) in self.0.iter().zip(counts).zip(roles) {
+            input.report(counts, role, &mut report);
+        }
+        Ok(report)
+    }
+
+    fn roles(&self, model: &Model, nodata: &Nodata) -> Result<Vec<Role>> {
+        let loaded = |name: &str, flag: &str| {
+            let fields = Layer::find(model, name)?.fields;
+            let found = self.0.iter().position(|input| input.layer.fields == fields);
+            found.map_or_else(
+                || refuse(format!("`{flag}` names `{name}`, which is not loaded from a file")),
+                Ok,
+            )
+        };
+        let of_model = self.0.iter().position(|input| Some(input.layer.substate) == model.domain);
+        let domain =
+            nodata.domain.as_ref().map(|name| loaded(name, "--domain")).transpose()?.or(of_model);
+        let roles = self.0.iter().enumerate().map(|(index, input)| match domain {
+            Some(domain) if domain == index => Role::Domain,
+            None if !input.reader.header().is_pattern => Role::Unstated,
+            _ => Role::Zero,
+        });
+        let mut roles: Vec<_> = roles.collect();
+        for (name, value) in &nodata.values {
+            let index = loaded(name, "--nodata")?;
+            if nodata.domain.is_some() && domain == Some(index) {
+                return refuse(format!("`--domain` and `--nodata` both name `{name}`"));
+            }
+            let value = self.0[index].layer.ty.parse(value);
+            roles[index] =
+                Role::Filled(value.or_else(|cause| refuse(format!("`--nodata {name}`: {cause}")))?);
+        }
+        Ok(roles)
+    }
+
+    /// A flag for each cell of the band, or none if all lie within the domain.
+    fn outside(
+        &self,
+        read: &[Band],
+        roles: &[Role],
+        cells: &Range<usize>,
+        size: [usize; 3],
+    ) -> Result<Vec<bool>> {
+        let layers = self.0.iter().zip(read).zip(roles);
+        let deciding: Vec<_> =
+            layers.filter(|(_, role)| matches!(role, Role::Domain | Role::Unstated)).collect();
+        if deciding.iter().all(|((_, band), _)| band.missing.is_empty()) {
+            return Ok(Vec::new());
+        }
+        let ask = |at: usize, input: &Input, problem: String| {
+            let (cell, name) = (cells.start + at, &input.layer.name);
+            refuse(format!(
+                "in row {}, column {}, `{name}` ({}) {problem}. Say which layer outlines the map, \
+                 as in `--domain {name}`, or what NODATA stands for, as in `--nodata {name}=0`",
+                cell / size[0] % size[1] + 1,
+                cell % size[0] + 1,
+                input.path.display(),
+            ))
+        };
+        let mut agreed: Option<(&Input, Vec<bool>)> = None;
+        for ((input, band), &role) in deciding {
+            let gaps = input.gaps(band);
+            if let Some(at) = gaps.iter().position(|&is_gap| is_gap)
+                && role == Role::Unstated
+                && input.reader.header().nodata == Some(0.0)
+            {
+                let problem = "has the NODATA marker 0, which may mean \"off the map\" or simply 0";
+                return ask(at, input, problem.into());
+            }
+            let (first, outside) = agreed.get_or_insert_with(|| (input, gaps.clone()));
+            if let Some(at) = outside.iter().zip(&gaps).position(|(a, b)| a != b) {
+                let (lacks, has) = if outside[at] { (*first, input) } else { (input, *first) };
+                let (name, path) = (&has.layer.name, has.path.display());
+                return ask(at, lacks, format!("is NODATA but `{name}` ({path}) is not"));
+            }
+        }
+        Ok(agreed.map(|(_, outside)| outside).unwrap_or_default())
+    }
+}
+
+impl Role {
+    fn filling(self) -> Bits {
+        if let Role::Filled(value) = self { value } else { 0 }
+    }
+}
+
+impl Input {
+    /// The cells that lack a value, or one of their several.
+    fn gaps(&self, band: &Band) -> Vec<bool> {
+        let lacking: Vec<_> = missing_or_nan(self.layer.ty, band).collect();
+        lacking.chunks(self.layer.fields.len()).map(|cell| cell.contains(&true)).collect()
+    }
+
+    fn report(&self, Counts { filled, nan }: Counts, role: Role, report: &mut LoadReport) {
+        let name = &self.layer.name;
+        if filled > 0 {
+            let (count, value) = (cells(filled), self.layer.ty.show(role.filling()));
+            report.notes.push(format!("NODATA: {count} of {name} read as {value}"));
+        }
+        if let Some(unit) = self.reader.header().unit()
+            && !METRES.contains(&&*unit.to_lowercase())
+        {
+            report.notes.push(format!("unit: {name} is in {unit}"));
+        }
+        if nan > 0 {
+            report.warnings.push(format!(
+                "{}: NaN is loaded into {}. If it means NODATA, give `--domain {name}` or \
+                 `--nodata {name}=0`",
+                self.path.display(),
+                cells(nan)
+            ));
+        }
+        report.warnings.extend(self.reader.warnings());
+    }
+}
+
+/// Gives NODATA cells within the domain their value, and makes those outside it 0.
+fn settle(layer: &Layer, band: &mut Band, filling: Bits, outside: &[bool], counts: &mut Counts) {
+    let is_outside = |value: usize| outside.get(value / layer.fields.len()) == Some(&true);
+    for value in (0..band.missing.len()).filter(|&it| band.missing[it] && !is_outside(it)) {
+        layer.ty.store(filling, &mut band.values[value * layer.ty.bytes()..]);
+        counts.filled += 1;
+    }
+    let cells = band.values.chunks_mut(layer.cell_bytes()).zip(outside);
+    cells.filter(|(_, outside)| **outside).for_each(|(cell, _)| cell.fill(0));
+    counts.nan += count_nan(layer.ty, &band.values);
+}
+
+fn write(simulation: &mut Simulation, layer: &Layer, first: usize, values: Vec<u8>) -> Result<()> {
+    if layer.fields.len() == 1 {
+        return simulation.write(layer.fields.start, first, values);
+    }
+    let bytes = layer.ty.bytes();
+    for (element, field) in layer.fields.clone().enumerate() {
+        let own = values.chunks(layer.cell_bytes()).flat_map(|it| &it[element * bytes..][..bytes]);
+        simulation.write(field, first, own.copied().collect())?;
+    }
+    Ok(())
+}
+
+fn count_nan(ty: Ty, values: &[u8]) -> usize {
+    match ty {
+        Ty::F32 => {
+            values.as_chunks().0.iter().filter(|it| f32::from_le_bytes(**it).is_nan()).count()
+        }
+        Ty::F64 => {
+            values.as_chunks().0.iter().filter(|it| f64::from_le_bytes(**it).is_nan()).count()
+        }
+        _ => 0,
+    }
+}
+
+fn has_nan(ty: Ty, band: &Band) -> bool {
+    count_nan(ty, &band.values) > 0
+}
+
+fn missing_or_nan(ty: Ty, band: &Band) -> impl Iterator<Item = bool> {
+    let values = band.values.chunks(ty.bytes()).enumerate();
+    values.map(move |(at, value)| band.missing.get(at) == Some(&true) || count_nan(ty, value) > 0)
+}
+
+fn cells(count: usize) -> String {
+    format!("{count} cell{}", if count == 1 { "" } else { "s" })
+}
