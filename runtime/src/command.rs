@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Packing, Piece};
 use crate::cluster::{Member, Seat, Vitals};
+use crate::distribution::{Bins, Distribution};
 use crate::effects::CellEffect;
 use crate::geometry::Partition;
 use crate::kernel::Library;
@@ -60,6 +61,13 @@ pub enum Work {
     View {
         field: usize,
         axes: [Stride; 3],
+    },
+    /// Of the cells that a `View` would give.
+    Distribution {
+        field: usize,
+        axes: [Stride; 3],
+        bins: Option<Bins>,
+        is_masked: bool,
     },
     /// The code for the next `Arrange` or `Time`. Without a library the interpreter runs it.
     Load(Box<Program>, Option<Library>),
@@ -120,6 +128,7 @@ pub struct Reply {
     pub reduced: Vec<Partial>,
     pub effects: Vec<CellEffect>,
     pub ranks_with_more_effects: Vec<usize>,
+    pub distributions: Vec<Distribution>,
     /// The first. All that came before it has been done.
     pub fault: Option<(Turn, Fault)>,
     pub usage: Vec<Usage>,
@@ -143,6 +152,7 @@ impl Reply {
         append(&mut self.values, next.values);
         append(&mut self.effects, next.effects);
         append(&mut self.ranks_with_more_effects, next.ranks_with_more_effects);
+        append(&mut self.distributions, next.distributions);
         append(&mut self.usage, next.usage);
         append(&mut self.pieces, next.pieces);
         append(&mut self.members, next.members);

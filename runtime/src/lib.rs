@@ -8,6 +8,7 @@ mod capacity;
 mod checkpoint;
 mod cluster;
 mod command;
+mod distribution;
 mod effects;
 mod error;
 pub mod files;
@@ -38,6 +39,7 @@ pub use checkpoint::{Checkpoint, Label, Saved, Snapshot};
 #[cfg(feature = "mpi")]
 pub use cluster::Rank;
 pub use cluster::{Cluster, Job, Link, Member, Seat, Vitals, available_memory};
+pub use distribution::{Bins, Distribution};
 pub use error::{Error, Loss, Result};
 pub use kernel::{private_folder, widest_vectors};
 pub use node::Usage;

@@ -3,13 +3,13 @@
 use carpet_lang::{Stored, Ty};
 use serde::{Deserialize, Serialize};
 
-use crate::command::Work;
+use crate::command::{Reply, Work};
 use crate::error::{Result, refuse};
 use crate::simulation::Simulation;
 use crate::storage::{Slab, get_cell};
 
 /// Coordinates along one axis, from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stride {
     pub first: usize,
     pub step: usize,
@@ -19,6 +19,10 @@ pub struct Stride {
 impl Stride {
     pub fn one(coordinate: usize) -> Stride {
         Stride { first: coordinate, step: 1, count: 1 }
+    }
+
+    pub fn all(count: usize) -> Stride {
+        Stride { first: 0, step: 1, count }
     }
 
     pub fn coordinates(self) -> impl Iterator<Item = usize> {
@@ -40,6 +44,15 @@ impl Stride {
 impl Simulation {
     /// The cells at these x, y and z, with x fastest, in the field's declared type.
     pub fn view(&mut self, field: usize, axes: [Stride; 3]) -> Result<Vec<u8>> {
+        Ok(self.call_viewed(axes, |axes| Work::View { field, axes })?.values)
+    }
+
+    /// Gives work to the nodes that have some of these cells. `work` gets the axes of a tile.
+    pub(crate) fn call_viewed(
+        &mut self,
+        axes: [Stride; 3],
+        work: impl Fn([Stride; 3]) -> Work,
+    ) -> Result<Reply> {
         let size = self.world.size;
         if axes.iter().zip(size).any(|(it, end)| it.step * it.count == 0 || it.last() >= end) {
             return refuse("the view reaches beyond the grid");
@@ -47,16 +60,19 @@ impl Simulation {
         let index = |[x, y, z]: [usize; 3]| x + size[0] * (y + size[1] * z);
         let cells = index(axes.map(|axis| axis.first))..index(axes.map(Stride::last)) + 1;
         let axes = self.model.tile_axes().map(|axis| axes[axis]);
-        self.healing(|this| {
-            Ok(this.call(this.owners(cells.clone()), Work::View { field, axes })?.values)
-        })
+        self.healing(|this| this.call(this.owners(cells.clone()), work(axes)))
     }
+}
+
+/// Those of the cells that this node has. The axes are those of a tile.
+pub fn own_part(slab: &Slab, axes: [Stride; 3]) -> [Stride; 3] {
+    [0, 1, 2]
+        .map(|axis| axes[axis].within(slab.own[axis].start as usize, slab.own[axis].end as usize))
 }
 
 /// This node's part. The axes are those of a tile.
 pub fn sample(slab: &Slab, field: usize, axes: [Stride; 3], ty: Ty) -> Vec<u8> {
-    let [xs, rows, slices] = [0, 1, 2]
-        .map(|axis| axes[axis].within(slab.own[axis].start as usize, slab.own[axis].end as usize));
+    let [xs, rows, slices] = own_part(slab, axes);
     let mut values = vec![0; xs.count * rows.count * slices.count * ty.bytes()];
     let lines =
         slices.coordinates().flat_map(|slice| rows.coordinates().map(move |row| (row, slice)));

@@ -32,7 +32,7 @@ use crate::schedule::Schedule;
 use crate::storage::Slab;
 use crate::sweep::Workspace;
 use crate::transport::Post;
-use crate::view;
+use crate::{distribution, view};
 
 pub struct Node {
     model: Arc<Model>,
@@ -101,6 +101,12 @@ impl Node {
             Work::View { field, axes } => {
                 reply.values =
                     view::sample(&self.slab, *field, *axes, self.model.field_type(*field))
+            }
+            Work::Distribution { field, axes, bins, is_masked } => {
+                let (cells, ty) = ((&self.slab, &self.pool), self.model.field_type(*field));
+                let mask = is_masked.then(|| self.model.field_count());
+                let part = distribution::of_slab(cells, (*field, ty), mask, *axes, *bins);
+                reply.distributions.push(part);
             }
             Work::Load(program, library) => {
                 let native = library.as_ref().map(|it| Native::load(it, program)).transpose()?;
