@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// The colour of cells that hold NaN: a magenta that no colour map has.
+pub const NAN_COLOUR: [u8; 3] = [255, 0, 255];
+
 /// How a grid is shown in a PNG or GIF.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Look {

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use super::film::{Film, Rgb};
 use super::painter::lit;
-use crate::Look;
 use crate::error::Result;
+use crate::{Look, NAN_COLOUR};
 
 /// In hundredths of a second.
 pub const DELAY: u16 = 10;
@@ -62,10 +62,11 @@ pub fn start([width, height]: [u16; 2]) -> io::Result<gif::Encoder<Vec<u8>>> {
 
 fn palette(look: &Look) -> Vec<Rgb> {
     let lights: &[f64] = if look.shaded { &[1.0, 0.65, 0.3] } else { &[1.0] };
-    let levels = (256 - GREYS) / lights.len();
+    let levels = (255 - GREYS) / lights.len();
     let colours = (0..levels).map(|level| look.colours.colour(level as f64 / (levels - 1) as f64));
     let greys = (0..GREYS).map(|level| [(level * 255 / (GREYS - 1)) as u8; 3]);
     greys
+        .chain([NAN_COLOUR])
         .chain(colours.flat_map(|colour| lights.iter().map(move |&light| lit(colour, light))))
         .collect()
 }

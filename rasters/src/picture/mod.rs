@@ -82,7 +82,7 @@ impl<F: Film> Picture<F> {
         let kind = self.kind;
         let end = position + band.values.len() / kind.bytes();
         while let Some(i) = self.view.next_before(end).map(|shown| shown - position) {
-            let value = band.number(i, kind).map_or(f64::NAN, |number| number.real());
+            let value = band.number(i, kind).map(|number| number.real());
             self.row.push(Cell { value, height: terrain.get(i).copied().unwrap_or(f64::NAN) });
             if self.row.len() == self.view.cells[0] {
                 let colours: Vec<Rgb> = self.painter.push(std::mem::take(&mut self.row));

@@ -4,10 +4,11 @@ use super::film::Rgb;
 use super::page::PAPER;
 use super::scale::Scale;
 
-/// Either number is NaN where missing.
 #[derive(Clone, Copy)]
 pub struct Cell {
-    pub value: f64,
+    /// `None` where missing, which a NaN that the model has computed is not.
+    pub value: Option<f64>,
+    /// NaN where missing.
     pub height: f64,
 }
 
@@ -33,12 +34,14 @@ impl Painter {
 
     fn colour(&self, column: usize) -> Rgb {
         let Cell { value, height } = self.window[1][column];
-        let is_bare = value.is_nan() || (self.is_shaded && value == 0.0);
-        match (is_bare, self.is_shaded && height.is_finite()) {
-            (true, false) => PAPER,
-            (true, true) => [(70.0 + 180.0 * self.light(column)) as u8; 3],
-            (false, false) => self.scale.colour(value),
-            (false, true) => lit(self.scale.colour(value), self.light(column) * 2f64.sqrt()),
+        let shown = value.filter(|&value| !self.is_shaded || value != 0.0);
+        match (shown, self.is_shaded && height.is_finite()) {
+            (None, false) => PAPER,
+            (None, true) => [(70.0 + 180.0 * self.light(column)) as u8; 3],
+            (Some(value), true) if !value.is_nan() => {
+                lit(self.scale.colour(value), self.light(column) * 2f64.sqrt())
+            }
+            (Some(value), _) => self.scale.colour(value),
         }
     }
 
@@ -72,8 +75,10 @@ pub fn paint(
     let mut colours = Vec::with_capacity(values.len());
     for (row, values) in values.chunks(width).chain([&[][..]]).enumerate() {
         let height = |at: usize| heights.get(row * width + at).copied().unwrap_or(f64::NAN);
-        let cells =
-            values.iter().enumerate().map(|(at, &value)| Cell { value, height: height(at) });
+        let cells = values
+            .iter()
+            .enumerate()
+            .map(|(at, &value)| Cell { value: Some(value), height: height(at) });
         colours.extend(painter.push(cells.collect()));
     }
     colours

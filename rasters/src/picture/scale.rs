@@ -1,7 +1,7 @@
 //! From values to colours, and the labels of the colour bar.
 
 use super::film::Rgb;
-use crate::{Kind, Look, Summary};
+use crate::{Kind, Look, NAN_COLOUR, Summary};
 
 /// Up to this many whole numbers get a block each in the colour bar.
 const MOST_CLASSES: f64 = 12.0;
@@ -35,6 +35,9 @@ impl Scale {
     }
 
     pub fn colour(&self, value: f64) -> Rgb {
+        if value.is_nan() {
+            return NAN_COLOUR;
+        }
         // The cast clamps infinities, and turns the NaN of a constant grid into level 0.
         self.palette[usize::from((self.fraction(value) * 256.0) as u8)]
     }
