@@ -51,5 +51,6 @@ pub use nodes::{options, request};
 pub use prepare::Project;
 pub use report::{add_scheduling, write_records};
 pub use run::{Mark, Run, series};
+pub use run_file::Merged;
 pub use settings::{FIXED, Settings, Size};
 pub use values::{named, word};

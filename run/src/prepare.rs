@@ -59,8 +59,12 @@ impl Project {
     ) -> Result<Project> {
         let (model, warnings) = check_model(path, text).map_err(|it| Error::Model(it.into()))?;
         warnings.iter().for_each(|each| (context.listener)(Message::Warning(each, &model.sources)));
-        let (model, path) = (Arc::new(model), PathBuf::from(path));
-        Ok(Project { model, given: path.clone(), path, settings, is_checkpoint: false })
+        Ok(Project::of_model(path, model.into(), settings))
+    }
+
+    /// From a checked model that stands for the file at `path`.
+    pub fn of_model(path: &Path, model: Arc<Model>, settings: Settings) -> Project {
+        Project { model, given: path.into(), path: path.into(), settings, is_checkpoint: false }
     }
 
     /// To go on from a checkpoint.

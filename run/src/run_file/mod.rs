@@ -1,5 +1,8 @@
 //! Run files. Each key becomes the flag of its name, so the two cannot drift apart.
 
+mod edit;
+mod merge;
+
 use std::path::{Component, Path, PathBuf};
 
 use camelot_rasters::Slice;
@@ -10,6 +13,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
+use self::edit::Entry;
+pub use self::merge::Merged;
 use crate::error::{Error, Result};
 use crate::intervention::Intervention;
 use crate::settings::{Flags, Settings};
@@ -22,7 +27,8 @@ impl Settings {
     pub fn resolve(self, given: &Path) -> Result<(PathBuf, Settings)> {
         match given.extension() {
             Some(extension) if extension.eq_ignore_ascii_case("toml") => {
-                read(given).map(|(model, base)| (model, self.over(base)))
+                let (model, base) = parse(given, &read_text(given)?)?;
+                Ok((model, self.over(base)))
             }
             _ => Ok((given.into(), self)),
         }
@@ -30,16 +36,43 @@ impl Settings {
 
     /// Writes the run file that gives this model and these settings back.
     pub fn write_run_file(&self, path: &Path, model: &Path) -> Result {
-        let (folder, mut settings) = (real_path(path).with_file_name(""), self.clone());
-        let seen_from_there = |file: &Path| relative(&real_path(file), &folder);
+        self.write_run_file_from("", path, model)
+    }
+
+    /// As [`Self::write_run_file`], but as an edit of `template`, the text of a sound run file
+    /// or one with no entries. Its comments stay, and so do the entries that are still right.
+    pub fn write_run_file_from(&self, template: &str, path: &Path, model: &Path) -> Result {
+        let folder = real_path(path).with_file_name("");
+        let before = match DeTable::parse(template).is_ok_and(|it| it.get_ref().is_empty()) {
+            true => Vec::new(),
+            false => parse(path, template).and_then(|(model, old)| old.entries(&model, &folder))?,
+        };
+        let normalise = |flag: &str, argument: &str| {
+            let mut only = Settings::parse([format!("--{flag}={argument}")]).ok()?;
+            only.map_paths(|file| folder.join(file), |file| folder.join(file));
+            match only.entries(model, &folder).ok()?.pop()? {
+                (_, Entry::List(mut arguments)) => arguments.pop(),
+                _ => None,
+            }
+        };
+        let text = edit::edited(template, &before, &self.entries(model, &folder)?, &normalise)
+            .map_err(Error::at(path))?;
+        Ok(camelot_rasters::write_file(path, |file| file.write_all(text.as_bytes()))?)
+    }
+
+    /// The keys and values of a run file in this folder.
+    fn entries(&self, model: &Path, folder: &Path) -> Result<Vec<(String, Entry)>> {
+        let mut settings = self.clone();
+        let seen_from_there = |file: &Path| relative(&real_path(file), folder);
         settings.map_paths(seen_from_there, seen_from_there);
-        let mut text = format!("model = {}\n", quoted(&seen_from_there(model).to_string_lossy()));
+        let model = Entry::Single(quoted(&seen_from_there(model).to_string_lossy()));
+        let mut entries = vec![("model".into(), model)];
         for (key, value) in
             settings.given()?.as_object().into_iter().flatten().filter(|it| it.1 != false)
         {
-            text += &format!("{key} = {}\n", toml_value(key, value));
+            entries.push((key.clone(), entry(key, value)));
         }
-        Ok(camelot_rasters::write_file(path, |file| file.write_all(text.as_bytes()))?)
+        Ok(entries)
     }
 
     /// Those that say something, with the interventions as text.
@@ -67,31 +100,27 @@ fn relative(file: &Path, folder: &Path) -> PathBuf {
     }
 }
 
+fn flag_name(key: &str) -> String {
+    key.to_lowercase().replace('_', "-")
+}
+
 fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 
-fn toml_value(key: &str, value: &Value) -> String {
+fn entry(key: &str, value: &Value) -> Entry {
     let plain = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
     let joined = |value: &Value, separator: &str| match value.as_array() {
         Some(items) => items.iter().map(plain).collect::<Vec<_>>().join(separator),
         None => plain(value),
     };
-    match value {
+    Entry::Single(match value {
         Value::Array(items) if key == "at" || BY_NAME.contains(&key) => {
-            let entry = |item: &Value| match item {
-                Value::Array(pair) => {
-                    quoted(&format!("{}={}", plain(&pair[0]), joined(&pair[1], ":")))
-                }
-                _ => quoted(&plain(item)),
+            let argument = |item: &Value| match item {
+                Value::Array(pair) => format!("{}={}", plain(&pair[0]), joined(&pair[1], ":")),
+                _ => plain(item),
             };
-            match &items[..] {
-                [only] => format!("[{}]", entry(only)),
-                _ => format!(
-                    "[\n{}]",
-                    items.iter().map(|it| format!("  {},\n", entry(it))).collect::<String>()
-                ),
-            }
+            return Entry::List(items.iter().map(argument).collect());
         }
         Value::Array(_) => {
             quoted(&joined(value, if key == "size" || key == "tile" { "x" } else { "," }))
@@ -103,23 +132,22 @@ fn toml_value(key: &str, value: &Value) -> String {
         // TOML's integers are signed.
         Value::Number(number) if number.is_u64() && !number.is_i64() => quoted(&number.to_string()),
         _ => value.to_string(),
-    }
+    })
 }
 
 /// The model and the settings, with paths as seen from the current folder.
-fn read(path: &Path) -> Result<(PathBuf, Settings)> {
-    let text = read_text(path)?;
+fn parse(path: &Path, text: &str) -> Result<(PathBuf, Settings)> {
     let fault = |at: usize, cause: &str| {
         let line =
             text.as_bytes()[..at.min(text.len())].iter().filter(|&&byte| byte == b'\n').count() + 1;
         Error::Fault(format!("{}:{line}: {cause}", path.display()))
     };
-    let table = DeTable::parse(&text)
+    let table = DeTable::parse(text)
         .map_err(|error| fault(error.span().map_or(0, |span| span.start), error.message()))?;
     let command = Flags::command();
     let (mut model, mut all) = (None, Vec::new());
     for (key, value) in table.get_ref() {
-        let (name, at) = (key.get_ref().to_lowercase().replace('_', "-"), key.span().start);
+        let (name, at) = (flag_name(key.get_ref()), key.span().start);
         let flag = command.get_arguments().find(|flag| flag.get_long() == Some(&name));
         let words = match (flag, value.get_ref()) {
             (None, DeValue::String(file)) if name == "model" => {
