@@ -8,9 +8,11 @@ use eframe::egui::ViewportCommand;
 use crate::app::App;
 use crate::command::{Button, Command, Purpose};
 use crate::document::{Document, Origin};
-use crate::engine::{Export, Order, Tone};
+use crate::engine::{Export, Host, ModelFiles, Order, Tone};
 use crate::panels::chooser::{Chooser, examine, list};
+use crate::saving::{Destination, is_version};
 use crate::session::{Session, Tab};
+use crate::undo::Direction;
 
 /// An animation has about so many frames.
 const FRAMES: i32 = 100;
@@ -66,7 +68,7 @@ impl App {
             }
             Command::Opened(document) => self.begin(*document),
             Command::Shelved(shelf) => self.shelf = shelf,
-            Command::Inform(text) => self.notice = Some((Tone::Note, text)),
+            Command::Inform(text) => self.notice = Some((Tone::Done, text)),
             Command::Complain(text) => self.notice = Some((Tone::Error, text)),
             _ => self.act_on_session(command),
         }
@@ -84,19 +86,20 @@ impl App {
                     .iter_mut()
                     .take(1)
                     .for_each(|load| load.1 = path.clone());
-                session.restart(self.places.camelot.clone(), &self.window)
+                session.restart()
             }
             Command::Checked(checked) => {
                 session.sound_model = checked.model.clone().or(session.sound_model.take());
+                let is_current =
+                    checked.text == session.document.text && !session.editor.wants_checking;
                 session.checked = Some(*checked);
-                self.queue.extend(
-                    std::mem::take(&mut session.editor.wants_applying)
-                        .then_some(Command::Button(Button::Apply)),
-                );
+                if is_current && std::mem::take(&mut session.editor.wants_applying) {
+                    self.apply();
+                }
             }
             Command::PatternRead(pattern) => session.tools.take_pattern(pattern),
-            Command::Saved(saved) if saved.id == session.document.id => {
-                self.notice = Some((Tone::Note, format!("Saved {}", saved.name())));
+            Command::Saved(saved) if saved.document.id == session.document.id => {
+                self.notice = Some((Tone::Done, format!("Saved {}", saved.document.name())));
                 session.take_saved(*saved);
             }
             _ => {}
@@ -110,13 +113,14 @@ impl App {
     fn begin(&mut self, document: Document) {
         self.keep_draft(true);
         if document.origin != Origin::Example {
-            self.places.folder =
-                document.run_file.as_ref().unwrap_or(&document.model).with_file_name("");
+            self.places.folder = document.opened().with_file_name("");
         }
         let plays = document.origin == Origin::Example && document.history.is_none();
         let previous = self.session.take().map(|mut session| session.engine.retire());
-        let mut session =
-            Session::new(document, self.places.camelot.clone(), &self.window, previous);
+        let files = ModelFiles::new(self.places.store.join("files")).into();
+        let host =
+            Host { camelot: self.places.camelot.clone(), window: self.window.clone(), files };
+        let mut session = Session::new(document, host, previous);
         if plays {
             session.engine.order(Order::Play);
         }
@@ -142,28 +146,38 @@ impl App {
             Button::PlayOrPause => Order::Play,
             Button::Step => Order::Skip(1),
             Button::StepBack => Order::Skip(-1),
-            Button::Undo => match session.live().filter(|_| !session.is_running()) {
-                Some(status) if status.made > 0 => Order::Revoke(status.made - 1),
-                _ => return,
-            },
-            Button::Apply => return self.apply(),
+            Button::Undo | Button::Redo => {
+                let direction =
+                    if button == Button::Undo { Direction::Undo } else { Direction::Redo };
+                self.notice = None;
+                return session.undo.requests.push_back(direction);
+            }
+            // It is checked again first, since an included file may have changed.
+            Button::Apply => {
+                return (session.editor.wants_checking, session.editor.wants_applying) =
+                    (true, true);
+            }
             Button::Reset => {
                 session.keep_parameters();
                 self.notice = None;
-                return session.restart(self.places.camelot.clone(), &self.window);
+                return session.restart();
             }
             Button::Find => return (session.tab, session.editor.wants_search) = (Tab::Model, true),
             Button::Fit => return session.view.camera = Default::default(),
             Button::Save if session.document.has_place() => {
-                let run_file = session.document.run_file.clone();
-                return self.save(run_file);
+                let run_file = session.document.opened().into();
+                return self.save(Destination::RunFile(run_file));
             }
-            Button::Save if session.document.origin == Origin::Files => {
+            Button::Save
+                if session.document.origin == Origin::Files
+                    && !is_version(&session.document.model) =>
+            {
                 let only_text =
                     Document { text: session.document.saved.0.clone(), ..session.whole() };
-                self.queue
-                    .extend(only_text.is_changed().then_some(Command::Choose(Purpose::SaveAs)));
-                return self.save(None);
+                if only_text.is_changed() {
+                    self.queue.push(Command::Choose(Purpose::RunFile));
+                }
+                return self.save(Destination::Model);
             }
             Button::Save | Button::SaveAs => return self.act(Command::Choose(Purpose::SaveAs)),
             Button::WriteOutputs => return self.write_outputs(),
@@ -175,11 +189,7 @@ impl App {
     /// The grid is kept if there is one worth keeping, and the new rule can take it.
     fn apply(&mut self) {
         let Some(session) = &mut self.session else { return };
-        let Some(checked) = session.checked.as_ref().filter(|it| it.text == session.document.text)
-        else {
-            return session.editor.wants_applying = true;
-        };
-        let Some(model) = checked.model.clone() else {
+        let Some(model) = session.editor_model().cloned() else {
             return self.notice =
                 Some((Tone::Error, "The rule has errors, so the old one stays".into()));
         };
@@ -190,22 +200,20 @@ impl App {
                 session.engine.order(Order::Intervene(Action::rule(&model), false))
             }
             true => {}
-            false => {
-                session.document.settings.size.take_if(|size| size.0.len() != model.dimension);
-                session.restart(self.places.camelot.clone(), &self.window)
-            }
+            false => session.restart_with_text(),
         }
     }
 
-    fn save(&mut self, run_file: Option<PathBuf>) {
+    fn save(&mut self, destination: Destination) {
         let Some(session) = &mut self.session else { return };
-        if run_file.is_some() {
+        if !matches!(destination, Destination::Model) {
             session.adopt_look();
         }
         let (document, places) = (session.whole(), self.places.clone());
+        let furthest = session.live().map_or(0, |status| status.furthest);
         self.files.add(move || {
-            let saved = document.save(run_file)?;
-            places.remember(saved.run_file.as_ref().unwrap_or(&saved.model));
+            let saved = document.save(destination, furthest)?;
+            places.remember(saved.document.opened());
             Ok(Some(Command::Saved(saved.into())))
         });
     }
@@ -233,7 +241,8 @@ impl App {
                 places.remember(&std::path::absolute(&path)?);
                 Ok(document)
             }),
-            Purpose::SaveAs => self.save(Some(path)),
+            Purpose::SaveAs => self.save(Destination::Copy(path)),
+            Purpose::RunFile => self.save(Destination::RunFile(path)),
             Purpose::Pattern => {
                 self.files.add(move || Ok(Some(Command::PatternRead(Pattern::read(&path)?))))
             }
@@ -277,6 +286,10 @@ fn use_in(session: &mut Session, purpose: &Purpose, path: &Path) {
         }
         Purpose::Checkpoint => Export::Checkpoint(path, settings.clone().into()),
         Purpose::Records => Export::Records(path),
+        Purpose::Picture(index) if dimension == 1 && camelot_rasters::is_picture(&path) => {
+            let (grid, appearance) = pane(index);
+            Export::Diagram(grid, appearance)
+        }
         Purpose::Picture(index) | Purpose::Raster(index) => {
             let (grid, appearance) = pane(index);
             Export::Grids(vec![grid], appearance)
@@ -286,7 +299,9 @@ fn use_in(session: &mut Session, purpose: &Purpose, path: &Path) {
                 (session.status.as_ref().map_or(0, |it| it.step - it.first), pane(index));
             Export::Animation(grid, appearance, (steps / FRAMES).max(1))
         }
-        Purpose::Open | Purpose::SaveAs | Purpose::Replay | Purpose::Pattern => return,
+        Purpose::Open | Purpose::SaveAs | Purpose::RunFile | Purpose::Replay | Purpose::Pattern => {
+            return;
+        }
     };
     session.engine.order(Order::Export(export));
 }

@@ -9,7 +9,7 @@ use eframe::egui::{self, Ui, ViewportCommand};
 use crate::chores::Chores;
 use crate::command::{Button, Checked, Command, Purpose};
 use crate::document::Document;
-use crate::engine::Tone;
+use crate::engine::{Status, Tone};
 use crate::panels::{self, chooser::Chooser};
 use crate::session::Session;
 use crate::store::{Places, Shelf};
@@ -28,6 +28,8 @@ pub struct App {
     pub(crate) chooser: Option<Chooser>,
     /// A raster that has been dropped, until the user says what it is.
     pub(crate) dropped: Option<PathBuf>,
+    /// A draft that the user has asked to discard, until that is confirmed.
+    pub(crate) discarding: Option<u128>,
     pub(crate) notice: Option<(Tone, String)>,
     pub(crate) queue: Vec<Command>,
     pub(crate) files: Chores,
@@ -49,6 +51,7 @@ impl App {
             gallery: Default::default(),
             chooser: None,
             dropped: None,
+            discarding: None,
             notice: None,
             queue: Vec::from_iter(file.map(|file| Command::Chosen(Purpose::Open, file))),
             files: Chores::new(window),
@@ -70,6 +73,9 @@ impl App {
             }) {
                 session.engine.stir();
             }
+            // Another program may have changed a file that the model includes.
+            session.editor.wants_checking |=
+                ui.input(|input| input.events.contains(&egui::Event::WindowFocused(true)));
             self.notice = session.listen().or(self.notice.take());
         }
         panels::show(ui, self);
@@ -87,9 +93,10 @@ impl App {
     /// Whether all that has been asked for is done and shown, and the run stands still.
     pub fn is_at_rest(&self) -> bool {
         let is_still = |session: &Session| {
-            let has_heard =
-                session.live().is_some_and(|it| it.orders_heard == session.engine.orders_sent);
-            session.failure.is_some() || has_heard && !session.is_running()
+            let is_done =
+                |it: &Status| it.orders_heard == session.engine.orders_sent && it.is_settled;
+            let is_paused = session.live().is_some_and(is_done) && !session.is_running();
+            session.undo.requests.is_empty() && (session.failure.is_some() || is_paused)
         };
         self.queue.is_empty()
             && self.files.is_idle()
@@ -121,7 +128,9 @@ impl App {
     fn follow_edits(&mut self) {
         let Some(session) = &mut self.session else { return };
         let Document { text, model, .. } = &session.document;
-        if self.checker.is_idle() && session.checked.as_ref().is_none_or(|it| it.text != *text) {
+        let is_new = session.checked.as_ref().is_none_or(|it| it.text != *text);
+        if self.checker.is_idle() && (is_new || session.editor.wants_checking) {
+            session.editor.wants_checking = false;
             let (text, path) = (text.clone(), model.clone());
             self.checker.add(move || {
                 let (model, sources, diagnostics) = match check_model(&path, &text) {
@@ -136,7 +145,7 @@ impl App {
         }
         let is_choosing = self.window.egui_is_using_pointer() || self.window.text_edit_focused();
         if session.is_stale() && session.is_expendable() && !is_choosing {
-            session.restart(self.places.camelot.clone(), &self.window);
+            session.restart();
         }
     }
 

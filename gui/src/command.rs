@@ -13,6 +13,7 @@ use eframe::egui::{Key, KeyboardShortcut, Modifiers};
 use crate::document::Document;
 use crate::engine::Order;
 use crate::panels::chooser::Entry;
+use crate::saving::Saved;
 use crate::store::Shelf;
 
 pub enum Command {
@@ -33,7 +34,7 @@ pub enum Command {
     Order(Order),
     // What chores come back with.
     Opened(Box<Document>),
-    Saved(Box<Document>),
+    Saved(Box<Saved>),
     Shelved(Shelf),
     Checked(Box<Checked>),
     Listed(PathBuf, Vec<Entry>),
@@ -47,6 +48,8 @@ pub enum Command {
 pub enum Purpose {
     Open,
     SaveAs,
+    /// For a model that has none yet.
+    RunFile,
     Replay,
     Checkpoint,
     Records,
@@ -85,16 +88,18 @@ pub enum Button {
     Reset,
     Apply,
     Undo,
+    Redo,
     Find,
     Fit,
 }
 
 impl Button {
     /// Those with more modifiers come first, since a shortcut also answers with Shift held.
-    pub const ALL: [Button; 14] = {
+    pub const ALL: [Button; 15] = {
         use Button::*;
         [
             SaveAs,
+            Redo,
             Start,
             Open,
             Save,
@@ -121,7 +126,7 @@ impl Button {
 
     /// Whether its key is the text's own while something is being typed.
     pub fn yields_to_typing(self) -> bool {
-        self == Button::Undo || self.definition().1.is_none()
+        matches!(self, Button::Undo | Button::Redo) || self.definition().1.is_none()
     }
 
     fn definition(self) -> (&'static str, Modifiers, Key) {
@@ -139,6 +144,7 @@ impl Button {
             Button::Reset => ("Reset", control, Key::R),
             Button::Apply => ("Apply the rule", control, Key::Enter),
             Button::Undo => ("Undo", control, Key::Z),
+            Button::Redo => ("Redo", control | Modifiers::SHIFT, Key::Z),
             Button::Find => ("Find", control, Key::F),
             Button::Fit => ("Fit the map", plain, Key::F),
         }

@@ -1,13 +1,17 @@
 //! What is open: a model's text with its settings.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use camelot_run::{Error, Intervention, Result, Settings, Size};
+use camelot_run::{Action, Context, Error, Intervention, Project, Result, Settings, Size};
 use camelot_runtime::Checkpoint;
-use camelot_runtime::files::read_source;
+use camelot_runtime::files::{model_of, read_source, real_path};
+use carpet_lang::ir::Model;
 use carpet_lang::source::normalised;
 use serde::{Deserialize, Serialize};
+
+use crate::saving::{is_version, sources_at};
 
 /// The size of a grid that has been given none, for each dimension.
 const USUAL_SIZES: [&[usize]; 3] = [&[600], &[256, 256], &[64, 64, 64]];
@@ -17,15 +21,32 @@ pub struct Document {
     /// The nanosecond at which it was opened, which names its draft.
     pub id: u128,
     pub origin: Origin,
-    /// The file of the model, or the checkpoint.
+    /// The file of the model that the editor has, or the checkpoint.
     pub model: PathBuf,
     pub run_file: Option<PathBuf>,
     pub text: String,
     pub settings: Settings,
-    /// The text, and the settings with the interventions, as they are on the disk.
+    /// The text, and the settings with the interventions, as they were last saved.
     pub saved: (String, Settings),
     /// In a draft or on the way to the disk: the text with which the run began, and its log.
     pub history: Option<(String, Vec<Intervention>)>,
+    /// The name and text of each file that the run's first text included, once that is known.
+    #[serde(default)]
+    pub first_includes: Vec<(String, String)>,
+    /// The model and the settings that the run file named when it was last read or written.
+    #[serde(default)]
+    pub on_disk: Option<(PathBuf, Settings)>,
+    /// The user's other models that the run file has named as rules.
+    #[serde(default)]
+    pub rule_files: Vec<PathBuf>,
+}
+
+/// The rule of a run that the editor's text stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Edited {
+    Start,
+    /// That of this entry of the log.
+    Rule(usize),
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -48,15 +69,38 @@ impl Document {
         let (model, mut settings) = Settings::default().resolve(&path)?;
         let run_file = (model != path).then_some(path);
         if !Checkpoint::is_one(&model) {
-            let text = normalised(&read_source(&model)?);
-            return Ok(Document::new(Origin::Files, (model, run_file), text, settings));
+            return Document::of_model(model, run_file, settings);
         }
+        let on_disk = Some((model.clone(), settings.clone()));
         let checkpoint = Checkpoint::open(&model)?;
         let mut kept = Settings::deserialize(checkpoint.settings())?;
         kept.at.retain(|each| each.step > checkpoint.step() && settings.at.is_empty());
-        settings = settings.over(Settings { clock: None, boundary: None, ..kept });
+        // Going on in the checkpoint's own `out` would cut back the files of the finished run.
+        settings = settings.over(Settings { clock: None, boundary: None, out: None, ..kept });
         let text = checkpoint.model().sources.files[0].text.clone();
-        Ok(Document::new(Origin::Checkpoint, (model, run_file), text, settings))
+        Ok(Document {
+            on_disk,
+            ..Document::new(Origin::Checkpoint, (model, run_file), text, settings)
+        })
+    }
+
+    /// A run whose rule was changed on the way begins with a version. The editor then gets the
+    /// file that this is a version of, or else the last version.
+    fn of_model(first: PathBuf, run_file: Option<PathBuf>, settings: Settings) -> Result<Document> {
+        let rules = || settings.at.iter().rev().filter_map(|each| rule_file(&each.action));
+        let original = rules().find(|it| !is_version(it) && stem(it) == stem(&first));
+        let model = match original.or(rules().find(|file| is_version(file))) {
+            Some(file) if is_version(&first) => file.clone(),
+            _ => first.clone(),
+        };
+        let text = normalised(&read_source(&model)?);
+        let mut document = Document::new(Origin::Files, (model, run_file), text, settings.clone());
+        if document.model != first {
+            let text = normalised(&read_source(&first)?);
+            document.first_includes = sources_at(&first, &text).split_off(1);
+            document.history = Some((text, settings.at.clone()));
+        }
+        Ok(Document { on_disk: Some((first, settings)), ..document })
     }
 
     fn new(
@@ -67,7 +111,20 @@ impl Document {
     ) -> Document {
         let id = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let saved = (text.clone(), settings.clone());
-        Document { id, origin, model, run_file, text, settings, saved, history: None }
+        let (history, first_includes, on_disk, rule_files) = Default::default();
+        Document {
+            id,
+            origin,
+            model,
+            run_file,
+            text,
+            settings,
+            saved,
+            history,
+            first_includes,
+            on_disk,
+            rule_files,
+        }
     }
 
     fn of_raster(path: &Path) -> Result<Document> {
@@ -101,6 +158,11 @@ impl Document {
         file_name(file.unwrap_or(&self.model))
     }
 
+    /// The run file, or else the model.
+    pub fn opened(&self) -> &Path {
+        self.run_file.as_ref().unwrap_or(&self.model)
+    }
+
     /// Whether `Save` can write it without asking where.
     pub fn has_place(&self) -> bool {
         self.run_file.is_some() && self.origin != Origin::Example
@@ -111,23 +173,82 @@ impl Document {
         let is_open = self.settings.size.is_none()
             && self.settings.load.is_empty()
             && self.origin != Origin::Checkpoint;
-        let is_configured =
-            || ["cnf", "CNF"].iter().any(|kind| self.model.with_extension(kind).exists());
-        let usual = (is_open && !is_configured()).then(|| Size(USUAL_SIZES[dimension - 1].into()));
+        let usual =
+            (is_open && !self.is_configured()).then(|| Size(USUAL_SIZES[dimension - 1].into()));
         Settings { size: usual.or(self.settings.size.clone()), ..self.settings.clone() }
+    }
+
+    /// Whether a CAMELot configuration file beside the model gives a size.
+    fn is_configured(&self) -> bool {
+        ["cnf", "CNF"].iter().any(|kind| self.model.with_extension(kind).exists())
+    }
+
+    /// The size from that file, which a copy of the model under another name would not find.
+    pub fn configured_size(&self) -> Option<Size> {
+        let has_map = self.settings.load.iter().any(|it| !camelot_rasters::is_pattern(&it.1));
+        if has_map || !self.is_configured() {
+            return None;
+        }
+        let (text, settings) = (self.first_text(), Settings::default());
+        let project = Project::of_source(&self.model, text, settings, &Context::default()).ok()?;
+        Some(Size(project.world().ok()?.0.size[..project.model.dimension].into()))
     }
 
     /// The settings that a running model cannot take on without starting again.
     pub fn groundwork(&self) -> Settings {
-        let (steps, colours, range, shade, slice, at) = Default::default();
-        let (efficiency, minimum_efficiency, check_every, deadline) = Default::default();
-        let rest = Settings { steps, colours, range, shade, slice, at, ..self.settings.clone() };
-        Settings { efficiency, minimum_efficiency, check_every, deadline, ..rest }.without_outputs()
+        with_groundwork(&self.settings, &Settings::default())
     }
 
     /// The text with which its run begins.
     pub fn first_text(&self) -> &str {
         self.history.as_ref().map_or(&self.text, |history| &history.0)
+    }
+
+    /// The name and text of that, and of each file that it includes.
+    pub fn first_sources(&self) -> Vec<(String, String)> {
+        let mut sources = sources_at(&self.model, self.first_text());
+        if !self.first_includes.is_empty() {
+            sources.splice(1.., self.first_includes.iter().cloned());
+        }
+        sources
+    }
+
+    /// The model and the settings that the run file is known to name.
+    pub fn run_file_on_disk(&self) -> (&PathBuf, &Settings) {
+        self.on_disk.as_ref().map_or((&self.model, &self.saved.1), |known| (&known.0, &known.1))
+    }
+
+    /// Whether a rule comes from a model of the user's that the editor does not have.
+    pub fn is_rule_file(&self, file: &PathBuf) -> bool {
+        // The rules that were applied here have their sources with them.
+        let is_named = |each: &Intervention| {
+            each.action == Action::Rule { file: file.clone(), sources: Vec::new() }
+        };
+        let is_other = || real_path(file) != real_path(&self.model) && !is_version(file);
+        self.rule_files.contains(file) || self.saved.1.at.iter().any(is_named) && is_other()
+    }
+
+    /// The rule that saving takes from the editor, applied or not. Mostly it is the run's last.
+    pub fn edited(&self) -> Option<Edited> {
+        let (first, on_disk) = self.run_file_on_disk();
+        let start = (Edited::Start, Some(self.first_text()), Some(first));
+        let rules = self.log().iter().enumerate().filter_map(|(index, each)| match &each.action {
+            Action::Rule { file, sources } if !self.is_rule_file(file) => {
+                let same_step = on_disk.at.iter().filter(|it| it.step == each.step);
+                let named = same_step.filter_map(|it| rule_file(&it.action)).next_back();
+                Some((Edited::Rule(index), sources.first().map(|it| &*it.1), named))
+            }
+            _ => None,
+        });
+        // Each has its text, and the file that the run file has for it if it has been saved.
+        let all: Vec<_> = [start].into_iter().chain(rules).collect();
+        let (last, text, named) = all[all.len() - 1];
+        let is_own = |file: &PathBuf| real_path(file) == real_path(&self.model);
+        match all.iter().rfind(|each| each.2.is_some_and(is_own)) {
+            _ if text == Some(&self.text) || named.is_none() => Some(last),
+            Some(following) => Some(following.0),
+            None => (self.text != self.saved.0).then_some(last),
+        }
     }
 
     /// The interventions that it is to be saved with.
@@ -142,6 +263,45 @@ impl Document {
             || Intervention::texts(self.log()) != Intervention::texts(&self.saved.1.at)
             || !is_browsing && without_log(&self.settings) != without_log(&self.saved.1)
     }
+}
+
+/// Of `groundwork`, the settings that a running model cannot take on; of `rest`, the others.
+pub fn with_groundwork(groundwork: &Settings, rest: &Settings) -> Settings {
+    let rest = rest.clone();
+    Settings {
+        steps: rest.steps,
+        at: rest.at,
+        save: rest.save,
+        every: rest.every,
+        records: rest.records,
+        report: rest.report,
+        checkpoint: rest.checkpoint,
+        checkpoint_every: rest.checkpoint_every,
+        restart_file: rest.restart_file,
+        colours: rest.colours,
+        range: rest.range,
+        shade: rest.shade,
+        slice: rest.slice,
+        efficiency: rest.efficiency,
+        minimum_efficiency: rest.minimum_efficiency,
+        check_every: rest.check_every,
+        deadline: rest.deadline,
+        ..groundwork.clone()
+    }
+}
+
+fn rule_file(action: &Action) -> Option<&PathBuf> {
+    if let Action::Rule { file, .. } = action { Some(file) } else { None }
+}
+
+/// The model that an action changes to, if it has been read and has no errors.
+pub fn rule_model(action: &Action) -> Option<Arc<Model>> {
+    let Action::Rule { sources, .. } = action else { return None };
+    model_of(sources).map(Arc::new)
+}
+
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into()
 }
 
 pub fn file_name(path: &Path) -> String {

@@ -8,11 +8,14 @@ mod chores;
 mod command;
 mod document;
 mod engine;
+mod messages;
 mod panels;
+mod prune;
 mod saving;
 mod session;
 mod store;
 mod theme;
+mod undo;
 mod view;
 
 pub use app::App;

@@ -2,11 +2,12 @@
 
 use camelot_rasters::{ColourMap, Look, Scale, Slice, Summary};
 use camelot_run::Settings;
+use camelot_runtime::Distribution;
 use camelot_runtime::files::{Appearance, Layer};
 use eframe::egui::{self, Color32, ColorImage, TextureHandle, TextureOptions};
 
 use crate::camera::Camera;
-use crate::engine::{Frame, Ground, Sheet, Sight, Status, TIME_ROWS};
+use crate::engine::{Frame, Ground, Sheets, Sight, Status, TIME_ROWS};
 use crate::theme::rgb;
 
 pub const MOST_PANES: usize = 6;
@@ -29,7 +30,7 @@ pub struct View {
 pub struct Pane {
     pub layer: String,
     pub colours: ColourMap,
-    /// By default that of the cells in view.
+    /// By default that of the plane.
     pub range: Option<[f64; 2]>,
 }
 
@@ -133,19 +134,15 @@ impl View {
         let ground = status.ground.georef.as_ref().map_or([1.0; 2], |map| map.ground_spacing());
         for (index, (pane, name)) in self.panes.iter().zip(&frame.sight.layers).enumerate() {
             let Ok(layer) = Layer::single(&status.ground.model, name) else { break };
-            let sheets = [&frame.detail].into_iter().chain(&frame.overview);
-            let values =
-                sheets.flat_map(|sheet| &sheet.layers[index]).filter(|value| value.is_finite());
-            let (min, max) =
-                values.fold((f64::MAX, f64::MIN), |(min, max), &it| (min.min(it), max.max(it)));
+            let Distribution { min, max, .. } = frame.figures[index].range.distribution;
             let range = pane
                 .range
                 .or(status.colour_ranges[layer.substate])
                 .filter(|[low, high]| low < high);
             let look = Look { colours: pane.colours, range, ..Look::default() };
             let scale = Scale::new(&Summary { min, max, any_missing: false }, &look, layer.kind());
-            let texture = |sheet: &Sheet, old: Option<TextureHandle>| {
-                let image = image(sheet, index, &scale, ground);
+            let texture = |sheets: &Sheets, old: Option<TextureHandle>| {
+                let image = image(sheets, index, &scale, ground);
                 let options = TextureOptions {
                     minification: egui::TextureFilter::Linear,
                     ..TextureOptions::NEAREST
@@ -160,29 +157,27 @@ impl View {
             };
             let (detail, overview) = old.next().map(|it| (it.detail, it.overview)).unzip();
             let detail = texture(&frame.detail, detail);
-            let overview = frame.overview.as_ref().map(|sheet| texture(sheet, overview.flatten()));
+            let overview =
+                frame.overview.as_ref().map(|sheets| texture(sheets, overview.flatten()));
             self.pictures.push(Picture { scale, detail, overview });
         }
         self.painted.clone_from(&self.panes);
     }
 }
 
-fn image(sheet: &Sheet, layer: usize, scale: &Scale, ground: [f64; 2]) -> ColorImage {
-    let (values, size) = (&sheet.layers[layer], sheet.axes.map(|axis| axis.count));
-    let shown =
-        |value: f64, colour| if value.is_nan() { Color32::TRANSPARENT } else { rgb(colour) };
-    let pixels = match sheet.heights.is_empty() {
-        true => values.iter().map(|&value| shown(value, scale.colour(value))).collect(),
+fn image(sheets: &Sheets, layer: usize, scale: &Scale, ground: [f64; 2]) -> ColorImage {
+    let (sheet, heights) = (&sheets.layers[layer], &sheets.heights);
+    let size = sheet.axes.map(|axis| axis.count);
+    let mut pixels: Vec<_> = match heights.is_empty() {
+        true => sheet.values.iter().map(|&value| rgb(scale.colour(value))).collect(),
         false => {
             let spacing = [0, 1].map(|axis| ground[axis] * sheet.axes[axis].step as f64);
-            let colours = camelot_rasters::paint(scale, (values, &sheet.heights), size[0], spacing);
-            sheet
-                .heights
-                .iter()
-                .zip(colours)
-                .map(|(&height, colour)| shown(height, colour))
-                .collect()
+            let colours = camelot_rasters::paint(scale, (&sheet.values, heights), size[0], spacing);
+            colours.into_iter().map(rgb).collect()
         }
     };
+    for (pixel, _) in pixels.iter_mut().zip(&sheet.outside).filter(|(_, flag)| **flag == 1) {
+        *pixel = Color32::TRANSPARENT;
+    }
     ColorImage::new(size, pixels)
 }

@@ -1,20 +1,18 @@
 //! The engine's loop: it hears orders, takes a few steps, and shows where it is.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use camelot_run::{Context, Error, Message, Project, Result, Run, Settings};
-use camelot_scheduler::Kind;
-use tempfile::TempDir;
+use camelot_run::{Error, Result, Run, Settings};
 
 use super::export::Film;
 use super::history::History;
-use super::sight::Watcher;
-use super::{Console, Mailbox, Order, Tone};
-use crate::document::{Document, Origin};
+use super::launcher::Launcher;
+use super::probe::Probe;
+use super::watcher::Watcher;
+use super::{Host, Mailbox, Order, Tone};
+use crate::document::{Document, rule_model};
 
 /// The seconds of stepping between two looks at the orders.
 const BATCH: f64 = 0.02;
@@ -26,6 +24,10 @@ const PICTURES: [f64; 2] = [1.0 / 30.0, 0.5];
 /// so many seconds on top of fetching it.
 const STEPS_PER_PICTURE: f64 = 18.0;
 const DRAWING: f64 = 0.012;
+/// Work that would hold up a stroke or a pan waits until nothing has changed for so long.
+const SETTLING: Duration = Duration::from_millis(100);
+/// Up to so many steps a second, a space-time diagram has a row for each.
+const ROWS_A_SECOND: f64 = 2000.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Motion {
@@ -45,6 +47,7 @@ pub struct Driver<'a> {
     pub fault: Option<String>,
     pub drained: BTreeSet<String>,
     pub orders_heard: usize,
+    pub edits_heard: usize,
     /// Orders that are meant for the step that it is on its way back to.
     deferred: Vec<Order>,
     limit: Option<f64>,
@@ -52,7 +55,6 @@ pub struct Driver<'a> {
     next_steps: Instant,
     /// Of the last batch.
     step_seconds: f64,
-
     /// When the last picture was made, and what it cost.
     shown: (Instant, f64),
     /// Steps a second, as last found; and when, and at which step, that was.
@@ -60,66 +62,14 @@ pub struct Driver<'a> {
     is_stale: bool,
 }
 
-/// What it takes to start the run, and to start it again.
-pub struct Launcher<'a> {
-    pub project: Project,
-    camelot: PathBuf,
-    pub mailbox: &'a Mailbox,
-    /// For the model's own files, unless the settings name a folder, and for snapshots.
-    pub scratch: TempDir,
-}
-
-impl Launcher<'_> {
-    pub fn launch(&self, project: Project) -> Result<Run> {
-        self.mailbox.busy(Some("Loading"));
-        let mut run = project.launch(context(self.mailbox, &self.camelot))?;
-        self.mailbox.busy(Some("Compiling"));
-        let started = run.start();
-        self.mailbox.busy(None);
-        started.map(|()| run)
-    }
-}
-
-fn context(mailbox: &Mailbox, camelot: &std::path::Path) -> Context {
-    let (own, console) = (mailbox.clone(), Console(mailbox.clone(), Vec::new()));
-    let listener = move |message: Message| match message {
-        Message::Note(note) => own.say(Tone::Note, note.text),
-        Message::Event(event) if matches!(event.kind, Kind::Warning | Kind::Failure) => {
-            own.say(Tone::Error, event.reason.clone())
-        }
-        _ => {}
-    };
-    Context {
-        listener: Arc::new(listener),
-        console: Some(Box::new(console)),
-        executable: Some(camelot.into()),
-        is_watched: true,
-        ..Context::default()
-    }
-}
-
 /// Returns when the window hangs up, or the run cannot go on.
 pub fn drive(
     document: &Document,
-    camelot: PathBuf,
+    host: &Host,
     mailbox: &Mailbox,
     inbox: &Receiver<Order>,
 ) -> Result {
-    let scratch = tempfile::Builder::new().prefix("camelot-").tempdir()?;
-    let mut project = match &document.origin {
-        Origin::Checkpoint => Project::of_checkpoint(&document.model, document.settings.clone())?,
-        _ => {
-            let text = document.first_text();
-            Project::of_source(&document.model, text, Settings::default(), &Context::default())?
-        }
-    };
-    project.settings = document.sized(project.model.dimension).without_outputs();
-    project.settings.at = document.log().into();
-    project.settings.out.get_or_insert(scratch.path().into());
-    // A picture's settings that do not suit the model are no reason not to run it.
-    (project.settings.shade, project.settings.range) = Default::default();
-    (project.settings.steps, project.settings.deadline) = (None, None);
-    let launcher = Launcher { project, camelot, mailbox, scratch };
+    let launcher = Launcher::new(document, host, mailbox)?;
     let mut run = launcher.launch(launcher.project.clone())?;
     let now = Instant::now();
     let mut driver = Driver {
@@ -127,23 +77,22 @@ pub fn drive(
         shown: (now, 0.0),
         pace: (0.0, now, run.step()),
         planned: document.settings.steps,
+        watcher: Watcher::new(&mut run)?,
         run,
         launcher,
         motion: Motion::Paused,
-        watcher: Watcher::default(),
         film: None,
         fault: None,
         drained: BTreeSet::new(),
         orders_heard: 0,
+        edits_heard: 0,
         deferred: Vec::new(),
         limit: None,
         next_steps: now,
         step_seconds: 1.0,
-
         is_stale: true,
     };
     driver.aim(&document.settings)?;
-    driver.watcher.follow(&mut driver.run)?;
     loop {
         match inbox.recv_timeout(driver.idle_time()) {
             Ok(first) => driver.hear([first].into_iter().chain(inbox.try_iter()).collect()),
@@ -159,7 +108,10 @@ pub fn drive(
 impl Driver<'_> {
     fn idle_time(&self) -> Duration {
         match self.motion {
-            Motion::Paused if !self.is_stale && self.deferred.is_empty() => Duration::MAX,
+            Motion::Paused if !self.is_stale && self.deferred.is_empty() => self
+                .watcher
+                .changed
+                .map_or(Duration::MAX, |it| SETTLING.saturating_sub(it.elapsed())),
             Motion::Playing => self.next_steps.saturating_duration_since(Instant::now()),
             _ => Duration::ZERO,
         }
@@ -167,19 +119,42 @@ impl Driver<'_> {
 
     fn hear(&mut self, orders: Vec<Order>) {
         for order in std::mem::take(&mut self.deferred).into_iter().chain(orders) {
+            let prepared = self.prepare_for(&order);
             let is_returning =
                 matches!(self.motion, Motion::Seeking(goal) if goal <= self.history.furthest);
-            if is_returning && matches!(order, Order::Intervene(..) | Order::Export(_)) {
+            let waits = is_returning && matches!(order, Order::Intervene(..) | Order::Export(_));
+            if waits && prepared.is_ok() {
                 self.deferred.push(order);
                 continue;
             }
             // Moving the pointer over a running model must not slow it.
             self.is_stale |= self.motion == Motion::Paused || !matches!(order, Order::Point(_));
             self.orders_heard += 1;
-            if let Err(error) = self.obey(order) {
+            self.edits_heard += usize::from(order.is_edit());
+            if let Err(error) = prepared.and_then(|()| self.obey(order)) {
                 self.launcher.mailbox.busy(None);
                 self.launcher.mailbox.say(Tone::Error, error.to_string());
             }
+        }
+    }
+
+    /// The first rule that writes files needs a run with a lasting folder for them.
+    fn prepare_for(&mut self, order: &Order) -> Result {
+        if let Order::Intervene(action, _) = order
+            && let Some(model) = rule_model(action)
+            && self.launcher.provide_for(&model)?
+        {
+            self.motion = Motion::Seeking(self.goal());
+            self.launch_again()?;
+        }
+        Ok(())
+    }
+
+    /// The step that the run is on its way to, or else the present one.
+    pub fn goal(&self) -> i32 {
+        match self.motion {
+            Motion::Seeking(goal) if self.film.is_none() => goal,
+            _ => self.run.step(),
         }
     }
 
@@ -192,16 +167,17 @@ impl Driver<'_> {
             }
             Order::Pause => (self.motion, self.film) = (Motion::Paused, None),
             Order::GoTo(step) => self.go_to(step),
-            Order::Skip(steps) => self.go_to(match self.motion {
-                Motion::Seeking(goal) if self.film.is_none() => goal.saturating_add(steps),
-                _ => self.run.step().saturating_add(steps),
-            }),
+            Order::Skip(steps) => self.go_to(self.goal().saturating_add(steps)),
             Order::Limit(limit) => (self.limit, self.next_steps) = (limit, Instant::now()),
             Order::Intervene(action, joins) => self.intervene(action, joins)?,
             Order::Revoke(index) => self.revoke(index)?,
-            Order::Look(sight) => self.watcher.look(sight),
+            Order::Restore(revision) => self.restore(revision)?,
+            Order::Look(sight) => self.watcher.look(sight, &mut self.run)?,
             Order::Point(cell) => self.watcher.pointer = cell,
-            Order::Probe(cell) => self.watcher.probe(cell, &mut self.run)?,
+            Order::Probe(cell) => {
+                self.watcher.probe = cell.map(Probe::new);
+                self.watcher.record(&mut self.run)?
+            }
             Order::Export(export) => self.export(export)?,
             Order::Aim(settings) => self.aim(&settings)?,
             Order::Drain(name, is_drained) => {
@@ -232,7 +208,7 @@ impl Driver<'_> {
         }
         let ahead = self.planned.filter(|&planned| planned > self.run.step());
         let end = match self.motion {
-            Motion::Paused => return Ok(()),
+            Motion::Paused => return self.settle(),
             Motion::Playing if Instant::now() < self.next_steps => return Ok(()),
             Motion::Playing => ahead.unwrap_or(i32::MAX),
             Motion::Seeking(step) => self.approach(step).map(|()| step)?,
@@ -255,6 +231,19 @@ impl Driver<'_> {
         if is_wanted || self.motion == Motion::Paused { self.show() } else { Ok(()) }
     }
 
+    /// Once a paused run has been left alone, completes the diagram and makes the figures exact.
+    fn settle(&mut self) -> Result {
+        if self.watcher.changed.is_none_or(|changed| changed.elapsed() < SETTLING) {
+            return Ok(());
+        }
+        if self.replay_start(self.run.step()).is_some() {
+            self.motion = Motion::Seeking(self.run.step());
+            return Ok(());
+        }
+        self.watcher.settle();
+        self.show()
+    }
+
     fn take_steps(&mut self, end: i32) -> Result {
         let (first, start) = (self.run.step(), Instant::now());
         let limit = self.limit.filter(|_| self.motion == Motion::Playing);
@@ -265,16 +254,28 @@ impl Driver<'_> {
         if let Some(sweep) = sweep.filter(|&sweep| count > sweep || !is_attentive) {
             count = (count / sweep).floor().max(1.0) * sweep;
         }
-        // In one dimension each batch is a row of the picture.
-        let seconds =
-            if self.run.simulation().model().dimension == 1 { 0.0005 } else { PICTURES[0] };
         // A limit that cannot be reached must not cut the sweeps short.
         let binding = limit.filter(|limit| limit * self.step_seconds < 1.0);
-        let count = binding.map_or(count, |limit| count.min((limit * seconds).round())).max(1.0);
+        let count = binding.map_or(count, |limit| count.min((limit * PICTURES[0]).round()));
+        let count = count.max(1.0) as i32;
         if sweep.is_none() {
             self.launcher.mailbox.busy(Some("Compiling"));
         }
-        self.run.advance(end.min(first.saturating_add(count as i32)))?;
+        // The picture of the last step needs every state from `shown` on.
+        let shown = self.watcher.first_shown(end);
+        let is_slow = limit.is_some_and(|limit| limit <= ROWS_A_SECOND);
+        self.watcher
+            .space_rows(if first >= shown || is_slow { 1 } else { count }, &mut self.run)?;
+        let last = first.saturating_add(count).min(if first < shown { shown } else { end });
+        self.launcher.mailbox.printing_at(first + 1);
+        loop {
+            self.run.advance(self.watcher.next_stop(self.run.step()).min(last))?;
+            self.watcher.follow(&mut self.run)?;
+            let is_over = self.run.step() >= last || self.run.simulation().is_aborted();
+            if is_over || start.elapsed().as_secs_f64() > BATCH {
+                break;
+            }
+        }
         let (taken, spent) =
             (f64::from(self.run.step() - first).max(1.0), start.elapsed().as_secs_f64());
         match sweep {
@@ -286,12 +287,12 @@ impl Driver<'_> {
             let from = self.next_steps.max(start - Duration::from_secs_f64(PICTURES[0]));
             self.next_steps = from + Duration::from_secs_f64(taken / limit);
         }
-        self.watcher.follow(&mut self.run)?;
         self.history.attend(&mut self.run, spent, self.launcher.scratch.path());
         Ok(())
     }
 
     fn show(&mut self) -> Result {
+        self.watcher.statistics.search_for_nan(&mut self.run)?;
         let start = Instant::now();
         let (seconds, steps) = ((start - self.pace.1).as_secs_f64(), self.run.step() - self.pace.2);
         if seconds > PICTURES[1] && steps != 0 {
@@ -299,7 +300,8 @@ impl Driver<'_> {
         }
         let frame = self.watcher.frame(&mut self.run)?;
         let status = self.status()?;
-        let cost = if frame.is_some() { start.elapsed().as_secs_f64() } else { self.shown.1 };
+        let is_usual = frame.is_some() && !self.watcher.statistics.has_time;
+        let cost = if is_usual { start.elapsed().as_secs_f64() } else { self.shown.1 };
         let mut news = self.launcher.mailbox.lock();
         (news.status, news.frame) = (Some(status), frame.or(news.frame.take()));
         drop(news);

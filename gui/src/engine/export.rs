@@ -1,9 +1,11 @@
 //! Writes files of the run as it stands, or of a stretch of its steps.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use camelot_run::{Result, Settings};
-use camelot_runtime::files::{Appearance, Outputs, numbered};
+use camelot_rasters::{Band, Layout, Look, Summary};
+use camelot_run::{Error, Result, Settings};
+use camelot_runtime::files::{Appearance, Layer, Outputs, numbered, real_path};
+use camelot_runtime::{Distribution, Stride};
 
 use super::Tone;
 use super::driver::{Driver, Motion};
@@ -11,11 +13,25 @@ use super::driver::{Driver, Motion};
 pub enum Export {
     /// Substates as rasters or pictures.
     Grids(Vec<(String, PathBuf)>, Appearance),
+    /// In one dimension, a picture of the space-time diagram.
+    Diagram((String, PathBuf), Appearance),
     /// A frame at every so many steps, from the first to the present one.
     Animation((String, PathBuf), Appearance, i32),
     Records(PathBuf),
     /// With the settings that it is to resume under.
     Checkpoint(PathBuf, Box<Settings>),
+}
+
+impl Export {
+    fn files(&self) -> Vec<&PathBuf> {
+        match self {
+            Export::Grids(grids, _) => grids.iter().map(|grid| &grid.1).collect(),
+            Export::Diagram((_, file), _)
+            | Export::Animation((_, file), ..)
+            | Export::Records(file)
+            | Export::Checkpoint(file, _) => vec![file],
+        }
+    }
 }
 
 pub struct Film {
@@ -27,11 +43,17 @@ pub struct Film {
 
 impl Driver<'_> {
     pub fn export(&mut self, export: Export) -> Result {
+        export.files().into_iter().try_for_each(|file| self.refuse_input(file))?;
         self.launcher.mailbox.busy(Some("Writing"));
         let files = match export {
             Export::Grids(files, appearance) => {
                 self.outputs(&files, &appearance)?.finish(self.run.simulation())?;
                 files.iter().map(|(_, file)| numbered(file, self.run.step())).collect()
+            }
+            Export::Diagram((name, file), appearance) => {
+                let file = numbered(&file, self.run.step());
+                self.write_diagram(&name, &file, &appearance)?;
+                vec![file]
             }
             Export::Animation(grid, appearance, every) => {
                 let outputs = self.outputs(std::slice::from_ref(&grid), &appearance)?;
@@ -54,6 +76,55 @@ impl Driver<'_> {
         self.launcher.mailbox.busy(None);
         files.iter().for_each(|file| self.wrote(file));
         Ok(())
+    }
+
+    /// Going back reads the inputs again, so they must stay as they are.
+    fn refuse_input(&self, file: &Path) -> Result {
+        let (project, file) = (&self.launcher.project, numbered(file, self.run.step()));
+        let sources = project.model.sources.files.iter().skip(1);
+        let mut inputs = project.inputs();
+        inputs.extend(sources.map(|source| project.path.with_file_name(&source.name)));
+        inputs.extend([project.path.clone(), self.launcher.opened.clone()]);
+        match inputs.iter().any(|input| real_path(input) == real_path(&file)) {
+            true => Err(Error::at(&file)("it is an input of this run, and would be lost")),
+            false => Ok(()),
+        }
+    }
+
+    fn write_diagram(&mut self, name: &str, file: &Path, appearance: &Appearance) -> Result {
+        let (xs, width) = (self.watcher.kept_cells(&self.run), self.run.size()[0]);
+        let simulation = self.run.simulation();
+        let layer = Layer::single(simulation.model(), name)?;
+        let no_rows = || Error::at(file)("the diagram has no rows yet");
+        let diagram = self.watcher.diagram.as_ref().ok_or_else(no_rows)?;
+        let steps = diagram.steps();
+        let (first, last) = steps.first().zip(steps.last()).ok_or_else(no_rows)?;
+        let mut caption = format!("steps {first} to {last}");
+        if xs.count < width {
+            caption +=
+                &format!(", x {} to {}", xs.first + 1, xs.first + (xs.count - 1) * xs.step + 1);
+        }
+        let fixed = appearance.ranges.iter().find(|range| range.0 == name).map(|range| range.1);
+        let look = Look {
+            title: name.into(),
+            caption,
+            colours: appearance.colours,
+            range: fixed.or(simulation.colour_range(layer.substate)),
+            ..Look::default()
+        };
+        let (shape, kind) = (vec![steps.len(), xs.count], layer.kind());
+        let layout = Layout { shape, components: None, kind, georef: None, look };
+        let sheet = diagram.sheet(name, [xs, Stride::all(steps.len())]);
+        let mut values = vec![0; sheet.values.len() * layer.ty.bytes()];
+        for (slot, &value) in values.chunks_mut(layer.ty.bytes()).zip(&sheet.values) {
+            layer.ty.store(layer.ty.of_f64(value), slot);
+        }
+        let missing: Vec<_> = sheet.outside.iter().map(|&flag| flag == 1).collect();
+        let Distribution { min, max, .. } = diagram.range(name);
+        let summary = Summary { min, max, any_missing: missing.contains(&true) };
+        let mut writer = camelot_rasters::create(file, &layout, &summary)?;
+        writer.write(&Band { values, missing })?;
+        Ok(writer.finish()?)
     }
 
     fn outputs(&mut self, files: &[(String, PathBuf)], appearance: &Appearance) -> Result<Outputs> {
@@ -81,7 +152,7 @@ impl Driver<'_> {
         Ok(())
     }
 
-    fn wrote(&self, file: &std::path::Path) {
-        self.launcher.mailbox.say(Tone::Note, format!("Wrote {}", file.display()));
+    fn wrote(&self, file: &Path) {
+        self.launcher.mailbox.say(Tone::Done, format!("Wrote {}", file.display()));
     }
 }

@@ -5,8 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use camelot_run::words::count;
 use camelot_run::{Action, Error, Intervention, Mark, Result, Run};
 
+use super::Tone;
 use super::driver::{Driver, Motion};
 
 const BUDGET: u64 = 1 << 30;
@@ -15,6 +17,16 @@ const MOST_MARKS: usize = 120;
 const SPACING: [f64; 2] = [50.0, 0.1];
 /// What a snapshot is taken to cost for each byte until one has been timed.
 const SECONDS_A_BYTE: f64 = 1.5e-9;
+/// A snapshot that costs fewer seconds than this is not noticed, nor are the steps between two.
+const QUICK: f64 = 0.02;
+
+/// A log of interventions, and how far the run had come under it.
+#[derive(Clone)]
+pub struct Revision {
+    pub log: Arc<Vec<Intervention>>,
+    pub step: i32,
+    pub furthest: i32,
+}
 
 pub struct History {
     /// The step at which the run was opened, and the furthest that it has reached on this course.
@@ -79,39 +91,62 @@ impl History {
 
 impl Driver<'_> {
     /// Comes as near to a step as snapshots allow, from before it.
-    pub fn approach(&mut self, step: i32) -> Result {
-        let now = self.run.step();
-        let is_shortcut =
-            self.history.marks.iter().any(|mark| now < mark.step && mark.step <= step);
-        if step < now || is_shortcut { self.go_back(step) } else { Ok(()) }
+    pub fn approach(&mut self, goal: i32) -> Result {
+        let (now, shown) = (self.run.step(), self.watcher.first_shown(goal));
+        // Printed text, files and the probe would lack the steps that a shortcut passes over.
+        let may_skip = !self.launcher.has_text && self.watcher.probe.is_none();
+        let is_ahead = |mark: &Mark| now < mark.step && mark.step <= shown;
+        match self.replay_start(goal) {
+            Some(step) => self.go_back(step),
+            None if goal < now => self.go_back(goal),
+            None if may_skip && self.history.marks.iter().any(is_ahead) => self.go_back(shown),
+            None => Ok(()),
+        }
+    }
+
+    /// The step to go back to, if the diagram of `goal` needs rows that the run has passed.
+    pub fn replay_start(&self, goal: i32) -> Option<i32> {
+        let (now, shown) =
+            (self.run.step(), self.watcher.first_shown(goal).max(self.history.first));
+        let is_affordable = goal < now || self.history.cost < QUICK;
+        (shown < now && is_affordable && self.watcher.lacks_rows_from(shown)).then_some(shown)
     }
 
     /// To the last snapshot up to this step, or else to the start.
     pub fn go_back(&mut self, step: i32) -> Result {
-        let place = self.history.marks.iter().rposition(|mark| mark.step <= step);
-        if place.is_none_or(|place| self.run.return_to(&self.history.marks[place]).is_err()) {
-            place.into_iter().for_each(|useless| drop(self.history.marks.remove(useless)));
-            let mut project = self.launcher.project.clone();
-            project.settings.at = self.history.log.to_vec();
-            let rules = self.run.scheduler().rules();
-            self.run.close();
-            self.run = self.launcher.launch(project)?;
-            self.run.scheduler().set_rules(rules);
-            self.drained.iter().for_each(|name| self.run.scheduler().drain(name, true));
+        let Some(place) = self.history.marks.iter().rposition(|mark| mark.step <= step) else {
+            return self.launch_again();
+        };
+        if self.run.return_to(&self.history.marks[place]).is_err() {
+            self.history.marks.remove(place);
+            return self.launch_again();
         }
+        self.launcher.mailbox.unprint(self.run.step());
+        self.watcher.follow(&mut self.run)
+    }
+
+    pub fn launch_again(&mut self) -> Result {
+        let mut project = self.launcher.project.clone();
+        project.settings.at = self.history.log.to_vec();
+        let rules = self.run.scheduler().rules();
+        self.run.close();
+        self.run = self.launcher.launch(project)?;
+        self.run.scheduler().set_rules(rules);
+        self.drained.iter().for_each(|name| self.run.scheduler().drain(name, true));
         self.watcher.follow(&mut self.run)
     }
 
     /// What had been played beyond this step is given up; what has never been reached stays.
-    pub fn intervene(&mut self, action: Action, joins: bool) -> Result {
+    /// An action that `continues` the last is undone with it.
+    pub fn intervene(&mut self, action: Action, continues: bool) -> Result {
         let (step, mut index) = (self.run.step(), self.run.interventions().0.len());
-        // So that undoing it is quick.
-        if !joins
-            && self.motion == Motion::Paused
-            && self.history.cost < 0.02
-            && self.history.unsaved > 0.0
-        {
-            self.history.mark(&mut self.run, self.launcher.scratch.path());
+        let (before, joins) = (self.revision(), continues || matches!(action, Action::Set { .. }));
+        if self.motion == Motion::Paused {
+            self.watcher.space_rows(1, &mut self.run)?;
+            // So that undoing it is quick.
+            if !continues && self.history.cost < QUICK && self.history.unsaved > 0.0 {
+                self.history.mark(&mut self.run, self.launcher.scratch.path());
+            }
         }
         if matches!(action, Action::Rule { .. }) {
             self.launcher.mailbox.busy(Some("Compiling"));
@@ -142,6 +177,14 @@ impl Driver<'_> {
         {
             log.truncate(index + 1);
         }
+        let dropped = to_come.len() - (log.len() - index - 1);
+        if dropped > 0 {
+            let text = format!("This replaces {}.", count(dropped, "later intervention"));
+            self.launcher.mailbox.say(Tone::Done, text + " Undo takes it back.");
+        }
+        if !continues || dropped > 0 {
+            self.launcher.mailbox.lock().revisions.push(before);
+        }
         self.history.branch(index, step);
         (self.history.furthest, self.fault) = (step, None);
         self.rewrite(log, index + 1)?;
@@ -149,21 +192,36 @@ impl Driver<'_> {
     }
 
     pub fn revoke(&mut self, index: usize) -> Result {
-        let (mut log, made) = (self.history.log.to_vec(), self.run.interventions().0.len());
+        let (before, mut log) = (self.revision(), self.history.log.to_vec());
         if index >= log.len() {
             return Ok(());
         }
-        let (revoked, step) = (log.remove(index), self.run.step());
+        log.remove(index);
         Intervention::check_all(&self.launcher.project.model, &log)
             .map_err(|error| Error::Fault(format!("A later intervention needs it: {error}")))?;
-        self.history.branch(index, revoked.step);
-        self.rewrite(log, made - usize::from(index < made))?;
-        if index < made {
-            let goal = if let Motion::Seeking(goal) = self.motion { goal } else { step };
-            (self.motion, self.fault) = (Motion::Seeking(goal), None);
-            self.go_back(revoked.step)?;
+        self.launcher.mailbox.lock().revisions.push(before.clone());
+        self.restore(Revision { log: log.into(), ..before })
+    }
+
+    /// Takes another log, and works out again the steps that it changes.
+    pub fn restore(&mut self, Revision { log, furthest, .. }: Revision) -> Result {
+        let (old, made) = (self.history.log.clone(), self.run.interventions().0.len());
+        let shared = old.iter().zip(&*log).take_while(|(a, b)| a == b).count();
+        let firsts = [&old, &log].into_iter().filter_map(|log| log.get(shared));
+        let Some(diverges) = firsts.map(|each| each.step).min() else { return Ok(()) };
+        self.history.branch(shared, diverges);
+        self.history.furthest = furthest.max(self.run.step());
+        self.rewrite(log.to_vec(), made.min(shared))?;
+        if diverges <= self.run.step() {
+            (self.motion, self.film, self.fault) = (Motion::Seeking(self.goal()), None, None);
+            self.go_back(diverges)?;
         }
         Ok(())
+    }
+
+    fn revision(&self) -> Revision {
+        let History { log, furthest, .. } = &self.history;
+        Revision { log: log.clone(), step: self.goal(), furthest: *furthest }
     }
 
     fn rewrite(&mut self, log: Vec<Intervention>, made: usize) -> Result {

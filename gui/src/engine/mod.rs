@@ -1,24 +1,40 @@
 //! The run, on a thread of its own. The window sends orders, and picks up the latest news.
 
+mod curve;
+mod diagram;
 mod driver;
 mod export;
+mod figures;
 mod history;
+mod launcher;
+mod model_files;
+mod probe;
 mod sight;
 mod status;
+mod watcher;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use camelot_run::{Action, Settings};
+use carpet_lang::diagnostic::Diagnostic;
+use carpet_lang::source::Sources;
 use eframe::egui;
 
+pub use self::curve::Curve;
+pub use self::diagram::TIME_ROWS;
 pub use self::export::Export;
-pub use self::sight::{Frame, Sheet, Sight, TIME_ROWS};
+pub use self::figures::{Measurement, NotFinite};
+pub use self::history::Revision;
+pub use self::model_files::ModelFiles;
+pub use self::sight::{Frame, Sheets, Sight};
 pub use self::status::{Ground, Status};
-use crate::document::Document;
+pub use self::watcher::Pointed;
+use crate::document::{Document, file_name};
 
 /// Older lines make way.
 pub const MOST_LINES: usize = 2000;
@@ -37,6 +53,8 @@ pub enum Order {
     Intervene(Action, bool),
     /// Takes this entry out of the log, and works the present step out again without it.
     Revoke(usize),
+    /// Puts an earlier log back, and works the present step out again under it.
+    Restore(Revision),
     Look(Sight),
     Point(Option<[usize; 3]>),
     Probe(Option<[usize; 3]>),
@@ -46,11 +64,38 @@ pub enum Order {
     Drain(String, bool),
 }
 
+impl Order {
+    /// Whether it changes the log of interventions.
+    fn is_edit(&self) -> bool {
+        matches!(self, Order::Intervene(..) | Order::Revoke(_) | Order::Restore(_))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
-    Printed,
+    /// By the model, at about this step.
+    Printed(i32),
+    /// Something that was asked for has happened.
+    Done,
+    /// Notes and warnings stay in sight until they are dismissed.
     Note,
+    Warning,
     Error,
+}
+
+impl Tone {
+    pub fn is_printed_after(self, step: i32) -> bool {
+        matches!(self, Tone::Printed(at) if at > step)
+    }
+}
+
+/// What all the runs of an open document have in common.
+#[derive(Clone)]
+pub struct Host {
+    /// The program that MPI ranks run.
+    pub camelot: PathBuf,
+    pub window: egui::Context,
+    pub files: Arc<ModelFiles>,
 }
 
 /// What the window has not picked up yet.
@@ -61,6 +106,10 @@ pub struct News {
     /// What is keeping the engine from its orders, whenever that changes.
     pub activity: Option<Option<&'static str>>,
     pub lines: Vec<(Tone, String)>,
+    /// The run has gone back, so what the model printed after this step no longer holds.
+    pub unprinted: Option<i32>,
+    /// The log as it was before each change of it.
+    pub revisions: Vec<Revision>,
     /// Why there is no run.
     pub failure: Option<String>,
     is_unwanted: bool,
@@ -72,6 +121,8 @@ struct Mailbox {
     window: egui::Context,
     /// When the user last did anything, and so may be about to steer.
     stirred: Arc<Mutex<Instant>>,
+    /// The step that printed lines are marked with.
+    step: Arc<AtomicI32>,
 }
 
 pub struct Engine {
@@ -80,20 +131,18 @@ pub struct Engine {
     thread: Option<JoinHandle<()>>,
     /// To be compared with [`Status::orders_heard`].
     pub orders_sent: usize,
+    /// To be compared with [`Status::edits_heard`].
+    pub edits_sent: usize,
 }
 
 impl Engine {
-    /// `previous` first gives up its memory and its nodes. `camelot` is what MPI ranks run.
-    pub fn start(
-        document: Document,
-        camelot: PathBuf,
-        window: &egui::Context,
-        previous: Option<Engine>,
-    ) -> Engine {
+    /// `previous` first gives up its memory and its nodes.
+    pub fn start(document: Document, host: Host, previous: Option<Engine>) -> Engine {
         let (orders, inbox) = channel();
         let mailbox = Mailbox {
             news: Arc::default(),
-            window: window.clone(),
+            window: host.window.clone(),
+            step: Arc::default(),
             stirred: Arc::new(Instant::now().into()),
         };
         let own = mailbox.clone();
@@ -105,7 +154,7 @@ impl Engine {
                 return;
             }
             let drive =
-                || driver::drive(&document, camelot, &own, &inbox).err().map(|it| it.to_string());
+                || driver::drive(&document, &host, &own, &inbox).err().map(|it| it.to_string());
             let driven = std::panic::catch_unwind(std::panic::AssertUnwindSafe(drive));
             own.lock().failure =
                 driven.unwrap_or(Some("That is a bug in camelot, not in your model".into()));
@@ -114,7 +163,7 @@ impl Engine {
         if let Err(error) = &thread {
             mailbox.lock().failure = Some(error.to_string());
         }
-        Engine { orders: Some(orders), mailbox, thread: thread.ok(), orders_sent: 0 }
+        Engine { orders: Some(orders), mailbox, thread: thread.ok(), orders_sent: 0, edits_sent: 0 }
     }
 
     /// Tells the thread to end, and gives what waits for that when it is dropped.
@@ -126,12 +175,15 @@ impl Engine {
             mailbox: self.mailbox.clone(),
             thread: self.thread.take(),
             orders_sent: 0,
+            edits_sent: 0,
         }
     }
 
     pub fn order(&mut self, order: Order) {
+        let is_edit = order.is_edit();
         let is_sent = self.orders.as_ref().is_some_and(|orders| orders.send(order).is_ok());
         self.orders_sent += usize::from(is_sent);
+        self.edits_sent += usize::from(is_sent && is_edit);
     }
 
     pub fn stir(&self) {
@@ -174,6 +226,24 @@ impl Mailbox {
         }
         lines.push((tone, text));
     }
+
+    fn warn_of(&self, warning: &Diagnostic, sources: &Sources) {
+        let file = file_name(sources.file(warning.span).name.as_ref());
+        let help = warning.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
+        let line = sources.line(warning.span);
+        self.say(Tone::Warning, format!("{file}:{line}: {}{help}", warning.message));
+    }
+
+    fn printing_at(&self, step: i32) {
+        self.step.store(step, Relaxed);
+    }
+
+    /// Takes back what the model has printed after this step.
+    fn unprint(&self, step: i32) {
+        let mut news = self.lock();
+        news.lines.retain(|line| !line.0.is_printed_after(step));
+        news.unprinted = Some(news.unprinted.map_or(step, |earlier| earlier.min(step)));
+    }
 }
 
 /// Takes what the model prints, line by line.
@@ -185,7 +255,8 @@ impl std::io::Write for Console {
             self.1.extend(part);
             if part.ends_with(b"\n") || self.1.len() > 1000 {
                 let line = std::mem::take(&mut self.1);
-                self.0.say(Tone::Printed, String::from_utf8_lossy(&line).trim_end().into());
+                let tone = Tone::Printed(self.0.step.load(Relaxed));
+                self.0.say(tone, String::from_utf8_lossy(&line).trim_end().into());
             }
         }
         Ok(bytes.len())

@@ -11,9 +11,8 @@ use carpet_lang::ir::Model;
 use carpet_lang::{Bits, World};
 
 use super::driver::{Driver, Motion};
-use super::sight::read_cell;
-
-const MOST_POINTS: usize = 1200;
+use super::probe::Probe;
+use super::{Curve, NotFinite, Pointed};
 
 /// The model that is running, and where.
 pub struct Ground {
@@ -24,9 +23,14 @@ pub struct Ground {
 
 pub struct Status {
     pub ground: Ground,
+    /// The model with which the run began.
+    pub first_model: Arc<Model>,
     /// Whether the run has been started again since. It is still drawn until the new one is.
     pub is_outdated: bool,
     pub orders_heard: usize,
+    pub edits_heard: usize,
+    /// Whether the engine has nothing to add while the run stands still.
+    pub is_settled: bool,
     pub step: i32,
     pub first: i32,
     pub furthest: i32,
@@ -37,6 +41,7 @@ pub struct Status {
     pub goal: Option<i32>,
     pub is_filming: bool,
     pub is_aborted: bool,
+    pub writes_files: bool,
     /// In steps a second.
     pub pace: f64,
     /// The parameters, by slot.
@@ -46,11 +51,12 @@ pub struct Status {
     /// How many of those have been made.
     pub made: usize,
     pub marks: Vec<i32>,
-    pub records: Vec<Vec<[f64; 2]>>,
-    /// A cell, and each layer's value there.
-    pub pointed: Option<([usize; 3], Vec<f64>)>,
+    pub records: Vec<Curve>,
+    pub not_finite: Vec<NotFinite>,
+    pub pointed: Option<Pointed>,
     pub probed: Option<[usize; 3]>,
-    pub trace: Vec<(i32, Vec<f64>)>,
+    /// For each layer, at the probed cell.
+    pub traces: Vec<Curve>,
     /// The nodes that have rows, in order.
     pub slabs: Vec<(String, Range<usize>)>,
     pub drained: BTreeSet<String>,
@@ -61,7 +67,7 @@ pub struct Status {
 impl Driver<'_> {
     pub fn status(&mut self) -> Result<Status> {
         let Driver { run, watcher, history, .. } = self;
-        let pointed = watcher.pointer.map(|cell| read_cell(run, cell).map(|values| (cell, values)));
+        let (pointed, records) = (watcher.pointed(run)?, watcher.records(run));
         let (georef, made, step) = (run.georef().cloned(), run.interventions().0.len(), run.step());
         let (chronicle, rules) = (run.scheduler().chronicle(), run.scheduler().rules());
         let simulation = run.simulation();
@@ -71,7 +77,10 @@ impl Driver<'_> {
             slabs.into_iter().map(|(rank, rows)| (members[rank].name.clone(), rows)).collect();
         Ok(Status {
             is_outdated: false,
+            first_model: self.launcher.project.model.clone(),
             orders_heard: self.orders_heard,
+            edits_heard: self.edits_heard,
+            is_settled: watcher.changed.is_none(),
             step,
             first: history.first,
             furthest: history.furthest,
@@ -80,6 +89,7 @@ impl Driver<'_> {
             goal: if let Motion::Seeking(goal) = self.motion { Some(goal) } else { None },
             is_filming: self.film.is_some(),
             is_aborted: simulation.is_aborted(),
+            writes_files: self.launcher.has_files,
             pace: self.pace.0,
             values: simulation.values().into(),
             colour_ranges: (0..model.substates.len())
@@ -88,10 +98,11 @@ impl Driver<'_> {
             log: history.log.clone(),
             made,
             marks: history.marks.iter().map(|mark| mark.step).collect(),
-            records: simulation.records().iter().map(|points| thinned(points.points())).collect(),
-            pointed: pointed.transpose()?,
-            probed: watcher.probed,
-            trace: watcher.trace.clone(),
+            records,
+            not_finite: watcher.statistics.not_finite.clone(),
+            pointed,
+            probed: watcher.probe.as_ref().map(|probe| probe.cell),
+            traces: watcher.probe.as_mut().map(Probe::curves).unwrap_or_default(),
             slabs,
             drained: self.drained.clone(),
             chronicle,
@@ -99,11 +110,4 @@ impl Driver<'_> {
             ground: Ground { model, world: simulation.world().clone(), georef },
         })
     }
-}
-
-/// Strides that double keep a growing line from shimmering.
-fn thinned(points: &[(i32, f64)]) -> Vec<[f64; 2]> {
-    let stride = points.len().div_ceil(MOST_POINTS).next_power_of_two();
-    let kept = points.iter().step_by(stride).chain(points.last()).filter(|it| it.1.is_finite());
-    kept.map(|&(step, value)| [step.into(), value]).collect()
 }

@@ -1,11 +1,10 @@
 //! The menus and the run's controls at the top, and the line at the bottom.
 
 use camelot_run::words::{number, rate};
-use camelot_runtime::files::Layer;
 use eframe::egui::{self, Align, Layout, MenuBar, RichText, Slider, Ui, vec2};
 
 use crate::command::{Button, Command, Purpose};
-use crate::engine::{Order, Status, Tone};
+use crate::engine::{Order, Pointed, Status, Tone};
 use crate::session::Session;
 
 /// The far end of the speed slider stands for no limit.
@@ -51,6 +50,7 @@ fn menus(ui: &mut Ui, session: Option<&Session>, queue: &mut Vec<Command>) {
                 Button::Reset,
                 Button::Apply,
                 Button::Undo,
+                Button::Redo,
             ],
         )
     });
@@ -142,7 +142,7 @@ pub fn bottom(ui: &mut Ui, session: Option<&Session>, notice: &mut Option<(Tone,
         .filter(|session| session.pointer.is_some())
         .and_then(|it| under_pointer(it.status.as_ref()?));
     ui.horizontal(|ui| match (pointed, notice.clone()) {
-        (Some(text), None | Some((Tone::Note, _))) => {
+        (Some(text), None | Some((Tone::Done, _))) => {
             drop(ui.add(egui::Label::new(RichText::new(text).monospace()).truncate()))
         }
         (_, Some((tone, text))) => {
@@ -169,10 +169,13 @@ pub fn bottom(ui: &mut Ui, session: Option<&Session>, notice: &mut Option<(Tone,
 }
 
 fn under_pointer(status: &Status) -> Option<String> {
-    let ((cell, values), ground) = (status.pointed.as_ref()?, &status.ground);
+    let (Pointed { cell, step, values }, ground) = (status.pointed.as_ref()?, &status.ground);
     let axes = ["x", "y", "z"].iter().zip(cell).take(ground.model.dimension);
     let mut parts =
         vec![axes.map(|(axis, at)| format!("{axis} {}", at + 1)).collect::<Vec<_>>().join(", ")];
+    if let Some(step) = step {
+        parts[0] += &format!(", step {step}");
+    }
     if ground.georef.is_some() {
         let [east, north] = [0, 1].map(|it| {
             ground.world.map_edge[it] + (cell[it] as f64 + 0.5) * ground.world.map_stride[it]
@@ -180,14 +183,9 @@ fn under_pointer(status: &Status) -> Option<String> {
         let decimals = (1.0 - ground.world.map_stride[0].abs().log10()).max(0.0) as usize;
         parts.push(format!("map {east:.decimals$}, {north:.decimals$}"));
     }
-    match ground.world.masked && values.iter().all(|value| value.is_nan()) {
-        true => parts.push("outside the domain".into()),
-        false => parts.extend(
-            Layer::all(&ground.model)
-                .iter()
-                .zip(values)
-                .map(|(it, &value)| format!("{} {}", it.name, number(value))),
-        ),
+    if values.is_empty() {
+        parts.push("outside the domain".into());
     }
+    parts.extend(values.iter().map(|(name, value)| format!("{name} {}", number(*value))));
     Some(parts.join("   "))
 }

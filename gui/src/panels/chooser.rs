@@ -78,7 +78,9 @@ impl Chooser {
             Purpose::Series(name) => (format!("Drive {name} from a table"), None),
             Purpose::Grid => ("Choose a grid file".into(), None),
             Purpose::Pattern => ("Choose a pattern".into(), None),
-            Purpose::SaveAs => ("Save the run file as".into(), Some((stem.into(), "toml"))),
+            Purpose::SaveAs | Purpose::RunFile => {
+                ("Save the run file as".into(), Some((stem.into(), "toml")))
+            }
             Purpose::Replay => {
                 ("Export a run file".into(), Some((format!("{stem}-{step}"), "toml")))
             }

@@ -19,6 +19,8 @@ pub struct State {
     /// Which of the matches was last gone to.
     current: usize,
     pub wants_search: bool,
+    /// Whether the text is to be checked again although it has not changed.
+    pub wants_checking: bool,
     /// Whether the rule is to be applied as soon as it has been checked.
     pub wants_applying: bool,
     /// Bytes to select and scroll to, and whether the text takes the keyboard.

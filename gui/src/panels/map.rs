@@ -7,8 +7,8 @@ use eframe::egui::{
     Ui, UiBuilder, WidgetInfo, vec2,
 };
 
-use super::overlays;
 use super::tools::{self, Tool};
+use super::{overlays, plots};
 use crate::camera::Projection;
 use crate::command::Command;
 use crate::engine::{Order, Sight};
@@ -46,19 +46,22 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         let projection = session.view.camera.on(pane, extent, is_against_time);
         axes = axes.or(Some(projection.strides(ui.pixels_per_point())));
         draw(ui, session, index, &projection);
-        session
-            .view
-            .pictures
-            .get(index)
-            .into_iter()
-            .for_each(|picture| overlays::legend(ui, legend, &picture.scale));
+        let figures = session.view.frame.as_ref().and_then(|frame| frame.figures.get(index));
+        if let (Some(picture), Some(figures)) = (session.view.pictures.get(index), figures) {
+            overlays::legend(ui, legend, (index, &name), &picture.scale, &figures.range);
+        }
         queue.extend(tools::wield(ui, session, (name, &response), &projection).map(Command::Order));
         let cell = response.hover_pos().map(|point| projection.cell(point));
         let cell =
             cell.filter(|cell| (0..2).all(|axis| (0..extent[axis] as i32).contains(&cell[axis])));
-        pointer = pointer
-            .or(cell
-                .map(|cell| session.view.cell_of(cell, session.dimension()).map(|at| at as usize)));
+        if let Some(cell @ [x, row]) = cell {
+            let cell = if is_against_time {
+                [x, row, 0]
+            } else {
+                session.view.cell_of(cell, session.dimension())
+            };
+            pointer = Some(cell.map(|at| at as usize));
+        }
         if count > 1 {
             ui.painter().rect_stroke(
                 whole,
@@ -71,8 +74,9 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     closed.into_iter().for_each(|index| drop(session.view.panes.remove(index)));
     let view = &session.view;
     let layers = view.panes.iter().map(|pane| pane.layer.clone()).collect();
-    let sight =
-        axes.map(|axes| Sight { layers, terrain: view.terrain.clone(), plane: view.plane, axes });
+    let (terrain, has_histograms) =
+        (view.terrain.clone(), session.plots.tab == plots::Tab::Histogram);
+    let sight = axes.map(|axes| Sight { layers, terrain, plane: view.plane, axes, has_histograms });
     // A run that is being started again may have another size.
     if session.live().is_some() {
         if session.sight != sight {
@@ -175,10 +179,10 @@ fn draw(ui: &Ui, Session { view, status, .. }: &Session, index: usize, projectio
     };
     let painter = ui.painter_at(projection.pane);
     // The coarse picture shows only until the cells that have come into view are there.
-    let is_behind = frame.detail.axes != projection.strides(ui.pixels_per_point());
+    let is_behind = frame.sight.axes != projection.strides(ui.pixels_per_point());
     let overview = frame.overview.as_ref().zip(picture.overview.as_ref()).filter(|_| is_behind);
-    for (sheet, texture) in overview.into_iter().chain([(&frame.detail, &picture.detail)]) {
-        if let Some((area, part)) = projection.placing(sheet.axes) {
+    for (sheets, texture) in overview.into_iter().chain([(&frame.detail, &picture.detail)]) {
+        if let Some((area, part)) = projection.placing(sheets.layers[index].axes) {
             painter.image(texture.id(), area, part, Color32::WHITE);
         }
     }

@@ -7,6 +7,7 @@ pub mod editor;
 mod highlight;
 mod map;
 mod nodes;
+mod notes;
 mod overlays;
 pub mod plots;
 mod setup;
@@ -64,6 +65,7 @@ fn workspace(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 }
             });
             ui.separator();
+            notes::show(ui, session);
             let show = match session.tab {
                 Tab::Model => return editor::show(ui, session, queue),
                 Tab::Setup => setup::show,

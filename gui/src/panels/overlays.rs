@@ -1,10 +1,14 @@
 //! What is drawn on and beside a pane: the legend, cells' numbers, slabs and the probe.
 
-use camelot_rasters::Scale;
-use eframe::egui::{Align2, Color32, FontId, Painter, Rect, Stroke, StrokeKind, Ui, pos2, vec2};
+use camelot_rasters::{NAN_COLOUR, Scale};
+use camelot_run::words::number;
+use eframe::egui::{
+    Align2, Color32, FontId, Painter, Rect, Role, Sense, Stroke, StrokeKind, Ui, WidgetInfo, pos2,
+    vec2,
+};
 
 use crate::camera::Projection;
-use crate::engine::{Frame, Sight, Status};
+use crate::engine::{Frame, Measurement, Sight, Status};
 use crate::theme::{ink, rgb};
 use crate::view::View;
 
@@ -12,8 +16,17 @@ use crate::view::View;
 const OUTLINED: f64 = 14.0;
 const NUMBERED: f64 = 38.0;
 
-pub fn legend(ui: &Ui, area: Rect, scale: &Scale) {
-    let (painter, height) = (ui.painter_at(area), (area.height() - 28.0).min(300.0).round());
+pub fn legend(
+    ui: &Ui,
+    area: Rect,
+    (pane, name): (usize, &str),
+    scale: &Scale,
+    range: &Measurement,
+) {
+    let (painter, height) = (ui.painter_at(area), (area.height() - 64.0).min(300.0).round());
+    let write = |at, text: &str, colour| {
+        painter.text(at, Align2::LEFT_CENTER, text, FontId::proportional(11.0), colour);
+    };
     let bar = Rect::from_min_size(
         pos2(area.left() + 4.0, (area.center().y - height / 2.0).round()),
         vec2(12.0, height),
@@ -28,14 +41,31 @@ pub fn legend(ui: &Ui, area: Rect, scale: &Scale) {
     painter.rect_stroke(bar, 0, ui.visuals().window_stroke, StrokeKind::Outside);
     for (fraction, label) in scale.ticks() {
         let at = pos2(bar.right() + 5.0, bar.bottom() - fraction as f32 * height);
-        painter.text(
-            at,
-            Align2::LEFT_CENTER,
-            label,
-            FontId::proportional(11.0),
-            ui.visuals().text_color(),
-        );
+        write(at, &label, ui.visuals().text_color());
     }
+    if !range.is_exact {
+        write(bar.left_top() - vec2(0.0, 18.0), "sampled", ui.visuals().weak_text_color());
+    }
+    if range.distribution.nans > 0 {
+        let key = Rect::from_min_size(bar.left_bottom() + vec2(0.0, 14.0), vec2(12.0, 12.0));
+        painter.rect_filled(key, 0, rgb(NAN_COLOUR));
+        write(key.right_center() + vec2(5.0, 0.0), "NaN", ui.visuals().text_color());
+    }
+    let text = format!("{name} is {}", span(range));
+    let response = ui.interact(area, ui.scope_id().with(("legend", pane)), Sense::hover());
+    response.widget_info(|| WidgetInfo::labeled(Role::Image, true, format!("Legend: {text}")));
+    response.on_hover_text(text);
+}
+
+/// The extremes in words, which say whether they are those of a sample.
+pub fn span(Measurement { distribution, is_exact, .. }: &Measurement) -> String {
+    let [min, max] = [distribution.min, distribution.max].map(number);
+    let span = if distribution.finite == 0 {
+        "nowhere finite".into()
+    } else {
+        format!("from {min} to {max}")
+    };
+    if *is_exact { span } else { span + " in a sample" }
 }
 
 pub fn cells(
@@ -44,7 +74,8 @@ pub fn cells(
     frame: &Frame,
     (layer, scale): (usize, &Scale),
 ) {
-    let ([xs, ys], size) = (frame.detail.axes, projection.scale[0].min(projection.scale[1]));
+    let sheet = &frame.detail.layers[layer];
+    let ([xs, ys], size) = (sheet.axes, projection.scale[0].min(projection.scale[1]));
     if size < OUTLINED || xs.step > 1 || ys.step > 1 || xs.count * ys.count > 40_000 {
         return;
     }
@@ -63,9 +94,11 @@ pub fn cells(
         .coordinates()
         .flat_map(|y| xs.coordinates().map(move |x| [x as f64 + 0.5, y as f64 + 0.5]));
     let digits = if size > 80.0 { 5 } else { 2 };
-    for (place, &value) in
-        places.zip(&frame.detail.layers[layer]).filter(|it| size >= NUMBERED && !it.1.is_nan())
-    {
+    if size < NUMBERED {
+        return;
+    }
+    for (index, place) in places.enumerate() {
+        let Some(value) = sheet.value(index) else { continue };
         let [red, green, blue] = scale.colour(value).map(f32::from);
         let is_bare = value == 0.0 && !frame.detail.heights.is_empty();
         let colour = if is_bare || 0.3 * red + 0.6 * green + 0.1 * blue > 135.0 {
@@ -78,7 +111,7 @@ pub fn cells(
         } else {
             format!("{value:.digits$e}").parse().unwrap_or(value)
         };
-        let text = camelot_run::words::number(rounded);
+        let text = number(rounded);
         let font = FontId::proportional((1.6 * size as f32 / text.len() as f32).min(13.0).floor());
         painter.text(projection.screen(place), Align2::CENTER_CENTER, text, font, colour);
     }

@@ -3,18 +3,17 @@
 use std::ops::RangeInclusive;
 
 use camelot_rasters::round_up;
-use camelot_run::words::number;
-use camelot_runtime::files::Layer;
+use camelot_run::words::{count, number};
 use eframe::egui::{self, RichText, ScrollArea, TextStyle, Ui};
 use egui_plot::{AxisHints, Bar, BarChart, GridInput, GridMark, Line, Plot};
 
+use super::overlays::span;
 use crate::command::Command;
-use crate::engine::{Order, Status, Tone};
+use crate::engine::{Curve, Order, Status, Tone};
 use crate::session::Session;
 use crate::theme::{ink, rgb};
 use crate::view::View;
 
-const BINS: usize = 48;
 const MOST_PLOTS: usize = 4;
 
 #[derive(Default)]
@@ -37,7 +36,8 @@ pub enum Tab {
 }
 
 pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
-    let Session { plots: state, status, view, lines, .. } = session;
+    let Session { plots: state, status, view, messages, .. } = session;
+    let lines = &messages.lines;
     if let Some(status) = status.as_ref().filter(|_| state.tab == Tab::Unchosen) {
         state.tab = if status.records.is_empty() { Tab::Histogram } else { Tab::Records };
     }
@@ -86,14 +86,13 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 lines.len(),
                 |ui, rows| {
                     for (tone, text) in lines.range(rows) {
-                        let colour =
-                            [ui.visuals().text_color(), ink(ui, 0), ui.visuals().error_fg_color]
-                                [*tone as usize];
-                        let text = if *tone == Tone::Printed {
-                            text.clone()
-                        } else {
-                            text.replace('\n', " ")
+                        let colour = match tone {
+                            Tone::Printed(_) => ui.visuals().text_color(),
+                            Tone::Done | Tone::Note => ink(ui, 0),
+                            Tone::Warning => ui.visuals().warn_fg_color,
+                            Tone::Error => ui.visuals().error_fg_color,
                         };
+                        let text = text.replace('\n', " ");
                         ui.add(
                             egui::Label::new(RichText::new(text).monospace().color(colour))
                                 .extend(),
@@ -102,15 +101,11 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 },
             );
         }
-        (Tab::Records, Some(status)) => {
-            let all =
-                status.ground.model.series.iter().cloned().zip(status.records.iter().cloned());
-            curves(
-                ui,
-                all.skip(state.first).collect(),
-                "Steering can draw here, with record(\"name\", value).",
-            )
-        }
+        (Tab::Records, Some(status)) => curves(
+            ui,
+            status.records.iter().skip(state.first).collect(),
+            "Steering can draw here, with record(\"name\", value).",
+        ),
         (Tab::Probe, Some(status)) => {
             curves(ui, probed(status, view), "Choose Probe above the map, and click a cell.")
         }
@@ -120,19 +115,9 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     ui.take_available_space();
 }
 
-fn probed(status: &Status, view: &View) -> Vec<(String, Vec<[f64; 2]>)> {
-    let layers = view
-        .panes
-        .iter()
-        .filter(|_| status.probed.is_some())
-        .flat_map(|pane| Layer::single(&status.ground.model, &pane.layer));
-    let curves = layers.map(|layer| {
-        let points = status.trace.iter().filter_map(|(step, values)| {
-            Some([f64::from(*step), *values.get(layer.fields.start)?])
-        });
-        (layer.name, points.filter(|point| point[1].is_finite()).collect())
-    });
-    curves.collect()
+fn probed<'a>(status: &'a Status, view: &View) -> Vec<&'a Curve> {
+    let trace = |name: &String| status.traces.iter().find(|trace| trace.name == *name);
+    view.panes.iter().filter_map(|pane| trace(&pane.layer)).collect()
 }
 
 pub fn plot(ui: &Ui, id: (&str, usize)) -> Plot<'static> {
@@ -157,24 +142,26 @@ fn round_marks(axis: GridInput, most: f64) -> Vec<GridMark> {
     values.filter(|&value| value <= high).map(|value| GridMark { value, step_size }).collect()
 }
 
-fn curves(ui: &mut Ui, mut curves: Vec<(String, Vec<[f64; 2]>)>, advice: &str) {
+fn curves(ui: &mut Ui, mut curves: Vec<&Curve>, advice: &str) {
     curves.truncate(MOST_PLOTS);
     if curves.is_empty() {
         return drop(ui.weak(advice));
     }
     ui.columns(curves.len(), |columns| {
-        for (index, (ui, (name, points))) in columns.iter_mut().zip(curves).enumerate() {
-            let title =
-                points.last().map_or(name.clone(), |last| format!("{name}: {}", number(last[1])));
+        for (index, (ui, curve)) in columns.iter_mut().zip(curves).enumerate() {
+            let Curve { name, points, latest } = curve;
+            let mut title = latest.map_or(name.clone(), |it| format!("{name}: {}", number(it)));
+            let values = points.iter().map(|point| point[1]);
+            let extremes = values.clone().reduce(f64::min).zip(values.reduce(f64::max));
+            if let Some((min, max)) = extremes {
+                title += &format!("  (min {}, max {})", number(min), number(max));
+            }
             ui.label(RichText::new(title).small().color(ink(ui, index)));
             // A level line would get an axis as tall as the steps are many.
-            let level = points
-                .first()
-                .map(|first| first[1])
-                .filter(|&it| points.iter().all(|point| point[1] == it));
-            let ends = level.into_iter().flat_map(|it| [it - 1.0, it + 1.0]);
-            let plot = ends.fold(plot(ui, (&name, index)), Plot::include_y);
-            let line = Line::new(&name, points).color(ink(ui, index)).width(1.6_f32);
+            let level = extremes.filter(|(min, max)| min == max);
+            let ends = level.into_iter().flat_map(|(it, _)| [it - 1.0, it + 1.0]);
+            let plot = ends.fold(plot(ui, (name, index)), Plot::include_y);
+            let line = Line::new(name, points.clone()).color(ink(ui, index)).width(1.6_f32);
             plot.show(ui, |plot| plot.line(line))
                 .response
                 .accessible_name(format!("Plot of {name}"));
@@ -186,37 +173,33 @@ fn histograms(ui: &mut Ui, view: &View, counts_zeros: bool) {
     let Some(frame) = view.frame.as_ref().filter(|_| !view.pictures.is_empty()) else { return };
     ui.columns(view.pictures.len().min(MOST_PLOTS), |columns| {
         for (index, (ui, picture)) in columns.iter_mut().zip(&view.pictures).enumerate() {
-            let (Some(name), Some(values)) =
-                (frame.sight.layers.get(index), frame.detail.layers.get(index))
+            let histogram = frame.figures.get(index).and_then(|it| it.histogram.as_ref());
+            let (Some(name), Some((bins, measured))) = (frame.sight.layers.get(index), histogram)
             else {
                 continue;
             };
-            let [low, high] = picture.scale.range();
-            let (first, width, bins) = match picture.scale.classes() {
-                Some(classes) => (low - 0.5, 1.0, classes as usize),
-                None => (low, (high - low) / BINS as f64, BINS),
-            };
-            // A sample is enough for the shape, and an odd stride keeps off the columns.
-            let stride = (values.len() / 50_000) | 1;
-            let cells = (stride * frame.detail.axes[0].step * frame.detail.axes[1].step) as f64;
-            let mut counts = vec![0.0; bins];
-            for value in values
-                .iter()
-                .step_by(stride)
-                .filter(|&&it| !it.is_nan() && (counts_zeros || it != 0.0))
-            {
-                counts[(((value - first) / width) as usize).min(bins - 1)] += cells;
+            let mut counts = measured.distribution.counts.clone();
+            if counts_zeros {
+                counts[bins.index(0.0)] += measured.distribution.zeros;
             }
+            let total: u64 = counts.iter().sum();
             let bars = counts.into_iter().enumerate().map(|(bin, count)| {
-                let middle = first + (bin as f64 + 0.5) * width;
+                let middle = bins.start + (bin as f64 + 0.5) * bins.width;
                 let outline = egui::Stroke::new(0.5, ui.visuals().weak_text_color());
-                Bar::new(middle, count)
-                    .width(0.92 * width)
+                Bar::new(middle, (count as f64 * measured.weight).round())
+                    .width(0.92 * bins.width)
                     .fill(rgb(picture.scale.colour(middle)))
                     .stroke(outline)
             });
             let chart = BarChart::new(name, bars.collect());
-            ui.label(RichText::new(format!("cells in view, by {name}")).small());
+            let about = if measured.is_exact { "" } else { "about " };
+            let cells = (total as f64 * measured.weight).round() as usize;
+            let title = format!(
+                "{name} in view is {}; {about}{} counted",
+                span(measured),
+                count(cells, "cell")
+            );
+            ui.label(RichText::new(title).small());
             plot(ui, ("histogram", index))
                 .show(ui, |plot| plot.bar_chart(chart))
                 .response

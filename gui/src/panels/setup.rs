@@ -9,6 +9,7 @@ use eframe::egui::{self, ComboBox, DragValue, Grid, Ui, emath::Numeric};
 
 use crate::command::{Button, Command, Purpose};
 use crate::document::{Origin, file_name};
+use crate::saving::USUAL_STEPS;
 use crate::session::Session;
 use crate::theme::section;
 
@@ -24,7 +25,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let settings = &mut session.document.settings;
     section(ui, "Grid");
     form("grid").show(ui, |ui| {
-        optional(ui, "Steps", &mut settings.steps, step.max(1000), 0..=i32::MAX);
+        optional(ui, "Steps", &mut settings.steps, step.max(USUAL_STEPS), 0..=i32::MAX);
         if !is_settled {
             grid(ui, settings, &model, size);
         }

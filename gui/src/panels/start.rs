@@ -56,9 +56,20 @@ fn files(ui: &mut Ui, app: &mut App) {
     for draft in drafts {
         ui.horizontal(|ui| {
             let discard = ui.small_button("✕").accessible_name(format!("Discard {}", draft.name()));
-            app.queue.extend(
-                discard.on_hover_text("Discard").clicked().then_some(Command::Discard(draft.id)),
-            );
+            let is_asked = app.discarding == Some(draft.id);
+            if discard.on_hover_text("Discard").clicked() {
+                app.discarding = Some(draft.id);
+            }
+            if is_asked {
+                if ui.button("Keep it").clicked() {
+                    app.discarding = None;
+                }
+                let words = RichText::new("Discard for good").color(ui.visuals().error_fg_color);
+                if ui.button(words).clicked() {
+                    app.queue.push(Command::Discard(draft.id));
+                }
+                return;
+            }
             let restore = ui.add(egui::Button::new(format!("Restore {}", draft.name())).truncate());
             if restore.on_hover_text(draft.model.display().to_string()).clicked() {
                 app.queue.push(Command::Opened(draft.clone().into()));

@@ -11,6 +11,7 @@ use crate::command::{Button, Command};
 use crate::engine::{Order, Status};
 use crate::session::Session;
 use crate::theme::section;
+use crate::undo::Direction;
 
 /// Of a longer array, only so many elements get a slider.
 const MOST_ELEMENTS: usize = 12;
@@ -22,11 +23,13 @@ pub struct State {
     sent: HashMap<String, (f64, usize)>,
     /// Each slider's far end, which stays put while it is dragged.
     ends: HashMap<String, f64>,
+    /// The parameter that the drag in hand has changed.
+    dragged: Option<String>,
 }
 
 pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let is_running = session.is_running();
-    let Session { status: Some(status), sliders, engine, .. } = session else { return };
+    let Session { status: Some(status), sliders, engine, undo, .. } = session else { return };
     sliders.sent.retain(|_, sent| sent.1 > status.orders_heard);
     section(ui, "Parameters");
     let model = &status.ground.model;
@@ -51,13 +54,27 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 if let Some(value) = row(ui, sliders, (&name, parameter.ty), held) {
                     sliders.sent.insert(name.clone(), (value, engine.orders_sent + 1));
                     let value = parameter.ty.show(parameter.ty.of_f64(value));
-                    queue.push(Command::Order(Order::Intervene(Action::Set { name, value }, true)));
+                    let continues = sliders.dragged.replace(name.clone()).as_ref() == Some(&name);
+                    let action = Action::Set { name, value };
+                    queue.push(Command::Order(Order::Intervene(action, continues)));
                 }
                 ui.end_row();
             }
         }
     });
+    if !ui.input(|input| input.pointer.any_down()) {
+        sliders.dragged = None;
+    }
     section(ui, "Interventions");
+    ui.horizontal(|ui| {
+        for (direction, button) in
+            [(Direction::Undo, Button::Undo), (Direction::Redo, Button::Redo)]
+        {
+            if ui.add_enabled(undo.can(direction), egui::Button::new(button.label())).clicked() {
+                queue.push(Command::Button(button));
+            }
+        }
+    });
     log(ui, status, is_running, queue);
 }
 
@@ -99,12 +116,6 @@ fn log(ui: &mut Ui, status: &Status, is_running: bool, queue: &mut Vec<Command>)
         ui.weak("Move a slider or paint on the map. Each change is logged here with its step, and the saved run file makes it again.");
         return;
     }
-    let undo = ui.add_enabled(!is_running && status.made > 0, egui::Button::new("Undo"));
-    queue.extend(
-        undo.on_disabled_hover_text("Pause first")
-            .clicked()
-            .then_some(Command::Button(Button::Undo)),
-    );
     for (index, entry) in status.log.iter().enumerate().rev().take(MOST_ENTRIES) {
         let text = match &entry.action {
             Action::Rule { .. } => format!("{} change the rule", entry.step),

@@ -1,13 +1,15 @@
 //! The program in a harness, with a folder of its own.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use camelot_gui::{App, Places};
-use eframe::egui::{self, Event, Key, Modifiers, PointerButton, Pos2, Role};
-use egui_kittest::kittest::Queryable;
-use egui_kittest::{Harness, Node};
+use eframe::egui::{self, ColorImage, Event, Key, Modifiers, PointerButton, Pos2, Role, TextureId};
+use egui_kittest::kittest::{NodeT, Queryable};
+use egui_kittest::{Harness, Node, TestRenderer};
 
 /// Each cell counts up by `p`, so any value tells the whole course of a run.
 pub const COUNTER: &str = "cadef { dimension 2; state (float h); parameter (p 1); }
@@ -17,7 +19,32 @@ steering { record(\"least\", region_min(All, h)); }
 
 pub struct Desk {
     pub harness: Harness<'static, Option<App>>,
+    textures: Textures,
     folder: tempfile::TempDir,
+}
+
+/// Stands in for the graphics card, and keeps the pictures that it is given.
+#[derive(Clone, Default)]
+struct Textures(Arc<Mutex<HashMap<TextureId, Arc<ColorImage>>>>);
+
+impl TestRenderer for Textures {
+    fn handle_delta(&mut self, delta: &mut egui::TexturesDelta) {
+        for (id, changes) in &delta.set {
+            let egui::ImageData::Color(image) = &changes[0].image;
+            self.0.lock().unwrap().insert(*id, image.clone());
+        }
+        delta.clear();
+    }
+}
+
+/// The width and the pixels.
+pub fn pixels_of_png(path: &Path) -> (usize, Vec<[u8; 3]>) {
+    let file = std::io::Cursor::new(std::fs::read(path).unwrap());
+    let mut reader = png::Decoder::new(file).read_info().unwrap();
+    let (width, height) = reader.info().size();
+    let mut pixels = vec![[0; 3]; (width * height) as usize];
+    reader.next_frame(pixels.as_flattened_mut()).unwrap();
+    (width as usize, pixels)
 }
 
 /// The `camelot` that is built beside the window.
@@ -36,7 +63,7 @@ pub fn soon(what: &str, mut has_happened: impl FnMut() -> bool) {
     }
 }
 
-fn harness(folder: &Path) -> Harness<'static, Option<App>> {
+fn harness(folder: &Path, textures: &Textures) -> Harness<'static, Option<App>> {
     let places = Places { store: folder.join(".store"), camelot: camelot(), folder: folder.into() };
     let ui = move |ui: &mut egui::Ui, app: &mut Option<App>| match app {
         Some(app) => app.ui(ui),
@@ -46,16 +73,15 @@ fn harness(folder: &Path) -> Harness<'static, Option<App>> {
         .with_size([1280.0, 720.0])
         .with_step_dt(0.02)
         .with_max_steps(100)
+        .renderer(textures.clone())
         .build_ui_state(ui, None)
 }
 
 impl Desk {
     pub fn with(files: &[(&str, &str)]) -> Desk {
-        let folder = tempfile::tempdir().unwrap();
-        files
-            .iter()
-            .for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
-        let mut desk = Desk { harness: harness(folder.path()), folder };
+        let (folder, textures) = (tempfile::tempdir().unwrap(), Textures::default());
+        let mut desk = Desk { harness: harness(folder.path(), &textures), textures, folder };
+        files.iter().for_each(|(name, text)| desk.put(name, text));
         desk.rest();
         desk
     }
@@ -76,7 +102,7 @@ impl Desk {
         } else {
             drop(old)
         }
-        self.harness = harness(self.folder.path());
+        self.harness = harness(self.folder.path(), &self.textures);
         self.rest();
     }
 
@@ -88,7 +114,26 @@ impl Desk {
         std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    /// Writes a file, as another program would.
+    pub fn put(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.path(name).with_file_name("")).unwrap();
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
+    /// The first number of a grid that was saved as CSV.
+    pub fn first_cell(&self, name: &str) -> f64 {
+        self.read(name).split([',', '\n']).next().unwrap().parse().unwrap()
+    }
+
+    /// The first cell of `h` at the end of a run on the command line.
+    #[track_caller]
+    pub fn result_of(&self, run_file: &str) -> f64 {
+        self.camelot(&format!("run {run_file} --save h=result.csv"));
+        self.first_cell("result.csv")
+    }
+
     /// Runs the command line in the same folder.
+    #[track_caller]
     pub fn camelot(&self, arguments: &str) {
         let output = Command::new(camelot())
             .args(arguments.split(' '))
@@ -127,6 +172,19 @@ impl Desk {
             self.harness.step();
             self.shows(words)
         });
+    }
+
+    /// The whole name of the widget whose name has these words.
+    #[track_caller]
+    pub fn label(&self, words: &str) -> String {
+        self.harness.get_by_label_contains(words).accesskit_node().label().unwrap()
+    }
+
+    /// What the pane of this layer draws, when all of the plane is in view.
+    pub fn picture(&self, layer: &str) -> Arc<ColorImage> {
+        let manager = self.harness.ctx.tex_manager();
+        let id = *manager.read().allocated().find(|it| it.1.name == layer).unwrap().0;
+        self.textures.0.lock().unwrap()[&id].clone()
     }
 
     /// The last one, which is in the menu or the dialog if one is open.
@@ -171,6 +229,27 @@ impl Desk {
 
     pub fn open(&mut self, name: &str) {
         self.press(Modifiers::COMMAND, Key::O);
+        self.enter("File name", name);
+    }
+
+    /// Replaces the model's text.
+    pub fn edit(&mut self, text: &str) {
+        self.click("Model");
+        self.write("Model text", text);
+        self.rest();
+    }
+
+    pub fn apply(&mut self, text: &str) {
+        self.edit(text);
+        self.press(Modifiers::COMMAND, Key::Enter);
+    }
+
+    pub fn save(&mut self) {
+        self.press(Modifiers::COMMAND, Key::S);
+    }
+
+    pub fn save_as(&mut self, name: &str) {
+        self.press(Modifiers::COMMAND | Modifiers::SHIFT, Key::S);
         self.enter("File name", name);
     }
 

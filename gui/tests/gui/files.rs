@@ -88,7 +88,7 @@ fn checkpoints_frames_and_exports_open_again() {
     desk.enter("Step", "30");
     desk.export("Run file up to this step…", "on");
     desk.camelot("run on.toml");
-    desk.open("h-30.npy");
+    desk.open("on-h-30.npy");
     assert_eq!(desk.pointed("value"), "x 5, y 5 value 35");
 
     desk.camelot("resume c.ckpt");
@@ -146,15 +146,10 @@ fn a_run_file_with_a_change_of_rule_can_be_edited_again() {
     desk.click("Remove 2 change the rule");
     assert!(desk.shows("A later intervention needs it"));
     desk.press(Modifiers::COMMAND, Key::S);
-    let first_cell = |desk: &Desk| {
-        desk.camelot("run m.toml --save h=h.csv");
-        desk.read("h.csv").split(',').next().unwrap().parse::<f64>().unwrap()
-    };
-    assert_eq!(first_cell(&desk), 22.0);
+    assert_eq!(desk.result_of("m.toml"), 22.0);
 
     desk.open("m.toml");
-    desk.click("Model");
-    desk.write("Model text", &COUNTER.replace("+ p", "+ 3"));
-    desk.press(Modifiers::COMMAND, Key::S);
-    assert_eq!(first_cell(&desk), 26.0);
+    desk.edit(&COUNTER.replace("p 1", "p 1, q 0").replace("+ p", "+ 3 * q"));
+    desk.save();
+    assert_eq!(desk.result_of("m.toml"), 62.0);
 }

@@ -1,6 +1,10 @@
 //! Whole tasks, clicked through as a user would, and one in a real window.
 
 mod desk;
+mod diagram;
+mod figures;
 mod files;
+mod saving;
 mod steering;
+mod undo;
 mod window;

@@ -96,7 +96,7 @@ fn going_back_branches_and_undo_takes_one_change_away() {
     desk.press(Modifiers::COMMAND, Key::Z);
     assert_eq!(desk.pointed("h"), format!("x 5, y 5 h {}", step + 2 * (100 - step)));
     desk.click("Undo");
-    assert_eq!(desk.pointed("h"), "x 5, y 5 h 100");
+    assert_eq!(desk.pointed("h"), "x 5, y 5 h 550");
     desk.enter("p", "3");
     desk.click("↺ Reset");
     desk.press(Modifiers::NONE, Key::Period);

@@ -1,0 +1,151 @@
+//! The numbers that go with the map: extremes, histograms, and counts of cells that are not finite.
+//!
+//! The nodes count every cell. Only while a large grid is changing is a sample taken instead, and
+//! the figures then say so.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use camelot_run::{Result, Run};
+use camelot_runtime::files::Layer;
+use camelot_runtime::{Bins, Distribution, Stride};
+
+/// So many cells are counted for every frame.
+const FEW: usize = 1 << 20;
+/// A sample has up to so many cells.
+const SAMPLE: usize = 1 << 16;
+const BINS: usize = 48;
+/// While the run goes on, the steps get so many times what a search for NaN costs.
+const STEPS_PER_SEARCH: f64 = 100.0;
+/// What that search is taken to cost for each byte until one has been timed.
+const SECONDS_A_BYTE: f64 = 3e-10;
+
+/// The distribution of some cells, or of a sample of them.
+#[derive(Clone)]
+pub struct Measurement {
+    pub distribution: Distribution,
+    pub is_exact: bool,
+    /// The cells that each counted one stands for.
+    pub weight: f64,
+}
+
+/// Those of one pane.
+pub struct Figures {
+    /// Of the whole plane.
+    pub range: Measurement,
+    /// Of the cells in view.
+    pub histogram: Option<(Bins, Measurement)>,
+}
+
+/// A substate with values that are not finite.
+#[derive(Clone)]
+pub struct NotFinite {
+    pub substate: String,
+    pub step: i32,
+    pub nans: u64,
+    pub infinities: u64,
+}
+
+/// Takes measurements, and keeps the exact ones for as long as the cells stay the same.
+#[derive(Default)]
+pub struct Statistics {
+    /// Whether there is time to count every cell of a large grid.
+    pub has_time: bool,
+    ranges: HashMap<(usize, [Stride; 3]), Measurement>,
+    pub not_finite: Vec<NotFinite>,
+    is_searched: bool,
+    /// When the last search for NaN ended, and the seconds that it took.
+    search: Option<(Instant, f64)>,
+}
+
+impl Statistics {
+    /// To be called whenever the cells have changed.
+    pub fn outdate(&mut self) {
+        self.ranges.clear();
+        (self.has_time, self.is_searched) = (false, false);
+    }
+
+    pub fn range(
+        &mut self,
+        run: &mut Run,
+        layer: &Layer,
+        cells: [Stride; 3],
+    ) -> Result<Measurement> {
+        let key = (layer.fields.start, cells);
+        if let Some(known) = self.ranges.get(&key) {
+            return Ok(known.clone());
+        }
+        let measured = self.measure(run, layer, cells, None)?;
+        if measured.is_exact {
+            self.ranges.insert(key, measured.clone());
+        }
+        Ok(measured)
+    }
+
+    /// In bins that span `range`. `None` if that has no finite value.
+    pub fn histogram(
+        &self,
+        run: &mut Run,
+        (layer, range): (&Layer, &Distribution),
+        cells: [Stride; 3],
+    ) -> Result<Option<(Bins, Measurement)>> {
+        let Distribution { min, max, .. } = *range;
+        let width = max / BINS as f64 - min / BINS as f64;
+        let bins = match layer.ty.is_float() {
+            _ if min > max => return Ok(None),
+            true if width > 0.0 => Bins { start: min, width, count: BINS },
+            // Each bin has as many whole numbers as the next.
+            _ => {
+                let width = ((max - min + 1.0) / BINS as f64).ceil();
+                Bins { start: min - 0.5, width, count: ((max - min) / width) as usize + 1 }
+            }
+        };
+        Ok(Some((bins, self.measure(run, layer, cells, Some(bins))?)))
+    }
+
+    fn measure(
+        &self,
+        run: &mut Run,
+        layer: &Layer,
+        all: [Stride; 3],
+        bins: Option<Bins>,
+    ) -> Result<Measurement> {
+        let count = |axes: [Stride; 3]| axes.iter().map(|axis| axis.count).product::<usize>();
+        let is_exact = self.has_time || count(all) <= FEW;
+        let (mut cells, mut step) = (all, 1);
+        while !is_exact && count(cells) > SAMPLE {
+            // An odd step does not keep to one colour of a chequerboard.
+            step += 2;
+            cells = all.map(|axis| Stride { step, count: axis.count.div_ceil(step), ..axis });
+        }
+        let distribution = run.simulation().distribution(layer.fields.start, cells, bins)?;
+        Ok(Measurement { distribution, is_exact, weight: count(all) as f64 / count(cells) as f64 })
+    }
+
+    /// Counts what is not finite in every substate, unless that would hold up the steps.
+    pub fn search_for_nan(&mut self, run: &mut Run) -> Result {
+        let (start, step, cells) = (Instant::now(), run.step(), run.size().map(Stride::all));
+        let simulation = run.simulation();
+        let model = simulation.model().clone();
+        let guess = (model.cell_bytes() * simulation.cell_count()) as f64 * SECONDS_A_BYTE;
+        let (last, cost) = *self.search.get_or_insert((start, guess));
+        let is_due = self.has_time || last.elapsed().as_secs_f64() > STEPS_PER_SEARCH * cost;
+        if self.is_searched || !is_due {
+            return Ok(());
+        }
+        self.not_finite.clear();
+        for substate in model.substates.iter().filter(|substate| substate.ty.is_float()) {
+            let mut all = Distribution::new(None);
+            for field in substate.fields.clone() {
+                all.join(&simulation.distribution(field, cells, None)?);
+            }
+            let (substate, Distribution { nans, infinities, .. }) = (substate.name.clone(), all);
+            if nans + infinities > 0 {
+                self.not_finite.push(NotFinite { substate, step, nans, infinities });
+            }
+        }
+        self.search = Some((Instant::now(), start.elapsed().as_secs_f64()));
+        self.is_searched = true;
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! Copies that are named by a digest of their content, and so never change.
+
+use std::fs::File;
+use std::path::{Component, Path, PathBuf};
+
+use camelot_run::{Error, Result};
+
+use super::write_text;
+use crate::document::stem;
+
+const DIGITS: usize = 8;
+
+/// Keeps a model with the files that it includes in `RUN.versions/DIGEST/`, under the name that
+/// `model` has. Gives its path there.
+pub fn keep_version(
+    run_file: &Path,
+    model: &Path,
+    sources: &[(String, String)],
+) -> Result<PathBuf> {
+    let texts: Vec<_> = sources.iter().map(|source| &source.1).collect();
+    let digest = blake3::hash(&serde_json::to_vec(&texts)?).to_hex();
+    let folder = run_file.with_extension("versions").join(&digest[..DIGITS]);
+    let own = format!("{}.cpt", stem(model));
+    for (index, (name, text)) in sources.iter().enumerate() {
+        let name = Path::new(if index == 0 { &own } else { name });
+        if !is_within(name) {
+            return Err(Error::at(name)("only files within the model's folder can be included"));
+        }
+        let path = folder.join(name);
+        std::fs::create_dir_all(path.with_file_name("")).map_err(Error::at(&folder))?;
+        write_text(&path, text)?;
+    }
+    Ok(folder.join(own))
+}
+
+/// Copies `NAME.EXT` to `NAME.DIGEST.EXT`, and gives that path.
+pub fn keep_copy(path: &Path) -> Result<PathBuf> {
+    let mut hasher = blake3::Hasher::new();
+    File::open(path).and_then(|file| hasher.update_reader(file)).map_err(Error::at(path))?;
+    let copy = path.with_extension(&hasher.finalize().to_hex()[..DIGITS]);
+    let copy = copy.with_added_extension(path.extension().unwrap_or_default());
+    if !copy.exists() {
+        copy_file(path, &copy)?;
+    }
+    Ok(copy)
+}
+
+pub fn copy_file(from: &Path, to: &Path) -> Result {
+    let mut source = File::open(from).map_err(Error::at(from))?;
+    Ok(camelot_rasters::write_file(to, |file| std::io::copy(&mut source, file).map(drop))?)
+}
+
+/// Whether a model is a version or a copy, and so must stay as it is.
+pub fn is_version(path: &Path) -> bool {
+    let is_digest = |text: &std::ffi::OsStr| {
+        text.len() == DIGITS && text.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
+    };
+    let folder = path.parent().unwrap_or(path);
+    let is_in_versions =
+        folder.parent().and_then(Path::extension).is_some_and(|it| it == "versions");
+    is_in_versions && folder.file_name().is_some_and(is_digest)
+        || path.with_extension("").extension().is_some_and(is_digest)
+}
+
+/// Whether a relative path stays within the folder that it starts from.
+pub fn is_within(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
