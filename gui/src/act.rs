@@ -132,6 +132,10 @@ impl App {
         match button {
             Button::Open => return self.act(Command::Choose(Purpose::Open)),
             Button::Quit => return self.window.send_viewport_cmd(ViewportCommand::Close),
+            // A save that is under way may give the document another place.
+            Button::Save if !self.files.is_idle() => {
+                return self.files.add(|| Ok(Some(Command::Button(Button::Save))));
+            }
             Button::Start => {
                 self.keep_draft(true);
                 self.read_shelf();

@@ -29,14 +29,15 @@ pub fn install(context: &egui::Context) {
             each.corner_radius = CornerRadius::same(4);
         }
     });
-    for (theme, text, panel, well, selection) in [
-        (Theme::Dark, 212, [30, 32, 37], [19, 20, 24], [36, 92, 150]),
-        (Theme::Light, 30, [244, 245, 247], [255; 3], [176, 210, 245]),
+    for (theme, text, panel, well, selection, warning) in [
+        (Theme::Dark, 212, [30, 32, 37], [19, 20, 24], [36, 92, 150], [255, 170, 60]),
+        (Theme::Light, 30, [244, 245, 247], [255; 3], [176, 210, 245], [170, 70, 0]),
     ] {
         context.style_mut_of(theme, |style| {
             let visuals = &mut style.visuals;
             visuals.widgets.noninteractive.fg_stroke.color = Color32::from_gray(text);
             visuals.widgets.inactive.fg_stroke.color = Color32::from_gray(text);
+            visuals.warn_fg_color = rgb(warning);
             (visuals.panel_fill, visuals.window_fill) = (rgb(panel), rgb(panel));
             (visuals.extreme_bg_color, visuals.selection.bg_fill) = (rgb(well), rgb(selection));
         });

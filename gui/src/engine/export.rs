@@ -66,10 +66,14 @@ impl Driver<'_> {
                 vec![file]
             }
             Export::Checkpoint(file, settings) => {
-                let Settings { clock, boundary, at, .. } = self.run.settings().clone();
+                let Settings { clock, boundary, at, out, .. } = self.run.settings().clone();
+                // The checkpoint has the lengths of the files in the folder that the model writes to.
+                let out = if self.launcher.has_files { out } else { settings.out.clone() };
                 let steps = settings.steps.map(|steps| steps.max(self.run.step()));
-                self.run
-                    .checkpoint_to(&file, &Settings { steps, clock, boundary, at, ..*settings })?;
+                self.run.checkpoint_to(
+                    &file,
+                    &Settings { steps, clock, boundary, at, out, ..*settings },
+                )?;
                 vec![file]
             }
         };

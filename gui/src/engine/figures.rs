@@ -11,7 +11,7 @@ use camelot_runtime::files::Layer;
 use camelot_runtime::{Bins, Distribution, Stride};
 
 /// So many cells are counted for every frame.
-const FEW: usize = 1 << 20;
+const FEW: usize = 1 << 19;
 /// A sample has up to so many cells.
 const SAMPLE: usize = 1 << 16;
 const BINS: usize = 48;

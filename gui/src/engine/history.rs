@@ -17,8 +17,10 @@ const MOST_MARKS: usize = 120;
 const SPACING: [f64; 2] = [50.0, 0.1];
 /// What a snapshot is taken to cost for each byte until one has been timed.
 const SECONDS_A_BYTE: f64 = 1.5e-9;
-/// A snapshot that costs fewer seconds than this is not noticed, nor are the steps between two.
+/// A snapshot that costs fewer seconds than this is not noticed.
 const QUICK: f64 = 0.02;
+/// A grid of up to so many bytes takes its steps again for no more than the rows of its diagram.
+const SMALL: u64 = 16 << 20;
 
 /// A log of interventions, and how far the run had come under it.
 #[derive(Clone)]
@@ -37,6 +39,7 @@ pub struct History {
     pub log: Arc<Vec<Intervention>>,
     /// The seconds that all steps have taken.
     pub spent: f64,
+    is_small: bool,
     cost: f64,
     /// The seconds of stepping since the last snapshot.
     unsaved: f64,
@@ -52,6 +55,7 @@ impl History {
             log: run.settings().at.clone().into(),
             // Such a grid is loaded again instead.
             cost: if bytes > BUDGET / 2 { f64::INFINITY } else { bytes as f64 * SECONDS_A_BYTE },
+            is_small: bytes <= SMALL,
             unsaved: 0.0,
             spent: 0.0,
         }
@@ -108,7 +112,7 @@ impl Driver<'_> {
     pub fn replay_start(&self, goal: i32) -> Option<i32> {
         let (now, shown) =
             (self.run.step(), self.watcher.first_shown(goal).max(self.history.first));
-        let is_affordable = goal < now || self.history.cost < QUICK;
+        let is_affordable = goal < now || self.history.is_small;
         (shown < now && is_affordable && self.watcher.lacks_rows_from(shown)).then_some(shown)
     }
 

@@ -11,8 +11,7 @@ use tempfile::TempDir;
 
 use super::model_files::writes_files;
 use super::{Console, Host, Mailbox, Tone};
-use crate::document::{Document, Origin, rule_model};
-use crate::saving::read_rule;
+use crate::document::{Document, Origin, read_rule, rule_model};
 
 pub struct Launcher<'a> {
     pub project: Project,

@@ -9,7 +9,7 @@ use egui_plot::{AxisHints, Bar, BarChart, GridInput, GridMark, Line, Plot};
 
 use super::overlays::span;
 use crate::command::Command;
-use crate::engine::{Curve, Order, Status, Tone};
+use crate::engine::{Curve, MOST_LINES, Order, Status, Tone};
 use crate::session::Session;
 use crate::theme::{ink, rgb};
 use crate::view::View;
@@ -43,10 +43,10 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     }
     ui.add_space(4.0);
     ui.horizontal_wrapped(|ui| {
-        let messages = if lines.is_empty() {
-            "Messages".into()
-        } else {
-            format!("Messages ({})", lines.len())
+        let messages = match lines.len() {
+            0 => "Messages".into(),
+            MOST_LINES => format!("Messages (last {MOST_LINES})"),
+            length => format!("Messages ({length})"),
         };
         for (tab, name) in [
             (Tab::Records, "Records"),
@@ -193,12 +193,9 @@ fn histograms(ui: &mut Ui, view: &View, counts_zeros: bool) {
             });
             let chart = BarChart::new(name, bars.collect());
             let about = if measured.is_exact { "" } else { "about " };
-            let cells = (total as f64 * measured.weight).round() as usize;
-            let title = format!(
-                "{name} in view is {}; {about}{} counted",
-                span(measured),
-                count(cells, "cell")
-            );
+            let cells = count((total as f64 * measured.weight).round() as usize, "cell");
+            let which = if counts_zeros { "" } else { " other than 0" };
+            let title = format!("{name} in view, {}: {about}{cells}{which}", span(measured));
             ui.label(RichText::new(title).small());
             plot(ui, ("histogram", index))
                 .show(ui, |plot| plot.bar_chart(chart))

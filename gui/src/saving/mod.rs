@@ -6,14 +6,12 @@ mod versions;
 use std::path::{Path, PathBuf};
 
 use camelot_run::{Action, Context, Intervention, Merged, Project, Result, Settings};
-use camelot_runtime::files::{
-    check_model, model_of, read_source, read_text, real_path, sources_of,
-};
+use camelot_runtime::files::{check_model, model_of, read_source, read_text, real_path};
 use carpet_lang::source::{bytes_of, normalised};
 
 use self::versions::keep_version;
 pub use self::versions::{is_version, is_within, keep_copy};
-use crate::document::{Document, Edited, Origin, file_name};
+use crate::document::{Document, Edited, Origin, file_name, sources_at};
 use crate::prune::{prune_inputs, prune_outputs};
 
 /// The steps of a run file whose run has no plan, has taken none and would never end.
@@ -89,19 +87,6 @@ impl Document {
         self.rule_files.clear();
         let (model, settings, _) = self.as_run_file(path, None)?;
         settings.write_run_file(path, &model)
-    }
-
-    /// Takes in the rules that the engine has not read, before saving can change their files.
-    fn read_rules(&mut self) {
-        let named = self.saved.1.at.iter().filter_map(|each| match &each.action {
-            Action::Rule { file, .. } if self.is_rule_file(file) => Some(file.clone()),
-            _ => None,
-        });
-        let new: Vec<_> = named.filter(|file| !self.rule_files.contains(file)).collect();
-        self.rule_files.extend(new);
-        for each in self.history.iter_mut().flat_map(|history| &mut history.1) {
-            read_rule(&mut each.action);
-        }
     }
 
     /// Gives a run file an end, and lets it reach the interventions that are new.
@@ -275,24 +260,6 @@ fn comparable(mut settings: Settings) -> Settings {
 fn superseded(path: &Path, what: &str) -> Result<String> {
     let (name, copy) = (file_name(path), file_name(&keep_copy(path)?));
     Ok(format!("{name}: another program has changed {what} too. That version is kept as {copy}"))
-}
-
-/// Takes in the files of a rule that has only been named, if they can be read.
-pub fn read_rule(action: &mut Action) {
-    if let Action::Rule { file, sources } = action
-        && sources.is_empty()
-        && let Ok(text) = read_source(file)
-    {
-        *sources = sources_at(file, &text);
-    }
-}
-
-/// The name and text of a model that stands for this file, and of the files that it includes.
-pub fn sources_at(path: &Path, text: &str) -> Vec<(String, String)> {
-    match check_model(path, text) {
-        Ok((model, _)) => sources_of(&model),
-        Err(rejected) => rejected.sources.files.into_iter().map(|it| (it.name, it.text)).collect(),
-    }
 }
 
 fn write_text(path: &Path, text: &str) -> Result {

@@ -8,8 +8,8 @@ use camelot_runtime::files::{read_source, real_path};
 use carpet_lang::source::normalised;
 
 use super::versions::{copy_file, is_within, keep_copy};
-use super::{sources_at, write_text};
-use crate::document::{Document, Origin, file_name, stem};
+use super::write_text;
+use crate::document::{Document, Origin, file_name, sources_at, stem};
 
 const TAKEN: &str = "it exists already, so choose another name or folder";
 

@@ -1,6 +1,6 @@
 //! The space-time diagram of one dimension has a row for every step.
 
-use eframe::egui::{Color32, Key, Modifiers};
+use eframe::egui::{Color32, Event, Key, Modifiers};
 
 use crate::desk::{Desk, pixels_of_png, soon};
 
@@ -50,9 +50,9 @@ fn jumps_leave_it_continuous_and_the_picture_has_every_row() {
 }
 
 #[test]
-fn it_is_continuous_after_playing_at_full_speed_up_to_the_last_step() {
+fn it_is_continuous_after_playing_at_full_speed() {
     let mut desk = Desk::running(RULE_30, &format!("size = {WIDTH}\nsteps = 100000"));
-    desk.drag("Speed", &[[0.5, 0.5], [1.5, 0.5]]);
+    desk.enter("Speed", "no limit");
     desk.tap("▶ Play");
     soon("the last step", || {
         desk.harness.step();
@@ -60,6 +60,36 @@ fn it_is_continuous_after_playing_at_full_speed_up_to_the_last_step() {
     });
     desk.rest();
     assert_continuous(&desk);
+}
+
+#[test]
+fn it_is_continuous_after_a_pause_at_full_speed() {
+    let model = "cadef { dimension 1; state (int h); } { update(cell_h, cell_h + 1); }";
+    let mut desk = Desk::running(model, "size = 51");
+    desk.enter("Speed", "no limit");
+    desk.tap("▶ Play");
+    soon("many steps", || {
+        desk.harness.step();
+        desk.step() > 50_000
+    });
+    desk.click("❚❚ Pause");
+    let middle = desk.step() - 319 + 160;
+    assert_eq!(desk.pointed("h"), format!("x 26, step {middle} h {middle}"));
+}
+
+#[test]
+fn zooming_in_on_a_long_line_fetches_its_earlier_rows() {
+    let model = "cadef { dimension 1; state (int h); } { update(cell_h, 1000 * GetX + step + 1); }";
+    let mut desk = Desk::running(model, "size = 20000");
+    desk.enter("Step", "500");
+    assert!(desk.label("Legend: ").ends_with("to 20000500 in a sample"));
+    desk.harness.hover_at(desk.point("Map of h", [0.501, 0.501]));
+    desk.harness.event(Event::Zoom(40.0));
+    desk.rest();
+    let text = desk.pointed("h");
+    let numbers: Vec<i32> = text.split([' ', ',']).flat_map(str::parse).collect();
+    let [x, step, value] = numbers[..] else { panic!("{text}") };
+    assert!((335..345).contains(&step) && value == 1000 * x + step, "{text}");
 }
 
 #[test]

@@ -13,10 +13,10 @@ init { update(cell_h, GetX == 318 && GetY == 212 ? 17.97 : GetX == 8 && GetY == 
 
 #[test]
 fn the_legend_and_the_histogram_count_every_cell() {
-    for (size, cells) in [("900x900", 810_000), ("1500x1000'\nnodes = '3", 1_500_000)] {
+    for (size, cells) in [("700x700", 490_000), ("1500x1000'\nnodes = '3", 1_500_000)] {
         let desk = Desk::running(SPIKES, &format!("size = '{size}'"));
         desk.node("Legend: h is from -3 to 17.97");
-        desk.node(&format!("h in view is from -3 to 17.97; {cells} cells counted"));
+        desk.node(&format!("h in view, from -3 to 17.97: {cells} cells other than 0"));
     }
 }
 
@@ -24,7 +24,7 @@ fn the_legend_and_the_histogram_count_every_cell() {
 fn a_large_grid_is_sampled_only_while_it_runs_and_says_so() {
     let mut desk = Desk::running(SPIKES, "size = '1500x1000'");
     desk.tap("▶ Play");
-    desk.until_it_shows(" in a sample; about 1500000 cells");
+    desk.until_it_shows(" in a sample: about 1500000 cells");
     assert!(desk.label("Legend: ").ends_with(" in a sample"));
     desk.click("❚❚ Pause");
     desk.node("Legend: h is from -3 to 17.97");
@@ -35,10 +35,10 @@ fn the_figures_of_a_slice_leave_out_the_other_planes() {
     let model = "cadef { dimension 3; state (int h); }
         init { update(cell_h, GetX - 1 + 100 * GetY + 10000 * GetZ); } { }";
     let mut desk = Desk::running(model, "size = '5x7x9'\nnodes = 3");
-    desk.node("h in view is from 50100 to 50704; 35 cells counted");
+    desk.node("h in view, from 50100 to 50704: 35 cells other than 0");
     desk.click("x");
     desk.enter("Slice", "2");
-    desk.node("h in view is from 10101 to 90701; 63 cells counted");
+    desk.node("h in view, from 10101 to 90701: 63 cells other than 0");
 }
 
 #[test]

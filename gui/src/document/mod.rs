@@ -1,17 +1,15 @@
 //! What is open: a model's text with its settings.
 
+mod rules;
+
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::SystemTime;
 
-use camelot_run::{Action, Context, Error, Intervention, Project, Result, Settings, Size};
+use camelot_run::{Context, Error, Intervention, Project, Result, Settings, Size};
 use camelot_runtime::Checkpoint;
-use camelot_runtime::files::{model_of, read_source, real_path};
-use carpet_lang::ir::Model;
-use carpet_lang::source::normalised;
 use serde::{Deserialize, Serialize};
 
-use crate::saving::{is_version, sources_at};
+pub use self::rules::{Edited, read_rule, rule_model, sources_at};
 
 /// The size of a grid that has been given none, for each dimension.
 const USUAL_SIZES: [&[usize]; 3] = [&[600], &[256, 256], &[64, 64, 64]];
@@ -39,14 +37,6 @@ pub struct Document {
     /// The user's other models that the run file has named as rules.
     #[serde(default)]
     pub rule_files: Vec<PathBuf>,
-}
-
-/// The rule of a run that the editor's text stands for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Edited {
-    Start,
-    /// That of this entry of the log.
-    Rule(usize),
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -82,25 +72,6 @@ impl Document {
             on_disk,
             ..Document::new(Origin::Checkpoint, (model, run_file), text, settings)
         })
-    }
-
-    /// A run whose rule was changed on the way begins with a version. The editor then gets the
-    /// file that this is a version of, or else the last version.
-    fn of_model(first: PathBuf, run_file: Option<PathBuf>, settings: Settings) -> Result<Document> {
-        let rules = || settings.at.iter().rev().filter_map(|each| rule_file(&each.action));
-        let original = rules().find(|it| !is_version(it) && stem(it) == stem(&first));
-        let model = match original.or(rules().find(|file| is_version(file))) {
-            Some(file) if is_version(&first) => file.clone(),
-            _ => first.clone(),
-        };
-        let text = normalised(&read_source(&model)?);
-        let mut document = Document::new(Origin::Files, (model, run_file), text, settings.clone());
-        if document.model != first {
-            let text = normalised(&read_source(&first)?);
-            document.first_includes = sources_at(&first, &text).split_off(1);
-            document.history = Some((text, settings.at.clone()));
-        }
-        Ok(Document { on_disk: Some((first, settings)), ..document })
     }
 
     fn new(
@@ -204,51 +175,9 @@ impl Document {
         self.history.as_ref().map_or(&self.text, |history| &history.0)
     }
 
-    /// The name and text of that, and of each file that it includes.
-    pub fn first_sources(&self) -> Vec<(String, String)> {
-        let mut sources = sources_at(&self.model, self.first_text());
-        if !self.first_includes.is_empty() {
-            sources.splice(1.., self.first_includes.iter().cloned());
-        }
-        sources
-    }
-
     /// The model and the settings that the run file is known to name.
     pub fn run_file_on_disk(&self) -> (&PathBuf, &Settings) {
         self.on_disk.as_ref().map_or((&self.model, &self.saved.1), |known| (&known.0, &known.1))
-    }
-
-    /// Whether a rule comes from a model of the user's that the editor does not have.
-    pub fn is_rule_file(&self, file: &PathBuf) -> bool {
-        // The rules that were applied here have their sources with them.
-        let is_named = |each: &Intervention| {
-            each.action == Action::Rule { file: file.clone(), sources: Vec::new() }
-        };
-        let is_other = || real_path(file) != real_path(&self.model) && !is_version(file);
-        self.rule_files.contains(file) || self.saved.1.at.iter().any(is_named) && is_other()
-    }
-
-    /// The rule that saving takes from the editor, applied or not. Mostly it is the run's last.
-    pub fn edited(&self) -> Option<Edited> {
-        let (first, on_disk) = self.run_file_on_disk();
-        let start = (Edited::Start, Some(self.first_text()), Some(first));
-        let rules = self.log().iter().enumerate().filter_map(|(index, each)| match &each.action {
-            Action::Rule { file, sources } if !self.is_rule_file(file) => {
-                let same_step = on_disk.at.iter().filter(|it| it.step == each.step);
-                let named = same_step.filter_map(|it| rule_file(&it.action)).next_back();
-                Some((Edited::Rule(index), sources.first().map(|it| &*it.1), named))
-            }
-            _ => None,
-        });
-        // Each has its text, and the file that the run file has for it if it has been saved.
-        let all: Vec<_> = [start].into_iter().chain(rules).collect();
-        let (last, text, named) = all[all.len() - 1];
-        let is_own = |file: &PathBuf| real_path(file) == real_path(&self.model);
-        match all.iter().rfind(|each| each.2.is_some_and(is_own)) {
-            _ if text == Some(&self.text) || named.is_none() => Some(last),
-            Some(following) => Some(following.0),
-            None => (self.text != self.saved.0).then_some(last),
-        }
     }
 
     /// The interventions that it is to be saved with.
@@ -288,16 +217,6 @@ pub fn with_groundwork(groundwork: &Settings, rest: &Settings) -> Settings {
         deadline: rest.deadline,
         ..groundwork.clone()
     }
-}
-
-fn rule_file(action: &Action) -> Option<&PathBuf> {
-    if let Action::Rule { file, .. } = action { Some(file) } else { None }
-}
-
-/// The model that an action changes to, if it has been read and has no errors.
-pub fn rule_model(action: &Action) -> Option<Arc<Model>> {
-    let Action::Rule { sources, .. } = action else { return None };
-    model_of(sources).map(Arc::new)
 }
 
 pub fn stem(path: &Path) -> String {
