@@ -1,0 +1,66 @@
+//! A run file is edited in place, in whatever style it was written.
+
+use camelot_run::Settings;
+
+/// Rewrites the entries `before` to say these flags, and expects the entries `after`.
+#[track_caller]
+fn check(before: &str, flags: &str, after: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path().canonicalize().unwrap();
+    let (path, model) = (folder.join("r.toml"), folder.join("m.cpt"));
+    let mut settings = Settings::parse(flags.split('|')).unwrap();
+    settings.map_paths(|file| folder.join(file), |file| folder.join(file));
+    settings.write_run_file_from(&format!("model = './m.cpt'\n{before}"), &path, &model).unwrap();
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), format!("model = './m.cpt'\n{after}"));
+}
+
+#[test]
+fn tables_keep_their_style() {
+    check(
+        "set = { p = 1, q = 2 } # rates\n",
+        "--set=p=1|--set=q=0.5",
+        "set = { p = 1, q = 0.5 } # rates\n",
+    );
+    check(
+        "set.rate = [1, 2] # two\nset.p = 1 # one\n",
+        "--set=rate=1,2|--set=rate2=3,4",
+        "set.rate = [1, 2] # two\nset.rate2 = \"3,4\"\n# one\n",
+    );
+    check(
+        "[save] # maps\nh = 'a.png'\n",
+        "--save=h=a.png|--save=h=a.tif|--steps=3",
+        "steps = 3\n[save] # maps\nh = [\"a.png\", \"a.tif\"]\n",
+    );
+    check("range.h = [0, 1]\n", "--range=h=0:2", "range.h = \"0.0:2.0\"\n");
+}
+
+#[test]
+fn arrays_keep_the_comments_of_their_elements() {
+    check(
+        "load = [ # layers\n  'z=./z.tif', # ground\n  # old\n  'h=h.tif'\n  # the end\n]\n",
+        "--load=z=z.tif|--load=w=w#1.tif",
+        "load = [ # layers\n  'z=./z.tif', # ground\n  \"w=w#1.tif\",\n  # the end\n]\n# old\n",
+    );
+    check("save = 'h=a.png' # one\n", "--save=h=b.png", "save = [\"h=b.png\"] # one\n");
+}
+
+#[test]
+fn switches_and_other_spellings_of_a_key_are_found() {
+    check(
+        "quiet = false\nCELL_SIZE = 1\n",
+        "--quiet|--cell-size=2",
+        "quiet = true\nCELL_SIZE = 2.0\n",
+    );
+    check("quiet = false\nset = []\n", "--seed=2", "quiet = false\nset = []\nseed = 2\n");
+}
+
+#[test]
+fn a_merge_takes_both_sides_and_names_their_conflicts() {
+    let parse = |flags: &str| Settings::parse(flags.split(' ')).unwrap();
+    let base = parse("--steps=1 --seed=1 --set=a=1 --set=b=1 --set=c=1");
+    let ours = parse("--steps=2 --seed=1 --set=a=2 --set=b=1 --set=c=1 --nodes=2");
+    let theirs = parse("--steps=3 --set=a=3 --set=b=3 --threads=3 --grid=g.toml");
+    let merged = ours.merge(&base, &theirs).unwrap();
+    assert_eq!(merged.settings, parse("--steps=2 --set=a=2 --set=b=3 --threads=3 --nodes=2"));
+    assert_eq!(merged.conflicts, ["steps", "set", "nodes"]);
+}
