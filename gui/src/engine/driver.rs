@@ -97,7 +97,10 @@ pub fn drive(
         match inbox.recv_timeout(driver.idle_time()) {
             Ok(first) => driver.hear([first].into_iter().chain(inbox.try_iter()).collect()),
             Err(RecvTimeoutError::Timeout) => driver.hear(Vec::new()),
-            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Disconnected) => {
+                let is_starting_over = mailbox.lock().is_starting_over;
+                return if is_starting_over { driver.take_back_files() } else { Ok(()) };
+            }
         }
         if let Err(error) = driver.work() {
             driver.recover(error)?;
@@ -140,12 +143,17 @@ impl Driver<'_> {
 
     /// The first rule that writes files needs a run with a lasting folder for them.
     fn prepare_for(&mut self, order: &Order) -> Result {
+        let may_skip = self.may_skip();
         if let Order::Intervene(action, _) = order
             && let Some(model) = rule_model(action)
             && self.launcher.provide_for(&model)?
         {
-            self.motion = Motion::Seeking(self.goal());
+            let goal = self.goal();
+            self.motion = Motion::Seeking(goal);
             self.launch_again()?;
+            if may_skip && self.history.marks.iter().any(|mark| mark.step <= goal) {
+                self.go_back(goal)?;
+            }
         }
         Ok(())
     }

@@ -97,15 +97,20 @@ impl Driver<'_> {
     /// Comes as near to a step as snapshots allow, from before it.
     pub fn approach(&mut self, goal: i32) -> Result {
         let (now, shown) = (self.run.step(), self.watcher.first_shown(goal));
-        // Printed text, files and the probe would lack the steps that a shortcut passes over.
-        let may_skip = !self.launcher.has_text && self.watcher.probe.is_none();
         let is_ahead = |mark: &Mark| now < mark.step && mark.step <= shown;
         match self.replay_start(goal) {
             Some(step) => self.go_back(step),
             None if goal < now => self.go_back(goal),
-            None if may_skip && self.history.marks.iter().any(is_ahead) => self.go_back(shown),
+            None if self.may_skip() && self.history.marks.iter().any(is_ahead) => {
+                self.go_back(shown)
+            }
             None => Ok(()),
         }
+    }
+
+    /// Printed text, files and the probe would lack the steps up to a later snapshot.
+    pub fn may_skip(&self) -> bool {
+        !self.launcher.has_text && self.watcher.probe.is_none()
     }
 
     /// The step to go back to, if the diagram of `goal` needs rows that the run has passed.
@@ -129,7 +134,13 @@ impl Driver<'_> {
         self.watcher.follow(&mut self.run)
     }
 
+    /// Puts the files that the model has written back as they were before the run.
+    pub fn take_back_files(&mut self) -> Result {
+        Ok(self.run.simulation().reopen_files()?)
+    }
+
     pub fn launch_again(&mut self) -> Result {
+        self.take_back_files()?;
         let mut project = self.launcher.project.clone();
         project.settings.at = self.history.log.to_vec();
         let rules = self.run.scheduler().rules();

@@ -113,6 +113,8 @@ pub struct News {
     /// Why there is no run.
     pub failure: Option<String>,
     is_unwanted: bool,
+    /// Whether the next engine writes the model's files again.
+    is_starting_over: bool,
 }
 
 #[derive(Clone)]
@@ -164,6 +166,11 @@ impl Engine {
             mailbox.lock().failure = Some(error.to_string());
         }
         Engine { orders: Some(orders), mailbox, thread: thread.ok(), orders_sent: 0, edits_sent: 0 }
+    }
+
+    /// Has the model's files put back as they were before the run, when the engine ends.
+    pub fn take_back_files(&self) {
+        self.mailbox.lock().is_starting_over = true;
     }
 
     /// Tells the thread to end, and gives what waits for that when it is dropped.

@@ -58,6 +58,7 @@ impl Session {
         if !(is_browsing || is_same && self.is_untouched()) {
             self.undo.push(present);
         }
+        self.engine.take_back_files();
         self.start(launch, log.into());
         if !left_out.is_empty() {
             let text = format!("Left out, as they do not suit this rule: {}", left_out.join(", "));
@@ -103,6 +104,7 @@ impl Session {
             } else {
                 let settings = &mut self.document.settings;
                 *settings = with_groundwork(&entry.launch.settings, settings);
+                self.engine.take_back_files();
                 self.resume(entry);
             }
         }
@@ -132,6 +134,7 @@ impl Session {
             self.restarts += 1;
             present.launch.id = self.restarts;
             present.revision.log = self.document.settings.at.clone().into();
+            self.engine.take_back_files();
             self.resume(present);
         } else if is_relocated && self.live().is_some_and(|status| status.writes_files) {
             self.host.files = self.host.files.renewed().into();

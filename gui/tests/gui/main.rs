@@ -4,6 +4,7 @@ mod desk;
 mod diagram;
 mod figures;
 mod files;
+mod model_files;
 mod saving;
 mod steering;
 mod undo;
