@@ -47,6 +47,7 @@ pub use carpet_lang::limits::STACK;
 pub use context::{Context, Crew, Message};
 pub use error::{Error, Result};
 pub use intervention::{Action, Intervention, Pattern, Values};
+pub use label::settings_of;
 pub use nodes::{options, request};
 pub use prepare::Project;
 pub use report::{add_scheduling, write_records};

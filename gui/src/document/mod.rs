@@ -63,8 +63,10 @@ impl Document {
         }
         let on_disk = Some((model.clone(), settings.clone()));
         let checkpoint = Checkpoint::open(&model)?;
-        let mut kept = Settings::deserialize(checkpoint.settings())?;
-        kept.at.retain(|each| each.step > checkpoint.step() && settings.at.is_empty());
+        let mut kept = camelot_run::settings_of(&checkpoint)?;
+        if !settings.at.is_empty() {
+            kept.at.clear();
+        }
         // Going on in the checkpoint's own `out` would cut back the files of the finished run.
         settings = settings.over(Settings { clock: None, boundary: None, out: None, ..kept });
         let text = checkpoint.model().sources.files[0].text.clone();
@@ -105,11 +107,17 @@ impl Document {
             _ => "double",
         };
         let dimension = reader.header().shape.len().min(3);
+        let state = match reader.header().bands {
+            1 => format!("{ty} value"),
+            bands => format!("{ty} value[{bands}]"),
+        };
         let text = format!(
-            "cadef {{ dimension {dimension}; boundary fixed; state ({ty} value); }}\n\n{{ }}\n"
+            "cadef {{ dimension {dimension}; boundary fixed; state ({state}); }}\n\n{{ }}\n"
         );
         let settings = Settings {
             load: vec![("value".into(), path.into())],
+            // Cells with the marker are blank, as in a GIS, even if it is 0.
+            domain: reader.header().nodata.map(|_| "value".into()),
             steps: Some(0),
             ..Settings::default()
         };

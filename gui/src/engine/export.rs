@@ -117,7 +117,8 @@ impl Driver<'_> {
             ..Look::default()
         };
         let (shape, kind) = (vec![steps.len(), xs.count], layer.kind());
-        let layout = Layout { shape, components: None, kind, georef: None, look };
+        let layout =
+            Layout { shape, components: None, kind, georef: None, description: None, look };
         let sheet = diagram.sheet(name, [xs, Stride::all(steps.len())]);
         let mut values = vec![0; sheet.values.len() * layer.ty.bytes()];
         for (slot, &value) in values.chunks_mut(layer.ty.bytes()).zip(&sheet.values) {

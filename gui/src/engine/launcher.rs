@@ -80,6 +80,7 @@ impl<'a> Launcher<'a> {
         self.mailbox.printing_at(0);
         self.mailbox.busy(Some("Loading"));
         let mut run = project.launch(context(self.mailbox, self.host))?;
+        run.input_notes().iter().for_each(|note| self.mailbox.say(Tone::Note, note.clone()));
         self.mailbox.busy(Some("Compiling"));
         let started = run.start();
         self.mailbox.busy(None);

@@ -165,7 +165,10 @@ impl Watcher {
     pub fn records(&mut self, run: &mut Run) -> Vec<Curve> {
         let series = self.model.series.iter().zip(run.simulation().records());
         self.envelopes.resize_with(series.len(), Envelope::default);
-        series.zip(&mut self.envelopes).map(|((name, all), it)| it.curve(name, all.points())).collect()
+        series
+            .zip(&mut self.envelopes)
+            .map(|((name, all), it)| it.curve(name, all.points()))
+            .collect()
     }
 
     pub fn pointed(&self, run: &mut Run) -> Result<Option<Pointed>> {

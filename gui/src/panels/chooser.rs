@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use camelot_rasters::file_and_part;
 use camelot_run::{Error, Result};
 use eframe::egui::{self, Id, Key, Modal, ScrollArea, TextEdit, Ui};
 
@@ -57,7 +58,9 @@ pub fn examine(
         }
         _ => path,
     };
-    match (extension, std::fs::metadata(&path)) {
+    // A file that is read may be followed by a band or a column.
+    let file = if extension.is_none() { file_and_part(&path).0 } else { path.clone() };
+    match (extension, std::fs::metadata(file)) {
         (Some(_), Ok(_)) => Ok(Some(Command::Doubted(path))),
         (None, Err(error)) => Err(Error::at(&path)(error)),
         _ => Ok(Some(Command::Chosen(purpose, path))),

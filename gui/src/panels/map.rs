@@ -94,7 +94,7 @@ fn without_run(ui: &mut Ui, session: &Session) {
             egui::ScrollArea::vertical().show(ui, |ui| {
                 ui.label(RichText::new(failure).monospace().color(ui.visuals().error_fg_color))
             });
-            ui.weak("Mend the model and press Apply, or change the settings under Setup.");
+            ui.weak("Mend the model and press Apply, or change the settings under Setup, which stand for the flags.");
         }
         None => drop(ui.centered_and_justified(|ui| {
             ui.heading(format!("{}…", session.activity.unwrap_or("Loading")))

@@ -5,6 +5,7 @@ mod bars;
 pub mod chooser;
 pub mod editor;
 mod highlight;
+mod layers;
 mod map;
 mod nodes;
 mod notes;

@@ -92,7 +92,7 @@ pub fn choice<T: PartialEq>(
     ui.end_row();
 }
 
-fn words<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<(String, String)> {
+pub fn words<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<(String, String)> {
     words.into_iter().map(|word| (word.into(), word.into())).collect()
 }
 
@@ -180,7 +180,7 @@ fn adder<'a>(
 }
 
 fn inputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<Command>) {
-    listed(ui, "layers", &mut settings.load);
+    super::layers::show(ui, settings, model);
     listed(ui, "series", &mut settings.series);
     ui.horizontal(|ui| {
         adder(ui, "Load a layer", model.substates.iter().map(|it| &it.name), Purpose::Layer, queue);
@@ -193,12 +193,6 @@ fn inputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<C
         );
     });
     form("meanings").show(ui, |ui| {
-        let loaded = words(settings.load.iter().map(|load| &*load.0));
-        settings.domain.take_if(|name| loaded.iter().all(|layer| layer.0 != *name));
-        settings.nodata.retain(|(name, _)| loaded.iter().any(|layer| layer.0 == *name));
-        if !loaded.is_empty() {
-            choice(ui, "Domain", &mut settings.domain, "by all layers", loaded);
-        }
         if !settings.series.is_empty() {
             choice(
                 ui,

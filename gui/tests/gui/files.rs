@@ -99,6 +99,16 @@ fn checkpoints_frames_and_exports_open_again() {
 }
 
 #[test]
+fn a_checkpoint_keeps_the_stamps_that_are_to_come() {
+    let mut desk = Desk::running(COUNTER, "size = '9x9'\nat = ['5 stamp h 5,5 [100]']");
+    desk.enter("Step", "2");
+    desk.export("Checkpoint…", "c");
+    desk.open("c.ckpt");
+    desk.enter("Step", "6");
+    assert_eq!(desk.pointed("h"), "x 5, y 5 h 101");
+}
+
+#[test]
 fn unsaved_work_outlives_closing_and_a_crash() {
     for crashes in [false, true] {
         let mut desk = Desk::running(COUNTER, "size = '9x9'");

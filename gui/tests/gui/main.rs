@@ -4,6 +4,7 @@ mod desk;
 mod diagram;
 mod figures;
 mod files;
+mod inputs;
 mod model_files;
 mod saving;
 mod steering;
