@@ -98,8 +98,10 @@ pub fn drive(
             Ok(first) => driver.hear([first].into_iter().chain(inbox.try_iter()).collect()),
             Err(RecvTimeoutError::Timeout) => driver.hear(Vec::new()),
             Err(RecvTimeoutError::Disconnected) => {
-                let is_starting_over = mailbox.lock().is_starting_over;
-                return if is_starting_over { driver.take_back_files() } else { Ok(()) };
+                if mailbox.lock().is_starting_over {
+                    driver.take_back_files();
+                }
+                return Ok(());
             }
         }
         if let Err(error) = driver.work() {

@@ -135,12 +135,15 @@ impl Driver<'_> {
     }
 
     /// Puts the files that the model has written back as they were before the run.
-    pub fn take_back_files(&mut self) -> Result {
-        Ok(self.run.simulation().reopen_files()?)
+    pub fn take_back_files(&mut self) {
+        // Their folder may have been removed, which the next launch makes good.
+        if let Err(error) = self.run.simulation().reopen_files() {
+            self.launcher.mailbox.say(Tone::Warning, error.to_string());
+        }
     }
 
     pub fn launch_again(&mut self) -> Result {
-        self.take_back_files()?;
+        self.take_back_files();
         let mut project = self.launcher.project.clone();
         project.settings.at = self.history.log.to_vec();
         let rules = self.run.scheduler().rules();

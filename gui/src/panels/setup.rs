@@ -61,8 +61,10 @@ pub fn optional<T: Numeric>(
 ) {
     let mut is_given = value.is_some();
     ui.checkbox(&mut is_given, name);
-    let (mut number, speed) =
-        (value.unwrap_or(usual), if T::INTEGRAL { 0.2 } else { 0.005 * usual.to_f64() });
+    let (mut number, speed) = (
+        value.unwrap_or(usual),
+        if T::INTEGRAL || usual.to_f64() == 0.0 { 0.2 } else { 0.005 * usual.to_f64() },
+    );
     let field = DragValue::new(&mut number).range(range).speed(speed).update_while_editing(false);
     ui.add_enabled(is_given, field).accessible_name(format!("{name} value"));
     *value = is_given.then_some(number);

@@ -136,7 +136,7 @@ impl Session {
             present.revision.log = self.document.settings.at.clone().into();
             self.engine.take_back_files();
             self.resume(present);
-        } else if is_relocated && self.live().is_some_and(|status| status.writes_files) {
+        } else if is_relocated && self.live().is_none_or(|status| status.writes_files) {
             self.host.files = self.host.files.renewed().into();
             self.resume(present);
         }

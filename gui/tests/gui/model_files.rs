@@ -76,6 +76,16 @@ fn going_back_and_reset_cut_the_files_back() {
 }
 
 #[test]
+fn save_as_gives_the_files_a_folder_of_their_own() {
+    let mut desk = Desk::running(&logger("w"), "size = '9x9'\nout = 'results'");
+    desk.enter("Step", "5");
+    desk.save_as("b");
+    desk.enter("Step", "8");
+    let found = ["results/log.txt", "b-results/log.txt"].map(|name| desk.read(name));
+    assert_eq!(found, [0..5, 0..8].map(lines));
+}
+
+#[test]
 fn opening_a_finished_run_loses_none_of_its_files() {
     let settings = "model = 'm.cpt'\nsize = '9x9'\nsteps = 9\nout = 'results'";
     let mut desk = Desk::with(&[("m.cpt", &logger("w")), ("m.toml", settings)]);

@@ -242,6 +242,27 @@ fn an_intervention_beyond_the_last_step_is_reached() {
 }
 
 #[test]
+fn a_rule_applied_to_a_checkpoint_or_a_raster_is_saved() {
+    let mut desk = Desk::with(&[("m.cpt", COUNTER), ("h.csv", "1,2\n3,4\n")]);
+    desk.camelot("run m.cpt --size 9x9 --steps 4 --checkpoint c.ckpt");
+    desk.open("c.ckpt");
+    desk.enter("Step", "5");
+    desk.apply(&COUNTER.replace("+ p", "+ 10"));
+    desk.enter("Step", "7");
+    desk.save_as("on");
+    assert_eq!((desk.result_of("on.toml"), desk.read("m.cpt")), (25.0, COUNTER.into()));
+
+    desk.open("h.csv");
+    desk.apply(
+        "cadef { dimension 2; state (double value, h); } { update(cell_h, 5 * cell_value); }",
+    );
+    desk.click("Setup");
+    desk.enter("Steps value", "1");
+    desk.save_as("five");
+    assert_eq!(desk.result_of("five.toml"), 5.0);
+}
+
+#[test]
 fn an_export_does_not_replace_an_input() {
     let map = "1,2\n3,4\n";
     let settings = "model = 'm.cpt'\nload.h = 'h.csv'\nsave.h = 'h.csv'";
