@@ -88,6 +88,9 @@ fn a_doubtful_series_is_refused_at_its_line() {
             outcome.stderr.contains(&format!("t.csv:{line}:")) && outcome.stderr.contains(cause);
         assert!(outcome.code == Some(1) && is_named, "{table:?}\n{outcome}");
     }
+    for large in ["\"1,234.5\"", "\"1.234,5\"", "1\u{a0}234.5", "1'234.5"] {
+        show(&scratch, &format!("day,rain\n1,{large}\n2,\u{2212}2\n")).printed("1234.5 -2 -2 -2 ");
+    }
     show(&scratch, "rain,rain\n1.0,2\n").exited_with(1).mentions(&["both `rain`"]);
     scratch.write("t.csv", "0 1\n600 2\n900 3\n");
     scratch.camelot(&format!("{SHOW}t.csv:2")).exited_with(1).mentions(&["t.csv:3", "not evenly"]);

@@ -6,7 +6,7 @@ use crate::Kind;
 use crate::error::quoted;
 use crate::kind::{FIRST_INEXACT, Number};
 
-/// Also takes a decimal comma, and `null` for NaN.
+/// Also takes what [`in_plain_spelling`] does, and `null` for NaN.
 #[inline]
 pub fn real<T: FastFloat>(word: &[u8]) -> Option<T> {
     fast_float2::parse(word).ok().or_else(|| respelled(word))
@@ -16,11 +16,28 @@ fn respelled<T: FastFloat>(word: &[u8]) -> Option<T> {
     if word.eq_ignore_ascii_case(b"null") {
         return fast_float2::parse("nan").ok();
     }
+    // A grid with decimal commas comes here for every cell, so that case allocates nothing.
     let mut buffer = [0; 64];
     let copy = buffer.get_mut(..word.len())?;
     copy.copy_from_slice(word);
-    *copy.iter_mut().find(|byte| **byte == b',')? = b'.';
-    fast_float2::parse(copy).ok()
+    copy.iter_mut().filter(|byte| **byte == b',').for_each(|comma| *comma = b'.');
+    let plainly = || fast_float2::parse(in_plain_spelling(str::from_utf8(word).ok()?)).ok();
+    fast_float2::parse(copy).ok().or_else(plainly)
+}
+
+/// A number with a decimal point and an ASCII minus. Thousands may be parted by blanks or
+/// apostrophes, or by points or commas where the other is the decimal mark.
+pub fn in_plain_spelling(number: &str) -> String {
+    let number = number.replace('\u{2212}', "-");
+    let (whole, fraction) = number.split_at(number.rfind(['.', ',']).unwrap_or(number.len()));
+    let other_mark = if fraction.starts_with('.') { ',' } else { '.' };
+    let groups: Vec<_> = whole.split([other_mark, ' ', '\u{a0}', '\u{202f}', '\'']).collect();
+    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    let first = groups[0].trim_start_matches(['-', '+']);
+    let is_grouped = (1..=3).contains(&first.len())
+        && groups[1..].iter().all(|group| group.len() == 3 && is_digits(group));
+    let whole = if is_grouped { groups.concat() } else { whole.into() };
+    whole + &fraction.replace(',', ".")
 }
 
 /// Reads `12` or `12.00` exactly, even beyond the 53 bits of a float.

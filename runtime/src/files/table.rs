@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use camelot_rasters::table::{self, Class, Row, Vocabulary, may_have_thousands_comma};
+use camelot_rasters::table::{
+    self, Class, Row, Vocabulary, in_plain_spelling, may_have_thousands_comma,
+};
 use carpet_lang::diagnostic::did_you_mean;
 
 use super::times;
@@ -109,7 +111,6 @@ impl Table {
         let fallback = match (chosen, &others[..]) {
             (Some(number), _) => (0..self.width).find(|column| number.parse() == Ok(column + 1)),
             (None, &[only]) => Some(only),
-            (None, []) if self.width == 1 => Some(0),
             (None, _) => None,
         };
         let named = match self.find(name)? {
@@ -145,25 +146,29 @@ impl Table {
         parse: impl Fn(&str) -> Result<T, String>,
     ) -> Result<Vec<T>> {
         let cells = self.words(column);
-        let has_points = cells.iter().any(|cell| cell.contains('.'));
-        let commas = || cells.iter().filter(|cell| cell.contains(','));
-        let may_part_thousands = (has_points || self.content.is_parted_by_commas)
+        // A number with both marks shows by itself which is the decimal one.
+        let has_only =
+            |cell: &str, [mark, other]: [char; 2]| cell.contains(mark) && !cell.contains(other);
+        let has_points = cells.iter().any(|cell| has_only(cell, ['.', ',']));
+        let commas = || cells.iter().filter(|cell| has_only(cell, [',', '.']));
+        let may_part_thousands = self.content.is_parted_by_commas
             && commas().all(|cell| may_have_thousands_comma(cell.as_bytes()));
-        let mixes_marks = has_points && commas().next().is_some();
-        let numbers = cells.iter().filter_map(|cell| cell.replace(',', ".").parse::<f64>().ok());
+        let numbers = cells.iter().filter_map(|cell| in_plain_spelling(cell).parse::<f64>().ok());
         let has_markers =
             numbers.filter(|it| !MARKERS.contains(it)).reduce(f64::min) > Some(-100.0);
         let read = |cell: &str| {
-            let number = cell.replace(',', ".").replace('\u{2212}', "-");
+            let number = in_plain_spelling(cell);
             match Class::of(cell.as_bytes(), Vocabulary::NONE) {
                 Class::Empty => Err("the value is missing".into()),
                 Class::Missing => Err(format!("the value is missing (`{cell}`)")),
                 _ if has_markers && number.parse().is_ok_and(|it| MARKERS.contains(&it)) => {
                     Err(format!("the value is missing (`{cell}`)"))
                 }
-                _ if cell.contains(',') && (may_part_thousands || mixes_marks) => Err(format!(
-                    "`{cell}` may have a decimal or a thousands comma; save it with neither"
-                )),
+                _ if has_only(cell, [',', '.']) && (may_part_thousands || has_points) => {
+                    Err(format!(
+                        "`{cell}` may have a decimal or a thousands comma; save it with neither"
+                    ))
+                }
                 _ if number.parse::<f64>().is_err() => Err(format!("`{cell}` is not a number")),
                 _ => parse(&number),
             }
