@@ -95,7 +95,11 @@ impl Run {
             if stopped_by == "fault" { vec![] } else { figures(simulation)? }.into_iter();
         let substates = substates.map(|SubstateFigures { name, statistics, not_finite }| {
             let Statistics { min, max, sum } = statistics;
-            (name, json!({ "min": min, "max": max, "sum": sum, "not_finite": not_finite }))
+            let mut figures = json!({ "min": min, "max": max, "sum": sum });
+            if not_finite > 0 {
+                figures["not_finite"] = not_finite.into();
+            }
+            (name, figures)
         });
         let (chronicle, transport) = (scheduler.chronicle(), simulation.cluster().is_in_process());
         let transport = if transport { Transport::Threads } else { Transport::Mpi };

@@ -95,14 +95,33 @@ FILE *begin_npy(const char *path, char kind, int bytes, int length) {
   return file;
 }
 
+// Missing cells are NaN, so integers that have any become floats. Those too large for that keep
+// their type, and mark the missing cells with its most extreme value.
 #define SAVE(T, name, extent) {                                                         \
     int is_real = (T)0.5 != 0, length = sizeof zero.name / sizeof(T);                   \
-    char kind = is_real ? 'f' : IS_SIGNED(T) ? 'i' : 'u';                               \
-    FILE *file = begin_npy("c-" #name ".npy", kind, sizeof(T), length);                 \
-    T nodata = is_real ? __builtin_nan("") : 0;                                         \
+    int has_gaps = 0, is_large = 0;                                                     \
     for (int c = 0; c < cells; c++)                                                     \
-      for (int k = 0; k < length; k++)                                                  \
-        fwrite(grid[c].is_outside ? &nodata : (T *)&grid[c].name + k, sizeof(T), 1, file); \
+      for (int k = 0; k < length; k++) {                                                \
+        double value = ((T *)&grid[c].name)[k];                                         \
+        has_gaps |= grid[c].is_outside;                                                 \
+        is_large |= !grid[c].is_outside && (value >= 0x1p53 || value <= -0x1p53);       \
+      }                                                                                 \
+    T nodata = is_real ? __builtin_nan("") : 0;                                         \
+    if (!is_real) nodata = IS_SIGNED(T) ? 1ULL << 63 : ~0ULL;                           \
+    if (is_real || !has_gaps || is_large)                                               \
+      WRITE(T, T, is_real ? 'f' : IS_SIGNED(T) ? 'i' : 'u', name, nodata)               \
+    else if (sizeof(T) <= 2) WRITE(T, float, 'f', name, __builtin_nan(""))              \
+    else WRITE(T, double, 'f', name, __builtin_nan(""))                                 \
+  }
+
+#define WRITE(T, STORED, kind, name, nodata) {                                          \
+    FILE *file = begin_npy("c-" #name ".npy", kind, sizeof(STORED), length);            \
+    for (int c = 0; c < cells; c++)                                                     \
+      for (int k = 0; k < length; k++) {                                                \
+        STORED value = nodata;                                                          \
+        if (!grid[c].is_outside) value = ((T *)&grid[c].name)[k];                       \
+        fwrite(&value, sizeof value, 1, file);                                          \
+      }                                                                                 \
     fclose(file);                                                                       \
   }
 

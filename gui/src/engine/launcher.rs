@@ -7,7 +7,7 @@ use camelot_run::{Context, Message, Project, Result, Run, Settings};
 use camelot_runtime::files::model_of;
 use camelot_scheduler::Kind;
 use carpet_lang::ir::Model;
-use tempfile::TempDir;
+
 
 use super::model_files::writes_files;
 use super::{Console, Host, Mailbox, Tone};
@@ -18,7 +18,7 @@ pub struct Launcher<'a> {
     host: &'a Host,
     pub mailbox: &'a Mailbox,
     /// For snapshots, and for the checkpoints that a run on several machines keeps unasked.
-    pub scratch: TempDir,
+    pub scratch: camelot_runtime::TemporaryFolder,
     /// The run file, or else the model.
     pub opened: PathBuf,
     /// Whether any model of the run writes files, and whether any prints or writes.
@@ -28,7 +28,7 @@ pub struct Launcher<'a> {
 
 impl<'a> Launcher<'a> {
     pub fn new(document: &Document, host: &'a Host, mailbox: &'a Mailbox) -> Result<Launcher<'a>> {
-        let scratch = tempfile::Builder::new().prefix("camelot-").tempdir()?;
+        let scratch = camelot_runtime::TemporaryFolder::new()?;
         let mut project = project(document, &context(mailbox, host))?;
         let settings = &mut project.settings;
         *settings = document.sized(project.model.dimension).without_outputs();

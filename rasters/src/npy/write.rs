@@ -4,14 +4,15 @@ use npyz::{DType, Endianness, WriteOptions, WriterBuilder};
 
 use crate::error::{Result, bail};
 use crate::format::{Encoder, Saver};
-use crate::kind::FIRST_INEXACT;
+use crate::kind::{FIRST_INEXACT, Number};
+use crate::nodata::UNANNOUNCED;
 use crate::output::Output;
 use crate::{Band, Kind, Layout, Summary, convert};
 
 pub const SAVER: Saver = Saver::new(|_| Ok(()), create);
 
 fn create(layout: &Layout, summary: &Summary, output: &mut Output) -> Result<Box<dyn Encoder>> {
-    let stored = choose_storage(layout.kind, summary)?;
+    let stored = choose_storage(layout.kind, summary);
     let shape = layout.shape.iter().chain(&layout.components).map(|&length| length as u64);
     WriteOptions::new_header_only()
         .dtype(dtype(stored))
@@ -21,15 +22,13 @@ fn create(layout: &Layout, summary: &Summary, output: &mut Output) -> Result<Box
     Ok(Box::new(Values { kind: layout.kind, stored }))
 }
 
-/// Integers have no NaN for missing cells, so they become the least float that holds them exactly.
-fn choose_storage(kind: Kind, summary: &Summary) -> Result<Kind> {
-    if kind.is_float() || !summary.any_missing {
-        return Ok(kind);
+/// Integers have no NaN for missing cells, so they become the least float that holds them exactly,
+/// if there is one.
+fn choose_storage(kind: Kind, summary: &Summary) -> Kind {
+    if kind.is_float() || !summary.any_missing || summary.max.max(-summary.min) >= FIRST_INEXACT {
+        return kind;
     }
-    if summary.max.max(-summary.min) >= FIRST_INEXACT {
-        bail!("NumPy has no type for integers this large with missing cells; save them as .tif");
-    }
-    Ok(if kind.bytes() <= 2 { Kind::F32 } else { Kind::F64 })
+    if kind.bytes() <= 2 { Kind::F32 } else { Kind::F64 }
 }
 
 fn dtype(kind: Kind) -> DType {
@@ -50,11 +49,19 @@ struct Values {
 
 impl Encoder for Values {
     fn write(&mut self, _: usize, band: &Band, output: &mut Output) -> Result<()> {
-        if self.kind == self.stored {
-            return Ok(output.file.write_all(&band.with_nan(self.kind))?);
+        let Values { kind, stored } = *self;
+        if kind == stored && band.missing.is_empty() {
+            return Ok(output.file.write_all(&band.values)?);
         }
-        let values = convert::values(&band.values, self.kind, self.stored);
-        let widened = Band { values: values.expect("it is wider"), missing: band.missing.clone() };
-        Ok(output.file.write_all(&widened.with_nan(self.stored))?)
+        let mut values = convert::values(&band.values, kind, stored).expect("it holds them all");
+        let marker = match stored {
+            Kind::F32 | Kind::F64 => Number::Real(f64::NAN),
+            Kind::I64 => Number::Signed(i64::MIN),
+            Kind::U64 => Number::Unsigned(u64::MAX),
+            _ if band.missing.contains(&true) => bail!("{UNANNOUNCED}"),
+            _ => Number::Signed(0),
+        };
+        stored.fill(&mut values, &band.missing, marker);
+        Ok(output.file.write_all(&values)?)
     }
 }
