@@ -41,6 +41,7 @@ mod passes;
 mod patterns;
 mod real_maps;
 mod refusals;
+mod released;
 mod resources;
 mod same_bits;
 mod saved_files;

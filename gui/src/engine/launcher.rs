@@ -8,7 +8,6 @@ use camelot_runtime::files::model_of;
 use camelot_scheduler::Kind;
 use carpet_lang::ir::Model;
 
-
 use super::model_files::writes_files;
 use super::{Console, Host, Mailbox, Tone};
 use crate::document::{Document, Origin, read_rule, rule_model};

@@ -1,0 +1,65 @@
+//! What users stored with the release a896883 opens whole. That release made all the files in
+//! `samples/released`, and those named `expected` are its own results.
+
+use crate::harness::{REPOSITORY, Scratch};
+
+fn stored(label: &str) -> Scratch {
+    let scratch = Scratch::new(label);
+    scratch
+        .execute("cp", &format!("-r {REPOSITORY}/tests/camelot/samples/released/. ."))
+        .succeeded();
+    scratch
+}
+
+#[track_caller]
+fn assert_same(scratch: &Scratch, found: &str, expected: &str) {
+    assert_eq!(scratch.read(found), scratch.read(expected), "{found}");
+}
+
+#[test]
+fn a_run_file_and_its_grids_give_the_same_results() {
+    let scratch = stored("released run file");
+    scratch.camelot("run run.toml --records records.csv --save h=h.csv").succeeded();
+    assert_same(&scratch, "h.csv", "expected.csv");
+    assert_same(&scratch, "records.csv", "expected-records.csv");
+    for grid in ["saved.tif", "saved.asc", "saved.npy"] {
+        let run = format!("run m.cpt --steps 0 --load h={grid} --domain h --save h=h.csv");
+        scratch.camelot(&run).succeeded();
+        assert_same(&scratch, "h.csv", "expected.csv");
+    }
+}
+
+#[test]
+fn a_checkpoint_keeps_its_series_records_and_pending_interventions() {
+    let scratch = stored("released checkpoint");
+    for input in ["m.cpt", "later.cpt", "h.tif", "rain.csv", "stamp.csv"] {
+        std::fs::remove_file(scratch.path(input)).unwrap();
+    }
+    scratch.camelot("resume at-10.ckpt --steps 20").succeeded();
+    assert_same(&scratch, "h.csv", "expected.csv");
+    assert_same(&scratch, "records.csv", "expected-records.csv");
+}
+
+#[test]
+fn a_restart_file_is_known_as_that_of_its_run() {
+    let scratch = stored("released restart file");
+    let run = "run run.toml --restart-file restart.ckpt --steps 2330 --save h=h.csv";
+    scratch.camelot(run).succeeded().mentions(&["going on from step 2320"]);
+    assert_same(&scratch, "h.csv", "expected-2330.csv");
+}
+
+#[test]
+fn a_study_goes_on_from_its_folder() {
+    let scratch = stored("released studies");
+    let sweep =
+        "sweep run.toml --members members.csv --vary rain=0:1:2 --mean h=mean.csv --out study";
+    scratch.camelot(sweep).succeeded().mentions(&["going on after 4"]);
+    assert_same(&scratch, "mean.csv", "expected-mean.csv");
+    assert_same(&scratch, "study/members.csv", "expected-members.csv");
+
+    scratch.camelot("run fit/best.toml").succeeded();
+    std::fs::remove_file(scratch.path("fit/progress/6")).unwrap();
+    let fit = "fit run.toml --vary gain=0:1 --target most=9 --evaluations 6 --out fit";
+    scratch.camelot(fit).succeeded().mentions(&["going on after 5"]);
+    assert_same(&scratch, "fit/history.csv", "expected-history.csv");
+}
