@@ -164,9 +164,17 @@ pub(crate) fn check_distinct(columns: &[(String, Role)]) -> Result {
 fn role_of(model: &Model, heading: &str, is_text: bool) -> Result<Option<(String, Role)>, String> {
     let parameters = model.parameters().map(|each| &*each.name);
     let names: Vec<_> = parameters.chain(model.substates.iter().map(|each| &*each.name)).collect();
-    let (stem, index) = heading.split_at(heading.find('[').unwrap_or(heading.len()));
+    // In brackets there may be an index, and then a unit.
+    let is_unit = |&(at, sign): &(usize, char)| {
+        sign == '(' || sign == '[' && !heading[at + 1..].trim_start().starts_with(char::is_numeric)
+    };
+    let bare =
+        heading[..heading.char_indices().find(is_unit).map_or(heading.len(), |it| it.0)].trim();
+    let (stem, index) = bare.split_at(bare.find('[').unwrap_or(bare.len()));
     let exact = names.iter().find(|name| **name == stem.trim());
-    if let Some(name) = exact.or(names.iter().find(|name| name.eq_ignore_ascii_case(stem.trim()))) {
+    let found = exact.or(names.iter().find(|name| name.eq_ignore_ascii_case(stem.trim())));
+    let is_recorded = model.series.iter().any(|name| name == heading);
+    if let Some(name) = found.filter(|name| !is_recorded || **name == heading) {
         let name = format!("{name}{index}");
         let is_parameter = camelot_runtime::parameter(model, &name).is_ok();
         if !is_parameter {
@@ -174,7 +182,6 @@ fn role_of(model: &Model, heading: &str, is_text: bool) -> Result<Option<(String
         }
         return Ok(Some((name, if is_parameter { Role::Parameter } else { Role::Input })));
     }
-    let is_recorded = model.series.iter().any(|name| name == heading);
     match &*heading.to_lowercase() {
         "seed" => Ok(Some(("seed".into(), Role::Seed))),
         "" | "member" | "status" | "stopped_by" | "steps" | "error" => Ok(None),

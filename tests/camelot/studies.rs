@@ -175,7 +175,7 @@ fn mistakes_are_refused_before_any_member_runs() {
             1,
             "list.csv: `qq` is no parameter or substate; did you mean `q`?",
         ),
-        ("sweep --members sums.csv", 1, "sums.csv: its last row is a total"),
+        ("sweep --members sums.csv", 1, "sums.csv:4: this row sums up"),
         ("sweep --set r=1", 1, "no parameter `r`"),
         ("sweep --mean z=m.npy", 1, "no substate `z`"),
         ("sweep --mean h=nowhere/m.npy", 1, "does not exist"),

@@ -36,6 +36,22 @@ fn every_way_to_write_a_series_gives_the_same_rain() {
         "month,rain\n11,1\n12,2.5\n1,3\n",
         "time,rain\n45352.0417,1\n45352.0833,2.5\n45352.125,3\n",
         "# USGS\nagency\tdatetime\train\n5s\t20d\t14n\nUSGS\t2024-03-01 00:00\t1\nUSGS\t2024-03-01 00:15\t2.5\nUSGS\t2024-03-01 00:30\t3\n",
+        "rain,source\n1,gauge\n2.5,\"\n3,\"\n",
+        "month,rain\nNov,1\nDec,2.5\nJan,3\n",
+        "Year,Month,rain\n2023,Nov,1\n2023,Dec,2.5\n2024,Jan,3\n",
+        "month,rain\n202311,1\n202312,2.5\n202401,3\n",
+        "day,rain\nSat,1\nSun,2.5\nMon,3\n",
+        "day,date,rain\nFr,2024-03-01,1\nSa,2024-03-02,2.5\nSo,2024-03-03,3\n",
+        "Year,DOY,HHMM,rain\n2023,365,2300,1\n2023,365,2400,2.5\n2024,1,100,3\n",
+        "time,rain\n0 days 23:00:00,1\n1 days 00:00:00,2.5\n1 days 01:00:00,3\n",
+        "time,rain\nFri Mar  1 01:00:00 2024,1\nFri Mar  1 02:00:00 2024,2.5\nFri Mar  1 03:00:00 2024,3\n",
+        "time,rain\n01MAR2024:01:00:00,1\n01MAR2024:02:00:00,2.5\n01MAR2024:03:00:00,3\n",
+        "time_lag,rain\n5,1\n2,2.5\n9,3\n",
+        "\"t\" \"rain\" \"T\"\n\"1\" 0 1 9\n\"2\" 1 2.5 9\n\"3\" 2 3 9\n",
+        "\"\",\"x\"\n\"1\",1\n\"2\",2.5\n\"3\",3\n",
+        ",0\n0,1\n1,2.5\n2,3\n",
+        "time,rain\n0,1\n1,2.5\n2,3\n\nSource: the regional agency\n",
+        "rain\n1/s\n1\n2.5\n3\n",
         "note,rain\n\"wet, \"\"very\"\"\nwet\",1\n5\" pipe,2.5\n#3,3\n",
     ] {
         let outcome = show(&scratch, table);
@@ -81,6 +97,21 @@ fn a_doubtful_series_is_refused_at_its_line() {
             "not evenly",
         ),
         ("time,rain\n02:00,3\n01:00,2\n00:00,1\n", 3, "newest to the oldest"),
+        ("rain\n5%\n4\n1.5\n", 2, "`5%` is not a number"),
+        ("site,rain\nA,(5)\nB,4\nC,1\n", 2, "`(5)` is not a number"),
+        ("rain,unit\n,mm\n2,mm\n3,mm\n", 2, "missing"),
+        ("rain,unit\nT,mm/h\n2,mm/h\n3,mm/h\n", 2, "`T` is not a number"),
+        ("date,rain\nn.r.,x\n2020-01-02,2\n2020-01-03,3\n", 2, "`x` is not a number"),
+        (",2023,2024\n1,9,0.5\n2,9,4\n", 1, "may be a header"),
+        ("time\train\tT\n0\t1,200\t3.5\n1\t950\t3.5\n", 2, "thousands comma"),
+        ("time;rain\n0;950,5\n1;1.200\n", 3, "thousands point"),
+        ("site,rain\nA,0.5\nB,4\nC,1.5\nMean,2\n", 5, "sums up"),
+        ("rain\n1\n-6999\n3\n", 3, "missing"),
+        ("rain\n1\n9.96921e36\n3\n", 3, "missing"),
+        ("id;MESS_DATUM;rain\n44;2024030102;1\n44;2024030101;2\n44;2024030100;3\n", 3, "newest"),
+        ("valid,rain\n20240301,1\n20240302,1\n20240304,1\n", 4, "not evenly spaced"),
+        ("obs_time,rain\n0,1\n60,2\n180,3\n", 4, "not evenly spaced"),
+        ("Data,rain\n1/3/2024 01.00,1\n1/3/2024 02.00,2\n1/3/2024 05.00,3\n", 4, "not evenly"),
         ("Time_s,rain\n0,1\n60,2\n180,3\n", 4, "not evenly spaced"),
     ] {
         let outcome = show(&scratch, table);
@@ -91,6 +122,8 @@ fn a_doubtful_series_is_refused_at_its_line() {
     for large in ["\"1,234.5\"", "\"1.234,5\"", "1\u{a0}234.5", "1'234.5"] {
         show(&scratch, &format!("day,rain\n1,{large}\n2,\u{2212}2\n")).printed("1234.5 -2 -2 -2 ");
     }
+    let swallowing = "rain,note\n1,\"as before\n2,dry\n3,wet\"\n4,dry\n";
+    show(&scratch, swallowing).exited_with(1).mentions(&["line 2", "quote"]);
     show(&scratch, "rain,rain\n1.0,2\n").exited_with(1).mentions(&["both `rain`"]);
     scratch.write("t.csv", "0 1\n600 2\n900 3\n");
     scratch.camelot(&format!("{SHOW}t.csv:2")).exited_with(1).mentions(&["t.csv:3", "not evenly"]);
@@ -113,7 +146,8 @@ fn two_dated_tables_must_have_the_same_rows() {
 fn members_parameter_tables_and_grids_keep_every_row() {
     let scratch = with_inputs("other tables");
     scratch.write("more.csv", "My cases,\n,\nname,rain\n,mm\n#a,1\n\n#2,2\n# a remark\nlast,3\n");
-    for table in ["hash_names.csv", "more.csv"] {
+    scratch.write("cases.csv", "name,Rain (mm),last\ndry,1,-999\naverage,2,3\nwet,3,3\n");
+    for table in ["hash_names.csv", "more.csv", "cases.csv"] {
         scratch
             .camelot(&format!("sweep show.cpt --size 4 --members {table} --overwrite"))
             .succeeded();
@@ -133,9 +167,25 @@ fn members_parameter_tables_and_grids_keep_every_row() {
         ("1,2\n,\n3,4\n", "line 2 is empty"),
         ("1\n\n3\n", "line 2 is empty"),
         ("0,1,2,3\n0.5,1.0,2.0,3.0\n", "line 1 may number the columns"),
+        ("0,1,2,3\n7,2,3,1\n", "line 1 may number the columns"),
+        (",505,515,525\n115,7.5,2,3\n105,4,5,6\n", "may be coordinates"),
+        (
+            &(0..20).map(|at| format!("{} {} 7\n", 5 + at % 5, 9 - at / 5)).collect::<String>(),
+            "points",
+        ),
         ("X,Y,Z\n5,5,100\n15,5,101\n", "list of points"),
     ] {
         scratch.write("g.csv", grid);
         scratch.camelot("info g.csv").exited_with(1).mentions(&["g.csv", cause]);
     }
+}
+
+#[test]
+fn a_first_row_of_missing_cells_is_a_row() {
+    let scratch = with_inputs("missing row");
+    scratch.write("g.csv", "NoData,NoData\n4,5\n7,8\n");
+    scratch
+        .camelot("run hold.cpt --steps 0 --load a=g.csv --nodata a=0 --save a=a.csv")
+        .succeeded();
+    assert_eq!(scratch.read("a.csv"), "0.0,0.0\n4.0,5.0\n7.0,8.0\n");
 }

@@ -4,9 +4,9 @@ use super::dates;
 use crate::text::numbers;
 
 /// How tables say that they have no value, in lower case. Any spreadsheet error does too.
-const MISSING: [&str; 14] = [
-    "na", "n/a", "n.a.", "nd", "n.d.", "nan", "null", "none", "missing", "trace", "*", "-", "--",
-    "?",
+const MISSING: [&str; 17] = [
+    "na", "n/a", "n.a.", "nd", "n.d.", "n.r.", "nan", "null", "none", "nodata", "no data",
+    "missing", "trace", "*", "-", "--", "?",
 ];
 const UNITS: [&str; 22] = [
     "mm", "cm", "m", "km", "in", "ft", "s", "sec", "min", "h", "hr", "d", "kg", "t", "deg", "degC",
@@ -73,12 +73,23 @@ impl Class {
 
 pub(super) fn is_unit(field: &[u8]) -> bool {
     let text = String::from_utf8_lossy(field);
-    text.starts_with(['(', '['])
-        || text.contains(['/', '%', '°', '^', '²', '³'])
-        || UNITS.contains(&&*text)
+    let has_signs = text.starts_with(['(', '[']) || text.contains(['/', '%', '°', '^', '²', '³']);
+    has_signs && !is_quantity(field) || UNITS.contains(&&*text)
 }
 
-/// Whether the comma of a number such as `2,500` may part thousands, not decimals.
-pub fn may_have_thousands_comma(field: &[u8]) -> bool {
-    matches!(field, [.., b',', _, _, _]) && !matches!(field, [b'0', ..] | [b'-', b'0', ..])
+/// Whether a cell is a number with something around it, as `5%`, `1/2` and `(5)` are. The units
+/// `1/s` and `10^3 m` are not, and neither are the widths `20d` and `14n` of USGS's columns.
+pub(super) fn is_quantity(field: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(field);
+    let text = text.trim_start_matches(['(', '[', '-', '+', '\u{2212}', '.', '<', '>', '~', ' ']);
+    let is_reciprocal =
+        text.strip_prefix("1/").is_some_and(|it| it.starts_with(char::is_alphabetic));
+    let is_width = matches!(text.trim_start_matches(char::is_numeric), "s" | "d" | "n");
+    text.starts_with(char::is_numeric) && !is_reciprocal && !is_width && !text.starts_with("10^")
+}
+
+/// Whether the mark in a number such as `2,500` or `2.500` may part thousands, not decimals.
+pub fn may_part_thousands(field: &[u8], mark: u8) -> bool {
+    matches!(field, [.., it, _, _, _] if *it == mark)
+        && !matches!(field, [b'0', ..] | [b'-', b'0', ..])
 }

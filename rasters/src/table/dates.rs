@@ -1,10 +1,10 @@
 //! Dates and times of day in their usual spellings.
 
 use chrono::format::{Parsed, StrftimeItems, parse};
-use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
+use chrono::{Datelike, Month, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Weekday};
 
 /// `%B` takes a month's name in full or short.
-const DATES: [&str; 22] = [
+const DATES: [&str; 23] = [
     "%Y-%m-%d",
     "%Y/%m/%d",
     "%Y.%m.%d",
@@ -21,6 +21,7 @@ const DATES: [&str; 22] = [
     "%d-%B-%Y",
     "%d-%B-%y",
     "%d%B%Y",
+    "%A %d %B %Y",
     "%B %d, %Y",
     "%B %d %Y",
     "%A, %d %B %Y",
@@ -30,7 +31,8 @@ const DATES: [&str; 22] = [
 ];
 /// Each is read with a day put before it.
 const MONTHS: [&str; 5] = ["%d %Y-%m", "%d %Y/%m", "%d %m/%Y", "%d %B %Y", "%d %B-%y"];
-const CLOCKS: [&str; 5] = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H%M%S"];
+const CLOCKS: [&str; 7] =
+    ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H.%M.%S", "%H.%M", "%H%M%S"];
 const DAY: f64 = 86_400.0;
 
 /// One way to understand a column of times.
@@ -45,12 +47,14 @@ pub struct Reading {
 enum Spelling {
     Date(&'static str),
     Month(&'static str),
+    /// As C's `ctime` writes it, with the year last.
+    Ctime,
     Clock,
 }
 
 fn spellings() -> impl Iterator<Item = Spelling> {
     let dates = DATES.into_iter().map(Spelling::Date);
-    dates.chain(MONTHS.into_iter().map(Spelling::Month)).chain([Spelling::Clock])
+    dates.chain(MONTHS.into_iter().map(Spelling::Month)).chain([Spelling::Ctime, Spelling::Clock])
 }
 
 pub(super) fn is_time(text: &str) -> bool {
@@ -74,7 +78,12 @@ pub fn read_times(cells: &[impl AsRef<str>]) -> Result<Vec<Reading>, usize> {
 impl Spelling {
     fn read(self, text: &str) -> Option<f64> {
         let (date, rest) = match self {
-            Spelling::Clock => return clock(text).filter(|_| text.contains(':')),
+            Spelling::Clock => return elapsed(text),
+            Spelling::Ctime => {
+                return Some(
+                    NaiveDateTime::parse_from_str(text, "%c").ok()?.and_utc().timestamp() as f64
+                );
+            }
             Spelling::Month(format) => {
                 (NaiveDate::parse_from_str(&format!("1 {text}"), format).ok()?, "")
             }
@@ -91,11 +100,24 @@ impl Spelling {
             return None;
         }
         let midnight = date.and_time(NaiveTime::MIN).and_utc().timestamp() as f64;
-        match rest.trim_start_matches(['T', ' ', ',', '_']) {
+        match rest.trim_start_matches(['T', ' ', ',', '_', ':']) {
             "" => Some(midnight),
             time => Some(midnight + clock(time)?),
         }
     }
+}
+
+/// From 1, for the English name of a month or of a day of the week.
+pub fn number_of_name(name: &str) -> Option<u32> {
+    let month = name.parse().map(|it: Month| it.number_from_month());
+    month.ok().or(name.parse().ok().map(|it: Weekday| it.number_from_monday()))
+}
+
+/// The seconds in a time of day, which may come after a number of days, as in `1 days 06:00:00`.
+fn elapsed(text: &str) -> Option<f64> {
+    let (days, time) = text.split_once(" day").unwrap_or(("0", text));
+    let (days, time) = (days.parse::<u32>().ok()?, time.trim_start_matches(['s', ',', ' ']));
+    if time.contains(':') { Some(f64::from(days) * DAY + clock(time)?) } else { None }
 }
 
 /// The seconds since midnight, in UTC if the text has an offset.

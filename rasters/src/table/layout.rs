@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::cell::{Class, Vocabulary, is_unit, may_have_thousands_comma};
+use super::cell::{Class, Vocabulary, is_quantity, is_unit, may_part_thousands};
 use super::lines::{Line, Lines, SEPARATORS};
 use crate::error::Result;
 
@@ -16,7 +16,6 @@ pub struct Layout {
     pub separator: u8,
     /// Empty if there is none.
     pub header: Vec<String>,
-    pub has_quoted_header: bool,
     /// The usual number of fields in a row.
     pub width: usize,
     /// Whether the last line above the rows is a title, and not their header or their units.
@@ -140,7 +139,7 @@ impl<'a> Sample<'a> {
         let fits = |header: &Sampled| match header.filled() {
             1 => {
                 self.width == 1
-                    && !self.lines.iter().any(|it| may_have_thousands_comma(&it.line.text))
+                    && !self.lines.iter().any(|it| may_part_thousands(&it.line.text, b','))
             }
             _ => self.width > 1 && self.separator != b' ',
         };
@@ -197,9 +196,13 @@ impl<'a> Sample<'a> {
     fn is_units(&self, sampled: &Sampled) -> bool {
         let mut cells = sampled.line.fields().zip(&sampled.classes);
         let has_missing = cells.any(|(field, class)| *class == Class::Missing && field != b"-");
+        let above_values = || {
+            let cells = sampled.line.fields().zip(&self.columns);
+            cells.filter(|cell| *cell.1 != Class::Word).map(|cell| cell.0)
+        };
         // In a table of dates, a row has one.
-        let says_so = self.columns.contains(&Class::Time) || sampled.line.fields().any(is_unit);
-        sampled.values() == 0 && !has_missing && says_so
+        let says_so = self.columns.contains(&Class::Time) || above_values().any(is_unit);
+        sampled.values() == 0 && !has_missing && says_so && !above_values().any(is_quantity)
     }
 
     fn layout(self) -> Option<Layout> {
@@ -227,7 +230,6 @@ impl<'a> Sample<'a> {
         Some(Layout {
             separator: self.separator,
             header: header.map(|line| self.names(line)).unwrap_or_default(),
-            has_quoted_header: header.is_some_and(|line| line.text.starts_with(b"\"")),
             width: self.width,
             follows_title,
             first_line,
@@ -238,7 +240,7 @@ impl<'a> Sample<'a> {
     fn header_by_shape(&self) -> Option<(Option<usize>, Option<usize>)> {
         let sound = self.lines.iter().position(|line| self.is_sound_row(line));
         let first = sound.or_else(|| self.lines.iter().position(|line| self.may_be_row(line)))?;
-        if self.is_numbered_header(&self.lines[first]) {
+        if self.is_numbered_header(first) {
             return Some((Some(first), Some(first)));
         }
         let mut above =
@@ -266,14 +268,31 @@ impl<'a> Sample<'a> {
     }
 
     /// An empty corner and then the columns numbered from 0, as pandas writes them.
-    fn is_numbered_header(&self, Sampled { line, .. }: &Sampled) -> bool {
-        let mut names = line.fields().skip(1).enumerate();
+    fn is_numbered_header(&self, index: usize) -> bool {
+        let is_number = |(number, name): (usize, &[u8])| name == number.to_string().as_bytes();
+        let line = &self.lines[index].line;
+        let rows = self.lines[index + 1..].iter().filter(|it| it.has_text());
         line.field(0).is_empty()
-            && line.width() > 2
-            && names.all(|(index, name)| name == index.to_string().as_bytes())
+            && line.fields().skip(1).enumerate().all(is_number)
+            && (line.width() > 2 || rows.map(|it| it.line.field(0)).enumerate().all(is_number))
     }
 
     fn names(&self, header: &Line) -> Vec<String> {
+        let mut names = self.written_names(header);
+        // R quotes its headings, and writes none above the names of the rows.
+        if header.text.starts_with(b"\"") && names.len() + 1 == self.width && !self.is_padded() {
+            names.insert(0, String::new());
+        }
+        names
+    }
+
+    /// Whether every row ends in a separator.
+    fn is_padded(&self) -> bool {
+        let mut rows = self.lines.iter().filter(|it| it.classes.len() == self.width);
+        rows.all(|row| row.classes.last() == Some(&Class::Empty))
+    }
+
+    fn written_names(&self, header: &Line) -> Vec<String> {
         let texts = header.texts();
         if self.separator != b' ' {
             return texts;

@@ -48,14 +48,17 @@ impl Lines {
         self.line.text.clear();
         self.line.number = self.lines_read + 1;
         let has_line = self.read_line()?;
-        let mut is_open = ends_within_quotes(&self.line.text, false);
+        let first_length = self.line.text.len();
+        let mut is_open = ends_within_quotes(&self.line.text, false) && !has_ditto(&self.line.text);
         while is_open {
             self.line.text.push(b' ');
             let start = self.line.text.len();
-            if !self.read_line()? {
-                bail!("line {}: a quote is opened and never closed", self.line.number);
+            let has_more = self.read_line()?;
+            let (first, next) = (&self.line.text[..first_length], &self.line.text[start..]);
+            if !has_more || are_like_rows(first, next, self.separator) {
+                bail!("line {}: a quote is opened and not closed in its row", self.line.number);
             }
-            is_open = ends_within_quotes(&self.line.text[start..], true);
+            is_open = ends_within_quotes(next, true);
         }
         // It is the end-of-file mark of DOS.
         self.line.text.pop_if(|last| *last == 0x1a);
@@ -213,6 +216,20 @@ fn ends_within_quotes(text: &[u8], starts_within: bool) -> bool {
     }
     let mut quotes = Quotes { is_within: starts_within, is_in_word: false };
     text.iter().fold(starts_within, |_, &byte| quotes.pass(byte))
+}
+
+/// Whether a quote stands alone in a field, where it repeats the cell above.
+fn has_ditto(text: &[u8]) -> bool {
+    text.split(|byte| SEPARATORS[..4].contains(byte)).any(|field| trimmed(field) == b"\"")
+}
+
+/// Whether two lines have a value in the same column, if their quotes count for nothing.
+fn are_like_rows(one: &[u8], other: &[u8], separator: u8) -> bool {
+    let [one, other] = [one, other].map(|text| {
+        let fields = text.split(move |&byte| byte == separator);
+        fields.map(|field| Class::of(trimmed(field), Vocabulary::NONE).is_value())
+    });
+    separator != b' ' && one.zip(other).any(|(a, b)| a && b)
 }
 
 /// Without blanks at its ends, including those that do not break.

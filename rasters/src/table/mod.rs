@@ -12,8 +12,8 @@ mod lines;
 
 use std::path::Path;
 
-pub use self::cell::{Class, Vocabulary, may_have_thousands_comma};
-pub use self::dates::{Reading, read_times};
+pub use self::cell::{Class, Vocabulary, may_part_thousands};
+pub use self::dates::{Reading, number_of_name, read_times};
 pub(crate) use self::grid::open as open_grid;
 use self::layout::Layout;
 use crate::error::{Error, Result, bail};
@@ -52,18 +52,31 @@ fn read_whole(path: &Path, vocabulary: Vocabulary) -> Result<Table> {
     };
     let mut lines = layout.skip_to_rows(open())?;
     let (mut rows, mut empty_row, mut first_empty_row) = (Vec::new(), None, None);
+    let (mut rows_above_footer, mut is_under_gap) = (None, false);
     while lines.next_row(vocabulary)? {
         if lines.is_empty() {
             if lines.width() > 1 || layout.width == 1 {
                 empty_row.get_or_insert(lines.number);
             }
+            is_under_gap = true;
             continue;
         }
+        let is_remark = |field| matches!(Class::of(field, vocabulary), Class::Word | Class::Empty);
+        if !lines.fields().all(is_remark) || lines.texts().len() >= layout.width {
+            rows_above_footer = None;
+        } else if is_under_gap {
+            rows_above_footer.get_or_insert((rows.len(), first_empty_row));
+        }
+        is_under_gap = false;
         if !rows.is_empty() || !layout.follows_title {
             first_empty_row = first_empty_row.or(empty_row);
         }
         empty_row = None;
         rows.push(Row { line: lines.number, cells: lines.texts() });
+    }
+    if let Some((count, empty_row)) = rows_above_footer {
+        rows.truncate(count);
+        first_empty_row = empty_row;
     }
     Ok(Table {
         header: layout.header,

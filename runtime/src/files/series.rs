@@ -88,6 +88,7 @@ impl Series {
         let mut time_columns = times::columns(&table);
         time_columns.extend(timed_by.as_ref().map(|found| found.0));
         let column = table.choose(column, name, &time_columns)?;
+        table.check_for_markers(column)?;
         let values = table.column(column, |cell| ty.parse(cell))?;
         let (times, clock, timing) = match (timed_by, period) {
             (Some((column, clock)), _) => {

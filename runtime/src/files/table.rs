@@ -2,18 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use camelot_rasters::table::{
-    self, Class, Row, Vocabulary, in_plain_spelling, may_have_thousands_comma,
-};
+use camelot_rasters::table::{self, Class, Row, Vocabulary, in_plain_spelling, may_part_thousands};
 use carpet_lang::diagnostic::did_you_mean;
 
 use super::times;
 use crate::error::{Result, refuse};
 
-const TOTALS: [&str; 9] =
-    ["total", "totals", "subtotal", "grand total", "sum", "average", "totale", "summe", "gesamt"];
-/// Loggers write these for a missing value. Among values nowhere near them, that is what they are.
-const MARKERS: [f64; 4] = [-999.0, -999.9, -9999.0, -99999.0];
+const TOTALS: [&str; 8] =
+    ["total", "totals", "subtotal", "grand total", "sum", "totale", "summe", "gesamt"];
+/// These may name a case too, so their row counts as a summary only if its numbers are one.
+const SUMMARIES: [&str; 7] = ["average", "avg", "mean", "all", "media", "mittel", "moyenne"];
+/// Loggers and NetCDF write these for a missing value. Among values nowhere near them, that is what
+/// they are.
+const MARKERS: [f64; 11] = [
+    -99.0, -99.9, -999.0, -999.9, -6999.0, -7999.0, -9999.0, -9999.9, -32768.0, -99999.0,
+    9.96921e36,
+];
 
 pub struct Table {
     path: PathBuf,
@@ -53,13 +57,16 @@ impl Table {
         if self.content.is_parted_by_commas && header.len() < 2 && rows.iter().all(is_whole_pair) {
             return self.refuse(0, "two columns, or decimal commas? Give each column a heading");
         }
+        let lacks_first = |row: &Row| row.cells[0].is_empty();
+        if header.is_empty() && lacks_first(first) && !rows[1..].iter().any(lacks_first) {
+            let cure = "give its columns headings that are not numbers, or fill its first cell";
+            return self.refuse(0, &format!("this row may be a header; {cure}"));
+        }
+        if let Some(row) = (rows.len().saturating_sub(3)..rows.len()).find(|&it| self.sums_up(it)) {
+            return self.refuse(row, "this row sums up the others, so delete it");
+        }
         let expected = if header.is_empty() { first.cells.len() } else { header.len() };
         for (index, Row { cells, .. }) in rows.iter().enumerate() {
-            if cells.iter().any(|cell| TOTALS.contains(&cell.to_lowercase().trim_end_matches(':')))
-                && index + 3 >= rows.len()
-            {
-                return self.refuse(index, "this row sums up the others, so delete it");
-            }
             // Without separators, nothing shows which cell a short row lacks.
             let is_short =
                 cells.len() < expected && (self.content.is_parted_by_blanks || header.is_empty());
@@ -71,6 +78,23 @@ impl Table {
             }
         }
         Ok(())
+    }
+
+    fn sums_up(&self, row: usize) -> bool {
+        let is_called = |words: &[&str]| {
+            let mut cells = self.content.rows[row].cells.iter();
+            cells.any(|cell| words.contains(&cell.to_lowercase().trim_end_matches(':')))
+        };
+        let is_sum_or_mean = |column: usize| {
+            let numbers: Vec<_> = self.words(column).into_iter().map(number).collect();
+            let (own, sum) = (numbers[row]?, numbers[..row].iter().copied().sum::<Option<f64>>()?);
+            let is_near = |it: f64| (it - own).abs() <= 0.02 * it.abs();
+            // A parameter that all cases share is its own mean.
+            let is_shared = numbers[..row].iter().all(|it| *it == Some(own));
+            Some(!is_shared && (is_near(sum) || is_near(sum / row as f64)))
+        };
+        is_called(&TOTALS)
+            || is_called(&SUMMARIES) && (0..self.width).any(|it| is_sum_or_mean(it) == Some(true))
     }
 
     /// Empty if the table starts with its rows.
@@ -107,7 +131,9 @@ impl Table {
     /// named after the parameter, or the only one besides `times`. A heading may end in a unit.
     pub fn choose(&self, chosen: Option<&str>, parameter: &str, times: &[usize]) -> Result<usize> {
         let name = chosen.unwrap_or(parameter);
-        let others: Vec<_> = (0..self.width).filter(|column| !times.contains(column)).collect();
+        // pandas and R write the names of the rows under an empty heading.
+        let first = usize::from(self.header().first().is_some_and(String::is_empty));
+        let others: Vec<_> = (first..self.width).filter(|column| !times.contains(column)).collect();
         let fallback = match (chosen, &others[..]) {
             (Some(number), _) => (0..self.width).find(|column| number.parse() == Ok(column + 1)),
             (None, &[only]) => Some(only),
@@ -146,31 +172,20 @@ impl Table {
         parse: impl Fn(&str) -> Result<T, String>,
     ) -> Result<Vec<T>> {
         let cells = self.words(column);
-        // A number with both marks shows by itself which is the decimal one.
-        let has_only =
-            |cell: &str, [mark, other]: [char; 2]| cell.contains(mark) && !cell.contains(other);
-        let has_points = cells.iter().any(|cell| has_only(cell, ['.', ',']));
-        let commas = || cells.iter().filter(|cell| has_only(cell, [',', '.']));
-        let may_part_thousands = self.content.is_parted_by_commas
-            && commas().all(|cell| may_have_thousands_comma(cell.as_bytes()));
-        let numbers = cells.iter().filter_map(|cell| in_plain_spelling(cell).parse::<f64>().ok());
-        let has_markers =
-            numbers.filter(|it| !MARKERS.contains(it)).reduce(f64::min) > Some(-100.0);
+        let doubtful = self.doubtful_marks(&cells);
         let read = |cell: &str| {
-            let number = in_plain_spelling(cell);
-            match Class::of(cell.as_bytes(), Vocabulary::NONE) {
-                Class::Empty => Err("the value is missing".into()),
-                Class::Missing => Err(format!("the value is missing (`{cell}`)")),
-                _ if has_markers && number.parse().is_ok_and(|it| MARKERS.contains(&it)) => {
-                    Err(format!("the value is missing (`{cell}`)"))
-                }
-                _ if has_only(cell, [',', '.']) && (may_part_thousands || has_points) => {
-                    Err(format!(
-                        "`{cell}` may have a decimal or a thousands comma; save it with neither"
-                    ))
-                }
-                _ if number.parse::<f64>().is_err() => Err(format!("`{cell}` is not a number")),
-                _ => parse(&number),
+            let is_doubtful =
+                |mark: &&u8| has_only(cell, **mark) && may_part_thousands(cell.as_bytes(), **mark);
+            match (Class::of(cell.as_bytes(), Vocabulary::NONE), doubtful.iter().find(is_doubtful))
+            {
+                (Class::Empty, _) => Err("the value is missing".into()),
+                (Class::Missing, _) => Err(format!("the value is missing (`{cell}`)")),
+                _ if number(cell).is_none() => Err(format!("`{cell}` is not a number")),
+                (_, Some(mark)) => Err(format!(
+                    "`{cell}` may have a decimal or a thousands {}; save it with neither",
+                    if *mark == b',' { "comma" } else { "point" }
+                )),
+                _ => parse(&in_plain_spelling(cell)),
             }
         };
         let values = cells
@@ -178,6 +193,38 @@ impl Table {
             .enumerate()
             .map(|(row, cell)| read(cell).or_else(|cause| self.refuse_cell(row, column, &cause)));
         values.collect()
+    }
+
+    /// Which of the point and the comma may part thousands in this column.
+    fn doubtful_marks(&self, column: &[&str]) -> Vec<u8> {
+        let is_decimal = |cell: &str, mark: u8| {
+            has_only(cell, mark)
+                && !may_part_thousands(cell.as_bytes(), mark)
+                && number(cell).is_some()
+        };
+        let is_doubtful = |&[mark, other]: &[u8; 2]| {
+            let mut all_cells = self.content.rows.iter().flat_map(|row| &row.cells);
+            let is_separator = mark == b',' && self.content.is_parted_by_commas;
+            column.iter().any(|cell| has_only(cell, mark))
+                && (column.iter().any(|cell| has_only(cell, other))
+                    || !column.iter().any(|cell| is_decimal(cell, mark))
+                        && (is_separator || all_cells.any(|cell| is_decimal(cell, other))))
+        };
+        [*b",.", *b".,"].into_iter().filter(is_doubtful).map(|marks| marks[0]).collect()
+    }
+
+    /// Refuses a number in a column of measurements that stands for a missing one.
+    pub(super) fn check_for_markers(&self, column: usize) -> Result<()> {
+        let cells = self.words(column);
+        let measured = cells.iter().filter_map(|it| number(it)).filter(|it| !MARKERS.contains(it));
+        let Some(lowest) = measured.reduce(f64::min) else { return Ok(()) };
+        let is_marker = |it: f64| MARKERS.contains(&it) && lowest > -(it.abs() / 2.0).min(100.0);
+        match cells.iter().position(|cell| number(cell).is_some_and(is_marker)) {
+            Some(row) => {
+                self.refuse_cell(row, column, &format!("the value is missing (`{}`)", cells[row]))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Every row's cell in a column, as it stands.
@@ -199,6 +246,15 @@ impl Table {
     pub(super) fn path(&self) -> &Path {
         &self.path
     }
+}
+
+pub(super) fn number(cell: &str) -> Option<f64> {
+    in_plain_spelling(cell).parse().ok()
+}
+
+/// A number with both a point and a comma shows by itself which is the decimal mark.
+fn has_only(cell: &str, mark: u8) -> bool {
+    cell.bytes().filter(|byte| b".,".contains(byte)).eq([mark])
 }
 
 /// A heading without its unit in brackets.

@@ -5,9 +5,9 @@
 
 use std::path::PathBuf;
 
-use camelot_rasters::table::{Class, Vocabulary, read_times};
+use camelot_rasters::table::{Class, Vocabulary, number_of_name, read_times};
 
-use super::table::{Table, stem};
+use super::table::{Table, number, stem};
 use crate::error::{Result, refuse};
 
 const HOUR: f64 = 3600.0;
@@ -16,7 +16,7 @@ const DAY: f64 = 24.0 * HOUR;
 const TOLERANCE: f64 = 0.03;
 const TOLERANCE_OF_MONTHS: f64 = 0.1;
 
-/// Headings that are about time whatever follows them, as in `time_s` and `Date/Time (UTC)`.
+/// Words that make a heading one about time, as in `time_s` and `Date/Time (UTC)`.
 const TIME_WORDS: [&str; 14] = [
     "time",
     "date",
@@ -34,6 +34,10 @@ const TIME_WORDS: [&str; 14] = [
     "epoch",
 ];
 
+/// What may stand beside those without making it another quantity, as `lag` would.
+const QUALIFIERS: [&str; 12] =
+    ["s", "sec", "seconds", "min", "minutes", "h", "hours", "d", "days", "utc", "gmt", "local"];
+
 /// What a column says of the time.
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
@@ -43,6 +47,8 @@ enum Part {
     Month,
     /// So many seconds for each.
     Count(f64),
+    /// A time of day in the form 1330.
+    HourAndMinute,
 }
 
 /// When the rows of a table with dates or times of day begin, and how far apart they are.
@@ -54,20 +60,25 @@ pub struct Timing {
 }
 
 pub(super) fn is_heading(heading: &str) -> bool {
-    part_named(heading).is_some()
+    part_named(heading).is_some() || mentions_time(heading)
+}
+
+fn words(heading: &str) -> Vec<String> {
+    let words = stem(heading).split(|it: char| !it.is_alphabetic());
+    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+fn mentions_time(heading: &str) -> bool {
+    words(heading).iter().any(|word| TIME_WORDS.contains(&&**word))
 }
 
 fn part_named(heading: &str) -> Option<Part> {
-    let lower = stem(heading).to_lowercase();
-    let mut words = lower.split(|it: char| !it.is_alphabetic()).filter(|word| !word.is_empty());
-    let (first, second) = (words.next()?, words.next());
-    // A capital T is a temperature.
-    let is_t = stem(heading).starts_with('t') && first == "t";
-    if TIME_WORDS.contains(&first)
-        || is_t
-            && second.is_none_or(|it| ["s", "h", "d"].contains(&it))
-            && !lower.contains(char::is_numeric)
-    {
+    let (lower, words) = (stem(heading).to_lowercase(), words(heading));
+    let (first, others) = words.split_first()?;
+    // A capital T is a temperature, and t2 may be anything.
+    let is_t = stem(heading).starts_with('t') && first == "t" && !lower.contains(char::is_numeric);
+    let is_neutral = |word: &String| TIME_WORDS.contains(&&**word) || QUALIFIERS.contains(&&**word);
+    if (is_t || TIME_WORDS.contains(&&**first)) && others.iter().all(is_neutral) {
         return Some(Part::Whole);
     }
     Some(match &*lower {
@@ -76,6 +87,7 @@ fn part_named(heading: &str) -> Option<Part> {
         "month" | "months" | "mo" | "mese" | "monat" => Part::Month,
         "day" | "days" | "dy" | "doy" | "giorno" | "tag" => Part::Count(DAY),
         "hour" | "hours" | "hr" | "ora" | "ore" | "stunde" | "hora" | "heure" => Part::Count(HOUR),
+        "hhmm" => Part::HourAndMinute,
         "minute" | "minutes" | "mins" => Part::Count(60.0),
         "second" | "seconds" | "sec" | "secs" => Part::Count(1.0),
         _ => return None,
@@ -88,12 +100,24 @@ pub(super) fn columns(table: &Table) -> Vec<usize> {
 }
 
 fn part(table: &Table, column: usize) -> Option<Part> {
+    let (cells, heading) = (table.words(column), table.header().get(column));
     let is_time = |cell: &&&str| Class::of(cell.as_bytes(), Vocabulary::NONE) == Class::Time;
-    let first_cells = table.words(column).into_iter().take(9).collect::<Vec<_>>();
-    if 2 * first_cells.iter().filter(is_time).count() > first_cells.len() {
+    let first_cells = &cells[..cells.len().min(9)];
+    let is_compact_date = |cell: &&str| {
+        (cell.starts_with("19") || cell.starts_with("20")) && read_times(&[cell]).is_ok()
+    };
+    if 2 * first_cells.iter().filter(is_time).count() > first_cells.len()
+        || cells.iter().any(|cell| *cell != cells[0]) && first_cells.iter().all(is_compact_date)
+    {
         return Some(Part::Whole);
     }
-    table.header().get(column).and_then(|heading| part_named(heading))
+    // `obs_time` is a time and `travel_time` is not, which only their numbers can show.
+    let is_monotonic = || {
+        let numbers: Vec<_> = cells.iter().map_while(|cell| number(cell)).collect();
+        let is_sorted = numbers.is_sorted() || numbers.is_sorted_by(|a, b| a > b);
+        numbers.len() == cells.len() && is_sorted && numbers.first() != numbers.last()
+    };
+    part_named(heading?).or((mentions_time(heading?) && is_monotonic()).then_some(Part::Whole))
 }
 
 /// Refuses a table whose times contradict rows at equal intervals. `values` is the column to drive
@@ -136,9 +160,14 @@ pub(super) fn check_even(table: &Table, values: usize, clock: &str) -> Result<Op
 /// Every way to read the rows' times. They are in seconds if it says whether they have dates.
 fn readings(table: &Table, parts: &[(usize, Part)]) -> Result<(Vec<Vec<f64>>, Option<bool>)> {
     let (mut dates, mut counts, mut plain) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut years, mut months) = (None, None);
+    let (mut years, mut months, mut weekdays) = (None, None, None);
     for &(column, part) in parts {
-        let (written, numbers) = (read_times(&table.words(column)), numbers(table, column));
+        let cells = table.words(column);
+        let named: Option<Vec<_>> =
+            cells.iter().map(|it| number_of_name(it).map(f64::from)).collect();
+        let is_named = named.is_some();
+        let (written, numbers) =
+            (read_times(&cells), named.map_or_else(|| numbers(table, column), Ok));
         match (part, written, numbers) {
             (Part::Whole, Ok(found), numbers) => {
                 plain.extend(numbers);
@@ -148,32 +177,42 @@ fn readings(table: &Table, parts: &[(usize, Part)]) -> Result<(Vec<Vec<f64>>, Op
                     dates = found.into_iter().map(|reading| reading.seconds).collect();
                 }
             }
+            (Part::Whole | Part::Count(_), _, Ok(days)) if is_named => weekdays = Some(days),
             (Part::Whole, Err(_), Ok(numbers)) => plain.push(numbers),
             (Part::Year, _, Ok(numbers)) => years = Some(numbers),
+            // 202403 has the year too.
+            (Part::Month, _, Ok(numbers)) if numbers[0] > 1e5 => {
+                years = Some(numbers.iter().map(|it| (it / 100.0).floor()).collect());
+                months = Some(numbers.iter().map(|it| it % 100.0).collect());
+            }
             (Part::Month, _, Ok(numbers)) => months = Some(numbers),
+            (Part::HourAndMinute, _, Ok(numbers)) => counts.push((seconds_of_day(&numbers), DAY)),
             (Part::Count(unit), _, Ok(numbers)) => {
                 counts.push((
                     numbers.iter().map(|count| count * unit).collect(),
                     if unit == HOUR { DAY } else { 0.0 },
                 ));
             }
-            // A month's name beside a date, or a weekday's, adds nothing.
-            _ if !dates.is_empty() && part != Part::Whole => {}
+            // Beside a date, the name of a month or a day adds nothing, in whatever language.
+            _ if part != Part::Whole && parts.iter().any(|it| it.1 == Part::Whole) => {}
             (_, Err(row), Err(error)) => {
-                let cell = table.words(column)[row];
+                let cell = cells[row];
                 if row == 0 && Class::of(cell.as_bytes(), Vocabulary::NONE) == Class::Number {
                     return Err(error);
                 }
                 return table.refuse_cell(
                     row,
                     column,
-                    &format!("`{cell}` cannot be read as a time"),
+                    &format!("`{cell}` cannot be read as a time; write it like 2024-03-01 13:30"),
                 );
             }
             (_, Ok(_), Err(error)) => return Err(error),
         }
     }
     let has_dates = !dates.is_empty();
+    if let (Some(days), false) = (weekdays, has_dates) {
+        counts.push((unwrapped(&days, 7.0).iter().map(|day| day * DAY).collect(), 0.0));
+    }
     let is_of_day =
         !has_dates && parts.len() == 1 && parts[0].1 == Part::Whole && !counts.is_empty();
     if dates.is_empty() && (years.is_some() || months.is_some()) {
@@ -182,9 +221,7 @@ fn readings(table: &Table, parts: &[(usize, Part)]) -> Result<(Vec<Vec<f64>>, Op
     }
     let mut readings = dates.clone();
     // A column of dates may leave the hour to another, which may be in the form 1330.
-    let hours = plain.iter().map(|it| {
-        it.iter().map(|hhmm| (hhmm / 100.0).floor() * HOUR + hhmm % 100.0 * 60.0).collect()
-    });
+    let hours = plain.iter().map(|it| seconds_of_day(it));
     let summed = counts.iter().map(|count| count.0.clone()).reduce(|a, b| sum(&a, &b));
     let within_day: Vec<Vec<f64>> = summed.into_iter().chain(hours.filter(|_| has_dates)).collect();
     for addend in &within_day {
@@ -225,6 +262,10 @@ fn calendar(years: Option<&[f64]>, months: Option<&[f64]>) -> Vec<Vec<f64>> {
 
 fn numbers(table: &Table, column: usize) -> Result<Vec<f64>> {
     table.column(column, |cell| cell.parse().map_err(|_| format!("`{cell}` is not a number")))
+}
+
+fn seconds_of_day(hhmm: &[f64]) -> Vec<f64> {
+    hhmm.iter().map(|it| (it / 100.0).floor() * HOUR + it % 100.0 * 60.0).collect()
 }
 
 fn sum(one: &[f64], other: &[f64]) -> Vec<f64> {
