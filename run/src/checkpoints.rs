@@ -217,11 +217,12 @@ impl Run {
             self.checkpoints.keep_journal(journal, &mut self.simulation);
         }
         let (georef, journal) = (self.georef.clone(), self.checkpoints.journal.clone());
+        let made_up_to = self.step() - i32::from(self.due_intervention().is_some());
         Ok(Label {
             georef,
             animations,
             journal,
-            ..label(settings.unwrap_or(&self.settings), self.step())?
+            ..label(settings.unwrap_or(&self.settings), made_up_to)?
         })
     }
 

@@ -12,8 +12,10 @@ use crate::settings::Settings;
 
 /// The key under which the type of each attachment is listed.
 const STAMP_TYPES: &str = "stamp-types";
+/// The key of the last step whose interventions are made. Without it, that is the checkpoint's.
+const MADE_UP_TO: &str = "interventions-made-up-to";
 
-/// For a run that has taken so many steps, and so made the interventions up to there.
+/// For a run that has made its interventions up to that step.
 pub fn label(settings: &Settings, step: i32) -> Result<Label> {
     let mut kept = settings.for_resuming();
     kept.at.retain(|each| each.step > step);
@@ -21,6 +23,7 @@ pub fn label(settings: &Settings, step: i32) -> Result<Label> {
     let (types, attachments): (Vec<_>, _) = stamps.map(|it| (it.ty, it.bytes)).unzip();
     let mut settings = serde_json::to_value(kept)?;
     settings[STAMP_TYPES] = serde_json::to_value(types)?;
+    settings[MADE_UP_TO] = step.into();
     Ok(Label { settings, attachments, ..Label::default() })
 }
 
@@ -32,7 +35,8 @@ pub fn settings_of(checkpoint: &Checkpoint) -> Result<Settings> {
     for (values, (ty, bytes)) in stamps(&mut settings).zip(attached) {
         *values = Values { ty, bytes: Arc::new(bytes) };
     }
-    settings.at.retain(|each| each.step > checkpoint.step());
+    let made_up_to = Option::deserialize(&checkpoint.settings()[MADE_UP_TO])?;
+    settings.at.retain(|each| each.step > made_up_to.unwrap_or(checkpoint.step()));
     Ok(settings)
 }
 

@@ -214,8 +214,16 @@ impl Run {
         (self.listener)(Message::Note(Note { text, is_urgent: true }));
     }
 
+    pub(crate) fn due_intervention(&self) -> Option<&Intervention> {
+        self.settings.at.get(self.made).filter(|it| it.step <= self.step())
+    }
+
     fn make_due_interventions(&mut self) -> Result {
-        while let Some(due) = self.settings.at.get(self.made).filter(|it| it.step <= self.step()) {
+        // A run that goes on after `cpt_abort` first finishes its steering, and only then these.
+        if self.simulation.is_aborted() && self.due_intervention().is_some() {
+            self.save_last_checkpoint()?;
+        }
+        while let Some(due) = self.due_intervention() {
             self.carry_out(&due.action.clone())?;
             self.made += 1;
         }

@@ -150,6 +150,12 @@ fn a_run_that_the_model_ended_goes_on_when_a_parameter_changes() {
     unchanged.mentions(&["warning", "cpt_abort", "--set"]);
     scratch.camelot("resume e.ckpt --set last=80").succeeded().printed("0 0 0 0 ");
 
+    scratch
+        .shell("$CAMELOT run show.cpt --size 4 --checkpoint e.ckpt --at '4 set rain=5'")
+        .succeeded();
+    scratch.camelot("resume e.ckpt").succeeded();
+    scratch.camelot("resume e.ckpt --set last=80").succeeded().printed("5 5 5 5 ");
+
     // What steering does after the call must not be left out for that one step.
     let model = r#"cadef { dimension 1; state (double v); parameter (double t 0, dt 1, last 4); }
         FILE *log;
@@ -176,4 +182,32 @@ fn a_value_given_to_resume_takes_the_place_of_a_series() {
     let run = "run show.cpt --size 4 -q --steps 2 --series-every 1 --series rain=units.csv";
     scratch.camelot(&format!("{run} --checkpoint e.ckpt")).succeeded().printed("1 2 ");
     scratch.camelot("resume e.ckpt --steps 4 --set rain=7").succeeded().printed("7 7 ");
+}
+
+#[test]
+fn only_what_the_run_will_write_again_is_cut_back() {
+    let model = r#"cadef { dimension 1; state (int v); } { }
+        steering {
+          char name[16];
+          sprintf(name, "r%d.txt", step);
+          FILE *own = fopen(name, "a"), *log = fopen("log.txt", "a");
+          fprintf(own, "x"); fprintf(log, "%d", step);
+          fclose(own); fclose(log);
+          if (step == 1) cpt_save("s.ckpt");
+        }"#;
+    let scratch = with_model("cutting back", model);
+    scratch.camelot("run m.cpt --size 1 --steps 6 --out a").succeeded();
+    scratch.execute("cp", "-r a copy").succeeded();
+    fs::create_dir(scratch.path("b")).unwrap();
+    for name in ["b/r3.txt", "b/r5.txt", "b/log.txt"] {
+        scratch.write(name, "the user's ");
+    }
+    scratch.camelot("resume a/s.ckpt --out b --steps 4").succeeded();
+    let found = ["b/r3.txt", "b/r5.txt", "b/log.txt"].map(|name| scratch.read(name));
+    assert_eq!(found, ["the user's x", "the user's ", "the user's 23"]);
+
+    scratch.camelot("resume a/s.ckpt --out copy --steps 4").succeeded();
+    assert_eq!(scratch.read("copy/log.txt"), "0123");
+    scratch.camelot("resume a/s.ckpt --steps 4").succeeded();
+    assert_eq!(["a/r3.txt", "a/r5.txt"].map(|name| scratch.read(name)), ["x", "x"]);
 }

@@ -1,6 +1,8 @@
 //! What users stored with the release a896883 opens whole. That release made all the files in
 //! `samples/released`, and those named `expected` are its own results.
 
+use std::os::unix::fs::MetadataExt;
+
 use crate::harness::{REPOSITORY, Scratch};
 
 fn stored(label: &str) -> Scratch {
@@ -60,6 +62,9 @@ fn a_study_goes_on_from_its_folder() {
     scratch.camelot("run fit/best.toml").succeeded();
     std::fs::remove_file(scratch.path("fit/progress/6")).unwrap();
     let fit = "fit run.toml --vary gain=0:1 --target most=9 --evaluations 6 --out fit";
-    scratch.camelot(fit).succeeded().mentions(&["going on after 5"]);
+    let inode = || std::fs::metadata(scratch.path("fit/progress/5")).unwrap().ino();
+    let before = inode();
+    scratch.camelot(fit).succeeded();
+    assert_eq!(inode(), before, "a stored evaluation was run again");
     assert_same(&scratch, "fit/history.csv", "expected-history.csv");
 }

@@ -11,6 +11,7 @@ use carpet_lang::ir::{Model, Storage, Variable};
 use carpet_lang::source::Span;
 use serde::{Deserialize, Serialize};
 
+use super::model_files::FileProgress;
 use super::{Helm, Record};
 use crate::error::Result;
 use crate::files::Series;
@@ -29,8 +30,8 @@ pub struct Logbook {
     #[serde(default, skip_serializing)]
     pub records: Vec<(String, Record)>,
     colour_ranges: Vec<Option<[Bits; 2]>>,
-    /// Every file that the model has written or may append to, within the output folder, with its length.
-    files: Vec<(PathBuf, u64)>,
+    #[serde(flatten)]
+    files: FileProgress,
     /// The open ones, each with an `fopen` that sets its variable.
     open: OpenFiles,
     strings: Vec<(String, Vec<u8>)>,
@@ -94,7 +95,7 @@ impl Helm {
         // A file that is appended to only later must be cut back as well.
         for (_, action) in &model.actions {
             if let Action::Open { name: name @ Text::Literal(_), append: true, .. } = action {
-                self.text.files.track(self.text.name(name));
+                self.text.files.track(self.text.name(name)).map_err(crate::Error::Refused)?;
             }
         }
         self.text.flush()?;
@@ -110,7 +111,7 @@ impl Helm {
                 .iter()
                 .map(|range| range.map(|ends| ends.map(f64::to_bits)))
                 .collect(),
-            files: self.text.files.lengths(),
+            files: self.text.files.progress(),
             open: self.open_files(model),
             strings: self
                 .text
@@ -195,8 +196,8 @@ impl Simulation {
     /// Puts the files that the model prints to back as they were at its checkpoint, or without one
     /// as they were before the run.
     pub fn reopen_files(&mut self) -> Result<()> {
-        let lengths = std::mem::take(&mut self.helm.to_cut_back);
-        for name in self.helm.text.files.cut_back(lengths).map_err(crate::Error::Refused)? {
+        let progress = std::mem::take(&mut self.helm.to_cut_back);
+        for name in self.helm.text.files.cut_back(progress).map_err(crate::Error::Refused)? {
             let text = "lacks what the model printed before the checkpoint";
             self.note(format!("{} {text}", name.display()), false);
         }

@@ -60,7 +60,7 @@ pub struct Helm {
     skips_abort: bool,
     is_muted: bool,
     /// From a checkpoint: the files with their lengths, and those that were open.
-    to_cut_back: Vec<(PathBuf, u64)>,
+    to_cut_back: model_files::FileProgress,
     to_reopen: Vec<(Stream, PathBuf)>,
 }
 
@@ -115,7 +115,7 @@ impl Helm {
             before_abort: None,
             skips_abort: false,
             is_muted: false,
-            to_cut_back: Vec::new(),
+            to_cut_back: Default::default(),
             to_reopen: Vec::new(),
         }
     }
@@ -307,7 +307,7 @@ impl Simulation {
     }
 
     /// From now on, notes there each file that the model is about to append to for the first time.
-    /// Those that the same run has noted before are cut back by [`Self::reopen_files`].
+    /// Those that the same run has noted before are cut back when the model opens them again.
     pub fn keep_file_journal(&mut self, journal: FileJournal) {
         self.helm.text.files.keep_journal(journal);
     }

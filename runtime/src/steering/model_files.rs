@@ -1,11 +1,12 @@
 //! The files that a model writes: where they may lie, and how to take them back to an earlier step.
 //!
 //! A checkpoint has the length of each file that is known by then. One that is first appended to
-//! later is noted in a journal beforehand, so that it can be cut back even after a kill.
+//! later is noted in a journal beforehand. After a kill, it is cut back when the model comes to it
+//! again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -15,12 +16,23 @@ use super::text::Done;
 use crate::error::{Result, at};
 use crate::files::real_path;
 
-/// The first line of the file is `run`, and each other is a name and a length in JSON.
+/// The first line of the file is `run`, and each other is a folder, a name and a length in JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileJournal {
     pub path: PathBuf,
     /// Tells this run's journal from one that another has left there.
     pub run: String,
+}
+
+/// How far a model's files had got at a checkpoint.
+#[derive(Default, Serialize, Deserialize)]
+pub struct FileProgress {
+    /// The output folder of that time.
+    #[serde(default)]
+    folder: Option<String>,
+    /// Every file in it that the model has written or may append to.
+    #[serde(rename = "files")]
+    lengths: Vec<(PathBuf, u64)>,
 }
 
 /// A file's length, or `None` if it does not exist.
@@ -32,6 +44,8 @@ pub struct ModelFiles {
     protected: Vec<PathBuf>,
     /// Each known file by its name within the folder, with what it was before this run wrote it.
     originals: BTreeMap<PathBuf, Length>,
+    /// The same for the journal's files that the model has not come to since the run went on.
+    journalled: BTreeMap<PathBuf, Length>,
     unsynced: BTreeSet<PathBuf>,
     journal: Option<FileJournal>,
     /// Whether the journal's file has been found or made for this run.
@@ -42,6 +56,12 @@ impl FileJournal {
     /// That of a run whose checkpoint is there.
     pub fn beside(checkpoint: &Path) -> PathBuf {
         checkpoint.with_added_extension("journal")
+    }
+
+    /// A name for the folder that still holds when it is moved together with the journal.
+    fn name_of(&self, folder: &Path) -> PathBuf {
+        let (folder, own) = (real_path(folder), real_path(&self.path));
+        folder.strip_prefix(own.parent().unwrap_or(&own)).unwrap_or(&folder).into()
     }
 }
 
@@ -60,19 +80,32 @@ impl ModelFiles {
         let mut lines = text.lines();
         self.has_journal_file = lines.next() == Some(&journal.run);
         if self.has_journal_file {
+            let own_folder = journal.name_of(&self.folder);
             // A kill can cut the last line short, but then its file had not been opened.
-            for (name, length) in lines.flat_map(serde_json::from_str::<(PathBuf, Length)>) {
-                self.originals.entry(name).or_insert(length);
+            let entries = lines.flat_map(serde_json::from_str::<(PathBuf, PathBuf, Length)>);
+            for (_, name, length) in entries.filter(|entry| entry.0 == own_folder) {
+                self.journalled.entry(name).or_insert(length);
             }
         }
         self.journal = Some(journal);
     }
 
     /// Counts a file among the run's, if the model is free to write it.
-    pub fn track(&mut self, name: PathBuf) {
+    pub fn track(&mut self, name: PathBuf) -> Done {
         if !self.originals.contains_key(&name) && self.locate(&name, false).is_ok() {
-            self.originals.insert(name.clone(), self.length(&name));
+            self.adopt(&name)?;
         }
+        Ok(())
+    }
+
+    /// Takes back what an earlier try has appended to the file, and gives the length that is left.
+    fn adopt(&mut self, name: &Path) -> Done<Length> {
+        if let Some(original) = self.journalled.remove(name) {
+            self.cut(name, original)?;
+        }
+        let length = self.length(name);
+        self.originals.insert(name.into(), length);
+        Ok(length)
     }
 
     /// The file has been written since it was last synced.
@@ -85,8 +118,7 @@ impl ModelFiles {
     pub fn open(&mut self, name: &Path, append: bool) -> Done<File> {
         let path = self.path(name)?;
         if !self.originals.contains_key(name) {
-            let length = self.length(name);
-            self.originals.insert(name.into(), length);
+            let length = self.adopt(name)?;
             if append {
                 // Where the journal cannot be written, checkpoints cannot either, and they say so.
                 let _ = self.note_in_journal(name, length);
@@ -100,14 +132,15 @@ impl ModelFiles {
     }
 
     fn note_in_journal(&mut self, name: &Path, length: Length) -> io::Result<()> {
-        let Some(FileJournal { path, run }) = &self.journal else { return Ok(()) };
+        let Some(journal @ FileJournal { path, run }) = &self.journal else { return Ok(()) };
         if !self.has_journal_file {
             camelot_rasters::write_file(path, |file| file.write_all(run.as_bytes()))
                 .map_err(io::Error::other)?;
             self.has_journal_file = true;
         }
         let mut file = File::options().append(true).open(path)?;
-        file.write_all(format!("\n{}", serde_json::to_string(&(name, length))?).as_bytes())?;
+        let entry = serde_json::to_string(&(journal.name_of(&self.folder), name, length))?;
+        file.write_all(format!("\n{entry}").as_bytes())?;
         file.sync_data()
     }
 
@@ -116,8 +149,10 @@ impl ModelFiles {
     }
 
     /// How far each file has got.
-    pub fn lengths(&self) -> Vec<(PathBuf, u64)> {
-        self.originals.keys().map(|name| (name.clone(), self.length(name).unwrap_or(0))).collect()
+    pub fn progress(&self) -> FileProgress {
+        let lengths = self.originals.keys().map(|it| (it.clone(), self.length(it).unwrap_or(0)));
+        let folder = real_path(&self.folder).to_str().map(String::from);
+        FileProgress { folder, lengths: lengths.collect() }
     }
 
     /// Puts what has been written on the disk. A full quota on NFS shows only now.
@@ -132,20 +167,29 @@ impl ModelFiles {
         Ok(())
     }
 
-    /// Gives these files these lengths, and makes the others what they were before the run. Names
-    /// those that are too short.
-    pub fn cut_back(&mut self, lengths: Vec<(PathBuf, u64)>) -> Done<Vec<PathBuf>> {
-        let (mut later, mut too_short) = (std::mem::take(&mut self.originals), Vec::new());
-        for (name, length) in lengths {
-            self.cut(&name, Some(length))?;
-            if self.length(&name).unwrap_or(0) < length {
-                too_short.push(name.clone());
+    /// Takes the files back to that moment, and makes later ones what they were before the run.
+    /// Names those that lack what the model had printed by then.
+    pub fn cut_back(&mut self, progress: FileProgress) -> Done<Vec<PathBuf>> {
+        let (mut later, mut lacking) = (std::mem::take(&mut self.originals), Vec::new());
+        let own_folder = real_path(&self.folder);
+        let other_folder =
+            progress.folder.map(PathBuf::from).filter(|it| *it != own_folder && it.exists());
+        for (name, length) in progress.lengths {
+            // In another folder, a file of the same name is the run's only if it is a copy.
+            let is_copy =
+                |other: &PathBuf| start_alike(&other.join(&name), &own_folder.join(&name));
+            let is_own = other_folder.as_ref().is_none_or(is_copy);
+            if length > 0 && (!is_own || self.length(&name).unwrap_or(0) < length) {
+                lacking.push(name.clone());
             }
-            let original = later.remove(&name).unwrap_or(Some(length));
-            self.originals.insert(name, original);
+            if is_own {
+                self.cut(&name, Some(length))?;
+                let original = later.remove(&name).or(self.journalled.remove(&name));
+                self.originals.insert(name, original.unwrap_or(Some(length)));
+            }
         }
         later.into_iter().try_for_each(|(name, original)| self.cut(&name, original))?;
-        Ok(too_short)
+        Ok(lacking)
     }
 
     fn cut(&self, name: &Path, wanted: Length) -> Done {
@@ -192,4 +236,16 @@ impl ModelFiles {
             false => Ok(path),
         }
     }
+}
+
+/// Whether both files have something, and the same for as far as is looked.
+fn start_alike(one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(|path| {
+        let mut start = Vec::new();
+        if path.is_file() {
+            let _ = File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut start));
+        }
+        start
+    });
+    !one.is_empty() && !other.is_empty() && one.iter().zip(&other).all(|(a, b)| a == b)
 }
