@@ -31,7 +31,7 @@ pub use format::{is_animation, is_pattern, is_picture, is_readable};
 pub use georef::{GeoKeys, Georef, misalignment};
 pub use kind::Kind;
 pub use look::{ColourMap, Look, NAN_COLOUR, Slice};
-pub use output::{Output, check_file, is_standard_output, is_stream, write_file};
+pub use output::{Output, check_file, is_standard_output, is_stream, sidecar_names, write_file};
 pub use picture::{Animation, Progress, Scale, paint, round_up};
 pub use reader::{Reader, file_and_part, open};
 pub use sidecar::sidecars_read_by_gdal;

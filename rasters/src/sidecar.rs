@@ -57,10 +57,19 @@ fn about_position(grid: &Path) -> Vec<PathBuf> {
 
 /// For `a.tif`, those of `a.tfw` and `a.tifw` that exist.
 pub fn own_world_files(grid: &Path) -> Vec<PathBuf> {
+    world_extensions(grid).iter().filter_map(|name| replaced(grid, name)).collect()
+}
+
+pub fn world_extensions(grid: &Path) -> [String; 2] {
     let extension = grid.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let ends = [extension.chars().next(), extension.chars().last(), Some('w')];
-    let names = [ends.into_iter().flatten().collect(), format!("{extension}w")];
-    names.iter().filter_map(|name: &String| replaced(grid, name)).collect()
+    [ends.into_iter().flatten().collect(), format!("{extension}w")]
+}
+
+/// The grid's `.tab`, if that is MapInfo's and not a table of numbers.
+pub fn mapinfo(grid: &Path) -> Option<PathBuf> {
+    let is_mapinfo = |text: String| text.trim_start().to_lowercase().starts_with("!table");
+    replaced(grid, "tab").filter(|path| read(path, 64).is_ok_and(is_mapinfo))
 }
 
 pub fn prj(grid: &Path) -> Option<PathBuf> {

@@ -72,6 +72,47 @@ fn what_described_the_old_grid_goes_and_its_mode_stays() {
     assert_eq!(fs::metadata(scratch.path("out.tif")).unwrap().permissions().mode() & 0o777, 0o600);
 }
 
+#[test]
+fn a_sidecar_stays_while_another_dataset_of_its_stem_may_own_it() {
+    let scratch = with_inputs("shared sidecars");
+    let save = |flags: &str| scratch.camelot(&format!("{HOLD} {flags}")).succeeded();
+    let info = |name: &str| scratch.execute("gdalinfo", name).succeeded().stdout;
+    let translate = |line: &str| scratch.execute("gdal_translate", line).succeeded();
+    translate("-of AAIGrid metres.tif dem.txt");
+    translate("-of AAIGrid metres.tif odd.anything");
+    for name in ["dem.asc", "dem.asc", "odd.asc", "odd.asc"] {
+        save(&format!("--size 3x2 --save a={name}"));
+    }
+    assert!(info("dem.txt").contains("33N") && info("odd.anything").contains("33N"));
+
+    for (stem, world) in [("t", "t.tfw"), ("w", "w.wld")] {
+        translate(&format!("-co PROFILE=BASELINE metres.tif {stem}.tiff"));
+        fs::remove_file(scratch.path(&format!("{stem}.tiff.aux.xml"))).unwrap();
+        scratch.write(world, scratch.read("world.tfw"));
+        for _ in ["new", "replaced"] {
+            save(&format!("--load a={stem}.tiff --save b={stem}.tif"));
+        }
+        assert!(info(&format!("{stem}.tiff")).contains("Origin ="));
+    }
+
+    // A model and a picture own no sidecars, and an ASCII grid owns no `.tfw`.
+    scratch.write("own.cpt", "");
+    save("--load a=metres.tif --save a=own.asc --save a=own.png");
+    save("--load a=other_zone.tif --save a=own.asc");
+    assert!(info("own.asc").contains("32N"));
+    for (name, world) in [("j.tif", "j.wld"), ("k.png", "k.pgw"), ("own.tif", "own.tfw")] {
+        save(&format!("--size 3x2 --save a={name}"));
+        scratch.write(world, scratch.read("world.tfw"));
+        assert!(info(name).contains("Origin ="));
+        save(&format!("--size 3x2 --save a={name}"));
+        assert!(!info(name).contains("Origin ="), "{name}");
+    }
+    scratch.write("j.prj", scratch.read("own.prj"));
+    scratch.write("bare.asc", scratch.read("own.asc"));
+    save("--load a=bare.asc --save a=j.tif");
+    assert!(!scratch.path("j.prj").exists());
+}
+
 /// As on NFS, the writes succeed and the sync fails.
 #[test]
 fn a_failure_to_sync_is_an_error_and_spares_the_old_file() {

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf, is_separator};
 use tempfile::TempPath;
 
 pub(crate) use self::sidecars::Sidecars;
+pub use self::sidecars::sidecar_names;
 pub use self::streams::{is_standard_output, is_stream};
 use crate::error::{Error, Fault};
 
