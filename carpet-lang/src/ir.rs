@@ -283,6 +283,15 @@ impl Model {
         self.actions.iter().any(|(_, action)| matches!(action, Action::Abort))
     }
 
+    /// Whether it can end a run before the first step.
+    pub fn setup_calls_abort(&self) -> bool {
+        let mut aborts = false;
+        walk(&self.setup, &mut |statement| {
+            aborts |= matches!(statement, Stmt::Act(action, _) if matches!(self.actions[*action].1, Action::Abort));
+        });
+        aborts
+    }
+
     pub fn cells_print(&self) -> bool {
         let mut prints = false;
         for process in &self.processes {

@@ -1,8 +1,9 @@
-//! Refuses a run whose outputs would replace its inputs, or each other.
+//! Refuses a run whose outputs would replace its inputs, each other, or the sidecars of either.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use camelot_rasters::{is_picture, is_stream};
+use camelot_rasters::{is_picture, is_stream, sidecar_names};
 use camelot_runtime::files::{Inputs, frame_step, numbered, real_path};
 use carpet_lang::ir::Model;
 
@@ -12,8 +13,8 @@ use crate::settings::Settings;
 /// What a run reads and writes.
 pub struct RunFiles<'a> {
     pub settings: &'a Settings,
-    /// The model with which it ends.
-    pub model: &'a Model,
+    /// Those that it goes through.
+    pub models: &'a [Arc<Model>],
     pub first_step: i32,
     pub inputs: &'a [PathBuf],
     /// Those of the inputs that are loaded into substates, unless it goes on from a checkpoint.
@@ -35,6 +36,33 @@ impl RunFiles<'_> {
                 return Err(Error::Fault(format!("{} would be saved twice", other.display())));
             }
         }
+        self.check_sidecars()
+    }
+
+    fn check_sidecars(&self) -> Result {
+        let written = || self.settings.written().filter(|it| !is_stream(it));
+        let saved = || self.settings.save.iter().map(|(_, file)| file);
+        let refuse = |file: &Path, grid: &Path| {
+            let (file, grid) = (file.display(), grid.display());
+            Err(Error::Fault(format!("{file} is the name of a sidecar of {grid}; choose another")))
+        };
+        for grid in self.inputs.iter().chain(saved()) {
+            for name in sidecar_names(grid) {
+                let is_same =
+                    |it: &&PathBuf| self.may_write(it, &name) || self.may_write(&name, it);
+                if let Some(output) = written().find(is_same) {
+                    return refuse(output, grid);
+                }
+            }
+        }
+        // Saving a grid renews or removes whatever has such a name.
+        for grid in saved() {
+            for name in sidecar_names(grid) {
+                if let Some(input) = self.inputs.iter().find(|it| self.may_write(&name, it)) {
+                    return refuse(input, grid);
+                }
+            }
+        }
         Ok(())
     }
 
@@ -51,10 +79,14 @@ impl RunFiles<'_> {
     fn may_save_at(&self, step: i32) -> bool {
         let Settings { steps, every, clock, .. } = self.settings;
         let is_frame = every.is_some_and(|it| clock.is_some() || f64::from(step) % it == 0.0);
+        let is_later = step > self.first_step;
+        // A checkpoint may be that of a run that has ended already.
+        let may_abort = |model: &Arc<Model>| match is_later || self.grids.is_none() {
+            true => model.calls_abort(),
+            false => model.setup_calls_abort(),
+        };
         (self.first_step..=steps.unwrap_or(i32::MAX)).contains(&step)
-            && (Some(step) == *steps
-                || self.model.calls_abort()
-                || is_frame && step > self.first_step)
+            && (Some(step) == *steps || is_frame && is_later || self.models.iter().any(may_abort))
     }
 
     /// Whether this output is the last state of the very substate that the file holds, which is how
@@ -67,4 +99,9 @@ impl RunFiles<'_> {
         let uses = self.inputs.iter().filter(|file| is_input(file)).count();
         uses == 1 && is_input(path) && !is_picture(path) && grids.is_only_source(name, is_input)
     }
+}
+
+/// A file, and the names that its sidecars would have.
+pub fn with_sidecars(file: PathBuf) -> impl Iterator<Item = PathBuf> {
+    sidecar_names(&file).into_iter().chain([file])
 }

@@ -13,7 +13,7 @@ use carpet_lang::World;
 use carpet_lang::ir::Model;
 
 use crate::checkpoints::Checkpoints;
-use crate::clashes::RunFiles;
+use crate::clashes::{RunFiles, with_sidecars};
 use crate::context::{Context, Crew, Message};
 use crate::error::{Error, Result};
 use crate::intervention::Intervention;
@@ -267,7 +267,7 @@ impl Project {
             return Err(Error::Fault(refusal.clone()));
         }
         let (parameters, inputs) = (Parameters::read(&self.model, settings)?, self.files_read());
-        RunFiles { settings, model: last, first_step, inputs: &inputs, grids }.check()?;
+        RunFiles { settings, models: &models, first_step, inputs: &inputs, grids }.check()?;
         Ok(Plan { models, parameters, unit_refusal })
     }
 
@@ -305,7 +305,8 @@ impl Project {
         }
         let outputs = outputs(&plan.models, simulation.world(), settings, georef.as_ref())?;
         let mut checkpoints = Checkpoints::new(settings, &scheduler, &mut simulation)?;
-        simulation.protect(self.files_read().into_iter().chain(settings.written().cloned()));
+        let files = self.files_read().into_iter().chain(settings.written().cloned());
+        simulation.protect(files.flat_map(with_sidecars));
         if let Some((file, digest)) = settings.restart_file.as_ref().zip(settings.digest.clone()) {
             let journal = FileJournal { path: FileJournal::beside(file), run: digest };
             checkpoints.keep_journal(journal, &mut simulation);

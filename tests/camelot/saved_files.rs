@@ -113,6 +113,50 @@ fn a_sidecar_stays_while_another_dataset_of_its_stem_may_own_it() {
     assert!(!scratch.path("j.prj").exists());
 }
 
+#[test]
+fn no_output_takes_the_name_of_a_sidecar() {
+    let scratch = with_inputs("sidecars as outputs");
+    scratch.execute("gdal_translate", "-of AAIGrid metres.tif dem.asc").succeeded();
+    let model = "cadef { dimension 2; boundary fixed; state (float a); } { } \
+                 steering { FILE *f = fopen(\"dem.prj\", \"w\"); fprintf(f, \"lost\"); }";
+    scratch.write("writer.cpt", model);
+    let before: Vec<_> = scratch.names().into_iter().map(|it| (scratch.bytes(&it), it)).collect();
+    for (flags, grid) in [
+        ("--load a=dem.asc --report dem.prj", "dem.asc"),
+        ("--load a=world.tif --records world.tfw", "world.tif"),
+        ("--load a=metres.tif:1 --checkpoint metres.tif.msk", "metres.tif"),
+        ("--load a=metres.tif --save a=o.asc --report o.prj", "o.asc"),
+        ("--load a=metres.tif --every 2 --save a=o{step}.asc --report o2.prj", "o{step}.asc"),
+    ] {
+        let outcome = scratch.camelot(&format!("run hold.cpt --steps 4 {flags}"));
+        outcome.exited_with(1).mentions(&["sidecar", grid]);
+    }
+    scratch
+        .camelot("run writer.cpt --steps 1 --load a=dem.asc")
+        .exited_with(1)
+        .mentions(&["dem.prj"]);
+    assert!(before.iter().all(|(bytes, name)| scratch.bytes(name) == *bytes));
+    assert_eq!(scratch.names().len(), before.len());
+}
+
+#[test]
+fn the_first_step_is_a_frame_only_if_the_run_can_end_there() {
+    let scratch = with_inputs("frame 0");
+    let model = "cadef { dimension 1; state (float v); } { update(cell_v, cell_v + 1); }";
+    scratch.write("late.cpt", format!("{model} steering {{ cpt_abort(); }}"));
+    scratch.write(
+        "early.cpt",
+        format!("{model} setup {{ if (region_max(All, v) > 0) cpt_abort(); }}"),
+    );
+    scratch.write("v0.csv", "1,2\n");
+    let flags = "--load v=v0.csv --every 2 --save v=v{step}.csv";
+    for run in ["early.cpt", "late.cpt --steps 0"] {
+        scratch.camelot(&format!("run {run} {flags}")).exited_with(1).mentions(&["would be lost"]);
+    }
+    scratch.camelot(&format!("run late.cpt {flags}")).succeeded();
+    assert_eq!([scratch.read("v0.csv"), scratch.read("v1.csv")], ["1,2\n", "2.0,3.0\n"]);
+}
+
 /// As on NFS, the writes succeed and the sync fails.
 #[test]
 fn a_failure_to_sync_is_an_error_and_spares_the_old_file() {
