@@ -63,7 +63,7 @@ impl Document {
     }
 
     /// The rule that saving takes from the editor, applied or not. Mostly it is the run's last.
-    pub fn edited(&self) -> Option<Edited> {
+    pub fn edited(&self) -> Edited {
         let (first, on_disk) = self.run_file_on_disk();
         let start = (Edited::Start, Some(self.first_text()), Some(first));
         let rules = self.log().iter().enumerate().filter_map(|(index, each)| match &each.action {
@@ -78,10 +78,10 @@ impl Document {
         let all: Vec<_> = [start].into_iter().chain(rules).collect();
         let (last, text, named) = all[all.len() - 1];
         let is_own = |file: &PathBuf| real_path(file) == real_path(&self.model);
+        // The entry that named the editor's file may have been undone or removed.
         match all.iter().rfind(|each| each.2.is_some_and(is_own)) {
-            _ if text == Some(&self.text) || named.is_none() => Some(last),
-            Some(following) => Some(following.0),
-            None => (self.text != self.saved.0).then_some(last),
+            Some(following) if text != Some(&self.text) && named.is_some() => following.0,
+            _ => last,
         }
     }
 

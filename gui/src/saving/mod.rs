@@ -109,7 +109,7 @@ impl Document {
     fn save_text(
         &mut self,
         run_file: Option<&Path>,
-        edited: Option<Edited>,
+        edited: Edited,
         warnings: &mut Vec<String>,
     ) -> Result {
         let is_edited = self.text != self.saved.0;
@@ -120,7 +120,7 @@ impl Document {
             let version = keep_version(run_file, &self.model, &sources)?;
             if self.origin != Origin::Checkpoint {
                 self.model = version;
-            } else if !matches!(edited, Some(Edited::Rule(_))) {
+            } else if !matches!(edited, Edited::Rule(_)) {
                 warnings.push(format!(
                     "A checkpoint keeps its own rule until you apply another. The edit is in {}",
                     version.display()
@@ -147,10 +147,10 @@ impl Document {
         path: &Path,
         found: Option<RunFile>,
         is_in_place: bool,
-        edited: Option<Edited>,
+        edited: Edited,
         warnings: &mut Vec<String>,
     ) -> Result<bool> {
-        let (model, ours, left_out) = self.as_run_file(path, edited)?;
+        let (model, ours, left_out) = self.as_run_file(path, Some(edited))?;
         let (mut named, mut merged) = (model.clone(), ours.clone());
         if let Some(theirs) = &found
             && is_in_place

@@ -31,7 +31,7 @@ impl Session {
         let history = Some((self.launch.text.clone(), log.clone()));
         let edited = Document { history, ..self.whole() }.edited();
         let model = self.editor_model().cloned();
-        if let (Some(Edited::Rule(index)), Some(model)) = (edited, &model)
+        if let (Edited::Rule(index), Some(model)) = (edited, &model)
             && let Action::Rule { sources, .. } = &mut log[index].action
         {
             *sources = sources_of(model);
@@ -39,7 +39,7 @@ impl Session {
         self.restarts += 1;
         let (mut launch, mut left_out) =
             (Launch { id: self.restarts, ..self.launch.clone() }, vec![]);
-        if begins_with_text || !matches!(edited, Some(Edited::Rule(_))) {
+        if begins_with_text || !matches!(edited, Edited::Rule(_)) {
             (launch.text, launch.includes) = (self.document.text.clone(), Vec::new());
         }
         if let Some(model) = model

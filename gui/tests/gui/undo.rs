@@ -78,3 +78,21 @@ fn quick_undos_take_a_change_each_and_can_all_be_redone() {
     assert_steered(&mut desk);
     assert!(!desk.shows("30 set p="));
 }
+
+#[test]
+fn the_run_file_names_the_editors_model_after_its_rule_is_undone() {
+    let mut desk = Desk::running(COUNTER, "size = '9x9'\nsteps = 6");
+    for (step, gain) in [("2", "+ 10"), ("4", "+ 100")] {
+        desk.enter("Step", step);
+        desk.apply(&COUNTER.replace("+ p", gain));
+    }
+    desk.save_as("b");
+    assert_eq!(desk.result_of("b.toml"), 222.0);
+    desk.click("Steer");
+    for (button, expected) in [("Undo", 402.0), ("Undo", 600.0), ("Redo", 402.0), ("Redo", 222.0)] {
+        desk.click(button);
+        desk.save();
+        assert_eq!(desk.result_of("b.toml"), expected, "{}", desk.read("b.toml"));
+        assert_eq!(desk.read("b.toml").contains("versions"), expected != 600.0);
+    }
+}
