@@ -16,7 +16,23 @@ const EARTH_RADIUS: f64 = 6_378_137.0;
 /// Mercator maps of the whole world, in lower case and without punctuation.
 const WORLD_MERCATORS: [&str; 4] =
     ["pseudomercator", "webmercator", "worldmercator", "googlemapsglobalmercator"];
-const MOST_STRETCH: f64 = 1.01;
+const MOST_MERCATOR_STRETCH: f64 = 1.01;
+/// The systems of whole continents reach 1.08 at the corners of their areas of use.
+const MOST_STRETCH: f64 = 1.1;
+/// Parts of the names of the projections that are made for one region. Without GDAL they are trusted.
+const REGIONAL: [&str; 9] = [
+    "transversemercator",
+    "gausskruger",
+    "oblique",
+    "conic",
+    "albers",
+    "stereographic",
+    "azimuthal",
+    "cassini",
+    "krovak",
+];
+/// In metres, the distance over which a scale is measured.
+const BASELINE: f64 = 100.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Crs<'a> {
@@ -29,6 +45,14 @@ pub(crate) enum Unit {
     Degrees,
     /// So many metres long.
     Length(f64),
+}
+
+/// How much larger a cell is on the map than on the ground.
+struct Stretch {
+    factor: f64,
+    way: &'static str,
+    /// The longitude and the latitude, in degrees.
+    place: [f64; 2],
 }
 
 impl Georef {
@@ -70,18 +94,18 @@ impl Georef {
                      `gdalwarp -t_srs EPSG:CODE -r bilinear IN OUT`, and convert its heights too"
                 ))
             }
-            Ok(Unit::Length(_)) => {
-                let (name, stretch) = (letters(&crs.to_string()), (y / EARTH_RADIUS).cosh());
-                let is_mercator = WORLD_MERCATORS.iter().any(|known| name.contains(known));
-                let [longitude, latitude] = [(x / EARTH_RADIUS).to_degrees(), y];
-                (is_mercator && stretch > MOST_STRETCH).then(|| {
-                    format!(
-                        "{crs} makes its cells {stretch:.2} times as long as they are on the \
+            Ok(Unit::Length(_)) => match crs.stretch([x, y]) {
+                Err(Fault(cause)) => Some(cause),
+                Ok(stretch) => {
+                    stretch.map(|Stretch { factor, way, place: [longitude, latitude] }| {
+                        format!(
+                            "{crs} makes its cells {factor:.2} times as {way} as they are on the \
                          ground. Reproject it, as with `gdalwarp {}`",
-                        warp(longitude, latitude)
-                    )
-                })
-            }
+                            warp(longitude, latitude)
+                        )
+                    })
+                }
+            },
         }
     }
 
@@ -120,6 +144,44 @@ impl<'a> Crs<'a> {
             return Ok(unit);
         }
         Ok(unit_of(&self.wkt()?))
+    }
+
+    /// That of a system in metres at this point, if it is too far from 1.
+    fn stretch(self, [x, y]: [f64; 2]) -> Result<Option<Stretch>> {
+        let name = letters(&self.to_string());
+        if WORLD_MERCATORS.iter().any(|known| name.contains(known)) {
+            let place = [x / EARTH_RADIUS, (y / EARTH_RADIUS).sinh().atan()].map(f64::to_degrees);
+            let factor = (y / EARTH_RADIUS).cosh();
+            return Ok((factor > MOST_MERCATOR_STRETCH).then_some(Stretch {
+                factor,
+                way: "long",
+                place,
+            }));
+        }
+        // Custom keys in metres load without GDAL, and a site's own grid has no projection.
+        let Ok(wkt) = self.wkt() else { return Ok(None) };
+        let Some(method) = method(&wkt) else { return Ok(None) };
+        let is_true = |factor: f64| (1.0 / MOST_STRETCH..=MOST_STRETCH).contains(&factor);
+        if ["transversemercator", "gausskruger"].contains(&&*method) {
+            let from_meridian = x - parameter(&wkt, "falseeasting").unwrap_or(0.0);
+            let on_meridian = parameter(&wkt, "scalefactor").unwrap_or(1.0);
+            if is_true(on_meridian * (from_meridian / EARTH_RADIUS).cosh()) {
+                return Ok(None);
+            }
+        }
+        let reference =
+            match SpatialReference::parse(&wkt, &format!("checking the scale of {self}")) {
+                Err(_) if REGIONAL.iter().any(|known| method.contains(known)) => return Ok(None),
+                reference => reference?,
+            };
+        let Some((place, centre)) = reference.locate([x, y]) else { return Ok(None) };
+        let ends = [("wide", [x + BASELINE, y]), ("long", [x, y + BASELINE])];
+        Ok(ends.into_iter().find_map(|(way, end)| {
+            let end = reference.locate(end)?.1;
+            let squares = (0..3).map(|axis| (end[axis] - centre[axis]).powi(2));
+            let factor = BASELINE / squares.sum::<f64>().sqrt();
+            (!is_true(factor)).then(|| Stretch { factor, way, place: place.map(f64::to_degrees) })
+        }))
     }
 
     /// Whether both give the corners of this map the same coordinates.
@@ -189,6 +251,22 @@ fn projection(wkt: &str) -> (String, Vec<String>) {
     let mut numbers: Vec<_> = numbers.map(|number| format!("{number:.8e}")).collect();
     numbers.sort();
     (method.chars().take(6).collect(), numbers)
+}
+
+/// The name of the projection, in lower case and without punctuation.
+fn method(wkt: &str) -> Option<String> {
+    let projected = &wkt[wkt.find("PROJCS[").or(wkt.find("PROJCRS["))?..];
+    let after = projected.split_once("PROJECTION[\"").or(projected.split_once("METHOD[\""))?.1;
+    after.split('"').next().map(letters)
+}
+
+/// The first parameter whose name starts with these letters.
+fn parameter(wkt: &str, name: &str) -> Option<f64> {
+    wkt.split("PARAMETER[\"").skip(1).find_map(|node| {
+        let (own, rest) = node.split_once('"')?;
+        let number = rest.split([',', ']']).nth(1)?.trim().parse().ok();
+        number.filter(|_| letters(own).starts_with(name))
+    })
 }
 
 fn vertical_part(wkt: &str) -> Option<usize> {

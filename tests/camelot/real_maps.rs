@@ -97,6 +97,67 @@ fn a_model_in_metres_refuses_a_map_in_any_other_unit() {
     assert_eq!(scratch.discharge("feet.tif"), expected);
 }
 
+/// The factors are those of the formulas for a sphere, such as 1 / cos 46° and cos 30° / cos 46°.
+#[test]
+fn a_projection_that_stretches_the_cells_is_refused() {
+    let scratch = with_grid("stretch");
+    let model =
+        "cadef { dimension 2; boundary fixed; state (double a); } { update(cell_a, CellWidth); }";
+    scratch.write("m.cpt", model);
+    let run = "run m.cpt --steps 0 --backend interpreter --load a=map.tif";
+    let make = |system: &str, [x, y]: [f64; 2]| {
+        let corners = format!("{x} {} {} {y}", y + 0.002, x + 0.003);
+        scratch.gdal(&format!("gdal_translate -a_srs EPSG:4326 -a_ullr {corners} grid.asc ll.tif"));
+        scratch.gdal(&format!("gdalwarp -overwrite -t_srs {system} ll.tif map.tif"));
+    };
+    for (system, place, cause) in [
+        ("EPSG:3413", [13.0, 30.0], "1.29 times as wide"),
+        ("ESRI:54008", [90.0, 30.0], "0.79 times as long"),
+        ("EPSG:32633", [50.0, 0.0], "1.22 times as wide"),
+        ("EPSG:6933", [13.0, 46.0], "1.25 times as wide"),
+        ("EPSG:4087", [13.0, 46.0], "1.44 times as wide"),
+    ] {
+        make(system, place);
+        scratch.camelot(run).exited_with(1).mentions(&[cause, "-t_srs EPSG:326"]);
+    }
+    scratch.without_gdal(run).exited_with(1).mentions(&["needs GDAL"]);
+    for (code, place) in [
+        (3035, [-35.0, 25.0]),
+        (5070, [-81.0, 24.5]),
+        (3005, [-139.0, 60.0]),
+        (3400, [-120.0, 49.0]),
+        (27700, [-8.6, 57.8]),
+        (2154, [9.2, 41.4]),
+        (27572, [2.0, 47.0]),
+        (3413, [-44.0, 60.0]),
+        (3413, [0.0, 89.9]),
+        (32633, [5.0, 60.0]),
+    ] {
+        make(&format!("EPSG:{code}"), place);
+        scratch.camelot(run).succeeded();
+        scratch.without_gdal(run).succeeded();
+    }
+}
+
+#[test]
+fn heights_in_parts_of_a_metre_are_refused_but_rates_are_not() {
+    let scratch = with_grid("small units");
+    let model =
+        "cadef { dimension 2; boundary fixed; state (double a); } { update(cell_a, CellWidth); }";
+    scratch.write("m.cpt", model);
+    let run = |unit: &str| {
+        let band =
+            format!(r#"<PAMRasterBand band="1"><UnitType>{unit}</UnitType></PAMRasterBand>"#);
+        scratch.write("grid.asc.aux.xml", format!("<PAMDataset>{band}</PAMDataset>"));
+        scratch.gdal("gdal_translate grid.asc map.tif");
+        scratch.camelot("run m.cpt --steps 0 --backend interpreter --load a=map.tif")
+    };
+    for (unit, scale) in [("cm", "0 0.01`"), ("mm", "0 0.001`"), ("Centimeters", "0 0.01`")] {
+        run(unit).exited_with(1).mentions(&[&format!("values are in {unit}"), scale]);
+    }
+    run("mm/h").succeeded();
+}
+
 #[test]
 fn a_later_rule_in_metres_is_refused_before_the_first_step() {
     let scratch = with_inputs("later rule");

@@ -67,6 +67,10 @@ functions! {
     import_proj = OSRImportFromProj4(Handle, *const c_char) -> c_int;
     export_wkt = OSRExportToWkt(Handle, *mut *mut c_char) -> c_int;
     set_axis_order = OSRSetAxisMappingStrategy(Handle, c_int);
+    clone_geographic = OSRCloneGeogCS(Handle) -> Handle;
+    semi_major = OSRGetSemiMajor(Handle, *mut c_int) -> f64;
+    semi_minor = OSRGetSemiMinor(Handle, *mut c_int) -> f64;
+    angular_unit = OSRGetAngularUnits(Handle, *mut *mut c_char) -> f64;
     is_same = OSRIsSame(Handle, Handle) -> c_int;
     new_transformation = OCTNewCoordinateTransformation(Handle, Handle) -> Handle;
     destroy_transformation = OCTDestroyCoordinateTransformation(Handle);

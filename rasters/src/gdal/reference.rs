@@ -69,6 +69,25 @@ impl SpatialReference {
             has_moved.then_some([x, y])
         })
     }
+
+    /// The longitude and latitude of a point in radians, and its place in space in metres. Both
+    /// are on the system's own ellipsoid, which need not be the earth's.
+    pub fn locate(&self, point: [f64; 2]) -> Option<([f64; 2], [f64; 3])> {
+        let gdal = self.gdal;
+        // SAFETY: the handle is live, the clone is checked and then owned, and the results that
+        // are not wanted may be null.
+        let (geographic, radians, [major, minor]) = gdal.quietly(|| unsafe {
+            let handle = Some((gdal.clone_geographic)(self.handle)).filter(|it| !it.is_null())?;
+            (gdal.set_axis_order)(handle, TRADITIONAL_AXIS_ORDER);
+            let radians = (gdal.angular_unit)(handle, null_mut());
+            let radii = [gdal.semi_major, gdal.semi_minor].map(|it| it(handle, null_mut()));
+            Some((SpatialReference { gdal, handle }, radians, radii))
+        })?;
+        let [longitude, latitude] = self.transform(point, &geographic)?.map(|it| it * radians);
+        let reduced = (minor * latitude.sin()).atan2(major * latitude.cos());
+        let (from_axis, z) = (major * reduced.cos(), minor * reduced.sin());
+        Some(([longitude, latitude], [from_axis * longitude.cos(), from_axis * longitude.sin(), z]))
+    }
 }
 
 impl Drop for SpatialReference {

@@ -89,10 +89,9 @@ impl Inputs {
         of_cells.or_else(|| {
             self.0.iter().find_map(|input| {
                 let unit = input.reader.header().unit()?;
-                let is_feet =
-                    ["ft", "foot", "feet"].iter().any(|it| unit.to_lowercase().contains(it));
-                let cure = "Convert them, as with `gdal_translate -ot Float32 -scale 0 1 0 0.3048`";
-                is_feet.then(|| (&*input.path, format!("its values are in {unit}. {cure}")))
+                let cure = format!("gdal_translate -ot Float32 -scale 0 1 0 {}", metres_in(&unit)?);
+                let cause = format!("its values are in {unit}. Convert them, as with `{cure}`");
+                Some((&*input.path, cause))
             })
         })
     }
@@ -121,6 +120,19 @@ impl Inputs {
             world.loaded[input.layer.substate] = true;
         }
         Ok(())
+    }
+}
+
+/// The length of a unit of heights other than the metre.
+fn metres_in(unit: &str) -> Option<f64> {
+    let unit = unit.trim().to_lowercase().replace("meter", "metre").replace("metres", "metre");
+    match unit.as_str() {
+        "mm" | "millimetre" => Some(0.001),
+        "cm" | "centimetre" => Some(0.01),
+        "dm" | "decimetre" => Some(0.1),
+        "km" | "kilometre" => Some(1000.0),
+        "in" | "inch" | "inches" => Some(0.0254),
+        _ => ["ft", "foot", "feet"].iter().any(|it| unit.contains(it)).then_some(0.3048),
     }
 }
 
