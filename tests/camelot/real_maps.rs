@@ -140,7 +140,7 @@ fn a_projection_that_stretches_the_cells_is_refused() {
 }
 
 #[test]
-fn heights_in_parts_of_a_metre_are_refused_but_rates_are_not() {
+fn heights_in_parts_of_a_metre_are_refused_but_rain_is_not() {
     let scratch = with_grid("small units");
     let model =
         "cadef { dimension 2; boundary fixed; state (double a); } { update(cell_a, CellWidth); }";
@@ -152,10 +152,11 @@ fn heights_in_parts_of_a_metre_are_refused_but_rates_are_not() {
         scratch.gdal("gdal_translate grid.asc map.tif");
         scratch.camelot("run m.cpt --steps 0 --backend interpreter --load a=map.tif")
     };
-    for (unit, scale) in [("cm", "0 0.01`"), ("mm", "0 0.001`"), ("Centimeters", "0 0.01`")] {
+    for (unit, scale) in [("cm", "0 0.01`"), ("dm", "0 0.1`"), ("Centimeters", "0 0.01`")] {
         run(unit).exited_with(1).mentions(&[&format!("values are in {unit}"), scale]);
     }
-    run("mm/h").succeeded();
+    run("mm").succeeded();
+    run("cm/h").succeeded();
 }
 
 #[test]

@@ -123,15 +123,13 @@ impl Inputs {
     }
 }
 
-/// The length of a unit of heights other than the metre.
+/// The length of a unit of heights other than the metre. Millimetres and inches measure rain.
 fn metres_in(unit: &str) -> Option<f64> {
     let unit = unit.trim().to_lowercase().replace("meter", "metre").replace("metres", "metre");
     match unit.as_str() {
-        "mm" | "millimetre" => Some(0.001),
         "cm" | "centimetre" => Some(0.01),
         "dm" | "decimetre" => Some(0.1),
         "km" | "kilometre" => Some(1000.0),
-        "in" | "inch" | "inches" => Some(0.0254),
         _ => ["ft", "foot", "feet"].iter().any(|it| unit.contains(it)).then_some(0.3048),
     }
 }
