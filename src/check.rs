@@ -3,9 +3,10 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use camelot_codegen::{Note, Target, Technique, Vectors};
 use camelot_run::{Project, Result, Settings};
+use carpet_lang::World;
 use carpet_lang::ir::Model;
-use carpet_lang::{Note, Target, Technique, Vectors, World};
 use clap::ValueEnum;
 
 use crate::messages::{context, print};
@@ -44,11 +45,11 @@ pub fn check(arguments: &Arguments) -> Result {
     let vectors = arguments.vectors.unwrap_or_else(camelot_runtime::widest_vectors);
     let (target, world) =
         (Target { vectors, without: arguments.without.clone() }, World::new(&model, [1; 3]));
-    let compiled = carpet_lang::compile(
+    let compiled = camelot_codegen::compile(
         &model,
         &world,
         &target,
-        Some(&carpet_lang::likely_ranges(&model, &world)),
+        Some(&camelot_codegen::likely_ranges(&model, &world)),
     );
     match arguments.emit {
         Some(Form::Ir) => print(&compiled.listing)?,

@@ -41,7 +41,7 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     let (model, size, scheduler) = (run.simulation().model().clone(), run.size(), run.scheduler());
     let described = scheduler
         .inspect(0, |manager, outlook| (choice(manager, outlook), curve(manager, model.dimension)));
-    let (Some((choice, curve)), Some(predicted)) = (described, scheduler.chronicle().predicted)
+    let (Some((choice, curve)), Some(predicted)) = (described, scheduler.event_log().predicted)
     else {
         return print("there are no steps to take\n");
     };

@@ -43,14 +43,14 @@ pub fn simulate(arguments: &Arguments) -> Result {
     let too_small = || fault("the nodes that are up cannot hold the grid");
     let chosen = first.ok_or_else(too_small)?.slabs.len();
     let ideal = grid.with_foresight().ok_or_else(too_small)?;
-    let (managed, chronicle) = grid.run(true).ok_or_else(too_small)?;
+    let (managed, event_log) = grid.run(true).ok_or_else(too_small)?;
     let equal = grid.run(false).ok_or_else(too_small)?.0;
     let times = [("knowing the future", ideal), ("the manager", managed), ("equal shares", equal)];
     let rows = times.map(|(name, seconds)| {
         vec![name.into(), duration(seconds), format!("{:.3}", seconds / ideal)]
     });
     let events = [Kind::Rebalance, Kind::Grow, Kind::Shrink, Kind::Failure].map(|kind| {
-        count(chronicle.events.iter().filter(|event| event.kind == kind).count(), &kind.to_string())
+        count(event_log.events.iter().filter(|event| event.kind == kind).count(), &kind.to_string())
     });
     let changes = grid.changes.iter().filter(|change| change.seconds < managed).count();
     print(&format!(
@@ -65,6 +65,6 @@ pub fn simulate(arguments: &Arguments) -> Result {
     let seconds =
         json!({ "planning": planning, "stepping": managed, "foresight": ideal, "equal": equal });
     let mut report = json!({ "steps": grid.steps, "seconds": seconds, "records": {} });
-    add_scheduling(&mut report, &chronicle, grid.rules);
+    add_scheduling(&mut report, &event_log, grid.rules);
     Ok(camelot_rasters::write_file(path, |file| Ok(serde_json::to_writer_pretty(file, &report)?))?)
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use camelot_run::words::{count, duration};
 use camelot_run::{Error, Result, Settings};
-use camelot_study::{Design, MapRequest, Sweep, Swept, Varied, coverage};
+use camelot_study::{Design, MapRequest, ParameterSweep, Swept, Varied, coverage};
 
 use crate::chart::{self, Line, Panel, Style};
 use crate::messages::{print, warn, wrote};
@@ -65,7 +65,8 @@ pub fn sweep(arguments: Arguments) -> Result {
         project.settings.map_paths(Path::to_owned, |it| member.numbered(it).unwrap_or(it.into()));
         return crate::run::carry_out(member.alone(&project), &common.slurm, None);
     }
-    let sweep = Sweep { design, table, maps: [arguments.probability, arguments.mean].concat() };
+    let sweep =
+        ParameterSweep { design, table, maps: [arguments.probability, arguments.mean].concat() };
     let (study, bar) = common.study(project, "sweep", ("member", total))?;
     if common.slurm.is_asked_for() {
         return common.slurm.submit_study(&sweep.check(&study)?);

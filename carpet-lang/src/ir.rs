@@ -229,6 +229,20 @@ impl Input {
 }
 
 impl Model {
+    /// The current elements of an array that cells only read.
+    pub fn elements<'a>(&'a self, variable: VariableId, shared: &'a [Bits]) -> &'a [Bits] {
+        let variable = &self.variables[variable];
+        if variable.storage == Storage::Constant {
+            &variable.initial
+        } else {
+            &shared[variable.slots()]
+        }
+    }
+
+    pub fn routines(&self, is_init: bool) -> &[Routine] {
+        if is_init { self.init.as_slice() } else { &self.processes }
+    }
+
     pub fn substate(&self, name: &str) -> Option<usize> {
         self.substates.iter().position(|substate| substate.name == name)
     }

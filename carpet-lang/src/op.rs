@@ -145,7 +145,7 @@ impl Op {
     }
 
     /// The operator or function, as listings and kernels spell it.
-    pub(crate) fn name(self) -> String {
+    pub fn name(self) -> String {
         match self {
             Op::Libm(function) => libm::FUNCTIONS[function as usize].name.into(),
             Op::Logic(table) => format!("logic_{table:02x}"),

@@ -162,7 +162,7 @@ impl Ty {
         }
     }
 
-    pub(crate) fn rust_name(self) -> &'static str {
+    pub fn rust_name(self) -> &'static str {
         ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64"][self as usize]
     }
 }

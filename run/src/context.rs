@@ -21,7 +21,7 @@ pub struct Context {
     /// In place of those that the settings name.
     pub nodes: Option<Nodes>,
     /// Those of an earlier run with the same flags for nodes and speed.
-    pub crew: Option<Crew>,
+    pub warm_cluster: Option<WarmCluster>,
     /// Whether to refuse a run that nothing would end.
     pub needs_end: bool,
     /// Whether somebody is watching it, who will ask for each file. Then the outputs and the
@@ -40,7 +40,7 @@ pub enum Message<'a> {
 }
 
 /// Running nodes with their kernels and inputs, which save the next run its start.
-pub struct Crew {
+pub struct WarmCluster {
     pub(crate) scheduler: Scheduler,
     pub(crate) simulation: Simulation,
     /// After the settings that it was loaded by.
@@ -55,7 +55,7 @@ impl Default for Context {
             executable: None,
             job: None,
             nodes: None,
-            crew: None,
+            warm_cluster: None,
             needs_end: false,
             is_watched: false,
         }

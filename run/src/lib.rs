@@ -44,7 +44,7 @@ mod world;
 
 pub use carpet_lang::ir::MapUnit;
 pub use carpet_lang::limits::STACK;
-pub use context::{Context, Crew, Message};
+pub use context::{Context, Message, WarmCluster};
 pub use error::{Error, Result};
 pub use intervention::{Action, Intervention, Pattern, Values};
 pub use label::settings_of;

@@ -8,7 +8,7 @@ use carpet_lang::World;
 use carpet_lang::action::Autonomic;
 use carpet_lang::ir::Model;
 
-use crate::context::{Context, Crew, Message};
+use crate::context::{Context, Message, WarmCluster};
 use crate::error::{Error, Result};
 use crate::settings::Settings;
 
@@ -18,12 +18,16 @@ pub fn launch(
     context: &mut Context,
     (model, world): (Arc<Model>, World),
     step: i32,
-) -> Result<Crew> {
-    let mut crew = match context.crew.take().filter(|it| it.simulation.world().size == world.size) {
-        Some(mut crew) => {
-            crew.scheduler.begin_again(step, settings.steps);
-            crew.simulation.reset(model, world, options(settings).out)?;
-            crew
+) -> Result<WarmCluster> {
+    let mut warm_cluster = match context
+        .warm_cluster
+        .take()
+        .filter(|it| it.simulation.world().size == world.size)
+    {
+        Some(mut warm_cluster) => {
+            warm_cluster.scheduler.begin_again(step, settings.steps);
+            warm_cluster.simulation.reset(model, world, options(settings).out)?;
+            warm_cluster
         }
         None => {
             let (listener, mut request) = (context.listener.clone(), request(settings, &model)?);
@@ -36,11 +40,15 @@ pub fn launch(
             }
             let (scheduler, simulation) =
                 Scheduler::launch(request, (model, world, options(settings)), step)?;
-            Crew { scheduler, simulation, inputs: None }
+            WarmCluster { scheduler, simulation, inputs: None }
         }
     };
-    context.console.take().into_iter().for_each(|console| crew.simulation.print_to(console));
-    Ok(crew)
+    context
+        .console
+        .take()
+        .into_iter()
+        .for_each(|console| warm_cluster.simulation.print_to(console));
+    Ok(warm_cluster)
 }
 
 /// What the settings ask of the scheduler.

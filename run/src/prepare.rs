@@ -14,7 +14,7 @@ use carpet_lang::ir::Model;
 
 use crate::checkpoints::Checkpoints;
 use crate::clashes::{RunFiles, with_sidecars};
-use crate::context::{Context, Crew, Message};
+use crate::context::{Context, Message, WarmCluster};
 use crate::error::{Error, Result};
 use crate::intervention::Intervention;
 use crate::label::settings_of;
@@ -159,9 +159,10 @@ impl Project {
     fn load(mut self, context: &mut Context, began: Instant) -> Result<Run> {
         let inputs = Inputs::open(&self.model, &self.settings.load)?;
         let (world, georef) = world(&self.model, &self.path, &self.settings, &inputs)?;
-        let (is_reused, plan) = (context.crew.is_some(), self.plan(0, Some(&inputs), context)?);
-        let crew = launch(&self.settings, context, (self.model.clone(), world), 0)?;
-        let mut run = self.equip(crew, &plan, georef, (context, began))?;
+        let (is_reused, plan) =
+            (context.warm_cluster.is_some(), self.plan(0, Some(&inputs), context)?);
+        let warm_cluster = launch(&self.settings, context, (self.model.clone(), world), 0)?;
+        let mut run = self.equip(warm_cluster, &plan, georef, (context, began))?;
         plan.parameters.apply(&mut run.simulation)?;
         run.unit_refusal = plan.unit_refusal;
         let Settings { load, domain, nodata, .. } = &run.settings;
@@ -215,10 +216,10 @@ impl Project {
         let (world, georef) = (checkpoint.world().clone(), checkpoint.georef().cloned());
         let animations = checkpoint.animations().to_vec();
         let journal = checkpoint.file_journal().cloned();
-        let mut crew = launch(&self.settings, context, (self.model.clone(), world), step)?;
-        checkpoint.restore(&mut crew.simulation)?;
+        let mut warm_cluster = launch(&self.settings, context, (self.model.clone(), world), step)?;
+        checkpoint.restore(&mut warm_cluster.simulation)?;
         let is_restart = self.settings.restart_file.as_ref() == Some(&self.path);
-        let mut run = self.equip(crew, &plan, georef, (context, began))?;
+        let mut run = self.equip(warm_cluster, &plan, georef, (context, began))?;
         if let Some(journal) = journal {
             run.checkpoints.keep_journal(journal, &mut run.simulation);
         }
@@ -294,7 +295,7 @@ impl Project {
     /// Makes the outputs and the checkpoints ready.
     fn equip(
         self,
-        Crew { scheduler, mut simulation, inputs: preloaded }: Crew,
+        WarmCluster { scheduler, mut simulation, inputs: preloaded }: WarmCluster,
         plan: &Plan,
         georef: Option<Georef>,
         (context, began): (&Context, Instant),

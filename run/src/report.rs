@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use camelot_runtime::files::{Layer, numbered};
 use camelot_runtime::{Record, Simulation, Statistics};
-use camelot_scheduler::{Chronicle, Rules, Transport};
+use camelot_scheduler::{EventLog, Rules, Transport};
 use carpet_lang::ir::Model;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -101,7 +101,7 @@ impl Run {
             }
             (name, figures)
         });
-        let (chronicle, transport) = (scheduler.chronicle(), simulation.cluster().is_in_process());
+        let (event_log, transport) = (scheduler.event_log(), simulation.cluster().is_in_process());
         let transport = if transport { Transport::Threads } else { Transport::Mpi };
         let (model, world, timing) = (simulation.model(), simulation.world(), simulation.timing());
         let parameters = model.parameters().map(|parameter| {
@@ -131,9 +131,9 @@ impl Run {
             "schedule": simulation.schedule(),
             "settings": settings.given()?,
             "digests": digests.and_then(|digests| digests.join().ok()),
-            "seconds": { "compile": timing.compiling, "probes": chronicle.probing, "stepping": timing.stepping, "total": began.elapsed().as_secs_f64() },
+            "seconds": { "compile": timing.compiling, "probes": event_log.probing, "stepping": timing.stepping, "total": began.elapsed().as_secs_f64() },
         });
-        add_scheduling(&mut head, &chronicle, scheduler.rules());
+        add_scheduling(&mut head, &event_log, scheduler.rules());
         let records = model
             .series
             .iter()
@@ -197,15 +197,15 @@ pub fn digests(model: &Model, inputs: &[PathBuf]) -> Digests {
 }
 
 /// Adds what the scheduler predicted, saw and did to a report.
-pub fn add_scheduling(report: &mut Value, chronicle: &Chronicle, rules: Rules) {
-    report["predicted"] = json!(chronicle.predicted);
+pub fn add_scheduling(report: &mut Value, event_log: &EventLog, rules: Rules) {
+    report["predicted"] = json!(event_log.predicted);
     report["rules"] = json!({
         "efficiency": rules.efficiency(),
         "minimum_efficiency": rules.minimum_efficiency(),
         "check_every": rules.check_every(),
         "deadline": rules.deadline(),
     });
-    (report["events"], report["checks"]) = (json!(chronicle.events), json!(chronicle.checks));
+    (report["events"], report["checks"]) = (json!(event_log.events), json!(event_log.checks));
 }
 
 /// A row for each step that recorded anything, and more if it recorded one name several times.

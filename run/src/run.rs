@@ -12,7 +12,7 @@ use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::ir::Model;
 
 use crate::checkpoints::Checkpoints;
-use crate::context::{Context, Crew, Message};
+use crate::context::{Context, Message, WarmCluster};
 use crate::error::{Error, Result};
 use crate::intervention::{Action, Intervention};
 use crate::prepare::Project;
@@ -167,7 +167,7 @@ impl Run {
     pub fn deadline_complaint(&self) -> Option<String> {
         let deadline = self.scheduler.rules().deadline()?;
         let stepping =
-            self.scheduler.chronicle().predicted?.stepping.filter(|&it| it > deadline)?;
+            self.scheduler.event_log().predicted?.stepping.filter(|&it| it > deadline)?;
         Some(format!(
             "no nodes will meet the deadline of {}: the steps take about {} at best",
             duration(deadline),
@@ -336,8 +336,12 @@ impl Run {
     }
 
     /// Frees the nodes for another run.
-    pub fn disband(self) -> Crew {
-        Crew { scheduler: self.scheduler, simulation: self.simulation, inputs: self.preloaded }
+    pub fn disband(self) -> WarmCluster {
+        WarmCluster {
+            scheduler: self.scheduler,
+            simulation: self.simulation,
+            inputs: self.preloaded,
+        }
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use camelot_codegen::{Technique, Vectors};
 use camelot_rasters::{ColourMap, Slice};
 use camelot_runtime::Backend;
 use camelot_runtime::files::Appearance;
 use camelot_scheduler::{Balance, Transport};
 use carpet_lang::ir::MapUnit;
-use carpet_lang::{Technique, Vectors};
 use clap::Parser;
 
 use serde::{Deserialize, Serialize};

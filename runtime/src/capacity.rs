@@ -6,7 +6,7 @@ use carpet_lang::World;
 use carpet_lang::ir::Model;
 use carpet_lang::limits::AXIS_LENGTH;
 
-use crate::cluster::Member;
+use crate::cluster::NodeInfo;
 use crate::error::{Result, refuse};
 use crate::simulation::Simulation;
 
@@ -46,7 +46,7 @@ impl Simulation {
     }
 
     /// A node whose machine cannot hold its part of so many bytes, and that part.
-    fn overfull(&self, bytes: f64) -> Option<(&Member, f64)> {
+    fn overfull(&self, bytes: f64) -> Option<(&NodeInfo, f64)> {
         let mut machines = BTreeMap::new();
         for (rank, part) in self.partition.slabs() {
             let member = &self.cluster.members()[rank];
@@ -60,7 +60,7 @@ impl Simulation {
 /// Every field once, and those that are updated twice.
 pub fn needed_bytes(model: &Model, world: &World) -> f64 {
     let programs =
-        [true, false].map(|is_init| carpet_lang::Program::interpreted(model, world, is_init));
+        [true, false].map(|is_init| camelot_codegen::Program::interpreted(model, world, is_init));
     let is_written = |field: &usize| programs.iter().any(|program| program.writes(*field));
     let bytes = (0..model.field_count())
         .map(|field| model.field_type(field).bytes() << usize::from(is_written(&field)));

@@ -6,14 +6,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use camelot_codegen::Program;
 use carpet_lang::action::Reduction;
 use carpet_lang::interpret::Fault;
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, Program, World};
+use carpet_lang::{Bits, World};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Packing, Piece};
-use crate::cluster::{Member, Seat, Vitals};
+use crate::cluster::{LoadSample, NodeConfig, NodeInfo};
 use crate::distribution::{Bins, Distribution};
 use crate::effects::CellEffect;
 use crate::geometry::Partition;
@@ -27,7 +28,7 @@ use crate::view::Stride;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Command {
     /// Takes the seat of this node's rank, and says what the node is.
-    Greet(Vec<Seat>),
+    Greet(Vec<NodeConfig>),
     /// The first node sends letters of these lengths to the second, and times each one's receipt.
     Ping {
         pair: [usize; 2],
@@ -133,8 +134,8 @@ pub struct Reply {
     pub fault: Option<(Turn, Fault)>,
     pub usage: Vec<Usage>,
     pub pieces: Vec<Piece>,
-    pub members: Vec<Member>,
-    pub vitals: Vec<(usize, Vitals)>,
+    pub members: Vec<NodeInfo>,
+    pub vitals: Vec<(usize, LoadSample)>,
     pub seconds: Vec<f64>,
 }
 

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
+use camelot_codegen::{Program, Range, Target, Technique, Vectors};
+use carpet_lang::World;
 use carpet_lang::action::Reducer;
-use carpet_lang::{Program, Range, Target, Technique, Vectors, World};
 
 use crate::command::{Arrangement, Work};
 use crate::error::{Error, Result, refuse};
@@ -47,7 +48,7 @@ impl Installed {
     /// Only `init` can do nothing.
     fn has_work(&self) -> bool {
         let Program { is_init, kernels, .. } = self.program();
-        !is_init || kernels.iter().any(|it| it.consults || !it.footprint.writes.is_empty())
+        !is_init || kernels.iter().any(|it| it.consults || !it.stencil.writes.is_empty())
     }
 
     fn build_of(&self, rank: usize) -> usize {
@@ -198,8 +199,8 @@ impl Simulation {
         let (mut builds, mut ranges, mut terms) = (Vec::new(), Vec::new(), Vec::new());
         for (&(vectors, _), ranks) in &kinds {
             let target = Target { vectors, without: self.options.without.clone() };
-            let carpet_lang::Compiled { program, ranges: own, .. } =
-                carpet_lang::compile(&self.model, &self.world, &target, present);
+            let camelot_codegen::Compiled { program, ranges: own, .. } =
+                camelot_codegen::compile(&self.model, &self.world, &target, present);
             terms.extend((kinds.len() > 1).then(|| terms_of(&program)));
             builds.push(Build {
                 program,
@@ -301,7 +302,7 @@ impl crate::Options {
 
 /// All that two programs must agree on to read each other's halos.
 fn terms_of(program: &Program) -> Vec<u8> {
-    let kernels = program.kernels.iter().map(|kernel| (&kernel.footprint.writes, &kernel.watch));
+    let kernels = program.kernels.iter().map(|kernel| (&kernel.stencil.writes, &kernel.watch));
     let terms =
         (&program.storage, step_reach(program), program.tracks, kernels.collect::<Vec<_>>());
     postcard::to_stdvec(&terms).unwrap_or_default()

@@ -38,7 +38,7 @@ pub use capacity::show_bytes;
 pub use checkpoint::{Checkpoint, Label, Saved, Snapshot};
 #[cfg(feature = "mpi")]
 pub use cluster::Rank;
-pub use cluster::{Cluster, Job, Link, Member, Seat, Vitals, available_memory};
+pub use cluster::{Cluster, Job, Link, LoadSample, NodeConfig, NodeInfo, available_memory};
 pub use distribution::{Bins, Distribution};
 pub use error::{Error, Loss, Result};
 pub use kernel::{private_folder, widest_vectors};
@@ -46,7 +46,7 @@ pub use node::Usage;
 pub use placement::{Placement, moment};
 pub use pool::spawn;
 pub use probe::Demand;
-pub use recovery::Healer;
+pub use recovery::RecoveryPolicy;
 pub use schedule::{Schedule, Tuning};
 pub use simulation::{Backend, Note, Options, Simulation, Statistics};
 pub use steering::{FileJournal, Pause, Record, parameter, unless_closed};

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use camelot_codegen::{Program, Range, Target};
+use carpet_lang::World;
 use carpet_lang::ir::Model;
-use carpet_lang::{Program, Range, Target, World};
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::{check_size, needed_bytes};
@@ -46,7 +47,9 @@ impl Demand {
         let target = Target { vectors, without: options.without.clone() };
         let present = vec![Range::new(0, 1); model.field_count() + usize::from(world.masked)];
         let program = match options.backend {
-            Backend::Native => carpet_lang::compile(model, world, &target, Some(&present)).program,
+            Backend::Native => {
+                camelot_codegen::compile(model, world, &target, Some(&present)).program
+            }
             Backend::Interpreter => Program::interpreted(model, world, false),
         };
         Ok(Demand::of(model, world, options, &program))

@@ -22,7 +22,7 @@ use crate::simulation::Simulation;
 const LONGEST_JOURNAL: usize = 64 << 20;
 
 /// Finds nodes to go on with.
-pub trait Healer: Send {
+pub trait RecoveryPolicy: Send {
     /// The old ones have been closed. An error ends the run.
     fn replace(&mut self, loss: &Loss, step: i32) -> Result<(Cluster, Placement)>;
     /// The new nodes are about to take so many steps again.
@@ -105,7 +105,7 @@ impl Journal {
 
 impl Simulation {
     /// From now on the loss of a node is made good. To be called before anything is loaded.
-    pub fn heal_with(&mut self, healer: Box<dyn Healer>) {
+    pub fn heal_with(&mut self, healer: Box<dyn RecoveryPolicy>) {
         (self.healer, self.journal.entries) = (Some(healer), Some(Vec::new()));
     }
 

@@ -4,7 +4,7 @@
 //! steps spread the cost of moving cells in and out of the cache, but widen that margin. A rough
 //! count of cycles settles the balance.
 
-use carpet_lang::{Program, Stored};
+use camelot_codegen::{Program, Stored};
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Grid, PIECE};
@@ -75,7 +75,7 @@ pub struct Job<'a> {
 
 /// How far one step reaches along each axis.
 pub fn step_reach(program: &Program) -> [usize; 3] {
-    [0, 1, 2].map(|axis| program.kernels.iter().map(|kernel| kernel.footprint.reach[axis]).sum())
+    [0, 1, 2].map(|axis| program.kernels.iter().map(|kernel| kernel.stencil.reach[axis]).sum())
 }
 
 /// Whether a tile as wide as the grid can close a torus by copying whole words between its ends.

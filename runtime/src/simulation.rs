@@ -4,19 +4,20 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use camelot_codegen::{Technique, Vectors};
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, Technique, Ty, Vectors, World};
+use carpet_lang::{Bits, Ty, World};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::Saver;
-use crate::cluster::{Cluster, Link, Order, Seat};
+use crate::cluster::{Cluster, Link, NodeConfig, Order};
 use crate::command::{Command, Reply, Work};
 use crate::error::Result;
 use crate::geometry::{Grid, Partition, overlap};
 use crate::install::Installed;
 use crate::placement::Placement;
-use crate::recovery::{Entry, Healer, Journal};
+use crate::recovery::{Entry, Journal, RecoveryPolicy};
 use crate::reduce::{self, Partial};
 use crate::schedule::Tuning;
 use crate::steering::Helm;
@@ -71,7 +72,7 @@ pub struct Simulation {
     pub(crate) helm: Helm,
     pub(crate) saver: Saver,
     pub(crate) journal: Journal,
-    pub(crate) healer: Option<Box<dyn Healer>>,
+    pub(crate) healer: Option<Box<dyn RecoveryPolicy>>,
     pub(crate) timing: Timing,
     notes: Vec<Note>,
 }
@@ -96,7 +97,7 @@ impl Simulation {
     /// A grid of zeros on one node with all the cores. Set parameters and load files, then
     /// [`Self::start`].
     pub fn new(model: Arc<Model>, world: World, options: Options) -> Result<Simulation> {
-        let cluster = Cluster::of_threads(&Seat::numbered(1, None))?;
+        let cluster = Cluster::of_threads(&NodeConfig::numbered(1, None))?;
         Simulation::on(cluster, &Placement::in_order(&[1.0]), model, world, options)
     }
 

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use camelot_codegen::{Program, Variant};
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, Program, Variant, World};
+use carpet_lang::{Bits, World};
 
 use crate::sweep::Stage;
 

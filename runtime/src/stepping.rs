@@ -35,7 +35,7 @@ impl Simulation {
         let Advance { steps, shared, .. } = plan;
         self.journal.add(|| Entry::Steps(steps.clone(), shared.clone()));
         let program = self.installed.as_ref().expect("steps have been taken").program();
-        let written = program.kernels.iter().flat_map(|kernel| &kernel.footprint.writes);
+        let written = program.kernels.iter().flat_map(|kernel| &kernel.stencil.writes);
         written.for_each(|&field| self.saver.touch(field));
         Ok((reply, effects))
     }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::cluster::Member;
+use crate::cluster::NodeInfo;
 use crate::geometry::Partition;
 use crate::node::Usage;
 
@@ -43,7 +43,7 @@ pub struct Period {
 }
 
 impl Timing {
-    pub(crate) fn place(&mut self, members: &[Member], partition: &Partition) {
+    pub(crate) fn place(&mut self, members: &[NodeInfo], partition: &Partition) {
         self.nodes.iter_mut().for_each(|node| node.rows = 0);
         self.places.clear();
         for (rank, member) in members.iter().enumerate() {

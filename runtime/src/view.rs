@@ -1,6 +1,7 @@
 //! Some evenly spaced cells of a field, as a window shows them. Only those leave the nodes.
 
-use carpet_lang::{Stored, Ty};
+use camelot_codegen::Stored;
+use carpet_lang::Ty;
 use serde::{Deserialize, Serialize};
 
 use crate::command::{Reply, Work};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
-use camelot_runtime::{Cluster, Error, Loss, Member, Result};
+use camelot_runtime::{Cluster, Error, Loss, NodeInfo, Result};
 
 use crate::grid_file::{self, NodeSpec};
 use crate::launch::own_job::OwnJob;
@@ -35,7 +35,7 @@ pub struct Fleet {
 pub struct Entry {
     pub spec: NodeSpec,
     /// Its rank and what it said of itself, while it runs.
-    pub running: Option<(usize, Member)>,
+    pub running: Option<(usize, NodeInfo)>,
     pub record: Record,
     /// Why the user does not want it used.
     withdrawn: Option<&'static str>,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use camelot_runtime::{Result, Seat};
+use camelot_runtime::{NodeConfig, Result};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -94,12 +94,16 @@ impl NodeSpec {
     }
 
     /// `threads` is for a node that does not say.
-    pub fn seat(&self, threads: Option<usize>) -> Seat {
-        Seat { name: self.name.clone(), cpus: self.cpus.clone(), threads: self.threads.or(threads) }
+    pub fn config(&self, threads: Option<usize>) -> NodeConfig {
+        NodeConfig {
+            name: self.name.clone(),
+            cpus: self.cpus.clone(),
+            threads: self.threads.or(threads),
+        }
     }
 
     /// Whether a node that was started as `other` can serve as this.
     pub fn runs_as(&self, other: &NodeSpec) -> bool {
-        (self.seat(None), &self.host) == (other.seat(None), &other.host)
+        (self.config(None), &self.host) == (other.config(None), &other.host)
     }
 }

@@ -3,8 +3,8 @@
 //! [`Scheduler`] drives a real run. Forecasts, the cost model, the planner and the manager are
 //! pure functions of measurements, and [`SimulatedGrid`] drives those very ones on a trace.
 
-mod chronicle;
 mod cost;
+mod event_log;
 mod fleet;
 mod forecast;
 mod grid_file;
@@ -27,8 +27,8 @@ mod toml_file;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use chronicle::{Check, Chronicle, Event, Kind, NodeCheck, Prediction};
 pub use cost::{Plan, Resource, Slab, Workload};
+pub use event_log::{Check, Event, EventLog, Kind, NodeCheck, Prediction};
 pub use forecast::{Forecaster, PREDICTORS, Predictor};
 pub use grid_file::NodeSpec;
 pub use isoefficiency::scale_for;

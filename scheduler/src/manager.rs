@@ -3,8 +3,8 @@
 
 use camelot_runtime::Period;
 
-use crate::chronicle::Kind;
 use crate::cost::{Plan, Resource};
+use crate::event_log::Kind;
 use crate::monitor::{Monitor, Node, OWNER_AT, Standing};
 use crate::planner::{Goal, Planner};
 use crate::rules::Rules;

@@ -1,6 +1,6 @@
 //! What is known of each node, and what a period of steps adds to that.
 
-use camelot_runtime::{Link, Period, Vitals};
+use camelot_runtime::{Link, LoadSample, Period};
 use serde::{Deserialize, Serialize};
 
 use crate::cost::{Plan, Resource, Workload};
@@ -116,7 +116,7 @@ impl Node {
     }
 
     /// `held` is what the run itself has of its machine's memory.
-    pub fn sense(&mut self, vitals: Vitals, held: f64) {
+    pub fn sense(&mut self, vitals: LoadSample, held: f64) {
         self.readings.cpu.add(vitals.cpu);
         self.memory = vitals.memory + held;
     }

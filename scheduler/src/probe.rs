@@ -1,6 +1,6 @@
 //! Measures a grid for its own sake, with no model.
 
-use camelot_runtime::{Member, Result};
+use camelot_runtime::{NodeInfo, Result};
 
 use crate::fleet::Fleet;
 use crate::grid_file::NodeSpec;
@@ -15,7 +15,7 @@ pub struct Finding {
     /// Its readings end with those just taken, unless it is barred.
     pub node: Node,
     pub spec: NodeSpec,
-    pub member: Option<Member>,
+    pub member: Option<NodeInfo>,
     pub failures: u32,
     /// The bytes a second at which the message that was asked for reached it.
     pub message_rate: Option<f64>,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::chronicle::Event;
+use crate::event_log::Event;
 use crate::grid_file::NodeSpec;
 use crate::launch::own_job::OwnJob;
 use crate::launch::{Transport, slurm};

@@ -3,8 +3,8 @@
 
 use camelot_runtime::{Link, Period, Usage};
 
-use crate::chronicle::{Check, Chronicle, Event, Kind, NodeCheck, Prediction};
 use crate::cost::{Plan, Resource, Workload};
+use crate::event_log::{Check, Event, EventLog, Kind, NodeCheck, Prediction};
 use crate::manager::{Manager, Outlook};
 use crate::monitor::{LinkReadings, Monitor, Node, Standing};
 use crate::planner::{Goal, Planner};
@@ -120,13 +120,13 @@ impl SimulatedGrid {
 
     /// The seconds that the run takes the manager, and what it did. Without `balances`, it has
     /// every node with equal shares, and only heals.
-    pub fn run(&self, balances: bool) -> Option<(f64, Chronicle)> {
+    pub fn run(&self, balances: bool) -> Option<(f64, EventLog)> {
         let monitor = Monitor::new(self.nodes.clone(), self.work.clone());
         let plan = Planner { work: &self.work, nodes: &monitor.resources() }.impose(&[(0, 1.0)]);
         let mut run = Run {
             truth: Truth::new(self),
             manager: Manager::new(monitor, self.rules, plan),
-            chronicle: Chronicle::default(),
+            event_log: EventLog::default(),
             random: fastrand::Rng::with_seed(self.seed),
             balances,
             done: 0.0,
@@ -137,19 +137,19 @@ impl SimulatedGrid {
         run.start()?;
         let Plan { step_seconds, efficiency, .. } = run.manager.plan;
         let stepping = Some(step_seconds * self.steps);
-        run.chronicle.predicted =
+        run.event_log.predicted =
             Some(Prediction { stepping, step_seconds, efficiency, probed: true });
         while run.done < self.steps {
             run.period()?;
         }
-        Some((run.truth.seconds, run.chronicle))
+        Some((run.truth.seconds, run.event_log))
     }
 }
 
 struct Run<'a> {
     truth: Truth<'a>,
     manager: Manager,
-    chronicle: Chronicle,
+    event_log: EventLog,
     random: fastrand::Rng,
     balances: bool,
     /// In steps.
@@ -327,7 +327,7 @@ impl Run<'_> {
         let nodes = charted
             .map(|(node, &forecast)| NodeCheck::new(monitor, plan, node, forecast))
             .collect();
-        self.chronicle.add_check(Check {
+        self.event_log.add_check(Check {
             step: self.done as i32,
             seconds: self.truth.seconds,
             efficiency: *measured,
@@ -336,7 +336,7 @@ impl Run<'_> {
     }
 
     fn log(&mut self, kind: Kind, reason: String) {
-        self.chronicle.events.push(Event {
+        self.event_log.events.push(Event {
             step: self.done as i32,
             seconds: self.truth.seconds,
             kind,

@@ -2,7 +2,7 @@
 
 use camelot_runtime::{Link, Period, Usage};
 use camelot_scheduler::{
-    Chronicle, Goal, Kind, Manager, Monitor, Node, Outlook, Plan, Planner, Resource, SimulatedGrid,
+    EventLog, Goal, Kind, Manager, Monitor, Node, Outlook, Plan, Planner, Resource, SimulatedGrid,
     checkpoint_interval, scale_for, team_size,
 };
 
@@ -34,12 +34,12 @@ fn rows(plan: &Plan) -> Vec<usize> {
 }
 
 /// The time and the kind of each event.
-fn events(chronicle: &Chronicle) -> Vec<(f64, Kind)> {
-    chronicle.events.iter().map(|event| (event.seconds, event.kind)).collect()
+fn events(event_log: &EventLog) -> Vec<(f64, Kind)> {
+    event_log.events.iter().map(|event| (event.seconds, event.kind)).collect()
 }
 
-fn last_rows(chronicle: &Chronicle) -> Vec<usize> {
-    chronicle.checks.last().unwrap().nodes.iter().map(|node| node.rows).collect()
+fn last_rows(event_log: &EventLog) -> Vec<usize> {
+    event_log.checks.last().unwrap().nodes.iter().map(|node| node.rows).collect()
 }
 
 #[test]
@@ -118,22 +118,22 @@ fn noise_and_a_spike_move_nothing() {
 #[test]
 fn shares_follow_a_load_that_comes_and_goes() {
     let load = "[[change]]\nat = 2\nnode = 'lab-2'\ncpu = 0.25\n";
-    let (seconds, chronicle) = grid(20, &format!("{LAB}{load}")).run(true).unwrap();
+    let (seconds, event_log) = grid(20, &format!("{LAB}{load}")).run(true).unwrap();
     // Two seconds at the full rate, and the other eighteen at five eighths of it.
     assert!(
-        seconds < (2.0 + 18.0 / 0.625) * 1.06 && last_rows(&chronicle)[1].abs_diff(200) < 15,
+        seconds < (2.0 + 18.0 / 0.625) * 1.06 && last_rows(&event_log)[1].abs_diff(200) < 15,
         "{seconds}"
     );
-    assert!(chronicle.events[0].reason.contains("`lab-2` at 2"), "{:?}", chronicle.events);
+    assert!(event_log.events[0].reason.contains("`lab-2` at 2"), "{:?}", event_log.events);
 
-    let (_, chronicle) =
+    let (_, event_log) =
         grid(20, &format!("{LAB}{load}[[change]]\nat = 10\nnode = 'lab-2'\ncpu = 1"))
             .run(true)
             .unwrap();
     assert!(
-        last_rows(&chronicle)[1].abs_diff(500) < 25 && events(&chronicle).last().unwrap().0 < 12.0,
+        last_rows(&event_log)[1].abs_diff(500) < 25 && events(&event_log).last().unwrap().0 < 12.0,
         "{:?}",
-        chronicle.events
+        event_log.events
     );
 }
 
@@ -159,13 +159,13 @@ fn a_node_is_given_up_when_its_link_or_its_owner_demands_and_taken_back() {
     let mut wanted = grid(60, &(sites + &change(5, "cpu = 0.5") + &change(20, "cpu = 1")));
     wanted.nodes[2].is_polite = true;
     for grid in [cut_off, wanted] {
-        let chronicle = grid.run(true).unwrap().1;
+        let event_log = grid.run(true).unwrap().1;
         let moves: Vec<_> =
-            events(&chronicle).into_iter().filter(|event| event.1 != Kind::Rebalance).collect();
+            events(&event_log).into_iter().filter(|event| event.1 != Kind::Rebalance).collect();
         assert!(
             matches!(moves[..], [(5.0..12.0, Kind::Shrink), (20.0..28.0, Kind::Grow)]),
             "{:?}",
-            chronicle.events
+            event_log.events
         );
     }
 }
@@ -174,20 +174,20 @@ fn a_node_is_given_up_when_its_link_or_its_owner_demands_and_taken_back() {
 fn a_deadline_calls_in_another_node_when_the_first_slows_down() {
     let grid =
         grid(10, &format!("deadline = 25\n{LAB}[[change]]\nat = 5\nnode = 'lab'\ncpu = 0.5"));
-    let (seconds, chronicle) = grid.run(true).unwrap();
-    assert!(chronicle.checks[0].nodes.iter().any(|node| node.rows == 0));
+    let (seconds, event_log) = grid.run(true).unwrap();
+    assert!(event_log.checks[0].nodes.iter().any(|node| node.rows == 0));
     assert!(
-        seconds < 25.0 && chronicle.events[0].kind == Kind::Grow,
+        seconds < 25.0 && event_log.events[0].kind == Kind::Grow,
         "{seconds} {:?}",
-        chronicle.events
+        event_log.events
     );
 }
 
 #[test]
 fn a_failed_node_is_left_and_joins_again() {
     let changes = "[[change]]\nat = 10\nnode = 'lab-1'\nup = false\n[[change]]\nat = 20\nnode = 'lab-1'\nup = true";
-    let chronicle = grid(60, &format!("{LAB}{changes}")).run(true).unwrap().1;
-    let kinds: Vec<_> = events(&chronicle).into_iter().map(|event| event.1).collect();
+    let event_log = grid(60, &format!("{LAB}{changes}")).run(true).unwrap().1;
+    let kinds: Vec<_> = events(&event_log).into_iter().map(|event| event.1).collect();
     assert_eq!(kinds, [Kind::Failure, Kind::Recovery, Kind::Grow]);
 }
 
@@ -220,8 +220,8 @@ fn rows_follow_work_that_lies_in_one_part_of_the_map() {
 #[test]
 fn a_thousand_nodes_come_near_a_planner_that_knows_the_future() {
     let grid = read(include_str!("../../bench/campus.toml"));
-    let (seconds, chronicle) = grid.run(true).unwrap();
-    let count = |kind| chronicle.events.iter().filter(|event| event.kind == kind).count();
+    let (seconds, event_log) = grid.run(true).unwrap();
+    let count = |kind| event_log.events.iter().filter(|event| event.kind == kind).count();
     assert!(grid.nodes.len() == 1000 && count(Kind::Failure) > 0 && count(Kind::Rebalance) > 20);
     let ideal = grid.with_foresight().unwrap();
     assert!((ideal..1.1 * ideal).contains(&seconds), "{seconds} against {ideal}");

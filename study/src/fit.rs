@@ -19,7 +19,7 @@ use crate::maps::Canvas;
 use crate::measure::MapRequest;
 use crate::member::{Findings, Member, Outcome, Role};
 use crate::observed::Footprint;
-use crate::pool::Pool;
+use crate::pool::MemberQueue;
 use crate::tally::csv_line;
 use crate::teams::teams;
 use crate::vary::{Span, Values, Varied};
@@ -62,7 +62,7 @@ struct Search<'a> {
     study: &'a Study,
     spans: Vec<(Span, Ty)>,
     ledger: Ledger,
-    pool: Pool,
+    pool: MemberQueue,
     history: Vec<(Member, Outcome)>,
     stopped: Result,
 }
@@ -112,7 +112,8 @@ impl Fit {
                 .map(|(measure, it)| Ok(it.overlap(&measure.take(run, shared.extent())?)));
             Ok(Findings { numbers: overlaps.collect::<Result<_>>()?, ..Findings::default() })
         };
-        let pool = Pool::new(study, teams(study, project, particles)?, Arc::new(examine), true)?;
+        let pool =
+            MemberQueue::new(study, teams(study, project, particles)?, Arc::new(examine), true)?;
         let search =
             Search { fit: self, study, spans, ledger, pool, history: vec![], stopped: Ok(()) };
         let Search { history, stopped, ledger: _lock, .. } = search.swarm(particles)?;

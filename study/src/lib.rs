@@ -1,4 +1,4 @@
-//! Many runs of one model: a [`Sweep`] over parameters, inputs and seeds, or a [`Fit`] to what was
+//! Many runs of one model: a [`ParameterSweep`] over parameters, inputs and seeds, or a [`Fit`] to what was
 //! observed.
 //!
 //! A member's result depends only on its settings, and results are taken in the order of their
@@ -27,7 +27,7 @@ pub use design::Design;
 pub use fit::{Fit, Fitted, Target};
 pub use measure::{MapRequest, Measure};
 pub use member::Member;
-pub use sweep::{Sweep, Swept, coverage};
+pub use sweep::{ParameterSweep, Swept, coverage};
 pub use vary::Varied;
 
 /// What both kinds of study go by.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use camelot_run::{Context, Crew, Error, Project, Result, Run};
+use camelot_run::{Context, Error, Project, Result, Run, WarmCluster};
 use camelot_scheduler::Nodes;
 use carpet_lang::action::{Action, Stream};
 use serde::{Deserialize, Serialize};
@@ -86,14 +86,14 @@ impl Member {
     pub(crate) fn run(
         &self,
         (study, is_muted): (&Study, bool),
-        (team, crew): (&Option<Nodes>, &mut Option<Crew>),
+        (team, warm_cluster): (&Option<Nodes>, &mut Option<WarmCluster>),
         examine: &Examiner,
     ) -> Result<Outcome> {
         let mut outcome = Outcome { stopped_by: "fault".into(), ..Outcome::default() };
         let context = Context {
             listener: study.listener.clone(),
             nodes: team.clone(),
-            crew: crew.take(),
+            warm_cluster: warm_cluster.take(),
             ..Context::default()
         };
         let attempt = self.launch(study, is_muted, context).and_then(|mut run| {
@@ -115,7 +115,7 @@ impl Member {
                 other => other,
             })?;
             (outcome.findings, outcome.stopped_by) = (examine(&mut run)?, stopped_by.into());
-            *crew = Some(run.disband());
+            *warm_cluster = Some(run.disband());
             Ok(())
         });
         match attempt {

@@ -20,7 +20,7 @@ const MOST_LOSSES: usize = 4;
 /// For each team, so many members may get ahead of the oldest that is not done. They wait on disk.
 const MOST_AHEAD: usize = 500;
 
-pub struct Pool {
+pub struct MemberQueue {
     study: Study,
     queue: Option<Sender<Member>>,
     reports: Receiver<(Member, Result<Outcome>)>,
@@ -29,29 +29,30 @@ pub struct Pool {
     is_busy: bool,
 }
 
-impl Pool {
+impl MemberQueue {
     pub fn new(
         study: &Study,
         teams: Vec<Option<Nodes>>,
         examine: Arc<Examiner>,
         is_muted: bool,
-    ) -> Result<Pool> {
+    ) -> Result<MemberQueue> {
         let ((queue, waiting), (outbox, reports)) = (channel::<Member>(), channel());
         let waiting = Arc::new(Mutex::new(waiting));
         let mut study = study.clone();
         study.project.settings.threads.get_or_insert(1);
         let mut pool =
-            Pool { study, queue: Some(queue), reports, workers: Vec::new(), is_busy: false };
+            MemberQueue { study, queue: Some(queue), reports, workers: Vec::new(), is_busy: false };
         for team in teams {
             let (study, waiting) = (pool.study.clone(), waiting.clone());
             let (outbox, examine) = (outbox.clone(), examine.clone());
             pool.workers.push(camelot_runtime::spawn(move || {
-                let (mut crew, mut strikes) = (None, 0);
+                let (mut warm_cluster, mut strikes) = (None, 0);
                 while strikes < STRIKES && !study.stop.load(Ordering::Relaxed) {
                     let Some(member) = waiting.lock().ok().and_then(|it| it.recv().ok()) else {
                         break;
                     };
-                    let outcome = member.run((&study, is_muted), (&team, &mut crew), &*examine);
+                    let outcome =
+                        member.run((&study, is_muted), (&team, &mut warm_cluster), &*examine);
                     strikes = if matches!(outcome, Err(Error::Nodes(_))) { strikes + 1 } else { 0 };
                     let _ = outbox.send((member, outcome));
                 }
@@ -130,7 +131,7 @@ impl Pool {
     }
 }
 
-impl Drop for Pool {
+impl Drop for MemberQueue {
     fn drop(&mut self) {
         self.study.stop.fetch_or(self.is_busy, Ordering::Relaxed);
         self.queue = None;

@@ -14,14 +14,14 @@ use crate::ledger::Ledger;
 use crate::maps::Canvas;
 use crate::measure::MapRequest;
 use crate::member::Findings;
-use crate::pool::Pool;
-use crate::tally::{Tally, Totals};
+use crate::pool::MemberQueue;
+use crate::tally::{Aggregator, Totals};
 use crate::teams::teams;
 use crate::{News, Study};
 
 const PRODUCTS: [&str; 3] = ["members.csv", "members.png", "base.toml"];
 
-pub struct Sweep {
+pub struct ParameterSweep {
     pub design: Design,
     /// The table that the design was read from.
     pub table: Option<PathBuf>,
@@ -39,7 +39,7 @@ pub struct Swept {
     pub written: Vec<PathBuf>,
 }
 
-impl Sweep {
+impl ParameterSweep {
     /// Refuses what is wrong with every member, and gives the first whose inputs can be opened.
     pub fn check(&self, study: &Study) -> Result<camelot_run::Project> {
         let base = &study.project;
@@ -83,7 +83,7 @@ impl Sweep {
             .without_outputs()
             .write_run_file(&products[2], &study.project.path)?;
 
-        let mut tally = Tally::open(self, study, &ledger, canvas.cells())?;
+        let mut tally = Aggregator::open(self, study, &ledger, canvas.cells())?;
         let (first, held) =
             (tally.totals.members + 1, BTreeSet::from_iter(tally.held.keys().copied()));
         let left = count + 1 - first - held.len();
@@ -102,8 +102,8 @@ impl Sweep {
         let teams = if left > 0 { teams(study, &typical, left)? } else { Vec::new() };
         let members =
             (first..=count).filter(|it| !held.contains(it)).map(|it| self.design.member(it));
-        let ran =
-            Pool::new(study, teams, Arc::new(examine), false)?.run(members, |it| tally.hear(it));
+        let ran = MemberQueue::new(study, teams, Arc::new(examine), false)?
+            .run(members, |it| tally.hear(it));
         tally.save()?;
         let (varied, results) = tally.write_table(&products[0])?;
         ran?;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
 use crate::member::{Outcome, Role};
-use crate::sweep::Sweep;
+use crate::sweep::ParameterSweep;
 use crate::{News, Study};
 
 /// Progress is saved after this long, or after so many times what that took.
@@ -32,8 +32,8 @@ pub struct Totals {
     pub sums: Vec<Vec<f64>>,
 }
 
-pub struct Tally<'a> {
-    sweep: &'a Sweep,
+pub struct Aggregator<'a> {
+    sweep: &'a ParameterSweep,
     study: &'a Study,
     ledger: &'a Ledger,
     pub totals: Totals,
@@ -46,13 +46,13 @@ pub struct Tally<'a> {
     is_saved: bool,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> Aggregator<'a> {
     pub fn open(
-        sweep: &'a Sweep,
+        sweep: &'a ParameterSweep,
         study: &'a Study,
         ledger: &'a Ledger,
         cells: usize,
-    ) -> Result<Tally<'a>> {
+    ) -> Result<Aggregator<'a>> {
         let path = ledger.path("rows");
         let rows = File::options().create(true).write(true).truncate(false).open(&path);
         let mut rows = rows.map_err(Error::at(&path))?;
@@ -75,8 +75,17 @@ impl<'a> Tally<'a> {
         let (held, next_save) =
             (sound.map(|it| (it, None)).collect(), Instant::now() + BETWEEN_SAVES.0);
         let rows = BufWriter::new(rows);
-        let mut tally =
-            Tally { sweep, study, ledger, totals, rows, held, spent, next_save, is_saved: false };
+        let mut tally = Aggregator {
+            sweep,
+            study,
+            ledger,
+            totals,
+            rows,
+            held,
+            spent,
+            next_save,
+            is_saved: false,
+        };
         tally.hear(None)?;
         Ok(tally)
     }

@@ -88,7 +88,7 @@ fn rust_1_88_builds_kernels_without_avx512() {
     let scratch = with_reference("rust 1.88");
     let run = command(&format!("RUSTC={prefix}/bin/rustc"));
     let outcome = assert_ran(&scratch, scratch.shell(&run), "native");
-    let has_avx512 = camelot_runtime::widest_vectors() == carpet_lang::Vectors::Avx512;
+    let has_avx512 = camelot_runtime::widest_vectors() == camelot_codegen::Vectors::Avx512;
     assert_eq!(outcome.stderr.contains("version 1.88"), has_avx512, "{outcome}");
 }
 
@@ -100,7 +100,7 @@ fn an_old_compiler_gets_narrower_vectors_or_else_the_interpreter_runs() {
     let old = format!(r#"{version}; case "$*" in *target-feature*) exit 1; esac; exec rustc "$@""#);
     scratch.write_program("old", &old);
     let outcome = assert_ran(&scratch, scratch.shell(&command("RUSTC=./old")), "native");
-    if camelot_runtime::widest_vectors() > carpet_lang::Vectors::Baseline {
+    if camelot_runtime::widest_vectors() > camelot_codegen::Vectors::Baseline {
         outcome.mentions(&["version 1.70", "baseline vectors"]);
     }
     scratch.write_program("older", &format!("{version}; exit 1"));

@@ -4,7 +4,8 @@
 
 use std::panic::catch_unwind;
 
-use carpet_lang::{Target, Vectors, World, compile, likely_ranges};
+use camelot_codegen::{Target, Vectors, compile, likely_ranges};
+use carpet_lang::World;
 
 use crate::{CADEF, OLD_C, cases, check, with_stack};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use camelot_rasters::Georef;
 use camelot_run::{Intervention, Result};
-use camelot_scheduler::{Chronicle, Rules};
+use camelot_scheduler::{EventLog, Rules};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, World};
 
@@ -60,7 +60,7 @@ pub struct Status {
     /// The nodes that have rows, in order.
     pub slabs: Vec<(String, Range<usize>)>,
     pub drained: BTreeSet<String>,
-    pub chronicle: Chronicle,
+    pub event_log: EventLog,
     pub rules: Rules,
 }
 
@@ -69,7 +69,7 @@ impl Driver<'_> {
         let Driver { run, watcher, history, .. } = self;
         let (pointed, records) = (watcher.pointed(run)?, watcher.records(run));
         let (georef, made, step) = (run.georef().cloned(), run.interventions().0.len(), run.step());
-        let (chronicle, rules) = (run.scheduler().chronicle(), run.scheduler().rules());
+        let (event_log, rules) = (run.scheduler().event_log(), run.scheduler().rules());
         let simulation = run.simulation();
         let (model, slabs) = (simulation.model().clone(), simulation.slabs());
         let members = simulation.cluster().members();
@@ -105,7 +105,7 @@ impl Driver<'_> {
             traces: watcher.probe.as_mut().map(Probe::curves).unwrap_or_default(),
             slabs,
             drained: self.drained.clone(),
-            chronicle,
+            event_log,
             rules,
             ground: Ground { model, world: simulation.world().clone(), georef },
         })

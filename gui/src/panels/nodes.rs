@@ -15,7 +15,7 @@ const MOST_EVENTS: usize = 60;
 pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     ask_for_restart(ui, session, queue);
     let managed =
-        session.status.as_ref().and_then(|status| Some((status, status.chronicle.checks.last()?)));
+        session.status.as_ref().and_then(|status| Some((status, status.event_log.checks.last()?)));
     if let Some((status, check)) = managed {
         table(ui, status, check, queue);
         efficiency(ui, status, check);
@@ -63,7 +63,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let events = session
         .status
         .iter()
-        .flat_map(|status| &status.chronicle.events)
+        .flat_map(|status| &status.event_log.events)
         .filter(|it| it.kind != Kind::Checkpoint);
     for (index, event) in events.rev().take(MOST_EVENTS).enumerate() {
         if index == 0 {
@@ -125,7 +125,7 @@ fn efficiency(ui: &mut Ui, status: &Status, last: &Check) {
         ui.colored_label(ink(ui, 2), format!("target {target:.2}"));
         ui.colored_label(ink(ui, 3), format!("minimum {minimum:.2}"));
     });
-    let checks = &status.chronicle.checks;
+    let checks = &status.event_log.checks;
     let points: Vec<_> = checks[checks.len().saturating_sub(300)..]
         .iter()
         .map(|it| [it.seconds, it.efficiency])

@@ -137,7 +137,7 @@ pub fn marks(ui: &Ui, painter: &Painter, projection: &Projection, view: &View, s
         let (mut from, mut to) = ([0, 0], projection.extent.map(|cells| cells as i32 - 1));
         (from[cut], to[cut]) = (rows.start as i32, rows.end as i32 - 1);
         let listed = status
-            .chronicle
+            .event_log
             .checks
             .last()
             .and_then(|check| check.nodes.iter().position(|node| node.name == *name));

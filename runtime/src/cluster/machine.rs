@@ -14,7 +14,7 @@ const CONTEST: Duration = Duration::from_millis(80);
 
 /// What a node that is not computing could have.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Vitals {
+pub struct LoadSample {
     /// The part of the time for which its threads would run.
     pub cpu: f64,
     /// In bytes.
@@ -60,7 +60,7 @@ pub fn keep_to(cpus: &[usize]) -> Result<Vec<usize>> {
 
 /// Looks at how busy the processors are. That cannot tell one rival from ten, so if they are busy
 /// it competes for a moment, and sees what it gets.
-pub fn sense(threads: usize) -> Vitals {
+pub fn sense(threads: usize) -> LoadSample {
     let (mut system, allowed) = (System::new(), keep_to(&[]).unwrap_or_default());
     system.refresh_cpu_usage();
     std::thread::sleep(MINIMUM_CPU_UPDATE_INTERVAL);
@@ -75,7 +75,7 @@ pub fn sense(threads: usize) -> Vitals {
             rivals.into_iter().filter_map(|rival| rival.join().ok()).sum::<f64>() / threads as f64
         }),
     };
-    Vitals { cpu: cpu.min(1.0), memory: available_memory() }
+    LoadSample { cpu: cpu.min(1.0), memory: available_memory() }
 }
 
 fn compete() -> f64 {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::link::Link;
-pub use self::machine::{Vitals, thread_seconds};
+pub use self::machine::{LoadSample, thread_seconds};
 pub use self::memory::available_memory;
 #[cfg(feature = "mpi")]
 pub use self::ranks::Rank;
@@ -28,7 +28,7 @@ const MOST_THREADS: usize = 1024;
 
 /// What is asked of a node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct NodeConfig {
     pub name: String,
     /// Those to keep to; any, if there are none.
     pub cpus: Vec<usize>,
@@ -38,7 +38,7 @@ pub struct Seat {
 
 /// What a node turned out to be.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Member {
+pub struct NodeInfo {
     pub name: String,
     /// The name that its machine gives itself.
     pub machine: String,
@@ -54,11 +54,11 @@ pub struct Member {
 pub struct Cluster {
     /// `None` once they are closed.
     nodes: Option<Box<dyn Nodes>>,
-    members: Vec<Member>,
+    members: Vec<NodeInfo>,
     is_in_process: bool,
     /// The sensing that is to go with the next steps, and what it has found.
     to_sense: Vec<usize>,
-    vitals: Vec<(usize, Vitals)>,
+    vitals: Vec<(usize, LoadSample)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -73,15 +73,17 @@ trait Nodes: Send {
     fn call(&mut self, order: Order, errands: Vec<Order>) -> Result<Reply>;
 }
 
-impl Seat {
+impl NodeConfig {
     /// So many seats, named by their ranks.
-    pub fn numbered(count: usize, threads: Option<usize>) -> Vec<Seat> {
-        (0..count).map(|rank| Seat { name: rank.to_string(), cpus: vec![], threads }).collect()
+    pub fn numbered(count: usize, threads: Option<usize>) -> Vec<NodeConfig> {
+        (0..count)
+            .map(|rank| NodeConfig { name: rank.to_string(), cpus: vec![], threads })
+            .collect()
     }
 
     /// Refuses more than one machine can start.
-    pub fn check_count<'a>(seats: impl IntoIterator<Item = &'a Seat>) -> Result<()> {
-        let threads = seats.into_iter().map(|seat| seat.threads.unwrap_or(1));
+    pub fn check_count<'a>(configs: impl IntoIterator<Item = &'a NodeConfig>) -> Result<()> {
+        let threads = configs.into_iter().map(|config| config.threads.unwrap_or(1));
         match threads.fold(0, usize::saturating_add) {
             0..=MOST_THREADS => Ok(()),
             _ => refuse(format!(
@@ -93,26 +95,27 @@ impl Seat {
 
 impl Cluster {
     /// Nodes inside this process.
-    pub fn of_threads(seats: &[Seat]) -> Result<Cluster> {
-        Seat::check_count(seats)?;
+    pub fn of_threads(configs: &[NodeConfig]) -> Result<Cluster> {
+        NodeConfig::check_count(configs)?;
         // Pinning the caller's thread would pin all that it starts.
-        let first_is_caller = seats.first().is_some_and(|seat| seat.cpus.is_empty());
-        let nodes = threads::Threads::start(seats.len(), first_is_caller)?;
-        Ok(Cluster { is_in_process: true, ..Cluster::greet(Box::new(nodes), seats)? })
+        let first_is_caller = configs.first().is_some_and(|config| config.cpus.is_empty());
+        let nodes = threads::Threads::start(configs.len(), first_is_caller)?;
+        Ok(Cluster { is_in_process: true, ..Cluster::greet(Box::new(nodes), configs)? })
     }
 
     /// The ranks of a job whose first relays commands from `line`.
-    pub fn of_job(line: UnixStream, job: Box<dyn Job>, seats: &[Seat]) -> Result<Cluster> {
-        Cluster::greet(Box::new(remote::Remote { line, job }), seats)
+    pub fn of_job(line: UnixStream, job: Box<dyn Job>, configs: &[NodeConfig]) -> Result<Cluster> {
+        Cluster::greet(Box::new(remote::Remote { line, job }), configs)
     }
 
-    fn greet(mut nodes: Box<dyn Nodes>, seats: &[Seat]) -> Result<Cluster> {
-        let greeting = Order::new((0..seats.len()).collect(), Command::Greet(seats.into()));
+    fn greet(mut nodes: Box<dyn Nodes>, configs: &[NodeConfig]) -> Result<Cluster> {
+        let greeting = Order::new((0..configs.len()).collect(), Command::Greet(configs.into()));
         let mut members = nodes.call(greeting, vec![])?.members;
-        let working = || members.iter().zip(seats).filter(|(_, seat)| seat.threads != Some(0));
-        let threads = members.iter().zip(seats).map(|(member, seat)| {
+        let working =
+            || members.iter().zip(configs).filter(|(_, config)| config.threads != Some(0));
+        let threads = members.iter().zip(configs).map(|(member, config)| {
             let sharers = working().filter(|(other, _)| member.shares_cpus_with(other)).count();
-            seat.threads.unwrap_or((member.threads / sharers.max(1)).max(1))
+            config.threads.unwrap_or((member.threads / sharers.max(1)).max(1))
         });
         let threads: Vec<_> = threads.collect();
         members.iter_mut().zip(threads).for_each(|(member, threads)| member.threads = threads);
@@ -120,7 +123,7 @@ impl Cluster {
         Ok(Cluster { nodes: Some(nodes), members, is_in_process: false, to_sense, vitals })
     }
 
-    pub fn members(&self) -> &[Member] {
+    pub fn members(&self) -> &[NodeInfo] {
         &self.members
     }
 
@@ -129,13 +132,13 @@ impl Cluster {
     }
 
     /// What these nodes have available. It takes them a third of a second to find out.
-    pub fn sense(&mut self, ranks: Vec<usize>) -> Result<Vec<Vitals>> {
+    pub fn sense(&mut self, ranks: Vec<usize>) -> Result<Vec<LoadSample>> {
         let reply = self.call(self.sensing(ranks, true), vec![])?;
         Ok(reply.vitals.into_iter().map(|(_, vitals)| vitals).collect())
     }
 
     /// Has these nodes sensed during the next steps, and gives what earlier such calls found.
-    pub fn sense_later(&mut self, ranks: Vec<usize>) -> Vec<(usize, Vitals)> {
+    pub fn sense_later(&mut self, ranks: Vec<usize>) -> Vec<(usize, LoadSample)> {
         self.to_sense = ranks;
         std::mem::take(&mut self.vitals)
     }
@@ -167,8 +170,8 @@ impl Cluster {
     }
 }
 
-impl Member {
-    pub fn shares_cpus_with(&self, other: &Member) -> bool {
+impl NodeInfo {
+    pub fn shares_cpus_with(&self, other: &NodeInfo) -> bool {
         self.machine == other.machine && self.cpus == other.cpus
     }
 }

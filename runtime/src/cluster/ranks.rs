@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::remote::{Answer, Request, decode, read_frame, write_frame};
 use super::station::Station;
-use super::{Cluster, Nodes, Order, Seat};
+use super::{Cluster, NodeConfig, Nodes, Order};
 use crate::command::Reply;
 use crate::error::Result;
 use crate::temporary::{SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};
@@ -100,8 +100,8 @@ impl Rank {
     }
 
     /// For the first rank: the job as the nodes of a run in this process.
-    pub fn lead(self, seats: &[Seat]) -> Result<Cluster> {
-        Cluster::greet(Box::new(self), seats)
+    pub fn lead(self, configs: &[NodeConfig]) -> Result<Cluster> {
+        Cluster::greet(Box::new(self), configs)
     }
 
     /// For the first rank: lends the job to the process at the other end, until that hangs up.

@@ -2,8 +2,8 @@
 
 use std::thread::JoinHandle;
 
-use super::machine::{self, Vitals};
-use super::{Member, available_memory, link};
+use super::machine::{self, LoadSample};
+use super::{NodeInfo, available_memory, link};
 use crate::command::{Command, Reply};
 use crate::error::{Error, Result};
 use crate::kernel::Processor;
@@ -15,7 +15,7 @@ pub struct Station {
     pub post: Post,
     name: String,
     node: Option<Node>,
-    sensing: Option<JoinHandle<Vitals>>,
+    sensing: Option<JoinHandle<LoadSample>>,
 }
 
 impl Station {
@@ -39,12 +39,12 @@ impl Station {
     fn attempt(&mut self, command: &Command) -> Result<Reply> {
         let (rank, mut reply) = (self.post.rank(), Reply::default());
         match command {
-            Command::Greet(seats) => {
-                self.name = seats[rank].name.clone();
-                reply.members.push(Member {
+            Command::Greet(configs) => {
+                self.name = configs[rank].name.clone();
+                reply.members.push(NodeInfo {
                     name: self.name.clone(),
                     machine: machine::name(),
-                    cpus: machine::keep_to(&seats[rank].cpus)?,
+                    cpus: machine::keep_to(&configs[rank].cpus)?,
                     threads: std::thread::available_parallelism().map_or(1, usize::from),
                     memory: available_memory(),
                     processor: Processor::here(),

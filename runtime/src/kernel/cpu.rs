@@ -1,6 +1,6 @@
 //! What a processor can run.
 
-use carpet_lang::Vectors;
+use camelot_codegen::Vectors;
 use serde::{Deserialize, Serialize};
 
 /// Nodes with equal ones run the same library.

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use carpet_lang::abi::Entry;
-use carpet_lang::{Program, Variant};
+use camelot_codegen::abi::Entry;
+use camelot_codegen::{Program, Variant};
 
 use super::{Library, cache};
 use crate::error::{Error, Result};

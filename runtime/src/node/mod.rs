@@ -11,9 +11,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use camelot_codegen::{Program, Stored};
+use carpet_lang::World;
 use carpet_lang::action::Reduction;
 use carpet_lang::ir::Model;
-use carpet_lang::{Program, Stored, World};
 
 use self::advance::Recollection;
 use self::halo::Exchange;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use carpet_lang::Program;
+use camelot_codegen::Program;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::thread_seconds;

@@ -9,10 +9,11 @@ mod pieces;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use camelot_codegen::Stored;
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::interpret::{Interpreter, Nowhere};
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, Stored, Ty, World};
+use carpet_lang::{Bits, Ty, World};
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Area, PIECE, overlap};

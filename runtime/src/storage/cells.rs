@@ -4,7 +4,8 @@
 
 use std::ops::Range;
 
-use carpet_lang::{Bits, Stored, Ty};
+use camelot_codegen::Stored;
+use carpet_lang::{Bits, Ty};
 use multiversion::multiversion;
 
 /// Copies `cells` of the row `source` to the row `target`, from its cell `to` on.

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use carpet_lang::{Stored, Ty};
+use camelot_codegen::Stored;
+use carpet_lang::Ty;
 
 use super::Memory;
 use super::cells::{copy_cells, decode, encode};

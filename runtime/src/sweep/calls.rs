@@ -1,6 +1,6 @@
 //! Calls the compiled kernels on a tile's rings.
 
-use carpet_lang::abi::{CONSULT, Call, Entry, OVERRUN};
+use camelot_codegen::abi::{CONSULT, Call, Entry, OVERRUN};
 use carpet_lang::library::{column_key, libm};
 
 use super::Sweep;

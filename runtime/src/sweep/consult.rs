@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use camelot_codegen::Stored;
+use carpet_lang::Bits;
 use carpet_lang::interpret::{Context, Interpreter};
 use carpet_lang::ir::Offset;
-use carpet_lang::{Bits, Stored};
 
 use super::frame::Block;
 use super::tile::Tile;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use carpet_lang::Stored;
+use camelot_codegen::Stored;
 
 use super::Sweep;
 use crate::geometry::Area;

@@ -18,9 +18,10 @@ mod transfer;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use camelot_codegen::Program;
 use carpet_lang::interpret::Fault;
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, Program, World};
+use carpet_lang::{Bits, World};
 use serde::{Deserialize, Serialize};
 
 pub use self::activity::Activity;
@@ -194,7 +195,7 @@ impl Sweep<'_> {
     }
 
     fn reach(&self, stage: usize) -> [usize; 3] {
-        self.program.kernels[self.stages[stage].process].footprint.reach
+        self.program.kernels[self.stages[stage].process].stencil.reach
     }
 }
 

@@ -110,7 +110,7 @@ impl<'a> Rings<'a> {
 
         let mut tables = first_tables.clone();
         for (stage, index) in sweep.stages.iter().zip(0..) {
-            let writes = &sweep.program.kernels[stage.process].footprint.writes;
+            let writes = &sweep.program.kernels[stage.process].stencil.writes;
             for (plane, (ring, first)) in planes.iter().zip(&first_tables).enumerate() {
                 let now = tables[index * planes.len() + plane];
                 let flips =

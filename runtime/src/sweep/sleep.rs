@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use carpet_lang::Program;
+use camelot_codegen::Program;
 
 use super::Sweep;
 use super::frame::{Block, Frame, span};

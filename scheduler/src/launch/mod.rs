@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
 
-use camelot_runtime::{Cluster, Error, Result, Seat};
+use camelot_runtime::{Cluster, Error, NodeConfig, Result};
 use serde::{Deserialize, Serialize};
 
 use self::mpirun::Place;
@@ -112,12 +112,15 @@ impl Launcher {
         let mut order: Vec<_> = (0..nodes.len()).collect();
         order.sort_by_key(|&index| nodes[index].remote().is_some());
         let mut ranks: Vec<_> = order.into_iter().map(Some).collect();
-        let seat = |rank: &Option<usize>| match rank {
-            Some(index) => nodes[*index].seat(self.threads),
-            None => Seat { threads: Some(0), ..Seat::default() },
+        let config = |rank: &Option<usize>| match rank {
+            Some(index) => nodes[*index].config(self.threads),
+            None => NodeConfig { threads: Some(0), ..NodeConfig::default() },
         };
         if !self.uses_mpi(nodes) {
-            return Ok((Cluster::of_threads(&ranks.iter().map(seat).collect::<Vec<_>>())?, ranks));
+            return Ok((
+                Cluster::of_threads(&ranks.iter().map(config).collect::<Vec<_>>())?,
+                ranks,
+            ));
         }
         // The first rank is always on this machine, if only to pass commands on.
         if nodes.iter().all(|node| node.remote().is_some()) {
@@ -130,12 +133,15 @@ impl Launcher {
             let host = rank.and_then(|index| nodes[index].remote());
             let host = host.map(|host| *logins.entry(ssh::machine(host)).or_insert(host));
             let program = host.map_or(&here, |host| &self.paths[host]).clone();
-            Place { seat: seat(rank), host: host.map(String::from), program }
+            Place { config: config(rank), host: host.map(String::from), program }
         });
         let places: Vec<_> = places.collect();
         for host in self.paths.keys().map(Some).chain([None]) {
-            Seat::check_count(
-                places.iter().filter(|place| place.host.as_ref() == host).map(|place| &place.seat),
+            NodeConfig::check_count(
+                places
+                    .iter()
+                    .filter(|place| place.host.as_ref() == host)
+                    .map(|place| &place.config),
             )?;
         }
         Ok((mpirun::launch(&places, warnings)?, ranks))
@@ -143,8 +149,8 @@ impl Launcher {
 
     /// As [`Self::start`], for the ranks of the user's own job.
     pub fn lead(&self, job: OwnJob, nodes: &[&NodeSpec]) -> Result<(Cluster, Vec<Option<usize>>)> {
-        let seats: Vec<_> = nodes.iter().map(|node| node.seat(self.threads)).collect();
-        Ok((job.lead(&seats)?, (0..nodes.len()).map(Some).collect()))
+        let configs: Vec<_> = nodes.iter().map(|node| node.config(self.threads)).collect();
+        Ok((job.lead(&configs)?, (0..nodes.len()).map(Some).collect()))
     }
 
     fn executable(&self) -> Result<PathBuf> {

@@ -1,6 +1,6 @@
 //! This process as a rank of an MPI job that the user has started.
 
-use camelot_runtime::{Cluster, Result, Seat};
+use camelot_runtime::{Cluster, NodeConfig, Result};
 
 use super::outer_job::OuterJob;
 
@@ -54,8 +54,8 @@ mod with_mpi {
             self.rank.count()
         }
 
-        pub(crate) fn lead(self, seats: &[Seat]) -> Result<Cluster> {
-            self.rank.lead(seats)
+        pub(crate) fn lead(self, configs: &[NodeConfig]) -> Result<Cluster> {
+            self.rank.lead(configs)
         }
     }
 
@@ -99,7 +99,7 @@ impl OwnJob {
         1
     }
 
-    pub(crate) fn lead(self, seats: &[Seat]) -> Result<Cluster> {
-        Cluster::of_threads(seats)
+    pub(crate) fn lead(self, configs: &[NodeConfig]) -> Result<Cluster> {
+        Cluster::of_threads(configs)
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use camelot_runtime::{Result, Simulation};
 
 use super::{Core, PROBING};
-use crate::chronicle::{Check, Kind, NodeCheck};
+use crate::event_log::{Check, Kind, NodeCheck};
 use crate::manager::Decision;
 use crate::monitor::{LinkReadings, Standing};
 use crate::planner::Planner;
@@ -154,7 +154,7 @@ impl Core {
             measure_links(&self.fleet, nodes, (simulation.cluster(), one), 0.1, LinkReadings::add)?;
             self.rounds.next_link =
                 Instant::now() + BETWEEN_LINKS.1.max(start.elapsed() * BETWEEN_LINKS.0);
-            self.chronicle.probing += start.elapsed().as_secs_f64();
+            self.event_log.probing += start.elapsed().as_secs_f64();
         }
         Ok(())
     }
@@ -167,7 +167,7 @@ impl Core {
             NodeCheck::new(&manager.monitor, &manager.plan, node, forecast)
         });
         let check = Check { step, seconds, efficiency: manager.measured, nodes: nodes.collect() };
-        self.chronicle.add_check(check);
+        self.event_log.add_check(check);
     }
 
     fn execute(&mut self, simulation: &mut Simulation, mut decision: Decision) -> Result<()> {

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use camelot_runtime::{Cluster, Error, Healer, Loss, Placement, Result};
+use camelot_runtime::{Cluster, Error, Loss, Placement, RecoveryPolicy, Result};
 
 use super::Core;
-use crate::chronicle::Kind;
+use crate::event_log::Kind;
 use crate::lock;
 use crate::request::Balance;
 
@@ -26,7 +26,7 @@ impl Healing {
     }
 }
 
-impl Healer for Handle {
+impl RecoveryPolicy for Handle {
     fn replace(&mut self, loss: &Loss, step: i32) -> Result<(Cluster, Placement)> {
         lock(&self.0).replace(loss, step)
     }

@@ -15,8 +15,8 @@ use carpet_lang::ir::Model;
 
 use self::attend::Rounds;
 use self::heal::Healing;
-use crate::chronicle::{Chronicle, Event, Kind};
 use crate::cost::{Plan, Workload};
+use crate::event_log::{Event, EventLog, Kind};
 use crate::fleet::Fleet;
 use crate::lock;
 use crate::manager::{Manager, Outlook};
@@ -38,7 +38,7 @@ struct Core {
     fleet: Fleet,
     /// Nodes within this process get one only when they have started.
     manager: Option<Manager>,
-    chronicle: Chronicle,
+    event_log: EventLog,
     began: Instant,
     /// The step at which this run took over.
     first_step: i32,
@@ -62,7 +62,7 @@ impl Scheduler {
             fleet: Fleet::new(&mut request)?,
             request,
             manager: None,
-            chronicle: Chronicle::default(),
+            event_log: EventLog::default(),
             first_step: step,
             rounds: Rounds::new(world.seed),
             healing: Healing::default(),
@@ -90,7 +90,7 @@ impl Scheduler {
     pub fn begin_again(&self, step: i32, steps: Option<i32>) {
         let mut core = lock(&self.0);
         (core.first_step, core.request.steps, core.began) = (step, steps, Instant::now());
-        (core.chronicle, core.healing) = Default::default();
+        (core.event_log, core.healing) = Default::default();
     }
 
     /// The steps to take, if that is known.
@@ -137,8 +137,8 @@ impl Scheduler {
         lock(&self.0).log_with(step, kind, reason, file);
     }
 
-    pub fn chronicle(&self) -> Chronicle {
-        lock(&self.0).chronicle.clone()
+    pub fn event_log(&self) -> EventLog {
+        lock(&self.0).event_log.clone()
     }
 
     pub fn rules(&self) -> Rules {
@@ -250,7 +250,7 @@ impl Core {
         let outposts = outposts(&self.fleet, nodes);
         let replace = |readings: &mut LinkReadings, link| *readings = LinkReadings::of(link);
         measure_links(&self.fleet, nodes, (cluster, &outposts), seconds.min(2.0), replace)?;
-        self.chronicle.probing += start.elapsed().as_secs_f64();
+        self.event_log.probing += start.elapsed().as_secs_f64();
         Ok(())
     }
 
@@ -363,6 +363,6 @@ impl Core {
     fn log_with(&mut self, step: i32, kind: Kind, reason: String, file: Option<String>) {
         let event = Event { step, seconds: self.began.elapsed().as_secs_f64(), kind, reason, file };
         self.request.listener.iter().for_each(|listener| listener(&event));
-        self.chronicle.events.push(event);
+        self.event_log.events.push(event);
     }
 }

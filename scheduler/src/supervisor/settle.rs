@@ -5,8 +5,8 @@ use std::time::Instant;
 use camelot_runtime::{Period, Result, Simulation};
 
 use super::{Core, PROBING};
-use crate::chronicle::Prediction;
 use crate::cost::Plan;
+use crate::event_log::Prediction;
 use crate::monitor::Standing;
 use crate::request::Balance;
 
@@ -38,7 +38,7 @@ impl Core {
         let (start, probed) = (Instant::now(), self.seconds_left(step) > SHORT);
         if probed {
             self.probe(simulation)?;
-            self.chronicle.probing += start.elapsed().as_secs_f64();
+            self.event_log.probing += start.elapsed().as_secs_f64();
         } else if self.fleet.has_grid_file() {
             self.improve(simulation, LEAST_GAIN)?;
         }
@@ -46,7 +46,7 @@ impl Core {
         let Plan { step_seconds, efficiency, .. } = manager.repriced(Some(manager.plan.depth));
         manager.plan = Plan { step_seconds, efficiency, ..manager.plan.clone() };
         let stepping = self.request.steps.map(|end| f64::from(end - step) * step_seconds);
-        self.chronicle.predicted = Some(Prediction { stepping, step_seconds, efficiency, probed });
+        self.event_log.predicted = Some(Prediction { stepping, step_seconds, efficiency, probed });
         simulation.take_period();
         Ok(())
     }

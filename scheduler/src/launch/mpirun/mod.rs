@@ -9,7 +9,7 @@ use std::os::unix::net::UnixListener;
 use std::process::Command;
 use std::time::Duration;
 
-use camelot_runtime::{Cluster, Error, Result, Seat};
+use camelot_runtime::{Cluster, Error, NodeConfig, Result};
 
 use self::command::JobFiles;
 use self::watch::{Ending, Watched};
@@ -19,7 +19,7 @@ use super::ssh;
 const RESTARTS: usize = 2;
 
 pub struct Place {
-    pub seat: Seat,
+    pub config: NodeConfig,
     /// As ssh takes it. Without it, this machine.
     pub host: Option<String>,
     pub program: String,
@@ -63,9 +63,9 @@ fn start(places: &[Place]) -> io::Result<Result<Cluster, Ending>> {
     };
     line.set_nonblocking(false)?;
     job.shut_down_at_end(line.try_clone()?);
-    let seats: Vec<_> = places.iter().map(|place| place.seat.clone()).collect();
+    let configs: Vec<_> = places.iter().map(|place| place.config.clone()).collect();
     let progress = job.progress();
-    Ok(match Cluster::of_job(line, Box::new(job), &seats) {
+    Ok(match Cluster::of_job(line, Box::new(job), &configs) {
         Ok(cluster) => {
             progress.mark_started();
             Ok(cluster)

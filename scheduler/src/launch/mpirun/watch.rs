@@ -63,7 +63,7 @@ struct State {
 impl Watched {
     pub fn start(mut child: Child, places: &[Place], files: JobFiles) -> Watched {
         let ranks =
-            places.iter().map(|place| (place.seat.name.clone(), place.host.clone())).collect();
+            places.iter().map(|place| (place.config.name.clone(), place.host.clone())).collect();
         let state = Arc::new(Mutex::new(State {
             ranks,
             silences: vec![None; places.len()],

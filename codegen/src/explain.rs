@@ -1,0 +1,241 @@
+//! Says which optimisations a model gets, and what in it stands in the way of the others.
+
+use std::collections::HashSet;
+
+use carpet_lang::ir::{ExprKind, Model, Stmt};
+use carpet_lang::source::Span;
+use carpet_lang::{Op, Ty};
+
+use crate::compile::NotBits;
+use crate::emit::likely_share;
+use crate::graph::{Kind, Level, Node, Rule};
+use crate::program::{Program, Stored};
+use crate::target::{Target, Technique};
+
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub topic: String,
+    pub applies: bool,
+    pub text: String,
+    /// The source that it is about.
+    pub span: Option<Span>,
+}
+
+impl Note {
+    pub fn new(
+        topic: impl ToString,
+        applies: bool,
+        text: impl Into<String>,
+        span: Option<Span>,
+    ) -> Note {
+        Note { topic: topic.to_string(), applies, text: text.into(), span }
+    }
+}
+
+pub(crate) fn explain(
+    model: &Model,
+    target: &Target,
+    program: &Program,
+    rules: &[Rule],
+    not_bits: Option<NotBits>,
+) -> Vec<Note> {
+    let first = |is_it: &dyn Fn(&Rule, &Node) -> bool| {
+        let nodes = rules
+            .iter()
+            .flat_map(|rule| rule.live().into_iter().map(move |id| (rule, &rule.graph[id])));
+        nodes.filter(|(rule, node)| is_it(rule, node)).map(|(_, node)| node.span).next()
+    };
+    let cells = program.vector_cells;
+    let mut notes = vec![Note::new(
+        "vectors",
+        true,
+        format!("{cells} cells at once, with {}", target.vectors),
+        None,
+    )];
+    notes.push(fusion(model));
+    notes.push(bit_planes(model, program, not_bits));
+    notes.extend(narrow_lanes(model, program));
+
+    let is_double = |node: &Node| {
+        node.level == Level::Lanes
+            && node.ty == Ty::F64
+            && matches!(node.kind, Kind::Op(Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Fma))
+            && !is_float_call(model, node.span)
+    };
+    if model.substates.iter().all(|substate| substate.ty != Ty::F64)
+        && let Some(span) = first(&|_, node| is_double(node))
+    {
+        let text = "this is done in `double`, at half the speed; `0.5f` and `powf` keep to `float`";
+        notes.push(Note::new("float lanes", false, text, Some(span)));
+    }
+
+    let loop_span = first(&|_, node| node.kind == Kind::Begin);
+    notes.push(match loop_span {
+        Some(_) => {
+            let text =
+                "this loop is long or depends on data, so it runs until its last lane is done";
+            Note::new(Technique::Unrolling, false, text, loop_span)
+        }
+        None => Note::new(Technique::Unrolling, true, "no loop is left in the kernels", None),
+    });
+    let by_lane = first(&|rule, node| match node.kind {
+        Kind::Peek(_) | Kind::Poke(_) => rule.graph[node.operands[2]].level == Level::Lanes,
+        Kind::Gather { .. } => {
+            node.operands.iter().any(|&each| rule.graph[each].level == Level::Lanes)
+        }
+        Kind::Op(Op::Div | Op::Rem) => {
+            node.level == Level::Lanes
+                && node.ty.is_integer()
+                && !rule.graph[node.operands[0]].range.fits(Ty::I32)
+        }
+        _ => false,
+    });
+    if by_lane.is_some() {
+        notes.push(Note::new(
+            "whole vectors",
+            false,
+            "this has no vector form, and runs cell by cell",
+            by_lane,
+        ));
+    }
+
+    if rules.iter().any(|rule| likely_share(rule) < 1.0) {
+        notes.push(Note::new(
+            Technique::BranchSkipping,
+            true,
+            "a vector skips the branches that none of its cells takes",
+            None,
+        ));
+    }
+    let slices =
+        program.kernels.iter().filter_map(|kernel| Some(kernel.dense.as_ref()?.slices)).max();
+    notes.push(match slices.filter(|&slices| slices > 1) {
+        Some(slices) => Note::new(
+            Technique::RowSharing,
+            true,
+            format!("{slices} rows share their loads and sums"),
+            None,
+        ),
+        None if model.dimension == 1 => {
+            Note::new(Technique::RowSharing, false, "the grid has one row", None)
+        }
+        None => {
+            Note::new(Technique::RowSharing, false, "the rule is too long to gain by it", loop_span)
+        }
+    });
+    let moving = first(&|_, node| node.kind == Kind::Input(carpet_lang::ir::Input::Step));
+    notes.push(match (program.tracks, moving) {
+        (true, None) => Note::new(
+            Technique::QuietTiles,
+            true,
+            "cells around which nothing changes are skipped",
+            None,
+        ),
+        (true, _) => Note::new(
+            Technique::QuietTiles,
+            true,
+            "except for the cells that this draw or step bears on",
+            moving,
+        ),
+        (false, _) => Note::new(
+            Technique::QuietTiles,
+            false,
+            "every cell depends on a draw or on the step",
+            moving,
+        ),
+    });
+    for note in &mut notes {
+        if target.without.iter().any(|technique| technique.to_string() == note.topic) {
+            *note = Note::new(&note.topic, false, "switched off", None);
+        }
+    }
+    notes
+}
+
+/// Steering ends a sweep where it changes, going by a reduction, something that cells read.
+fn fusion(model: &Model) -> Note {
+    fn always<'a>(body: &'a [Stmt], found: &mut Vec<&'a Stmt>) {
+        for statement in body {
+            match statement {
+                Stmt::Block { body, .. } => always(body, found),
+                _ => found.push(statement),
+            }
+        }
+    }
+    let (mut each_step, read) = (Vec::new(), model.read_by_cells());
+    [&model.steering, &model.preamble].into_iter().for_each(|body| always(body, &mut each_step));
+    let mut measured = HashSet::new();
+    for statement in each_step {
+        match statement {
+            Stmt::Ask(variable, _) => drop(measured.insert(*variable)),
+            Stmt::Assign(place, value) => {
+                let mut follows = false;
+                value.walk(&mut |part| follows |= matches!(&part.kind, ExprKind::Read(from) if measured.contains(&from.variable)));
+                if follows && read.contains(&place.variable) {
+                    let text = "cells read this, and it follows a reduction on every step";
+                    return Note::new(Technique::Fusion, false, text, Some(value.span));
+                }
+                measured.extend(follows.then_some(place.variable));
+            }
+            _ => {}
+        }
+    }
+    let until = if model.steering.is_empty() {
+        ""
+    } else {
+        ", up to any at which steering acts on a reduction"
+    };
+    Note::new(Technique::Fusion, true, format!("a sweep takes several steps{until}"), None)
+}
+
+fn field_name(model: &Model, field: usize) -> &str {
+    model
+        .substates
+        .iter()
+        .find(|substate| substate.fields.contains(&field))
+        .map_or("the domain", |s| &s.name)
+}
+
+fn bit_planes(model: &Model, program: &Program, not_bits: Option<NotBits>) -> Note {
+    let (text, span) = match not_bits {
+        None => {
+            let planes: usize = program.storage.iter().map(|stored| stored.planes()).sum();
+            (format!("a cell is {planes} bit(s), and the rule a logic circuit"), None)
+        }
+        Some(NotBits::SwitchedOff) => ("switched off".into(), None),
+        Some(NotBits::Field(field)) if model.field_type(field).is_float() => {
+            (format!("`{}` is a `{}`", field_name(model, field), model.field_type(field)), None)
+        }
+        Some(NotBits::Field(field)) => {
+            (format!("`{}` may grow beyond 8 bits", field_name(model, field)), None)
+        }
+        Some(NotBits::Operation(span)) => ("this has no small circuit".into(), Some(span)),
+        Some(NotBits::TooManyGates) => {
+            ("the circuit would be slower than narrow lanes".into(), None)
+        }
+    };
+    Note::new(Technique::BitPlanes, not_bits.is_none(), text, span)
+}
+
+fn narrow_lanes(model: &Model, program: &Program) -> Option<Note> {
+    let narrowed = model.substates.iter().filter_map(|substate| {
+        match program.storage[substate.fields.start] {
+            Stored::Plain(ty) if ty.is_integer() => {
+                Some(format!("`{}` in {} bits", substate.name, ty.width()))
+            }
+            _ => None,
+        }
+    });
+    let narrowed: Vec<_> = narrowed.collect();
+    (!narrowed.is_empty())
+        .then(|| Note::new(Technique::NarrowLanes, true, narrowed.join(", "), None))
+}
+
+/// Library code has the place of its call. `powf` and its like use `double` for rare arguments,
+/// which is not the modeller's doing.
+fn is_float_call(model: &Model, span: Span) -> bool {
+    let text = model.sources.file(span).text.get(span.start as usize..span.end as usize);
+    let mut words = text.unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric());
+    let name = words.next().unwrap_or_default();
+    name.starts_with(char::is_alphabetic) && name.ends_with('f') && name != "erf"
+}

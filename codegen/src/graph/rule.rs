@@ -1,0 +1,141 @@
+//! A graph with its results.
+
+use carpet_lang::Ty;
+
+use super::{Graph, Id, Kind, Level, Node};
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub graph: Graph,
+    pub stores: Vec<Store>,
+    /// The end of the chain of effects.
+    pub effects: Id,
+    /// Where a cell must have its next turn, and its neighbours theirs.
+    pub woken: Option<Id>,
+    /// The type and length of each local array that lives in memory.
+    pub arrays: Vec<(Ty, usize)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Store {
+    pub plane: usize,
+    /// How many slices on from the vector's.
+    pub slice: i32,
+    /// Of any type that holds the plane's values.
+    pub value: Id,
+}
+
+impl Rule {
+    pub fn results(&self) -> impl Iterator<Item = Id> {
+        self.stores.iter().map(|store| store.value).chain(self.woken).chain([self.effects])
+    }
+
+    /// The nodes that the results depend on, in order.
+    pub fn live(&self) -> Vec<Id> {
+        let graph = &self.graph;
+        let mut next = vec![None; graph.len()];
+        let mut is_live = vec![false; graph.len()];
+        for id in graph.ids().filter(|&id| graph[id].kind == Kind::Repeat) {
+            for pair in graph[id].operands[3..].chunks(2) {
+                next[pair[0].index()] = Some(pair[1]);
+            }
+        }
+        let mut pending: Vec<_> = self.results().collect();
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut is_live[id.index()], true) {
+                let operands = &graph[id].operands;
+                let needed = if graph[id].kind == Kind::Repeat { 3 } else { operands.len() };
+                pending.extend(operands[..needed].iter().copied().chain(next[id.index()]));
+            }
+        }
+        graph.ids().filter(|id| is_live[id.index()]).collect()
+    }
+
+    /// How often each node is used, by live nodes or as a result.
+    pub fn uses(&self) -> Vec<u32> {
+        let mut uses = vec![0; self.graph.len()];
+        let operands = self.live().into_iter().flat_map(|id| self.graph[id].operands.clone());
+        operands.chain(self.results()).for_each(|id| uses[id.index()] += 1);
+        uses
+    }
+
+    /// Roughly the instructions for one vector of `lane_width`-bit lanes.
+    pub fn cost(&self, lane_width: u32) -> usize {
+        // A mask is as wide as what was compared, and logic is done in the narrower of two.
+        let mut widths = vec![lane_width; self.graph.len()];
+        let costs = self.live().into_iter().map(|id| {
+            let node = &self.graph[id];
+            let wide = node.operands.iter().filter(|&&each| self.graph[each].level == Level::Lanes);
+            let arriving = || wide.clone().map(|each| widths[each.index()]);
+            let width = match node.ty {
+                Ty::Bool => arriving().min().unwrap_or(lane_width),
+                ty => ty.width(),
+            };
+            let registers = arriving().fold(width, u32::max) / lane_width;
+            widths[id.index()] = width;
+            node.cost() * registers.max(1) as usize
+        });
+        costs.sum::<usize>() + self.stores.len()
+    }
+
+    pub fn has_effects(&self) -> bool {
+        self.graph[self.effects].kind != Kind::Start
+    }
+
+    pub fn has(&self, is_it: impl Fn(&Node) -> bool) -> bool {
+        self.live().into_iter().any(|id| is_it(&self.graph[id]))
+    }
+
+    /// A new rule, in which `make` gives the counterpart of each live node from its operands'.
+    pub fn rewrite(&self, make: impl FnMut(&mut Graph, Id, &[Id]) -> Id) -> Rule {
+        self.rewrite_into(Graph::default(), make)
+    }
+
+    pub fn rewrite_into(
+        &self,
+        mut graph: Graph,
+        mut make: impl FnMut(&mut Graph, Id, &[Id]) -> Id,
+    ) -> Rule {
+        let mut new = vec![None; self.graph.len()];
+        for id in self.live() {
+            let node = &self.graph[id];
+            let mut operands: Vec<_> =
+                node.operands.iter().map(|operand| new[operand.index()]).collect();
+            if node.kind == Kind::Repeat {
+                let pairs = operands.split_off(3);
+                operands.extend(pairs.chunks(2).filter(|pair| pair[0].is_some()).flatten());
+            }
+            graph.span = node.span;
+            new[id.index()] =
+                Some(make(&mut graph, id, &operands.into_iter().flatten().collect::<Vec<_>>()));
+        }
+        let of = |id: Id| new[id.index()].expect("results are live");
+        Rule {
+            graph,
+            stores: self
+                .stores
+                .iter()
+                .map(|&store| Store { value: of(store.value), ..store })
+                .collect(),
+            effects: of(self.effects),
+            woken: self.woken.map(of),
+            arrays: self.arrays.clone(),
+        }
+    }
+
+    /// The same without its dead nodes.
+    pub fn pruned(&self) -> Rule {
+        self.rewrite(|graph, id, operands| graph.copy(&self.graph[id], operands))
+    }
+
+    /// The uniform nodes that something less uniform uses, in order.
+    pub fn uniforms(&self) -> Vec<Id> {
+        let users = self.live().into_iter().filter(|&id| self.graph[id].level > Level::Uniform);
+        let used = users.flat_map(|id| self.graph[id].operands.clone()).chain(self.results());
+        let mut uniforms: Vec<_> =
+            used.filter(|&id| self.graph[id].level == Level::Uniform).collect();
+        uniforms.sort_unstable();
+        uniforms.dedup();
+        uniforms
+    }
+}

@@ -1,0 +1,276 @@
+//! Turns a rule on small integers into a logic circuit. Each binary digit of a field gets a plane
+//! of its own, in which a 64-bit lane holds 64 cells.
+
+use std::collections::HashMap;
+
+use carpet_lang::source::Span;
+use carpet_lang::{Op, Ty};
+
+use super::circuit::{Digits, Terms, choose};
+use crate::graph::{Graph, Id, Kind, Level, Range, Rule, Store};
+
+/// A function of one number with up to this many values becomes a table of its results.
+const MOST_TABULATED: i128 = 64;
+/// Beyond this the circuit cannot win, and would take long to build.
+const MOST_GATES: usize = 100_000;
+
+/// The circuit, or the place that cannot be one. Field `f` has `ranges[f].digits()` planes.
+pub fn bit_planes(rule: &Rule, ranges: &[Range]) -> Result<Rule, Span> {
+    let first_planes = ranges
+        .iter()
+        .scan(0, |next, range| Some(std::mem::replace(next, *next + range.digits() as usize)));
+    let mut slicer = Slicer {
+        old: &rule.graph,
+        uses: rule.uses(),
+        graph: Graph::default(),
+        first_planes: first_planes.collect(),
+        values: HashMap::new(),
+        copies: HashMap::new(),
+        covers: HashMap::new(),
+    };
+    let mut effects = slicer.graph.add(Kind::Start, Ty::Bool, &[]);
+    for id in rule.live() {
+        let node = &rule.graph[id];
+        slicer.graph.span = node.span;
+        match node.kind {
+            Kind::Start => {}
+            Kind::Consult => {
+                let word = slicer.at_least(node.operands[1]);
+                let mask = slicer.graph.convert(word, Ty::Bool);
+                effects = slicer.graph.add(Kind::Consult, Ty::Bool, &[effects, mask]);
+            }
+            _ if node.kind.is_effect() || slicer.graph.len() > MOST_GATES => return Err(node.span),
+            _ if node.level < Level::Lanes => {
+                let operands: Vec<_> =
+                    node.operands.iter().map(|operand| slicer.copies[operand]).collect();
+                slicer.copies.insert(id, slicer.graph.copy(node, &operands));
+            }
+            _ => {
+                let value = slicer.slice(id);
+                slicer.values.insert(id, value);
+            }
+        }
+    }
+    let mut stores = Vec::new();
+    for store in &rule.stores {
+        let digits = slicer.digits(store.value)?;
+        stores.extend((0..ranges[store.plane].digits() as usize).map(|position| Store {
+            plane: slicer.first_planes[store.plane] + position,
+            value: digits.digit(&mut slicer.graph, position),
+            ..*store
+        }));
+    }
+    let woken = rule.woken.map(|woken| slicer.at_least(woken));
+    let woken = woken.map(|word| slicer.graph.convert(word, Ty::Bool));
+    Ok(Rule { graph: slicer.graph, stores, effects, woken, arrays: vec![] }.pruned())
+}
+
+struct Slicer<'a> {
+    old: &'a Graph,
+    uses: Vec<u32>,
+    graph: Graph,
+    first_planes: Vec<usize>,
+    values: HashMap<Id, Result<Sliced, Span>>,
+    /// The nodes that are the same in all lanes stay numbers.
+    copies: HashMap<Id, Id>,
+    /// What `at_least` has answered, since masks share their parts.
+    covers: HashMap<Id, Id>,
+}
+
+#[derive(Clone)]
+enum Sliced {
+    Digits(Digits),
+    Terms(Terms),
+    /// A float that depends on this small integer alone.
+    FunctionOf(Id),
+}
+
+impl Slicer<'_> {
+    fn slice(&mut self, id: Id) -> Result<Sliced, Span> {
+        let node = &self.old[id];
+        let operands = &node.operands[..];
+        let is_on_floats = operands.iter().chain([&id]).any(|&each| self.old[each].ty.is_float());
+        let digits = match node.kind {
+            Kind::Load { plane, offset } if !is_on_floats => {
+                Digits::build(node.range, |position| {
+                    self.load(self.first_planes[plane] + position, offset)
+                })
+            }
+            Kind::Op(op @ (Op::Add | Op::Sub | Op::Neg | Op::Mul)) if !is_on_floats => {
+                let terms = self.sum(op, operands)?;
+                // A sum that may wrap is cut to its type at once; one that is shared is added once.
+                if node.range != Range::of(node.ty) && self.uses[id.index()] == 1 {
+                    return Ok(Sliced::Terms(terms));
+                }
+                terms.add_up(node.range, &mut self.graph)
+            }
+            Kind::Op(op) if !is_on_floats && let Some(digits) = self.gates(op, id)? => digits,
+            Kind::Op(_) | Kind::Lookup(_) => {
+                let source = self.sole_source(id)?;
+                if node.ty.is_float() {
+                    return Ok(Sliced::FunctionOf(source));
+                }
+                self.tabulate(id, source)?
+            }
+            _ => return Err(node.span),
+        };
+        Ok(Sliced::Digits(digits))
+    }
+
+    fn load(&mut self, plane: usize, [x, row, slice]: [i32; 3]) -> Id {
+        let (word, shift) = (x.div_euclid(64), i128::from(x.rem_euclid(64)));
+        let [low, high] = [word, word + 1].map(|word| {
+            self.graph.add(Kind::Load { plane, offset: [word, row, slice] }, Ty::U64, &[])
+        });
+        if shift == 0 {
+            return low;
+        }
+        let (low, high) =
+            (self.graph.with(Op::Shr, low, shift), self.graph.with(Op::Shl, high, 64 - shift));
+        self.graph.or(low, high)
+    }
+
+    fn digits(&mut self, id: Id) -> Result<Digits, Span> {
+        let node = &self.old[id];
+        match self.values.get(&id).cloned().transpose()? {
+            Some(Sliced::Digits(digits)) => Ok(digits),
+            Some(Sliced::Terms(terms)) => Ok(terms.add_up(node.range, &mut self.graph)),
+            None if !node.ty.is_float() => Ok(self.spread(self.copies[&id], node.range)),
+            _ => Err(node.span),
+        }
+    }
+
+    /// The digits of a number that is the same for all the cells of a vector.
+    fn spread(&mut self, number: Id, range: Range) -> Digits {
+        let number = self.graph.convert(number, Ty::U64);
+        Digits::build(range, |position| {
+            let shifted = self.graph.with(Op::Shr, number, position.min(63) as i128);
+            let digit = self.graph.with(Op::And, shifted, 1);
+            self.graph.unary(Op::Neg, digit)
+        })
+    }
+
+    fn sum(&mut self, op: Op, operands: &[Id]) -> Result<Terms, Span> {
+        let mut terms = |id: Id| match self.values.get(&id) {
+            Some(Ok(Sliced::Terms(terms))) if op != Op::Mul => Ok(terms.clone()),
+            _ => self.digits(id).map(|digits| digits.terms()),
+        };
+        let (a, b) = (terms(operands[0])?, terms(operands[operands.len() - 1])?);
+        Ok(match op {
+            Op::Add => a.plus(b),
+            Op::Sub => a.plus(b.negated()),
+            Op::Neg => a.negated(),
+            _ => a.times(&b, &mut self.graph),
+        })
+    }
+
+    /// The operations that have a direct circuit.
+    fn gates(&mut self, op: Op, id: Id) -> Result<Option<Digits>, Span> {
+        let node = &self.old[id];
+        let count =
+            node.operands.last().and_then(|&last| self.old.bits(last)).map(|bits| bits as usize);
+        if matches!(op, Op::Div | Op::Rem) || matches!(op, Op::Shl | Op::Shr) && count.is_none() {
+            return Ok(None);
+        }
+        let operands = node.operands.iter().map(|&operand| self.digits(operand));
+        let operands = operands.collect::<Result<Vec<_>, _>>()?;
+        let (a, b, graph) = (&operands[0], &operands[operands.len() - 1], &mut self.graph);
+        let decision = match op {
+            Op::Eq | Op::Ne => a.differs(b, graph),
+            Op::Lt | Op::Min => a.is_less(b, graph),
+            Op::Le | Op::Max => b.is_less(a, graph),
+            _ => a.words[0],
+        };
+        let count = count.unwrap_or_default();
+        Ok(Some(match op {
+            Op::Ne | Op::Lt => Digits::flag(decision),
+            Op::Eq | Op::Le => Digits::flag(graph.not(decision)),
+            _ => Digits::build(node.range, |position| {
+                let [x, y] = [a, b].map(|side| side.digit(graph, position));
+                match op {
+                    Op::Select => {
+                        let then = operands[1].digit(graph, position);
+                        choose(graph, decision, then, y)
+                    }
+                    Op::Min | Op::Max => choose(graph, decision, x, y),
+                    Op::And | Op::Or | Op::Xor => graph.binary(op, x, y),
+                    Op::Not => graph.not(x),
+                    Op::Shr => a.digit(graph, position + count),
+                    Op::Shl if position < count => graph.constant(Ty::U64, 0),
+                    Op::Shl => a.digit(graph, position - count),
+                    _ => x,
+                }
+            }),
+        }))
+    }
+
+    /// The one small integer on which all that varies in the node's operands depends.
+    fn sole_source(&self, id: Id) -> Result<Id, Span> {
+        let (node, mut sole) = (&self.old[id], None);
+        for operand in node.operands.iter().filter(|operand| self.values.contains_key(operand)) {
+            let source = match self.values[operand].as_ref().map_err(|span| *span)? {
+                Sliced::FunctionOf(source) => *source,
+                _ => *operand,
+            };
+            let range = self.old[source].range;
+            if sole.replace(source).is_some_and(|other| other != source)
+                || range.high - range.low >= MOST_TABULATED
+            {
+                return Err(node.span);
+            }
+        }
+        sole.ok_or(node.span)
+    }
+
+    fn tabulate(&mut self, id: Id, source: Id) -> Result<Digits, Span> {
+        let (key, Range { low, high }) = (self.digits(source)?, self.old[source].range);
+        let range = self.old[id].range;
+        let mut table = vec![None; MOST_TABULATED as usize];
+        for value in low..=high {
+            let number = self.graph.number(self.old[source].ty, value);
+            let result = self.evaluate(id, &mut HashMap::from([(source, number)]));
+            table[value.rem_euclid(MOST_TABULATED) as usize] = Some(self.spread(result, range));
+        }
+        // Each round settles one digit of the key. Where the key cannot go, any result will do.
+        for position in 0..MOST_TABULATED.ilog2() as usize {
+            let digit = key.digit(&mut self.graph, position);
+            let halved = table.chunks(2).map(|pair| match pair {
+                [Some(clear), Some(set)] => Some(Digits::build(range, |at| {
+                    choose(&mut self.graph, digit, set.words[at], clear.words[at])
+                })),
+                _ => pair.iter().flatten().next().cloned(),
+            });
+            table = halved.collect();
+        }
+        table.remove(0).ok_or(self.old[id].span)
+    }
+
+    /// The node as a number, given those of `known`.
+    fn evaluate(&mut self, id: Id, known: &mut HashMap<Id, Id>) -> Id {
+        if let Some(&value) = known.get(&id).or(self.copies.get(&id)) {
+            return value;
+        }
+        let node = &self.old[id];
+        let operands: Vec<_> =
+            node.operands.iter().map(|&operand| self.evaluate(operand, known)).collect();
+        let value = self.graph.copy(node, &operands);
+        known.insert(id, value);
+        value
+    }
+
+    /// A word that is set at least where the mask is. That is enough for consulting and waking.
+    fn at_least(&mut self, mask: Id) -> Id {
+        if let Ok(digits) = self.digits(mask) {
+            return digits.words[0];
+        }
+        let node = &self.old[mask];
+        match node.kind {
+            _ if let Some(&word) = self.covers.get(&mask) => word,
+            Kind::Op(op @ (Op::And | Op::Or)) => {
+                let [a, b] = [0, 1].map(|side| self.at_least(node.operands[side]));
+                *self.covers.entry(mask).or_insert(self.graph.binary(op, a, b))
+            }
+            _ => self.graph.constant(Ty::U64, !0),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Has a rule say which cells cannot be left asleep.
+//!
+//! A cell would repeat its last turn if nothing that it read has changed. So it stays awake if it
+//! changed a field, or if a value that moves with the steps (`step` itself, a draw, a steered time
+//! step) had a bearing on what it did. A value that it merely computed and then ignored does not
+//! count. Other uniform values are watched instead: when one changes, every cell wakes.
+
+use std::collections::{BTreeSet, HashMap};
+
+use carpet_lang::ir::{Input, Model, Storage, VariableId};
+use carpet_lang::{Bits, Op, Ty, World};
+use serde::{Deserialize, Serialize};
+
+use crate::graph::{Graph, Hoisted, Id, Kind, Level, Range, Rule};
+
+/// The uniform values that sleeping cells rely on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Watch {
+    values: Hoisted,
+    /// Whether each keeps its readers awake while steering is at work.
+    is_steered: Vec<bool>,
+    /// The arrays that lanes index, whose elements follow the values.
+    tables: BTreeSet<VariableId>,
+}
+
+impl Watch {
+    pub fn reads_step(&self) -> bool {
+        self.values.reads_step()
+    }
+
+    pub fn evaluate(&self, model: &Model, world: &World, shared: &[Bits], step: i32) -> Vec<Bits> {
+        let mut values = self.values.evaluate(model, world, shared, step, false);
+        values.extend(self.tables.iter().flat_map(|&table| model.elements(table, shared)));
+        values
+    }
+
+    /// Whether going from one step's values to the next one's must wake every cell.
+    pub fn wakes_all(&self, before: &[Bits], after: &[Bits], was_steering: bool) -> bool {
+        let mut values =
+            before.iter().zip(after).zip(self.is_steered.iter().chain(std::iter::repeat(&false)));
+        values
+            .any(|((before, after), &is_steered)| before != after && !(is_steered && was_steering))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Motion {
+    Watched,
+    Steered,
+    EveryStep,
+}
+
+/// Sets [`Rule::woken`], which is constant if no cell can ever sleep.
+pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> (Rule, Watch) {
+    let mut rule = rule.clone();
+    let (live, uniforms) = (rule.live(), rule.uniforms());
+    let graph = &mut rule.graph;
+    let motions = motions(graph, model);
+    let watched: Vec<_> =
+        uniforms.into_iter().filter(|id| motions[id.index()] < Motion::EveryStep).collect();
+    let is_steered = watched.iter().map(|id| motions[id.index()] == Motion::Steered).collect();
+    let tables = live.iter().filter_map(|&id| match graph[id].kind {
+        Kind::Lookup(table) if graph[id].level > Level::Uniform => Some(table),
+        _ => None,
+    });
+    let tables =
+        tables.filter(|&table| model.variables[table].storage != Storage::Constant).collect();
+    let watch = Watch { values: Hoisted::new(graph, &watched), is_steered, tables };
+
+    let (never, always) = (graph.truth(false), graph.truth(true));
+    let by_motion = [never, graph.add(Kind::IsSteering, Ty::Bool, &[]), always];
+    // For each node outside all loops, the lanes in which something moving bears on it.
+    let mut moved: HashMap<Id, Id> = HashMap::new();
+    let mut woken = never;
+    for id in live {
+        let node = graph[id].clone();
+        let of = |operand: &Id| moved.get(operand).copied().unwrap_or(never);
+        let own = by_motion[motions[id.index()] as usize];
+        let any = node.operands.iter().map(of).fold(own, |any, each| graph.or(any, each));
+        let outermost = std::iter::successors(node.scope, |&begin| graph[begin].scope).last();
+        let bearing = match (node.kind, &node.operands[..], outermost) {
+            _ if node.level <= Level::Uniform => own,
+            (kind, _, Some(begin)) => {
+                let any = if kind == Kind::Consult { always } else { any };
+                let entering = graph.and(graph[begin].operands[1], any);
+                woken = graph.or(woken, entering);
+                continue;
+            }
+            (
+                Kind::Consult | Kind::Begin | Kind::Peek(_) | Kind::Poke(_) | Kind::Repeat,
+                operands,
+                _,
+            ) => {
+                let mask = if node.kind == Kind::Repeat {
+                    graph[operands[1]].operands[1]
+                } else {
+                    operands[1]
+                };
+                let acts = graph.and(mask, if node.kind == Kind::Consult { always } else { any });
+                let acts = graph.or(acts, of(&mask));
+                woken = graph.or(woken, acts);
+                continue;
+            }
+            (Kind::Op(Op::Select), [condition, then, otherwise], _) => {
+                let taken = graph.select(*condition, of(then), of(otherwise));
+                graph.or(of(condition), taken)
+            }
+            // A side that settles the matter without moving hides the other.
+            (Kind::Op(op @ (Op::And | Op::Or)), [a, b], _) if node.ty == Ty::Bool => {
+                let open = [a, b].map(|&side| {
+                    let passes = if op == Op::And { side } else { graph.not(side) };
+                    graph.or(of(&side), passes)
+                });
+                graph.all(&[any, open[0], open[1]])
+            }
+            _ => any,
+        };
+        moved.insert(id, bearing);
+    }
+    for store in &rule.stores {
+        let before = Kind::Load { plane: store.plane, offset: [0; 3] };
+        let before = graph.add_within(before, graph[store.value].ty, &[], ranges[store.plane]);
+        let [before, after] = [before, store.value].map(|value| match graph[value].ty {
+            ty if ty.is_float() => {
+                graph.op(Op::Reinterpret, Ty::integer(ty.width(), true), &[value])
+            }
+            _ => value,
+        });
+        let changed = graph.binary(Op::Ne, before, after);
+        woken = [changed, moved.get(&store.value).copied().unwrap_or(never)]
+            .into_iter()
+            .fold(woken, |any, each| graph.or(any, each));
+    }
+    rule.woken = Some(woken);
+    (rule, watch)
+}
+
+/// How each uniform node moves, and how the table of any `Lookup` does.
+fn motions(graph: &Graph, model: &Model) -> Vec<Motion> {
+    let steered: Vec<_> = model.variables.iter().filter(|variable| variable.is_steered).collect();
+    let mut motions: Vec<Motion> = Vec::new();
+    for id in graph.ids() {
+        let node = &graph[id];
+        let inherited = node.operands.iter().filter(|_| node.level <= Level::Uniform);
+        let inherited =
+            inherited.map(|operand| motions[operand.index()]).max().unwrap_or(Motion::Watched);
+        let reads_step =
+            node.operands.first().is_some_and(|&a| graph[a].kind == Kind::Input(Input::Step));
+        motions.push(match node.kind {
+            // Conditions and `step / n` hold still for many steps.
+            _ if node.ty == Ty::Bool && node.level <= Level::Uniform => Motion::Watched,
+            Kind::Op(Op::Div | Op::Shr) if reads_step => Motion::Watched,
+            Kind::Input(Input::Step) => Motion::EveryStep,
+            Kind::Shared(slot)
+                if steered.iter().any(|variable| variable.slots().contains(&slot)) =>
+            {
+                Motion::Steered
+            }
+            Kind::Lookup(table) if model.variables[table].is_steered => {
+                inherited.max(Motion::Steered)
+            }
+            _ => inherited,
+        });
+    }
+    motions
+}

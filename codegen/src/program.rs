@@ -1,0 +1,218 @@
+//! What the engine needs to know to run a model's routines, compiled or not.
+
+use std::collections::BTreeSet;
+
+use carpet_lang::ir::{self, ExprKind, Model, Neighbour, Routine, Stmt, VariableId};
+use carpet_lang::{Bits, Ty, World};
+use serde::{Deserialize, Serialize};
+
+use crate::graph::{Hoisted, Kind, Rule};
+use crate::passes::Watch;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Program {
+    /// Whether this is `init`, not the processes.
+    pub is_init: bool,
+    /// The kernels in Rust; empty for the interpreter.
+    pub source: String,
+    /// For each field, the mask's too. Either all are bits or none is.
+    pub storage: Vec<Stored>,
+    pub vector_cells: usize,
+    pub kernels: Vec<Kernel>,
+    /// Whether the `single` kernels say which vectors they woke.
+    pub tracks: bool,
+    /// Whether any kernel needs to know where it is.
+    pub reads_position: bool,
+    pub(crate) tables: Vec<Table>,
+}
+
+/// The form of a field in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stored {
+    /// One plane of this type.
+    Plain(Ty),
+    /// A plane for each binary digit, with 64 cells in a word.
+    Digits { count: u32, is_signed: bool },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Kernel {
+    pub stencil: Stencil,
+    /// Computes the vectors that it is told to, a slice at a time.
+    pub single: Option<Variant>,
+    /// Computes every vector, in groups of `slices` slices.
+    pub dense: Option<Variant>,
+    pub watch: Watch,
+    /// Whether cells can fault or print.
+    pub consults: bool,
+    /// Roughly the instructions for one vector.
+    pub cost: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Variant {
+    pub symbol: String,
+    pub slices: usize,
+    pub uniforms: Hoisted,
+}
+
+/// What a routine touches.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stencil {
+    /// In cells along a row, in rows, and in slices.
+    pub reach: [usize; 3],
+    pub reads: BTreeSet<usize>,
+    /// Those that it reads in other cells.
+    pub reads_around: BTreeSet<usize>,
+    /// A kernel writes these fields in every cell, changed or not.
+    pub writes: BTreeSet<usize>,
+}
+
+/// An array that kernels index at run time, padded to a power of two.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Table {
+    pub variable: VariableId,
+    pub ty: Ty,
+    pub offset: usize,
+    pub length: usize,
+}
+
+impl Program {
+    /// A program for the interpreter, on fields of their declared types.
+    pub fn interpreted(model: &Model, world: &World, is_init: bool) -> Program {
+        let fields = 0..model.field_count() + usize::from(world.masked);
+        let kernels = model.routines(is_init).iter().map(|routine| Kernel {
+            stencil: Stencil::of_routine(model, world, routine),
+            consults: true,
+            cost: 10_000,
+            ..Kernel::default()
+        });
+        Program {
+            is_init,
+            source: String::new(),
+            storage: fields.map(|field| Stored::Plain(model.field_type(field))).collect(),
+            vector_cells: 16,
+            kernels: kernels.collect(),
+            tracks: false,
+            reads_position: false,
+            tables: Vec::new(),
+        }
+    }
+
+    pub fn writes(&self, field: usize) -> bool {
+        self.kernels.iter().any(|kernel| kernel.stencil.writes.contains(&field))
+    }
+
+    /// If not, no stage needs its old value once it has its new one, nor any beyond the edge.
+    pub fn reads_around(&self, field: usize) -> bool {
+        self.kernels.iter().any(|kernel| kernel.stencil.reads_around.contains(&field))
+    }
+
+    /// Whether any kernel reads or writes the field.
+    pub fn touches(&self, field: usize) -> bool {
+        self.writes(field)
+            || self.kernels.iter().any(|kernel| kernel.stencil.reads.contains(&field))
+    }
+
+    /// What [`crate::abi::Call::tables`] points to.
+    pub fn tables(&self, model: &Model, shared: &[Bits]) -> Vec<u8> {
+        let mut bytes = vec![0; self.tables.last().map_or(0, Table::end)];
+        for table in &self.tables {
+            let slots = bytes[table.offset..].chunks_mut(table.ty.bytes());
+            for (slot, &bits) in slots.zip(model.elements(table.variable, shared)) {
+                table.ty.store(table.ty.convert(model.variables[table.variable].ty, bits), slot);
+            }
+        }
+        bytes
+    }
+}
+
+impl Table {
+    /// Kernels may read two whole registers of a short table.
+    pub fn end(&self) -> usize {
+        self.offset + (self.length * self.ty.bytes()).max(128)
+    }
+}
+
+impl Stored {
+    #[inline]
+    pub fn planes(self) -> usize {
+        match self {
+            Stored::Plain(_) => 1,
+            Stored::Digits { count, .. } => count as usize,
+        }
+    }
+
+    /// The bits that one cell takes in each plane.
+    #[inline]
+    pub fn cell_bits(self) -> usize {
+        match self {
+            Stored::Plain(ty) => ty.width() as usize,
+            Stored::Digits { .. } => 1,
+        }
+    }
+}
+
+impl Stencil {
+    pub(crate) fn of_routine(model: &Model, world: &World, routine: &Routine) -> Stencil {
+        let mut stencil = Stencil::default();
+        stencil.reads.extend(world.masked.then_some(model.field_count()));
+        ir::walk(&routine.body, &mut |statement| {
+            if let Stmt::Update(update) = statement {
+                stencil.writes.extend(model.substates[update.substate].fields.clone());
+            }
+        });
+        stencil.reads.extend(&stencil.writes);
+        ir::walk_expressions(&routine.body, &mut |expr| {
+            let (ExprKind::Cell { neighbour, .. } | ExprKind::InDomain(neighbour)) = &expr.kind
+            else {
+                return;
+            };
+            if let ExprKind::Cell { substate, .. } = expr.kind {
+                stencil.reads.extend(model.substates[substate].fields.clone());
+            }
+            let offsets = match neighbour {
+                Neighbour::At(offset) => std::slice::from_ref(offset),
+                Neighbour::Listed { neighbourhood, .. } => {
+                    &model.neighbourhoods[*neighbourhood].offsets
+                }
+            };
+            for offset in offsets {
+                stencil
+                    .reach_to(model.tile_axes().map(|axis| offset[axis].unsigned_abs() as usize));
+            }
+        });
+        // The interpreter must find its input as it was, even after a kernel has run.
+        Stencil { reads_around: stencil.reads.clone(), ..stencil }
+    }
+
+    /// Of a rule whose planes are still fields.
+    pub(crate) fn of_rule(rule: &Rule) -> Stencil {
+        let writes = rule.stores.iter().map(|store| store.plane).collect();
+        let mut stencil = Stencil { writes, ..Stencil::default() };
+        for id in rule.live() {
+            let node = &rule.graph[id];
+            match node.kind {
+                Kind::Load { plane, offset } => {
+                    stencil.reads.insert(plane);
+                    stencil.reads_around.extend((offset != [0; 3]).then_some(plane));
+                    stencil.reach_to(offset.map(|distance| distance.unsigned_abs() as usize));
+                }
+                Kind::Gather { first, count } => {
+                    stencil.reads.extend(first..first + count);
+                    stencil.reads_around.extend(first..first + count);
+                    stencil.reach_to(
+                        [1, 2, 3]
+                            .map(|at| rule.graph[node.operands[at]].range.magnitude() as usize),
+                    );
+                }
+                _ => {}
+            }
+        }
+        stencil
+    }
+
+    pub(crate) fn reach_to(&mut self, distances: [usize; 3]) {
+        self.reach = [0, 1, 2].map(|axis| self.reach[axis].max(distances[axis]));
+    }
+}
