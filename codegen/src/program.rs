@@ -1,4 +1,4 @@
-//! What the engine needs to know to run a model's routines, compiled or not.
+//! What the engine needs to know to run a model's compiled routines.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use crate::passes::Watch;
 pub struct Program {
     /// Whether this is `init`, not the processes.
     pub is_init: bool,
-    /// The kernels in Rust; empty for the interpreter.
+    /// The kernels in Rust.
     pub source: String,
     /// For each field, the mask's too. Either all are bits or none is.
     pub storage: Vec<Stored>,
@@ -78,27 +78,6 @@ pub(crate) struct Table {
 }
 
 impl Program {
-    /// A program for the interpreter, on fields of their declared types.
-    pub fn interpreted(model: &Model, world: &World, is_init: bool) -> Program {
-        let fields = 0..model.field_count() + usize::from(world.masked);
-        let kernels = model.routines(is_init).iter().map(|routine| Kernel {
-            stencil: Stencil::of_routine(model, world, routine),
-            consults: true,
-            cost: 10_000,
-            ..Kernel::default()
-        });
-        Program {
-            is_init,
-            source: String::new(),
-            storage: fields.map(|field| Stored::Plain(model.field_type(field))).collect(),
-            vector_cells: 16,
-            kernels: kernels.collect(),
-            tracks: false,
-            reads_position: false,
-            tables: Vec::new(),
-        }
-    }
-
     pub fn writes(&self, field: usize) -> bool {
         self.kernels.iter().any(|kernel| kernel.stencil.writes.contains(&field))
     }
@@ -154,7 +133,7 @@ impl Stored {
 }
 
 impl Stencil {
-    pub(crate) fn of_routine(model: &Model, world: &World, routine: &Routine) -> Stencil {
+    pub fn of_routine(model: &Model, world: &World, routine: &Routine) -> Stencil {
         let mut stencil = Stencil::default();
         stencil.reads.extend(world.masked.then_some(model.field_count()));
         ir::walk(&routine.body, &mut |statement| {

@@ -20,7 +20,7 @@ pub enum Error {
     /// The nodes have failed, through no fault of the model's.
     #[error("{0}")]
     Nodes(String),
-    /// A file or the compiler has failed, which may pass.
+    /// A file, the compiler or the memory has failed, which may pass.
     #[error("{0}")]
     System(String),
     /// The settings are incomplete or at odds with each other.
@@ -46,10 +46,10 @@ fn listing(Rejected { sources, diagnostics }: &Rejected) -> String {
 
 impl From<camelot_runtime::Error> for Error {
     fn from(error: camelot_runtime::Error) -> Error {
-        use camelot_runtime::Error::{Build, File, Lost, Node};
+        use camelot_runtime::Error::{Build, File, Lost, Node, Shortage};
         match error {
             Node(_) | Lost(_) => Error::Nodes(error.to_string()),
-            File { .. } | Build(_) => Error::System(error.to_string()),
+            File { .. } | Build(_) | Shortage(_) => Error::System(error.to_string()),
             _ => Error::Fault(error.to_string()),
         }
     }

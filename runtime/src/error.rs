@@ -19,6 +19,9 @@ pub enum Error {
     File { path: PathBuf, cause: io::Error },
     #[error("cannot build the kernels, so try `--backend interpreter`: {0}")]
     Build(String),
+    /// The machine lacks memory or threads just now, through no fault of the model's.
+    #[error("{0}")]
+    Shortage(String),
     /// A node could not do what it was asked. The text names it.
     #[error("{0}")]
     Node(String),
@@ -32,6 +35,18 @@ pub struct Loss {
     /// The names of the nodes at fault, as far as that is known.
     pub nodes: Vec<String>,
     pub cause: String,
+}
+
+impl From<camelot_engine::Error> for Error {
+    fn from(error: camelot_engine::Error) -> Error {
+        use camelot_engine::Error::{Halo, Load, Memory, TemporaryFile, Thread};
+        match error {
+            Memory { .. } | Thread(_) => Error::Shortage(error.to_string()),
+            TemporaryFile(cause) => Error::File { path: std::env::temp_dir(), cause },
+            Load(cause) => Error::Build(cause),
+            Halo(cause) => Error::Node(cause),
+        }
+    }
 }
 
 /// Names the file in an error of the system's.

@@ -1,55 +1,43 @@
-//! Runs a checked model: its grid, kernels, threads, nodes and files.
+//! Runs a checked model on many executors as one simulation, with its steering and its files.
 //!
 //! [`Simulation`] is the one way in. It reaches its nodes only by serialisable commands, and one
 //! node is the ordinary case of many. Which nodes there are, and which rows each has, is decided
 //! elsewhere.
 
-mod capacity;
 mod checkpoint;
 mod cluster;
-mod command;
-mod distribution;
-mod effects;
+mod coordinator;
 mod error;
 pub mod files;
-mod geometry;
-mod install;
-mod kernel;
-mod node;
-mod placement;
-mod pool;
-mod probe;
+mod names;
+mod protocol;
 mod recovery;
-mod reduce;
-mod restart;
-mod schedule;
 mod simulation;
-mod stages;
+mod source;
 mod steering;
-mod stepping;
-mod storage;
-mod sweep;
-mod temporary;
-mod timing;
+mod system;
+mod tables;
 mod transport;
-mod view;
+mod worker;
 
-pub use capacity::show_bytes;
-pub use checkpoint::{Checkpoint, Label, Saved, Snapshot};
+pub use camelot_engine::cpu::{Schedule, Tuning, widest_vectors};
+pub use camelot_engine::geometry::Stride;
+pub use camelot_engine::system::{
+    MemoryFile, SHARED_MEMORY, TemporaryFolder, private_folder, remove_abandoned_folders,
+};
+pub use camelot_engine::{Bins, Distribution};
+pub use checkpoint::{Checkpoint, Label, Snapshot};
 #[cfg(feature = "mpi")]
 pub use cluster::Rank;
-pub use cluster::{Cluster, Job, Link, LoadSample, NodeConfig, NodeInfo, available_memory};
-pub use distribution::{Bins, Distribution};
+pub use cluster::{Cluster, Job, Link};
+pub use coordinator::{
+    Backend, Demand, NodeTiming, Note, Options, Period, Placement, Saved, Timing, moment,
+    show_bytes,
+};
 pub use error::{Error, Loss, Result};
-pub use kernel::{private_folder, widest_vectors};
-pub use node::Usage;
-pub use placement::{Placement, moment};
-pub use pool::spawn;
-pub use probe::Demand;
+pub use names::parameter;
+pub use protocol::{NodeConfig, NodeInfo, Usage};
 pub use recovery::RecoveryPolicy;
-pub use schedule::{Schedule, Tuning};
-pub use simulation::{Backend, Note, Options, Simulation, Statistics};
-pub use steering::{FileJournal, Pause, Record, parameter, unless_closed};
-pub use temporary::{MemoryFile, SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};
-pub use timing::{NodeTiming, Period, Timing};
-pub use view::Stride;
+pub use simulation::{Simulation, Statistics};
+pub use steering::{FileJournal, Pause, Record, unless_closed};
+pub use system::{LoadSample, available_memory, spawn};

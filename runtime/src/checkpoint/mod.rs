@@ -15,8 +15,7 @@
 
 mod blocks;
 mod pack;
-mod save;
-mod writer;
+pub mod writer;
 
 use std::fs::File;
 use std::io::Read;
@@ -24,33 +23,32 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use camelot_rasters::Georef;
+use camelot_rasters::{Georef, Progress};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 use serde::{Deserialize, Serialize};
 
-use self::blocks::{Blocks, Layout};
+use self::blocks::Blocks;
+pub use self::blocks::Layout;
 pub use self::pack::{Packing, Piece};
-pub use self::save::{Label, Saved, Saver};
-use crate::error::{Result, at};
-use crate::files::{AnimationState, model_of};
-use crate::recovery::Origin;
-use crate::simulation::Simulation;
-use crate::steering::{FileJournal, Logbook, Record};
+use crate::error::{Error, Result, at};
+use crate::source::{model_of, sources_of};
+use crate::steering::{FileJournal, Record, StoredSteering};
 
 const MAGIC: &[u8; 8] = b"CAMELOT\x1a";
 const VERSION: u32 = 2;
 /// Where the header's offset stands, or in format 1 the header.
 const ROOT: u64 = 12;
-const BAND_CELLS: usize = 1 << 18;
+pub const BAND_CELLS: usize = 1 << 18;
 
-#[derive(Serialize, Deserialize)]
-struct Header {
+/// Its names are those of the file, which must not change.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Header {
     /// The name and text of the model, and of each file that it includes.
     sources: Vec<(String, String)>,
     world: World,
     georef: Option<Georef>,
-    logbook: Logbook,
+    logbook: StoredSteering,
     /// The front end's own.
     settings: serde_json::Value,
     band_cells: usize,
@@ -63,6 +61,25 @@ struct Header {
     records: Vec<(String, u64)>,
     #[serde(default)]
     attachments: Vec<u64>,
+}
+
+/// What a checkpoint holds for the front end.
+#[derive(Clone, Default)]
+pub struct Label {
+    pub georef: Option<Georef>,
+    pub settings: serde_json::Value,
+    /// What is too large for `settings`.
+    pub attachments: Vec<Arc<Vec<u8>>>,
+    pub animations: Vec<AnimationState>,
+    pub journal: Option<FileJournal>,
+}
+
+/// What a checkpoint keeps of an animation, so that a resumed run adds to its frames.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AnimationState {
+    pub(crate) path: PathBuf,
+    pub(crate) last_step: Option<i32>,
+    pub(crate) progress: Progress,
 }
 
 /// A checkpoint whose header has been read.
@@ -87,7 +104,32 @@ pub struct Snapshot {
     pub(crate) model: Arc<Model>,
 }
 
+impl Header {
+    pub fn new(model: &Model, world: &World, steering: StoredSteering, label: &Label) -> Header {
+        Header {
+            sources: sources_of(model),
+            world: world.clone(),
+            georef: label.georef.clone(),
+            logbook: steering,
+            settings: label.settings.clone(),
+            band_cells: BAND_CELLS,
+            animations: label.animations.clone(),
+            journal: label.journal.clone(),
+            records: Vec::new(),
+            attachments: Vec::new(),
+        }
+    }
+
+    pub fn step(&self) -> i32 {
+        self.logbook.step
+    }
+}
+
 impl Snapshot {
+    pub(crate) fn new(cells: &Stored, model: Arc<Model>) -> Snapshot {
+        Snapshot { blocks: cells.blocks.clone(), model }
+    }
+
     pub fn bytes(&self) -> u64 {
         self.blocks.length
     }
@@ -183,20 +225,7 @@ impl Checkpoint {
         self.header.attachments.iter().map(read).collect()
     }
 
-    /// Makes a new simulation of its model and world the run that it was. No file is touched until
-    /// [`Simulation::reopen_files`].
-    pub fn restore(self, simulation: &mut Simulation) -> Result<()> {
-        let (stored, logbook) = self.into_parts()?;
-        simulation.fill(Origin::Checkpoint(stored.clone()), |to| stored.load(to))?;
-        simulation
-            .helm
-            .restore(&simulation.model, logbook)
-            .ok_or_else(|| stored.blocks.damage(0))?;
-        simulation.timing.first_step = simulation.step();
-        Ok(())
-    }
-
-    pub(crate) fn into_parts(self) -> Result<(Stored, Logbook)> {
+    pub(crate) fn into_parts(self) -> Result<(Stored, StoredSteering)> {
         let mut logbook = self.header.logbook;
         for (name, last) in self.header.records {
             let mut record = Record::default();
@@ -222,9 +251,9 @@ impl Checkpoint {
 }
 
 impl Stored {
-    pub fn load(&self, simulation: &mut Simulation) -> Result<()> {
-        let model = simulation.model.clone();
-        self.each_block(&model, |field, first, values| simulation.write(field, first, values))
+    /// The error for a header that does not fit its model.
+    pub fn damaged_header(&self) -> Error {
+        self.blocks.damage(0)
     }
 
     /// Gives each block's field, its first cell and its values.

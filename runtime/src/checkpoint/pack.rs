@@ -3,13 +3,11 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use carpet_lang::ir::Model;
+use camelot_engine::system::ThreadPool;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::blocks::{Digest, Layout, fingerprint, seal};
-use crate::pool::Pool;
-use crate::storage::Slab;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Packing {
@@ -33,8 +31,13 @@ pub struct Piece {
 }
 
 impl Packing {
-    pub fn pieces(&self, model: &Model, slab: &Slab, pool: &Pool) -> Vec<Piece> {
-        let own = slab.own_cells();
+    /// `read` gives the values of a field in some of the `own` cells.
+    pub fn pieces(
+        &self,
+        own: Range<usize>,
+        read: impl Fn(usize, Range<usize>) -> Vec<u8> + Sync,
+        pool: &ThreadPool,
+    ) -> Vec<Piece> {
         let blocks = self.layout.blocks(&own);
         let blocks = blocks.start.max(self.blocks.start)..blocks.end.min(self.blocks.end);
         let pieces: Vec<_> = blocks.clone().map(|_| OnceLock::new()).collect();
@@ -45,7 +48,7 @@ impl Packing {
                 return;
             }
             let cells = all.start.max(own.start)..all.end.min(own.end);
-            let values = slab.read(field, cells.clone(), model.field_type(field));
+            let values = read(field, cells.clone());
             let fingerprint = (cells == all).then(|| fingerprint(block + 1, &values));
             let bytes = match fingerprint {
                 Some(same) if self.fingerprints.get(block - self.blocks.start) == Some(&same) => {

@@ -5,13 +5,12 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::{Cluster, Order};
-use crate::command::Command;
-use crate::error::{Result, refuse};
-use crate::transport::{Lane, Post};
+use crate::error::Result;
+use crate::protocol::Command;
 
 const LONGEST_PROBE: usize = 8 << 20;
 
-/// A letter of n bytes takes `latency + n / bandwidth` seconds.
+/// A message of n bytes takes `latency + n / bandwidth` seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub latency: f64,
@@ -41,7 +40,7 @@ impl Cluster {
         Ok(self.ping(pair, vec![0; 3])? / 2.0)
     }
 
-    /// Sends ever longer letters, until they take long enough to tell or `seconds` are spent.
+    /// Sends ever longer messages, until they take long enough to tell or `seconds` are spent.
     pub fn measure_bandwidth(
         &mut self,
         pair: [usize; 2],
@@ -60,44 +59,16 @@ impl Cluster {
         }
     }
 
-    /// The seconds that a letter of this length takes beyond the latency.
+    /// The seconds that a message of this length takes beyond the latency.
     pub fn time_transfer(&mut self, pair: [usize; 2], length: usize, latency: f64) -> Result<f64> {
-        // TCP starts slowly, so a short letter is sent twice.
+        // TCP starts slowly, so a short message is sent twice.
         let seconds = self.ping(pair, vec![length; 1 + usize::from(length <= LONGEST_PROBE)])?;
         Ok((seconds - 2.0 * latency).max(seconds / 20.0))
     }
 
     fn ping(&mut self, pair: [usize; 2], lengths: Vec<usize>) -> Result<f64> {
-        let reply = self.call(Order::new(pair.into(), Command::Ping { pair, lengths }), vec![])?;
-        Ok(reply.seconds.into_iter().fold(f64::INFINITY, f64::min))
+        let seconds: Vec<f64> =
+            self.ask(Order::new(pair.into(), Command::Ping { pair, lengths }))?;
+        Ok(seconds.into_iter().fold(f64::INFINITY, f64::min))
     }
-}
-
-/// One node's part. The sender gets the time of each round trip.
-pub fn ping(
-    post: &mut Post,
-    [sender, receiver]: [usize; 2],
-    lengths: &[usize],
-) -> Result<Vec<f64>> {
-    // Its period is prime, so that no packet could pass for another.
-    let pattern: Vec<u8> = (0..251).collect();
-    let mut seconds = Vec::new();
-    for &length in lengths {
-        if post.rank() == sender {
-            let mut letter = pattern.repeat(length.div_ceil(pattern.len()));
-            letter.truncate(length);
-            let start = Instant::now();
-            post.send(receiver, Lane::Cells, letter);
-            post.receive(Some(receiver), Lane::Cells)?;
-            seconds.push(start.elapsed().as_secs_f64());
-        } else {
-            let letter = post.receive(Some(sender), Lane::Cells)?.bytes;
-            post.send(sender, Lane::Cells, Vec::new());
-            let is_sound = letter.chunks(pattern.len()).all(|part| pattern.starts_with(part));
-            if letter.len() != length || !is_sound {
-                return refuse(format!("a message of {length} bytes arrived damaged"));
-            }
-        }
-    }
-    Ok(seconds)
 }

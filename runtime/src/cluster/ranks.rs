@@ -10,21 +10,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::remote::{Answer, Request, decode, read_frame, write_frame};
-use super::station::Station;
-use super::{Cluster, NodeConfig, Nodes, Order};
-use crate::command::Reply;
+use super::{Cluster, Nodes, Order};
 use crate::error::Result;
-use crate::temporary::{SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};
-use crate::transport::{Lane, Mpi, Post, Session};
+use crate::protocol::{NodeConfig, Replies, Reply};
+use crate::transport::{Endpoint, Mpi, Session, Tag};
+use crate::worker::Worker;
+use camelot_engine::system::{SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};
 
 const BRANCHES: usize = 4;
 
-/// An order with the lane for its reply, or else the end of the run.
-type Dispatch = Option<(Order, Lane)>;
+/// An order with the tag for its reply, or else the end of the run.
+type Dispatch = Option<(Order, Tag)>;
 
 /// This process's place in its job. Dropping the first rank ends the others.
 pub struct Rank {
-    station: Station,
+    worker: Worker,
     /// A job in which a node has failed cannot end in order, since others may wait for its cells.
     /// So this is forgotten then, and the launcher ends the job when a process leaves.
     session: Option<Session>,
@@ -41,17 +41,17 @@ impl Rank {
         let shared_memory = TemporaryFolder::inside(SHARED_MEMORY.as_ref()).ok();
         let folder = shared_memory.as_ref().map(TemporaryFolder::path);
         let (session, transport) = Mpi::join(expected, folder)?;
-        let station = Station::new(Post::new(transport));
-        Ok(Rank { station, session: Some(session), _shared_memory: shared_memory })
+        let worker = Worker::new(Endpoint::new(transport));
+        Ok(Rank { worker, session: Some(session), _shared_memory: shared_memory })
     }
 
     /// Gives every rank the first one's value. All must call it, before any order.
     pub fn broadcast<T: Serialize + DeserializeOwned>(&mut self, value: T) -> Result<T> {
         if self.number() > 0 {
-            return decode(&self.station.post.receive(Some(0), Lane::Order)?.bytes);
+            return decode(&self.worker.endpoint.receive(Some(0), Tag::Order)?.bytes);
         }
         for other in 1..self.count() {
-            self.station.post.send(other, Lane::Order, encode(&value));
+            self.worker.endpoint.send(other, Tag::Order, encode(&value));
         }
         Ok(value)
     }
@@ -60,28 +60,28 @@ impl Rank {
     /// order.
     pub fn gather<T: Serialize + DeserializeOwned>(&mut self, value: T) -> Result<Vec<T>> {
         if self.number() > 0 {
-            self.station.post.send(0, Lane::Reply, encode(&value));
+            self.worker.endpoint.send(0, Tag::Reply, encode(&value));
             return Ok(Vec::new());
         }
-        let others = (1..self.count()).map(|other| self.hear(other, Lane::Reply));
+        let others = (1..self.count()).map(|other| self.hear(other, Tag::Reply));
         std::iter::once(Ok(value)).chain(others).collect()
     }
 
     pub fn number(&self) -> usize {
-        self.station.post.rank()
+        self.worker.endpoint.rank()
     }
 
     pub fn count(&self) -> usize {
-        self.station.post.count()
+        self.worker.endpoint.count()
     }
 
     /// For every rank but the first: carries out orders until the run ends.
     pub fn serve(mut self) {
         let mut turn = || -> Result<bool> {
-            let letter = self.station.post.receive(None, Lane::Order)?;
-            let Some((order, lane)) = decode::<Dispatch>(&letter.bytes)? else { return Ok(false) };
+            let message = self.worker.endpoint.receive(None, Tag::Order)?;
+            let Some((order, tag)) = decode::<Dispatch>(&message.bytes)? else { return Ok(false) };
             let reply = self.carry_out(&order)?;
-            self.station.post.send(letter.from, lane, encode(&reply));
+            self.worker.endpoint.send(message.from, tag, encode(&reply));
             Ok(true)
         };
         loop {
@@ -90,9 +90,9 @@ impl Rank {
                 Ok(false) => return,
                 Err(error) => {
                     // The first rank says why, and its end is the end of the job.
-                    self.station.post.send(0, Lane::Alarm, error.to_string().into());
+                    self.worker.endpoint.send(0, Tag::Failure, error.to_string().into());
                     loop {
-                        let _ = self.station.post.receive(None, Lane::Alarm);
+                        let _ = self.worker.endpoint.receive(None, Tag::Failure);
                     }
                 }
             }
@@ -107,9 +107,9 @@ impl Rank {
     /// For the first rank: lends the job to the process at the other end, until that hangs up.
     pub fn relay(&mut self, mut line: UnixStream) {
         while let Ok(frame) = read_frame(&mut line) {
-            let reply = decode::<Request>(&frame).and_then(|(order, errands)| {
+            let reply = decode::<Request>(&frame).and_then(|(order, piggybacked)| {
                 drop(frame);
-                self.call(order, errands)
+                self.call(order, piggybacked)
             });
             if write_frame::<Answer>(&mut line, &reply.map_err(|error| error.to_string())).is_err()
             {
@@ -125,51 +125,52 @@ impl Rank {
         let sides = order.ranks.split(|&each| each == rank);
         let branches: Vec<Vec<_>> = sides.map(|side| side.chunks(length).collect()).collect();
         for &branch in branches.iter().flatten() {
-            self.pass_on(branch, order, Lane::Reply);
+            self.pass_on(branch, order, Tag::Reply);
         }
-        let mut own = own.map(|_| self.station.execute(&order.command)).transpose()?;
+        let mut own = own.map(|_| self.worker.execute(&order.command)).transpose()?;
         let mut all = Reply::default();
         for side in branches {
             for branch in side {
-                all.join(self.hear(branch[0], Lane::Reply)?);
+                all.join(self.hear(branch[0], Tag::Reply)?);
             }
             all.join(own.take().unwrap_or_default());
         }
         Ok(all)
     }
 
-    fn pass_on(&mut self, branch: &[usize], order: &Order, lane: Lane) {
+    fn pass_on(&mut self, branch: &[usize], order: &Order, tag: Tag) {
         let order = Order { ranks: branch.into(), command: order.command.clone() };
-        self.station.post.send(branch[0], Lane::Order, encode(&Some((order, lane))));
+        self.worker.endpoint.send(branch[0], Tag::Order, encode(&Some((order, tag))));
     }
 
-    fn hear<T: DeserializeOwned>(&mut self, rank: usize, lane: Lane) -> Result<T> {
-        decode(&self.station.post.receive(Some(rank), lane)?.bytes)
+    fn hear<T: DeserializeOwned>(&mut self, rank: usize, tag: Tag) -> Result<T> {
+        decode(&self.worker.endpoint.receive(Some(rank), tag)?.bytes)
     }
 
-    fn call_with_errands(&mut self, order: &Order, errands: &[Order]) -> Result<Reply> {
-        let tasks = || {
-            errands.iter().flat_map(|errand| errand.ranks.iter().map(move |rank| (*rank, errand)))
-        };
-        tasks()
-            .filter(|task| task.0 != 0)
-            .for_each(|(rank, errand)| self.pass_on(&[rank], errand, Lane::Errand));
-        let mut all = self.carry_out(order)?;
-        for (rank, errand) in tasks() {
-            all.join(if rank == 0 {
-                self.station.execute(&errand.command)
-            } else {
-                self.hear(rank, Lane::Errand)
-            }?);
+    fn call_with(&mut self, order: &Order, piggybacked: &[Order]) -> Result<Replies> {
+        for request in piggybacked {
+            for &rank in request.ranks.iter().filter(|&&rank| rank != 0) {
+                self.pass_on(&[rank], request, Tag::Piggybacked);
+            }
         }
-        Ok(all)
+        let mut replies = Replies { own: self.carry_out(order)?, piggybacked: Vec::new() };
+        for request in piggybacked {
+            let mut all = Reply::Done;
+            for &rank in &request.ranks {
+                all.join(match rank {
+                    0 => self.worker.execute(&request.command)?,
+                    _ => self.hear(rank, Tag::Piggybacked)?,
+                });
+            }
+            replies.piggybacked.push(all);
+        }
+        Ok(replies)
     }
 }
 
 impl Nodes for Rank {
-    fn call(&mut self, order: Order, errands: Vec<Order>) -> Result<Reply> {
-        self.call_with_errands(&order, &errands)
-            .inspect_err(|_| std::mem::forget(self.session.take()))
+    fn call(&mut self, order: Order, piggybacked: Vec<Order>) -> Result<Replies> {
+        self.call_with(&order, &piggybacked).inspect_err(|_| std::mem::forget(self.session.take()))
     }
 }
 
@@ -179,7 +180,7 @@ impl Drop for Rank {
             std::mem::forget(self.session.take());
         } else if self.number() == 0 && self.session.is_some() {
             for other in 1..self.count() {
-                self.station.post.send(other, Lane::Order, encode(&Dispatch::None));
+                self.worker.endpoint.send(other, Tag::Order, encode(&Dispatch::None));
             }
         }
     }

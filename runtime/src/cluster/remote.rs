@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Nodes, Order};
-use crate::command::Reply;
 use crate::error::{Error, Loss, Result};
+use crate::protocol::Replies;
 
 /// Whoever started the job. Dropping it ends whatever is left of that.
 pub trait Job: Send {
@@ -22,13 +22,13 @@ pub struct Remote {
     pub job: Box<dyn Job>,
 }
 
-/// An order, and the errands that go with it.
+/// An order, and the requests that are piggybacked on it.
 pub type Request = (Order, Vec<Order>);
-pub type Answer = Result<Reply, String>;
+pub type Answer = Result<Replies, String>;
 
 impl Nodes for Remote {
-    fn call(&mut self, order: Order, errands: Vec<Order>) -> Result<Reply> {
-        let sent = write_frame::<Request>(&mut self.line, &(order, errands));
+    fn call(&mut self, order: Order, piggybacked: Vec<Order>) -> Result<Replies> {
+        let sent = write_frame::<Request>(&mut self.line, &(order, piggybacked));
         match sent.and_then(|()| read_frame(&mut self.line)) {
             Ok(frame) => decode::<Answer>(&frame)?.map_err(Error::Node),
             Err(_) => Err(Error::Lost(self.job.loss())),

@@ -4,18 +4,18 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
-use super::station::Station;
 use super::{Nodes, Order};
-use crate::command::{Command, Reply};
 use crate::error::{Error, Result};
-use crate::pool::{receive, spawn};
-use crate::transport::{Channels, Post};
+use crate::protocol::{Command, Replies, Reply};
+use crate::transport::{Channels, Endpoint};
+use crate::worker::Worker;
+use camelot_engine::system::{receive, spawn};
 
 pub struct Threads(Vec<Place>);
 
 enum Place {
     /// On the caller's thread, which saves a small grid two wake-ups on every call.
-    Here(Box<Station>),
+    Here(Box<Worker>),
     Apart {
         commands: Sender<Arc<Command>>,
         replies: Receiver<Result<Reply>>,
@@ -27,15 +27,15 @@ impl Threads {
     pub fn start(count: usize, first_is_caller: bool) -> Result<Threads> {
         let mut threads = Threads(Vec::new());
         for transport in Channels::connect(count) {
-            let mut station = Station::new(Post::new(transport));
+            let mut worker = Worker::new(Endpoint::new(transport));
             if first_is_caller && threads.0.is_empty() {
-                threads.0.push(Place::Here(station.into()));
+                threads.0.push(Place::Here(worker.into()));
                 continue;
             }
             let ((commands, inbox), (outbox, replies)) = (channel::<Arc<Command>>(), channel());
             let thread = spawn(move || {
                 while let Some(command) = receive(&inbox) {
-                    let _ = outbox.send(station.execute(&command));
+                    let _ = outbox.send(worker.execute(&command));
                 }
             })?;
             threads.0.push(Place::Apart { commands, replies, thread });
@@ -45,9 +45,9 @@ impl Threads {
 }
 
 impl Nodes for Threads {
-    fn call(&mut self, order: Order, errands: Vec<Order>) -> Result<Reply> {
+    fn call(&mut self, order: Order, piggybacked: Vec<Order>) -> Result<Replies> {
         let tasks = || {
-            let orders = errands.iter().chain([&order]);
+            let orders = piggybacked.iter().chain([&order]);
             orders.flat_map(|order| order.ranks.iter().map(|&rank| (rank, &order.command)))
         };
         for (rank, command) in tasks() {
@@ -57,20 +57,23 @@ impl Nodes for Threads {
             }
         }
         let mut own = Vec::new();
-        if let Some(Place::Here(station)) = self.0.first_mut() {
-            own.extend(tasks().filter(|task| task.0 == 0).map(|task| station.execute(task.1)));
+        if let Some(Place::Here(worker)) = self.0.first_mut() {
+            own.extend(tasks().filter(|task| task.0 == 0).map(|task| worker.execute(task.1)));
         }
-        let (mut own, mut all) = (own.into_iter(), Reply::default());
-        for (rank, _) in tasks() {
-            let reply = match &self.0[rank] {
-                Place::Here(_) => own.next(),
-                Place::Apart { replies, .. } => receive(replies),
-            };
-            all.join(
-                reply.unwrap_or_else(|| Err(Error::Node(format!("node {rank} has stopped"))))?,
-            );
-        }
-        Ok(all)
+        let mut own = own.into_iter();
+        let mut joined = |order: &Order| {
+            let mut all = Reply::Done;
+            for &rank in &order.ranks {
+                let reply = match &self.0[rank] {
+                    Place::Here(_) => own.next(),
+                    Place::Apart { replies, .. } => receive(replies),
+                };
+                all.join(reply.ok_or_else(|| Error::Node(format!("node {rank} has stopped")))??);
+            }
+            Ok(all)
+        };
+        let piggybacked = piggybacked.iter().map(&mut joined).collect::<Result<_>>()?;
+        Ok(Replies { piggybacked, own: joined(&order)? })
     }
 }
 

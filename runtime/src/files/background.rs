@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use camelot_rasters::{Animation, Band, Layout, Progress, Summary, Writer};
 
 use crate::error::{Error, Result};
-use crate::pool::spawn;
+use crate::system::spawn;
 
 /// Each goes with the number of the output that it is about.
 pub enum Request {

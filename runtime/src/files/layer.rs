@@ -7,8 +7,9 @@ use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, Ty};
 
-use super::{bands, elements};
+use super::{bands, numbers};
 use crate::error::{Result, refuse};
+use crate::names::elements;
 use crate::simulation::Simulation;
 
 const KINDS: [(Ty, Kind); 10] = [
@@ -122,20 +123,8 @@ pub fn type_of(kind: Kind) -> Ty {
 
 /// A flag for each cell that lies outside the domain; none if no cell of the grid does.
 pub fn outside(simulation: &mut Simulation, cells: Range<usize>) -> Result<Vec<u8>> {
-    match simulation.world.masked {
-        true => simulation.read(simulation.model.field_count(), cells),
+    match simulation.world().masked {
+        true => simulation.read(simulation.model().field_count(), cells),
         false => Ok(Vec::new()),
     }
-}
-
-/// Values of this type as numbers, with NaN where `outside` has a 1.
-pub fn numbers(ty: Ty, values: &[u8], outside: &[u8]) -> Vec<f64> {
-    let mut numbers: Vec<f64> = match ty {
-        Ty::F32 => values.as_chunks().0.iter().map(|it| f32::from_le_bytes(*it).into()).collect(),
-        Ty::F64 => values.as_chunks().0.iter().map(|it| f64::from_le_bytes(*it)).collect(),
-        Ty::I8 => values.iter().map(|&it| (it as i8).into()).collect(),
-        _ => values.chunks(ty.bytes()).map(|value| ty.to_f64(ty.load(value))).collect(),
-    };
-    numbers.iter_mut().zip(outside).filter(|each| *each.1 == 1).for_each(|each| *each.0 = f64::NAN);
-    numbers
 }

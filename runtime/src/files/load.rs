@@ -1,6 +1,7 @@
 //! Copies the inputs into the grid, and settles which cells lie outside the domain.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use camelot_rasters::Band;
 use carpet_lang::ir::Model;
@@ -8,8 +9,8 @@ use carpet_lang::{Bits, Ty};
 
 use super::inputs::{Input, Inputs};
 use super::{Layer, bands};
+use crate::coordinator::Coordinator;
 use crate::error::{Result, refuse};
-use crate::recovery::Origin;
 use crate::simulation::Simulation;
 
 const METRES: [&str; 5] = ["m", "metre", "meter", "metres", "meters"];
@@ -53,24 +54,24 @@ struct Counts {
 impl Inputs {
     pub fn load(self, simulation: &mut Simulation, nodata: &Nodata) -> Result<LoadReport> {
         let files = self.0.iter().map(|input| (input.layer.name.clone(), input.path.clone()));
-        let (files, mut unread) = (files.collect::<Vec<_>>(), Some(self));
-        simulation.fill(Origin::Files(files.clone(), nodata.clone()), |simulation| {
-            let inputs =
-                unread.take().map_or_else(|| Inputs::reopen(&simulation.model, &files), Ok);
-            inputs?.copy(simulation, nodata)
+        let (files, own_nodata) = (files.collect::<Vec<_>>(), nodata.clone());
+        let reload =
+            move |to: &mut Coordinator| Inputs::reopen(&to.model, &files)?.copy(to, &own_nodata);
+        let (origin, mut unread) = (reload.clone(), Some(self));
+        simulation.nodes.fill(Some(Arc::new(move |to| origin(to).map(drop))), |to| {
+            match unread.take() {
+                Some(inputs) => inputs.copy(to, nodata),
+                None => reload(to),
+            }
         })
     }
 
-    pub(crate) fn copy(
-        mut self,
-        simulation: &mut Simulation,
-        nodata: &Nodata,
-    ) -> Result<LoadReport> {
-        let (model, size) = (simulation.model.clone(), simulation.world.size);
+    fn copy(mut self, coordinator: &mut Coordinator, nodata: &Nodata) -> Result<LoadReport> {
+        let (model, size) = (coordinator.model.clone(), coordinator.world.size);
         let roles = self.roles(&model, nodata)?;
         let (mut outside_count, mut counts) = (0, vec![Counts::default(); self.0.len()]);
         let widest = self.0.iter().map(|input| input.layer.cell_bytes()).sum();
-        let cell_count = if self.0.is_empty() { 0 } else { simulation.cell_count() };
+        let cell_count = if self.0.is_empty() { 0 } else { coordinator.cell_count() };
         for cells in bands(cell_count, usize::max(widest, 1)) {
             let mut read = Vec::new();
             for (input, role) in self.0.iter_mut().zip(&roles) {
@@ -84,16 +85,16 @@ impl Inputs {
             for (index, mut band) in read.into_iter().enumerate() {
                 let layer = &self.0[index].layer;
                 settle(layer, &mut band, roles[index].filling(), &outside, &mut counts[index]);
-                write(simulation, layer, cells.start, band.values)?;
+                write(coordinator, layer, cells.start, band.values)?;
             }
             if outside.contains(&true) {
                 outside_count += outside.iter().filter(|&&outside| outside).count();
-                simulation.world.masked = true;
-                let flags = outside.into_iter().map(u8::from).collect();
-                simulation.write(model.field_count(), cells.start, flags)?;
+                coordinator.world.masked = true;
+                let flags = outside.into_iter().map(u8::from);
+                coordinator.write(model.field_count(), cells.start, &flags.collect::<Vec<_>>())?;
             }
         }
-        if outside_count == simulation.cell_count() {
+        if outside_count == coordinator.cell_count() {
             return refuse("every cell is NODATA, so the domain is empty");
         }
         let mut report = LoadReport::default();
@@ -230,14 +231,19 @@ fn settle(layer: &Layer, band: &mut Band, filling: Bits, outside: &[bool], count
     counts.nan += count_nan(layer.ty, &band.values);
 }
 
-fn write(simulation: &mut Simulation, layer: &Layer, first: usize, values: Vec<u8>) -> Result<()> {
+fn write(
+    coordinator: &mut Coordinator,
+    layer: &Layer,
+    first: usize,
+    values: Vec<u8>,
+) -> Result<()> {
     if layer.fields.len() == 1 {
-        return simulation.write(layer.fields.start, first, values);
+        return coordinator.write(layer.fields.start, first, &values);
     }
     let bytes = layer.ty.bytes();
     for (element, field) in layer.fields.clone().enumerate() {
         let own = values.chunks(layer.cell_bytes()).flat_map(|it| &it[element * bytes..][..bytes]);
-        simulation.write(field, first, own.copied().collect())?;
+        coordinator.write(field, first, &own.copied().collect::<Vec<_>>())?;
     }
     Ok(())
 }

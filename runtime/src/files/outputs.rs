@@ -4,16 +4,15 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use camelot_rasters::{
-    Animation, Band, ColourMap, Georef, Layout, Look, Progress, Slice, Summary, is_animation,
-    is_picture,
+    Animation, Band, ColourMap, Georef, Layout, Look, Slice, Summary, is_animation, is_picture,
 };
 use carpet_lang::World;
 use carpet_lang::ir::Model;
-use serde::{Deserialize, Serialize};
 
 use super::background::{BackgroundWriter, Request};
 use super::layer::outside;
 use super::{BAND, Layer, bands};
+use crate::checkpoint::AnimationState;
 use crate::error::{Result, refuse};
 use crate::simulation::Simulation;
 
@@ -29,14 +28,6 @@ pub struct Appearance {
     /// The substate that gives the hill shading.
     pub shade: Option<String>,
     pub slice: Option<Slice>,
-}
-
-/// What a checkpoint keeps of an animation, so that a resumed run adds to its frames.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct AnimationState {
-    path: PathBuf,
-    last_step: Option<i32>,
-    progress: Progress,
 }
 
 pub struct Outputs {
@@ -161,7 +152,7 @@ impl Outputs {
             .collect();
         let bytes: usize = framed.iter().map(|&index| self.outputs[index].layer.cell_bytes()).sum();
         // A grid that is spread over machines may not fit in this one.
-        let most = BACKLOG[usize::from(!simulation.cluster.is_in_process())];
+        let most = BACKLOG[usize::from(!simulation.cluster().is_in_process())];
         self.backlog =
             ((bytes * simulation.cell_count()).div_ceil(BAND) + 3 * framed.len()).min(most);
         framed.into_iter().try_for_each(|index| self.save(index, simulation))
@@ -242,8 +233,11 @@ pub fn frame_step(path: &Path, file: &Path) -> Option<i32> {
 
 fn summary(simulation: &mut Simulation, layer: &Layer) -> Result<Summary> {
     let statistics = simulation.statistics(layer.fields.clone())?;
-    let mut summary =
-        Summary { min: statistics.min, max: statistics.max, any_missing: simulation.world.masked };
+    let mut summary = Summary {
+        min: statistics.min,
+        max: statistics.max,
+        any_missing: simulation.world().masked,
+    };
     if !(summary.min.is_finite() && summary.max.is_finite()) {
         (summary.min, summary.max) = (f64::MAX, f64::MIN);
         let cell_count = simulation.cell_count();

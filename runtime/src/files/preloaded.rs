@@ -18,14 +18,14 @@ pub struct Preloaded {
 impl Preloaded {
     /// Of a run that has just been loaded. `None` if it is too large, or may have to be healed.
     pub fn of(simulation: &mut Simulation, report: &LoadReport) -> Result<Option<Preloaded>> {
-        let (model, world) = (simulation.model.clone(), simulation.world.clone());
+        let (model, world) = (simulation.model().clone(), simulation.world().clone());
         let loaded = model.substates.iter().zip(&world.loaded).filter(|each| *each.1);
         let fields = loaded.flat_map(|(substate, _)| Range::clone(&substate.fields));
         let fields: Vec<_> = fields.chain(world.masked.then(|| model.field_count())).collect();
         let cells = simulation.cell_count();
         let bytes: usize =
             fields.iter().map(|&field| model.field_type(field).bytes() * cells).sum();
-        if bytes > MOST_BYTES || simulation.healer.is_some() {
+        if bytes > MOST_BYTES || simulation.nodes.can_heal() {
             return Ok(None);
         }
         let fields = fields.into_iter().map(|field| Ok((field, simulation.read(field, 0..cells)?)));
@@ -34,7 +34,7 @@ impl Preloaded {
     }
 
     pub fn load(&self, simulation: &mut Simulation) -> Result<LoadReport> {
-        simulation.world.masked = self.is_masked;
+        simulation.nodes.coordinator.world.masked = self.is_masked;
         for (field, values) in &self.fields {
             simulation.write(*field, 0, values.clone())?;
         }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::text::Done;
 use crate::error::{Result, at};
-use crate::files::real_path;
+use crate::system::real_path;
 
 /// The first line of the file is `run`, and each other is a folder, a name and a length in JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct FileJournal {
 }
 
 /// How far a model's files had got at a checkpoint.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct FileProgress {
     /// The output folder of that time.
     #[serde(default)]

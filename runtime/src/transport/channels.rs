@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
-use super::{Lane, Letter, Transport};
+use super::{Message, Tag, Transport};
 
 pub struct Channels {
     rank: usize,
-    inboxes: Arc<[Sender<Letter>]>,
-    inbox: Receiver<Letter>,
+    inboxes: Arc<[Sender<Message>]>,
+    inbox: Receiver<Message>,
 }
 
 impl Channels {
@@ -31,12 +31,12 @@ impl Transport for Channels {
         self.inboxes.len()
     }
 
-    fn send(&mut self, to: usize, lane: Lane, bytes: Vec<u8>) {
-        // A node that is gone has raised the alarm.
-        let _ = self.inboxes[to].send(Letter { from: self.rank, lane, bytes });
+    fn send(&mut self, to: usize, tag: Tag, bytes: Vec<u8>) {
+        // A node that is gone has broadcast its failure.
+        let _ = self.inboxes[to].send(Message { from: self.rank, tag, bytes });
     }
 
-    fn next(&mut self, patience: Duration) -> Option<Letter> {
-        crate::pool::receive_within(&self.inbox, patience)
+    fn next(&mut self, patience: Duration) -> Option<Message> {
+        camelot_engine::system::receive_within(&self.inbox, patience)
     }
 }

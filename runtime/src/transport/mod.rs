@@ -14,43 +14,43 @@ pub use self::channels::Channels;
 pub use self::mpi::{Mpi, Session};
 use crate::error::{Error, Result};
 
-/// Letters from one node to another arrive in the order in which they were sent.
+/// Messages from one node to another arrive in the order in which they were sent.
 pub trait Transport: Send {
     fn rank(&self) -> usize;
     fn count(&self) -> usize;
     /// Does not wait for the other node.
-    fn send(&mut self, to: usize, lane: Lane, bytes: Vec<u8>);
-    /// Moves letters on, and gives one that has arrived or does so within this time.
-    fn next(&mut self, patience: Duration) -> Option<Letter>;
+    fn send(&mut self, to: usize, tag: Tag, bytes: Vec<u8>);
+    /// Moves messages on, and gives one that has arrived or does so within this time.
+    fn next(&mut self, patience: Duration) -> Option<Message>;
 }
 
-/// What a letter is about, so that a node can wait for one kind while others arrive.
+/// What a message is about, so that a node can wait for one kind while others arrive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Lane {
+pub enum Tag {
     Cells,
     Order,
     Reply,
-    /// The reply to an errand, which is heard after the replies to a later order.
-    Errand,
+    /// The reply to a piggybacked request, which is heard after the replies to a later order.
+    Piggybacked,
     /// Why a node has given up. It ends every wait.
-    Alarm,
+    Failure,
 }
 
-pub struct Letter {
+pub struct Message {
     pub from: usize,
-    pub lane: Lane,
+    pub tag: Tag,
     pub bytes: Vec<u8>,
 }
 
-/// A node's end of the transport, with the letters that it has not yet asked for.
-pub struct Post {
+/// A node's end of the transport, with the messages that it has not yet asked for.
+pub struct Endpoint {
     transport: Box<dyn Transport>,
-    arrived: VecDeque<Letter>,
+    arrived: VecDeque<Message>,
 }
 
-impl Post {
-    pub fn new(transport: impl Transport + 'static) -> Post {
-        Post { transport: Box::new(transport), arrived: VecDeque::new() }
+impl Endpoint {
+    pub fn new(transport: impl Transport + 'static) -> Endpoint {
+        Endpoint { transport: Box::new(transport), arrived: VecDeque::new() }
     }
 
     pub fn rank(&self) -> usize {
@@ -61,68 +61,68 @@ impl Post {
         self.transport.count()
     }
 
-    pub fn send(&mut self, to: usize, lane: Lane, bytes: Vec<u8>) {
-        self.transport.send(to, lane, bytes);
+    pub fn send(&mut self, to: usize, tag: Tag, bytes: Vec<u8>) {
+        self.transport.send(to, tag, bytes);
     }
 
-    /// Large letters move only while this is called.
+    /// Large messages move only while this is called.
     pub fn poll(&mut self) {
         self.arrived.extend(std::iter::from_fn(|| self.transport.next(Duration::ZERO)));
     }
 
     /// Whether cells from all these nodes, each as often as it is named, come within this time,
-    /// or else an alarm.
+    /// or else a failure.
     pub fn awaits(&mut self, senders: &[usize], patience: Duration) -> bool {
         let start = Instant::now();
         loop {
             let has_come = |&from: &usize| {
-                let letters = self.arrived.iter();
-                letters.filter(|letter| (letter.from, letter.lane) == (from, Lane::Cells)).count()
+                let messages = self.arrived.iter();
+                messages.filter(|message| (message.from, message.tag) == (from, Tag::Cells)).count()
                     >= senders.iter().filter(|&&sender| sender == from).count()
             };
-            if senders.iter().all(has_come) || self.arrived.iter().any(|it| it.lane == Lane::Alarm)
+            if senders.iter().all(has_come) || self.arrived.iter().any(|it| it.tag == Tag::Failure)
             {
                 return true;
             }
             match self.transport.next(patience.saturating_sub(start.elapsed())) {
-                Some(letter) => self.arrived.push_back(letter),
+                Some(message) => self.arrived.push_back(message),
                 None => return false,
             }
         }
     }
 
-    /// Waits for the next letter in a lane, from one node or from any.
-    pub fn receive(&mut self, from: Option<usize>, lane: Lane) -> Result<Letter> {
-        let matters = |letter: &Letter| {
-            letter.lane == Lane::Alarm
-                || letter.lane == lane && from.is_none_or(|from| letter.from == from)
+    /// Waits for the next message with a tag, from one node or from any.
+    pub fn receive(&mut self, from: Option<usize>, tag: Tag) -> Result<Message> {
+        let matters = |message: &Message| {
+            message.tag == Tag::Failure
+                || message.tag == tag && from.is_none_or(|from| message.from == from)
         };
         let mut found =
             self.arrived.iter().position(matters).and_then(|index| self.arrived.remove(index));
         loop {
             match found.take().or_else(|| self.transport.next(Duration::from_secs(3600))) {
-                Some(Letter { lane: Lane::Alarm, bytes, .. }) => {
+                Some(Message { tag: Tag::Failure, bytes, .. }) => {
                     return Err(Error::Node(String::from_utf8_lossy(&bytes).into()));
                 }
-                Some(letter) if matters(&letter) => return Ok(letter),
+                Some(message) if matters(&message) => return Ok(message),
                 other => self.arrived.extend(other),
             }
         }
     }
 
     /// Keeps the other nodes from waiting for this one.
-    pub fn raise_alarm(&mut self, cause: &str) {
+    pub fn broadcast_failure(&mut self, cause: &str) {
         let rank = self.rank();
         for other in (0..self.count()).filter(|&other| other != rank) {
-            self.send(other, Lane::Alarm, cause.into());
+            self.send(other, Tag::Failure, cause.into());
         }
     }
 }
 
-impl Drop for Post {
+impl Drop for Endpoint {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.raise_alarm("a node has stopped on a bug in camelot");
+            self.broadcast_failure("a node has stopped on a bug in camelot");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The transport between the processes of an MPI job.
 //!
-//! A letter travels in packets, so its length is not bound by MPI's 32-bit counts. They are small
+//! A message travels in packets, so its length is not bound by MPI's 32-bit counts. They are small
 //! enough for Open MPI to send over TCP without first asking the receiver, which on a slow link
 //! would triple the delay.
 
@@ -14,13 +14,13 @@ use mpi::request::{Request, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Equivalence, Source};
 
-use super::{Lane, Letter, Transport};
+use super::{Message, Tag, Transport};
 use crate::error::{Result, refuse};
 
 const PACKET: usize = 60_000;
 /// The packets to one node that MPI has in hand at a time.
 const WINDOW: usize = 64;
-const LANES: [Lane; 5] = [Lane::Cells, Lane::Order, Lane::Reply, Lane::Errand, Lane::Alarm];
+const TAGS: [Tag; 5] = [Tag::Cells, Tag::Order, Tag::Reply, Tag::Piggybacked, Tag::Failure];
 
 /// Open MPI's setting for the folder of shared memory. Version 5 takes either name.
 const BACKING_DIRECTORY: [&str; 2] =
@@ -38,20 +38,20 @@ pub struct Mpi {
     rank: usize,
     count: usize,
     outgoing: HashMap<usize, Queue>,
-    /// From each node, the letter whose last packet is still to come.
+    /// From each node, the message whose last packet is still to come.
     incoming: HashMap<usize, Vec<u8>>,
 }
 
 #[derive(Default)]
 struct Queue {
-    /// Each letter, with how many of its bytes have been handed to MPI.
-    waiting: VecDeque<(Lane, Arc<Vec<u8>>, usize)>,
+    /// Each message, with how many of its bytes have been handed to MPI.
+    waiting: VecDeque<(Tag, Arc<Vec<u8>>, usize)>,
     travelling: VecDeque<Packet>,
 }
 
 struct Packet {
     request: Request<'static, [u8], StaticScope>,
-    letter: Arc<Vec<u8>>,
+    message: Arc<Vec<u8>>,
 }
 
 // SAFETY: MPI is initialised for calls from any one thread at a time, and a request is only ever
@@ -91,44 +91,44 @@ impl Mpi {
 
     fn push(&mut self) {
         self.outgoing.retain(|&to, queue| {
-            while let Some(Packet { request, letter }) = queue.travelling.pop_front() {
+            while let Some(Packet { request, message }) = queue.travelling.pop_front() {
                 if let Err(request) = request.test() {
-                    queue.travelling.push_front(Packet { request, letter });
+                    queue.travelling.push_front(Packet { request, message });
                     break;
                 }
             }
             while queue.travelling.len() < WINDOW {
-                let Some((lane, letter, sent)) = queue.waiting.pop_front() else { break };
-                let end = letter.len().min(sent + PACKET);
-                // SAFETY: the packet keeps the letter, which nothing changes, until MPI has done
+                let Some((tag, message, sent)) = queue.waiting.pop_front() else { break };
+                let end = message.len().min(sent + PACKET);
+                // SAFETY: the packet keeps the message, which nothing changes, until MPI has done
                 // with it, or for ever.
-                let bytes: &'static [u8] = unsafe { &*std::ptr::from_ref(&letter[sent..end]) };
-                let tag = 2 * lane as i32 + i32::from(end == letter.len());
+                let bytes: &'static [u8] = unsafe { &*std::ptr::from_ref(&message[sent..end]) };
+                let mpi_tag = 2 * tag as i32 + i32::from(end == message.len());
                 let request = SimpleCommunicator::world()
                     .process_at_rank(to as i32)
-                    .immediate_send_with_tag(StaticScope, bytes, tag);
-                if end < letter.len() {
-                    queue.waiting.push_front((lane, letter.clone(), end));
+                    .immediate_send_with_tag(StaticScope, bytes, mpi_tag);
+                if end < message.len() {
+                    queue.waiting.push_front((tag, message.clone(), end));
                 }
-                queue.travelling.push_back(Packet { request, letter });
+                queue.travelling.push_back(Packet { request, message });
             }
             !queue.travelling.is_empty()
         });
     }
 
-    fn pull(&mut self) -> Option<Letter> {
+    fn pull(&mut self) -> Option<Message> {
         let world = SimpleCommunicator::world();
         // A probe that finds nothing only then looks at the network.
         let probe = || world.any_process().immediate_matched_probe();
         while let Some((packet, status)) = probe().or_else(probe) {
             let (from, tag) = (status.source_rank() as usize, status.tag() as usize);
-            let letter = self.incoming.entry(from).or_default();
-            let start = letter.len();
-            letter.resize(start + status.count(u8::equivalent_datatype()) as usize, 0);
-            packet.matched_receive_into(&mut letter[start..]);
+            let message = self.incoming.entry(from).or_default();
+            let start = message.len();
+            message.resize(start + status.count(u8::equivalent_datatype()) as usize, 0);
+            packet.matched_receive_into(&mut message[start..]);
             if tag % 2 == 1 {
                 let bytes = self.incoming.remove(&from)?;
-                return Some(Letter { from, lane: LANES[tag / 2], bytes });
+                return Some(Message { from, tag: TAGS[tag / 2], bytes });
             }
         }
         None
@@ -144,18 +144,18 @@ impl Transport for Mpi {
         self.count
     }
 
-    fn send(&mut self, to: usize, lane: Lane, bytes: Vec<u8>) {
-        self.outgoing.entry(to).or_default().waiting.push_back((lane, bytes.into(), 0));
+    fn send(&mut self, to: usize, tag: Tag, bytes: Vec<u8>) {
+        self.outgoing.entry(to).or_default().waiting.push_back((tag, bytes.into(), 0));
         self.push();
     }
 
-    fn next(&mut self, patience: Duration) -> Option<Letter> {
+    fn next(&mut self, patience: Duration) -> Option<Message> {
         let start = Instant::now();
         loop {
             self.push();
-            let (letter, waited) = (self.pull(), start.elapsed());
-            if letter.is_some() || waited >= patience {
-                return letter;
+            let (message, waited) = (self.pull(), start.elapsed());
+            if message.is_some() || waited >= patience {
+                return message;
             }
             if waited > SPINS {
                 let is_moving = !self.outgoing.is_empty() || !self.incoming.is_empty();
@@ -167,7 +167,7 @@ impl Transport for Mpi {
 }
 
 impl Drop for Mpi {
-    /// Gives the last letters a moment to leave. A rank that has failed never takes its own.
+    /// Gives the last messages a moment to leave. A rank that has failed never takes its own.
     fn drop(&mut self) {
         let start = Instant::now();
         while !self.outgoing.is_empty() && start.elapsed() < Duration::from_secs(1) {

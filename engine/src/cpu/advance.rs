@@ -1,0 +1,231 @@
+//! One sweep of the compiled kernels, on halos that may still travel while it computes.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::CpuExecutor;
+use super::stages::Stager;
+use super::sweep::{Activity, Forecast, Outcome, Stage, Sweep};
+use crate::error::Result;
+use crate::executor::{Advance, HaloSource, Results};
+use crate::geometry::{Area, PIECE, volume};
+use crate::reduce::Accumulator;
+
+/// While everything is awake, the activity is sampled again after computing this many vectors.
+const VECTORS_BETWEEN_LOOKS: usize = 1 << 20;
+
+/// What is known from earlier sweeps.
+#[derive(Default)]
+pub struct History {
+    stager: Stager,
+    pub activity: Option<Activity>,
+    next_look: i32,
+    /// Reductions of the current state.
+    pub accumulators: Vec<Accumulator>,
+    /// What the last sweep took, without waiting for halos.
+    computing: Duration,
+}
+
+/// What the parts of one sweep have in common.
+#[derive(Default)]
+struct Round {
+    stages: Vec<Stage>,
+    accumulators: Vec<Accumulator>,
+    /// The first of the accumulators that are due after the last step.
+    last_accumulators: usize,
+    /// Whether a step after the first wakes every cell.
+    is_disturbed: bool,
+    before: Option<Activity>,
+    after: Option<Activity>,
+}
+
+impl CpuExecutor {
+    pub(super) fn take_sweep(
+        &mut self,
+        advance: &Advance,
+        steps: Range<i32>,
+        halos: &mut dyn HaloSource,
+        results: &mut Results,
+    ) -> Result<()> {
+        let (tracks, began) = (self.kernels.program.tracks, Instant::now());
+        let mut round = self.stage(advance, steps.clone());
+        let mut forecasts =
+            tracks && round.before.is_none() && steps.start >= self.history.next_look;
+        let mut waited = Duration::ZERO;
+        let mut parts = timed(&mut waited, || self.parts_if_late(halos));
+        // A forecast needs the halos. It is not worth waiting for if the interior alone is busy.
+        if forecasts && let Some([_, interior, _]) = &parts {
+            forecasts = self.look(&round, interior, steps.start)? != Forecast::Busy;
+            if forecasts {
+                parts = None;
+            }
+        }
+        if round.before.is_some() {
+            round.after = Some(Activity::new(&self.slab, self.kernels.program.vector_cells));
+            self.recall_accumulators(&round);
+        }
+        let mut outcome = Outcome { report: std::mem::take(&mut results.report), has_slept: false };
+        let mut rest = vec![self.slab.own.clone()];
+        if let Some([low, interior, high]) = parts {
+            outcome = self.compute(&round, &interior, outcome, halos)?;
+            rest = vec![low, high];
+        }
+        timed(&mut waited, || halos.wait(Duration::MAX));
+        self.receive(halos, round.before.as_ref())?;
+        if forecasts {
+            self.forecast(&mut round, steps.start)?;
+        }
+        for area in &rest {
+            outcome = self.compute(&round, area, outcome, halos)?;
+        }
+        self.slab.swap();
+        // Following what is awake takes margins, which cost a circling torus more than they save.
+        let is_useful = |after: &Activity| match self.schedule.circles {
+            true => after.awake.total() == 0,
+            false => round.before.is_none() || outcome.has_slept,
+        };
+        self.history.activity = round.after.filter(is_useful);
+        results.reduced.extend(round.accumulators.iter().map(Accumulator::partial));
+        results.report = outcome.report;
+        self.history.accumulators = round.accumulators.split_off(round.last_accumulators);
+        self.history.computing = began.elapsed().saturating_sub(waited);
+        Ok(())
+    }
+
+    fn stage(&mut self, advance: &Advance, steps: Range<i32>) -> Round {
+        let CpuExecutor { environment, kernels, slab, history, .. } = self;
+        let mut round = Round { before: history.activity.take(), ..Round::default() };
+        for step in steps.clone() {
+            round.last_accumulators = round.accumulators.len();
+            let due = advance.reductions_after(step);
+            round.accumulators.extend(due.map(|it| environment.accumulator(slab, it)));
+            let wakes_all = history.stager.stage(
+                (&environment.model, &environment.world, &kernels.program),
+                step,
+                advance.shared_at(step),
+                round.last_accumulators..round.accumulators.len(),
+                &mut round.stages,
+            );
+            if wakes_all {
+                round.before = None;
+                round.is_disturbed |= step > steps.start;
+            }
+        }
+        round
+    }
+
+    fn receive(&mut self, halos: &mut dyn HaloSource, activity: Option<&Activity>) -> Result<()> {
+        while let Some((area, message)) = halos.receive()? {
+            let awake = self.slab.unpack_halo(&area, &message)?;
+            let Some(activity) = activity else { continue };
+            for (row, (line, cells)) in self.slab.runs(&area).into_iter().enumerate() {
+                let all = 0..cells.len();
+                for run in awake.as_ref().map_or(std::slice::from_ref(&all), |runs| &runs[row]) {
+                    activity.wake(line, &(cells.start + run.start..cells.start + run.end));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The own cells within a part of the cut axis.
+    pub(super) fn band(&self, part: Range<isize>) -> Area {
+        let mut area = self.slab.own.clone();
+        area[self.slab.grid.cut] = part;
+        area
+    }
+
+    /// The slab's two edges with the interior between them, which needs no halo. Cutting it up
+    /// costs margins, so that is done only if the halos take longer than those would.
+    fn parts_if_late(&self, halos: &mut dyn HaloSource) -> Option<[Area; 3]> {
+        let (cut, depth) = (self.slab.grid.cut, self.halo_depth as isize);
+        let (own, held) = (&self.slab.own[cut], &self.slab.held[cut]);
+        let unit = if cut == 0 { self.schedule.alignment.max(PIECE) as isize } else { 1 };
+        let [low, high] =
+            [held.start < own.start, own.end < held.end].map(|has| depth * isize::from(has));
+        let start = own.start + (low + unit - 1) / unit * unit;
+        let end =
+            if high == 0 { own.end } else { own.start + (own.len() as isize - high) / unit * unit };
+        let margins = (low + high) as f64 / (end - start).max(1) as f64;
+        if margins == 0.0 || margins > 1.0 || end <= start {
+            return None;
+        }
+        let is_late = !halos.wait(self.history.computing.mul_f64(margins / 2.0));
+        is_late.then(|| [own.start..start, start..end, end..own.end].map(|part| self.band(part)))
+    }
+
+    /// Decides, from a sample, whether to follow what is awake from this sweep on.
+    fn forecast(&mut self, round: &mut Round, step: i32) -> Result<()> {
+        let cells = self.kernels.program.vector_cells;
+        let forecast = self.look(round, &self.slab.own.clone(), step)?;
+        // Cells that fell asleep in the first step would miss what wakes all in a later one.
+        if forecast == Forecast::Quiet && !round.is_disturbed {
+            round.before = Some(Activity::hopeful(&self.slab, cells));
+            self.recall_accumulators(round);
+        }
+        round.after = (forecast != Forecast::Busy).then(|| Activity::new(&self.slab, cells));
+        Ok(())
+    }
+
+    fn look(&mut self, round: &Round, area: &Area, step: i32) -> Result<Forecast> {
+        let vectors = volume(&self.slab.own) / self.kernels.program.vector_cells;
+        self.history.next_look =
+            step.saturating_add((VECTORS_BETWEEN_LOOKS / (vectors + 1)) as i32 + 16);
+        self.sweep_of(round, area, Outcome::default()).forecast(&self.workspaces[0])
+    }
+
+    /// Rows that sleep keep the leaves that they have now.
+    fn recall_accumulators(&mut self, round: &Round) {
+        let mut known = std::mem::take(&mut self.history.accumulators);
+        for accumulator in &round.accumulators {
+            let index = known.iter().position(|each| each.reduction == accumulator.reduction);
+            let index = index.unwrap_or_else(|| {
+                let is_masked = self.environment.world.masked;
+                known.push(self.environment.reduce(&self.slab, accumulator.reduction, is_masked));
+                known.len() - 1
+            });
+            accumulator.start_from(&known[index]);
+        }
+    }
+
+    fn compute(
+        &self,
+        round: &Round,
+        area: &Area,
+        so_far: Outcome,
+        halos: &mut dyn HaloSource,
+    ) -> Result<Outcome> {
+        if volume(area) == 0 {
+            return Ok(so_far);
+        }
+        let halos = (self.halo_depth > 0).then(|| Mutex::new(halos));
+        let poll = || halos.iter().flat_map(Mutex::try_lock).for_each(|mut halos| halos.poll());
+        self.sweep_of(round, area, so_far).run(&self.environment.pool, &self.workspaces, &poll)
+    }
+
+    fn sweep_of<'a>(&'a self, round: &'a Round, area: &'a Area, so_far: Outcome) -> Sweep<'a> {
+        Sweep {
+            model: &self.environment.model,
+            world: &self.environment.world,
+            program: &self.kernels.program,
+            native: &self.kernels.native,
+            schedule: &self.schedule,
+            slab: &self.slab,
+            area,
+            stages: &round.stages,
+            accumulators: &round.accumulators,
+            before: round.before.as_ref(),
+            after: round.after.as_ref(),
+            outcome: Mutex::new(so_far),
+        }
+    }
+}
+
+/// Adds the time that some work takes to `total`.
+fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
+    let began = Instant::now();
+    let result = work();
+    *total += began.elapsed();
+    result
+}

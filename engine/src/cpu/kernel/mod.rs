@@ -1,0 +1,57 @@
+//! From the source of kernels to code that can be called.
+
+mod cache;
+mod native;
+mod processor;
+mod rustc;
+
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::native::Native;
+pub use self::processor::{Processor, widest_vectors};
+pub use self::rustc::BuildError;
+use crate::system::TemporaryFolder;
+
+/// A shared library of kernels.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Library {
+    /// Its file's name in the cache.
+    name: String,
+    content: Arc<serde_bytes::ByteBuf>,
+}
+
+pub struct Built {
+    pub library: Library,
+    /// Why it is not in the cache, if it is not.
+    pub cache_failure: Option<String>,
+}
+
+/// The shared library of this source, from the cache or else from `rustc`. It is known to load.
+///
+/// The compiler's version is not in the key. Every version gives the same results through the
+/// same C interface, and asking for it would take longer than the rest of a cached start.
+pub fn build(source: &str, features: &str) -> Result<Built, BuildError> {
+    let key = [source, rustc::FLAGS, features, std::env::consts::ARCH].join("\n");
+    let name = format!("{}.so", &blake3::hash(key.as_bytes()).to_hex()[..32]);
+    let library =
+        |content: Vec<u8>| Library { name: name.clone(), content: Arc::new(content.into()) };
+    // The members of a study all want the same one at once.
+    static BUILDING: Mutex<()> = Mutex::new(());
+    let _alone = BUILDING.lock();
+    // One that does not load may be from another machine that shares the cache.
+    if let Some(library) = cache::read(&name).map(library)
+        && native::open(&library).is_ok()
+    {
+        return Ok(Built { library, cache_failure: None });
+    }
+    let folder = cache::temporary_folder().or_else(|_| TemporaryFolder::new());
+    let folder = folder.map_err(|error| {
+        BuildError::Unavailable(format!("there is no folder for `rustc` to work in ({error})"))
+    })?;
+    let library = library(rustc::compile(source, features, folder.path())?);
+    let cache_failure = cache::write(&library).err().map(|error| error.to_string());
+    native::open(&library).map_err(BuildError::Unavailable)?;
+    Ok(Built { library, cache_failure })
+}

@@ -1,0 +1,148 @@
+//! The interface between a worker and whatever computes its cells.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use carpet_lang::action::Reduction;
+use carpet_lang::ir::Model;
+use carpet_lang::{Bits, World};
+use serde::{Deserialize, Serialize};
+
+use crate::effects::Report;
+use crate::error::Result;
+use crate::geometry::{Area, Stride, lines};
+use crate::reduce::{Accumulator, Partial, Row, region_area};
+use crate::storage::{HaloFields, Slab};
+use crate::system::ThreadPool;
+
+/// One box of cells on one device. Every executor gives the same bits.
+///
+/// Values are little-endian numbers of the field's declared type, with x fastest.
+pub trait Executor: Send + Sync {
+    /// Copies a box of its own cells.
+    fn read(&self, field: usize, area: &Area, values: &mut [u8]);
+    /// Sets a box of its own cells, to values within the ranges that its code was compiled for.
+    fn write(&mut self, field: usize, area: &Area, values: &[u8]);
+    /// Its own cells among those of a lattice.
+    fn sample(&self, field: usize, axes: [Stride; 3]) -> Vec<u8>;
+    /// Its part of a reduction. `is_masked` says whether some cells lie outside the domain.
+    fn reduce(&self, reduction: Reduction, is_masked: bool) -> Partial;
+    /// A box of its own cells, as the halo that another executor needs for its next sweep.
+    fn pack_halo(&self, area: &Area, fields: HaloFields) -> Vec<u8>;
+    /// Takes some of the steps of `advance`, no more than its plan fuses, on one set of halos.
+    fn sweep(
+        &mut self,
+        advance: &Advance,
+        steps: Range<i32>,
+        halos: &mut dyn HaloSource,
+        results: &mut Results,
+    ) -> Result<()>;
+    /// Takes back the last sweep. The next needs halos of all fields.
+    fn rewind(&mut self);
+    /// The relative cost of equal bands of its box along the cut axis; one if they are alike.
+    fn cost_profile(&self) -> Vec<f64>;
+    /// Gives up the cells, so that they can move or go to another executor.
+    fn into_slab(self: Box<Self>) -> Slab;
+}
+
+/// Where the halos of one sweep come from.
+pub trait HaloSource: Send {
+    /// Whether all of them come within this time.
+    fn wait(&mut self, patience: Duration) -> bool;
+    /// Waits for the next one, and gives the box that it fills.
+    fn receive(&mut self) -> Result<Option<(Area, Vec<u8>)>>;
+    /// Large messages move only while this is called.
+    fn poll(&mut self);
+}
+
+/// Steps to take, with all that steering has planned for them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Advance {
+    pub steps: Range<i32>,
+    /// The parameters and steering variables from each of these steps on, the first included.
+    pub shared: Vec<(i32, Arc<[Bits]>)>,
+    /// What to reduce after which step, in order.
+    pub reductions: Vec<(i32, Reduction)>,
+}
+
+/// What sweeps have given besides new cells.
+#[derive(Default)]
+pub struct Results {
+    /// One for each of the reductions that were due, even after a fault in the same sweep.
+    pub reduced: Vec<Partial>,
+    pub report: Report,
+}
+
+/// What every executor of a run on one node starts from.
+#[derive(Clone)]
+pub struct Environment {
+    pub model: Arc<Model>,
+    pub world: World,
+    pub pool: Arc<ThreadPool>,
+    regions: Vec<Area>,
+}
+
+impl Advance {
+    /// Steps without reductions, during which the parameters stay as they are.
+    pub fn plain(steps: Range<i32>, shared: Arc<[Bits]>) -> Advance {
+        Advance { shared: vec![(steps.start, shared)], steps, reductions: Vec::new() }
+    }
+
+    /// The parameters and steering variables that cells read in a step.
+    pub fn shared_at(&self, step: i32) -> &Arc<[Bits]> {
+        &self.shared[self.shared.partition_point(|change| change.0 <= step) - 1].1
+    }
+
+    pub(crate) fn reductions_after(&self, step: i32) -> impl Iterator<Item = Reduction> {
+        let later = &self.reductions[self.reductions.partition_point(|request| request.0 < step)..];
+        later.iter().take_while(move |request| request.0 == step).map(|request| request.1)
+    }
+}
+
+impl Environment {
+    pub fn new(model: Arc<Model>, world: World, pool: Arc<ThreadPool>) -> Environment {
+        let regions = (0..model.regions.len()).map(|it| region_area(&model, &world, it)).collect();
+        Environment { model, world, pool, regions }
+    }
+
+    /// A reduction over a slab that has not yet seen any cell.
+    pub(crate) fn accumulator(&self, slab: &Slab, reduction: Reduction) -> Accumulator {
+        let ty = self.model.field_type(reduction.field);
+        Accumulator::new(reduction, ty, &self.regions[reduction.region], slab)
+    }
+
+    /// A reduction of a slab's current cells.
+    pub(crate) fn reduce(&self, slab: &Slab, reduction: Reduction, is_masked: bool) -> Accumulator {
+        let accumulator = self.accumulator(slab, reduction);
+        let [xs, rows, slices] = &accumulator.area;
+        let bands = ((xs.len() * rows.len() * slices.len()) >> 16).clamp(1, 64);
+        self.pool.for_each(bands, usize::MAX, |_, band| {
+            let end = |band: usize| slices.start + (slices.len() * band / bands) as isize;
+            let area = [xs.clone(), rows.clone(), end(band)..end(band + 1)];
+            self.reduce_area(slab, &accumulator, &area, is_masked);
+        });
+        accumulator
+    }
+
+    /// Gives the accumulator the current cells of a box whose rows are whole pieces.
+    pub(crate) fn reduce_area(
+        &self,
+        slab: &Slab,
+        accumulator: &Accumulator,
+        area: &Area,
+        is_masked: bool,
+    ) {
+        let (field, mask) = (accumulator.reduction.field, self.model.field_count());
+        for (row, slice) in lines(area) {
+            let line = slab.line(row, slice);
+            let row_of =
+                |field: usize| move |plane: usize| slab.fields[field].planes[plane].row(line);
+            let (values, outside) = (row_of(field), row_of(mask));
+            let values = Row { stored: slab.fields[field].stored, plane: &values };
+            let outside =
+                is_masked.then(|| Row { stored: slab.fields[mask].stored, plane: &outside });
+            accumulator.add(&area[0], [row, slice], slab.held[0].start, &values, outside.as_ref());
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Where things lie: the grid in the axes of a tile, and boxes of its cells.
+//!
+//! The axes are x, row within a slice, and slice. A 2-D grid has one row in each slice, and a 1-D
+//! grid one slice. Coordinates count from 0, and on a torus run on past the edges.
+
+use std::ops::Range;
+
+use carpet_lang::World;
+use carpet_lang::ir::{Boundary, Model};
+use serde::{Deserialize, Serialize};
+
+/// A box of cells.
+pub type Area = [Range<isize>; 3];
+
+/// Reductions add up each row in pieces of this many cells, so no piece may be cut in two.
+pub const PIECE: usize = 256;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub size: [isize; 3],
+    pub boundary: [Boundary; 3],
+    /// The slowest axis, along which the grid is cut into slabs.
+    pub cut: usize,
+}
+
+impl Grid {
+    pub fn new(model: &Model, world: &World) -> Grid {
+        let axes = model.tile_axes();
+        Grid {
+            size: axes.map(|axis| world.size[axis] as isize),
+            boundary: axes.map(|axis| world.boundary[axis]),
+            cut: if model.dimension == 1 { 0 } else { 2 },
+        }
+    }
+
+    pub fn whole(&self) -> Area {
+        self.size.map(|size| 0..size)
+    }
+
+    /// The cells of `part` on the cut axis.
+    pub fn slab(&self, part: Range<isize>) -> Area {
+        let mut area = self.whole();
+        area[self.cut] = part;
+        area
+    }
+
+    pub fn wraps(&self, axis: usize) -> bool {
+        self.boundary[axis] == Boundary::Torus
+    }
+
+    /// The range with a margin, as far as there are cells.
+    pub fn grow(&self, axis: usize, range: &Range<isize>, margin: usize) -> Range<isize> {
+        let grown = range.start - margin as isize..range.end + margin as isize;
+        if self.wraps(axis) { grown } else { overlap(&grown, &(0..self.size[axis])) }
+    }
+
+    /// Cuts a range wherever it wraps. Gives each piece, and how far it is from the real cells.
+    pub fn unwrap(
+        &self,
+        axis: usize,
+        range: Range<isize>,
+    ) -> impl Iterator<Item = (Range<isize>, isize)> + use<> {
+        let size = self.size[axis];
+        let laps = range.start.div_euclid(size)..(range.end + size - 1).div_euclid(size);
+        laps.map(move |lap| (overlap(&range, &(lap * size..(lap + 1) * size)), lap * size))
+    }
+
+    /// The cells for one unit of the cut axis.
+    pub fn cross_section(&self) -> usize {
+        self.size[..self.cut].iter().product::<isize>() as usize
+    }
+
+    /// The numbers of the cells in a part of the cut axis.
+    pub fn cells(&self, part: &Range<isize>) -> Range<usize> {
+        part.start as usize * self.cross_section()..part.end as usize * self.cross_section()
+    }
+
+    /// Cuts consecutive cells into at most five boxes, in their order.
+    pub fn boxes(&self, cells: Range<usize>) -> impl Iterator<Item = Area> + use<> {
+        let [width, rows, _] = self.size;
+        let (mut next, end) = (cells.start as isize, cells.end as isize);
+        std::iter::from_fn(move || {
+            let [x, row, slice] = [next % width, next / width % rows, next / width / rows];
+            let area = match end - next {
+                ..=0 => return None,
+                left if x > 0 || left < width => {
+                    [x..width.min(x + left), row..row + 1, slice..slice + 1]
+                }
+                left if row > 0 || left < width * rows => {
+                    [0..width, row..rows.min(row + left / width), slice..slice + 1]
+                }
+                left => [0..width, 0..rows, slice..slice + left / width / rows],
+            };
+            next += volume(&area) as isize;
+            Some(area)
+        })
+    }
+
+    /// Slabs start at multiples of this.
+    pub fn unit(&self) -> usize {
+        if self.cut == 0 { PIECE } else { 1 }
+    }
+
+    /// A cell's number in the order of a plain loop.
+    pub fn index(&self, [x, row, slice]: [isize; 3]) -> usize {
+        (x + self.size[0] * (row + self.size[1] * slice)) as usize
+    }
+}
+
+/// Never runs backwards.
+pub fn overlap(a: &Range<isize>, b: &Range<isize>) -> Range<isize> {
+    let start = a.start.max(b.start);
+    start..a.end.min(b.end).max(start)
+}
+
+/// The cells that two boxes have in common.
+pub fn intersection(a: &Area, b: &Area) -> Area {
+    [0, 1, 2].map(|axis| overlap(&a[axis], &b[axis]))
+}
+
+/// The rows of an area, as (row, slice), in the order of a plain loop.
+pub fn lines(area: &Area) -> impl Iterator<Item = (isize, isize)> + use<> {
+    let rows = area[1].clone();
+    area[2].clone().flat_map(move |slice| rows.clone().map(move |row| (row, slice)))
+}
+
+/// Coordinates along one axis, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stride {
+    pub first: usize,
+    pub step: usize,
+    pub count: usize,
+}
+
+impl Stride {
+    pub fn one(coordinate: usize) -> Stride {
+        Stride { first: coordinate, step: 1, count: 1 }
+    }
+
+    pub fn all(count: usize) -> Stride {
+        Stride { first: 0, step: 1, count }
+    }
+
+    pub fn coordinates(self) -> impl Iterator<Item = usize> {
+        (0..self.count).map(move |index| self.first + index * self.step)
+    }
+
+    pub fn last(self) -> usize {
+        self.first + (self.count - 1) * self.step
+    }
+
+    /// The coordinates from `start` up to `end`.
+    fn within(self, start: usize, end: usize) -> Stride {
+        let [from, to] = [start, end]
+            .map(|at| at.saturating_sub(self.first).div_ceil(self.step).min(self.count));
+        Stride { first: self.first + from * self.step, count: to - from, ..self }
+    }
+}
+
+/// The cells of a lattice that lie within an area of the grid.
+pub fn strides_within(area: &Area, axes: [Stride; 3]) -> [Stride; 3] {
+    [0, 1, 2].map(|axis| axes[axis].within(area[axis].start as usize, area[axis].end as usize))
+}
+
+pub fn volume(area: &Area) -> usize {
+    area.iter().map(Range::len).product()
+}
+
+/// Cuts a box into boxes of up to `most` cells, in the order of a plain loop.
+pub fn batches(area: &Area, most: usize) -> impl Iterator<Item = Area> + use<> {
+    let width = area[0].len().clamp(1, most);
+    let rows = area[1].len().clamp(1, most / width);
+    let lengths = [width, rows, most / width / rows];
+    let [xs, rows, slices] = [0, 1, 2].map(|axis| {
+        let (Range { start, end }, length) = (area[axis].clone(), lengths[axis]);
+        (start..end).step_by(length).map(move |first| first..end.min(first + length as isize))
+    });
+    let lines = slices.flat_map(move |slices| rows.clone().map(move |rows| (rows, slices.clone())));
+    lines.flat_map(move |(rows, slices)| {
+        xs.clone().map(move |xs| [xs, rows.clone(), slices.clone()])
+    })
+}

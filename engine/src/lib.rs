@@ -1,0 +1,21 @@
+//! Computes one box of cells on one device, behind the trait [`Executor`].
+//!
+//! This crate knows nothing of other nodes, of steering or of a run's files.
+
+pub mod cpu;
+mod devices;
+mod distribution;
+pub mod effects;
+mod error;
+mod executor;
+pub mod geometry;
+mod interpreter;
+pub mod reduce;
+mod storage;
+pub mod system;
+
+pub use devices::{Code, Executable, Plan};
+pub use distribution::{Bins, Distribution, numbers};
+pub use error::{Error, Result};
+pub use executor::{Advance, Environment, Executor, HaloSource, Results};
+pub use storage::{HaloFields, Slab};

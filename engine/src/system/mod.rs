@@ -1,0 +1,15 @@
+//! Threads, temporary files and the user's cache.
+
+mod cache;
+mod pool;
+mod temporary;
+
+pub use self::cache::private_folder;
+pub(crate) use self::cache::{KERNELS, unusable};
+pub use self::pool::{ThreadPool, receive, receive_within, spawn};
+pub use self::temporary::{MemoryFile, SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};
+
+/// Locks a mutex of threads that work together. A panic under it has already ended that work.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,119 @@
+//! Temporary files that do not outlive a killed process for good.
+//!
+//! A process holds a lock on a file in each of its temporary folders. The system releases that
+//! however the process ends, so a folder whose lock is free can be removed by anyone.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+/// Where Open MPI's ranks keep the memory that they share.
+pub const SHARED_MEMORY: &str = "/dev/shm";
+const PREFIX: &str = "camelot-tmp-";
+const LOCK: &str = "lock";
+
+/// A private folder that is removed when it is dropped, or else by [`remove_abandoned_folders`].
+pub struct TemporaryFolder {
+    folder: TempDir,
+    _lock: File,
+}
+
+impl TemporaryFolder {
+    /// In the system's temporary folder.
+    pub fn new() -> io::Result<TemporaryFolder> {
+        TemporaryFolder::inside(&std::env::temp_dir())
+    }
+
+    /// `parent` is one of those that [`remove_abandoned_folders`] looks in.
+    pub fn inside(parent: &Path) -> io::Result<TemporaryFolder> {
+        // Until it is locked, another process may take a folder for abandoned and remove it.
+        loop {
+            let folder = tempfile::Builder::new()
+                .prefix(PREFIX)
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(parent)?;
+            let path = folder.path().join(LOCK);
+            let lock = match File::create_new(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                other => other?,
+            };
+            // On a file system without locks no other process gets this one either.
+            let _ = lock.lock();
+            if path.exists() {
+                return Ok(TemporaryFolder { folder, _lock: lock });
+            }
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+/// Removes the temporary folders of this user's processes that were killed.
+pub fn remove_abandoned_folders() {
+    let mut parents = vec![std::env::temp_dir(), "/tmp".into(), SHARED_MEMORY.into()];
+    parents.dedup();
+    parents.extend(super::cache::cache_path());
+    let user = rustix::process::geteuid().as_raw();
+    for entry in parents.iter().flat_map(fs::read_dir).flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+            && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user)
+        {
+            // Only space is at stake, and the next run tries again.
+            let _ = remove_if_abandoned(&entry.path());
+        }
+    }
+}
+
+fn remove_if_abandoned(folder: &Path) -> io::Result<()> {
+    if fs::read_dir(folder)?.next().is_none() {
+        // This fails if an owner has made its lock since.
+        return fs::remove_dir(folder);
+    }
+    // NFS locks only files that are open for writing.
+    let _lock = match File::options().write(true).open(folder.join(LOCK)) {
+        Ok(lock) => {
+            lock.try_lock()?;
+            Some(lock)
+        }
+        // An owner makes the lock first, so this is what an unfinished removal has left.
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(error) => return Err(error),
+    };
+    fs::remove_dir_all(folder)
+}
+
+/// A file on no disk. The code in it can be loaded even where every folder is mounted `noexec`.
+pub struct MemoryFile {
+    path: PathBuf,
+    _file: File,
+}
+
+impl MemoryFile {
+    #[cfg(target_os = "linux")]
+    pub fn new(content: &[u8]) -> io::Result<MemoryFile> {
+        use std::io::Write;
+        use std::os::fd::AsRawFd;
+
+        use rustix::fs::{MemfdFlags, memfd_create};
+
+        let mut file = File::from(memfd_create("camelot", MemfdFlags::CLOEXEC)?);
+        file.write_all(content)?;
+        let path = fs::canonicalize("/proc/self/fd")?.join(file.as_raw_fd().to_string());
+        Ok(MemoryFile { path, _file: file })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn new(_: &[u8]) -> io::Result<MemoryFile> {
+        Err(ErrorKind::Unsupported.into())
+    }
+
+    /// This process and its children can open that while the file lives.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}

@@ -1,0 +1,74 @@
+//! Refuses, before anything is allocated, a run that its machines cannot hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use camelot_engine::Code;
+use carpet_lang::World;
+use carpet_lang::ir::Model;
+use carpet_lang::limits::AXIS_LENGTH;
+
+use super::Coordinator;
+use crate::error::{Error, Result, refuse};
+use crate::protocol::NodeInfo;
+
+pub fn check_size(world: &World) -> Result<()> {
+    match world.size.iter().all(|size| (1..=AXIS_LENGTH).contains(size)) {
+        true => Ok(()),
+        false => refuse(format!("a grid has from 1 to {AXIS_LENGTH} cells along each axis")),
+    }
+}
+
+impl Coordinator {
+    pub fn check_capacity(&self) -> Result<()> {
+        let members = self.cluster.members();
+        if let Some(vectors) = self.options.vectors
+            && members.iter().all(|member| member.processor.vectors < vectors)
+        {
+            return refuse(format!("this processor has no {vectors}"));
+        }
+        let Some((member, needed)) = self.overfull(needed_bytes(&self.model, &self.world)) else {
+            return Ok(());
+        };
+        let (size, needed, available) =
+            (self.model.show_size(self.world.size), show_bytes(needed), show_bytes(member.memory));
+        let place = if self.cluster.is_in_process() {
+            String::new()
+        } else {
+            format!(" on {}", member.machine)
+        };
+        Err(Error::Shortage(format!(
+            "a grid of {size} needs {needed} of memory{place}, and {available} is available"
+        )))
+    }
+
+    /// Whether every field could be there once more, with as much to spare.
+    pub fn has_room_for_copy(&self) -> bool {
+        self.overfull(needed_bytes(&self.model, &self.world) * 3.0).is_none()
+    }
+
+    /// A node whose machine cannot hold its part of so many bytes, and that part.
+    fn overfull(&self, bytes: f64) -> Option<(&NodeInfo, f64)> {
+        let mut machines = BTreeMap::new();
+        for (rank, part) in self.partition.slabs() {
+            let member = &self.cluster.members()[rank];
+            machines.entry(&member.machine).or_insert((member, 0.0)).1 +=
+                bytes * part.len() as f64 / self.grid.size[self.grid.cut] as f64;
+        }
+        machines.into_values().find(|(member, needed)| *needed > member.memory)
+    }
+}
+
+/// Every field once, and those that are updated twice.
+pub fn needed_bytes(model: &Model, world: &World) -> f64 {
+    let codes = [true, false].map(|is_init| Code::interpreted(model, world, is_init));
+    let written: BTreeSet<_> = codes.iter().flat_map(Code::written).collect();
+    let bytes = (0..model.field_count())
+        .map(|field| model.field_type(field).bytes() << usize::from(written.contains(&field)));
+    world.size.iter().fold(bytes.sum::<usize>() as f64, |bytes, &size| bytes * size as f64)
+}
+
+pub fn show_bytes(bytes: f64) -> String {
+    let units = ["MB", "GB", "TB", "PB"];
+    let unit = ((bytes.log10() / 3.0) as usize).clamp(2, 5);
+    format!("{:.1} {}", bytes / 1000f64.powi(unit as i32), units[unit - 2])
+}

@@ -1,0 +1,167 @@
+//! What a scheduler needs to know of a model and its nodes, found without taking a step.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use camelot_codegen::{Range, Target};
+use camelot_engine::cpu::{Job, widest_vectors};
+use camelot_engine::geometry::Grid;
+use camelot_engine::{Advance, Code};
+use carpet_lang::ir::Model;
+use carpet_lang::{Bits, World};
+use serde::{Deserialize, Serialize};
+
+use super::capacity::{check_size, needed_bytes};
+use super::{Backend, Coordinator, Options, Period};
+use crate::error::Result;
+use crate::protocol::{Sample, Usage, Work};
+
+/// The cells of a sample, which a node repeats to fill a grid of up to so many for each thread.
+const SAMPLE_CELLS: [usize; 2] = [1 << 13, 1 << 20];
+
+/// What a model's step asks of machines. A row is one unit of the axis along which slabs are cut.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Demand {
+    pub rows: usize,
+    /// Slabs start at multiples of this.
+    pub unit: usize,
+    pub row_cells: usize,
+    pub wraps: bool,
+    /// In rows, of one step.
+    pub reach: usize,
+    /// The bytes of a row: in a halo, when it moves to another node, and in memory.
+    pub halo_bytes: f64,
+    pub moved_bytes: f64,
+    pub memory_bytes: f64,
+    /// For each number of steps between exchanges, a guess at the seconds for a step of the whole
+    /// grid on one core. Their ratios are better than their size.
+    pub step_seconds: Vec<(usize, f64)>,
+}
+
+impl Demand {
+    /// Before there are cells to specialise for.
+    pub fn guess(model: &Model, world: &World, options: &Options) -> Result<Demand> {
+        check_size(world)?;
+        let vectors = options.vectors.unwrap_or_else(widest_vectors);
+        let target = Target { vectors, without: options.without.clone() };
+        let present = vec![Range::new(0, 1); model.field_count() + usize::from(world.masked)];
+        let code = match options.backend {
+            Backend::Native => {
+                let compiled = camelot_codegen::compile(model, world, &target, Some(&present));
+                Code::Cpu(compiled.program.into(), None)
+            }
+            Backend::Interpreter => Code::interpreted(model, world, false),
+        };
+        Ok(Demand::of(model, world, options, &code))
+    }
+
+    fn of(model: &Model, world: &World, options: &Options, code: &Code) -> Demand {
+        let grid = Grid::new(model, world);
+        let (rows, row_cells) = (grid.size[grid.cut] as usize, grid.cross_section());
+        let written = code
+            .storage()
+            .iter()
+            .enumerate()
+            .filter(|(field, _)| code.written().any(|it| it == *field));
+        let halo_bits: usize =
+            written.map(|(_, stored)| stored.planes() * stored.cell_bits()).sum();
+
+        let job = Job {
+            grid: &grid,
+            thickness: rows,
+            slabs: 1,
+            threads: 1,
+            has_reductions: false,
+            tuning: options.tuning_for(code),
+        };
+        Demand {
+            rows,
+            unit: grid.unit(),
+            row_cells,
+            wraps: grid.wraps(grid.cut),
+            reach: code.step_reach(grid.cut),
+            halo_bytes: halo_bits as f64 / 8.0 * row_cells as f64,
+            moved_bytes: model.cell_bytes() as f64 * row_cells as f64,
+            memory_bytes: needed_bytes(model, world) / rows as f64,
+            step_seconds: code.plans(&job).iter().map(|it| (it.fused(), it.step_seconds)).collect(),
+        }
+    }
+}
+
+impl Coordinator {
+    pub fn demand(&mut self) -> Result<Demand> {
+        self.prepare()?;
+        let code = self.installed.as_ref().expect("it has just been prepared").code();
+        Ok(Demand::of(&self.model, &self.world, &self.options, code))
+    }
+
+    /// The sweep that is timed starts at `step`, with the parameters and variables in `shared`.
+    pub fn time_nodes(
+        &mut self,
+        ranks: &[usize],
+        seconds: f64,
+        step: i32,
+        shared: Arc<[Bits]>,
+    ) -> Result<Vec<Usage>> {
+        let (demand, fused) = (self.demand()?, self.prepare()?.fused());
+        let guess = demand.step_seconds.iter().map(|each| each.1).fold(f64::INFINITY, f64::min);
+        let threads = self.cluster.members().iter().map(|member| member.threads).max().unwrap_or(1);
+        let affordable = seconds / 4.0 / (guess * fused as f64) * demand.rows as f64;
+        let rows = (affordable as usize).min(SAMPLE_CELLS[1] / demand.row_cells) * threads;
+        let rows = rows.max(1).next_multiple_of(demand.unit).min(demand.rows);
+        let mut world = self.world.clone();
+        world.size[self.model.dimension - 1] = rows;
+        // Cells outside the domain would be passed over.
+        let (middle, fields) = (self.cell_count() / 2, 0..self.model.field_count());
+        let cells = middle..self.cell_count().min(middle + SAMPLE_CELLS[0]);
+        let cells = fields.map(|field| Ok(self.read(field, cells.clone())?.into()));
+        let cells = cells.collect::<Result<_>>()?;
+        let mut installed = self.installed.take().expect("it has just been prepared");
+        let loaded = self.load(&mut installed, ranks);
+        self.installed = Some(installed);
+        loaded?;
+        let step = step.min(i32::MAX - 256);
+        let advance = Advance::plain(step..step + fused as i32, shared);
+        let sample = Sample { world, cells, advance, seconds };
+        let mut usage: Vec<Usage> = self.ask(ranks.into(), Work::Time(sample.into()))?;
+        // A small grid that wraps has margins too.
+        let margins = if demand.wraps { (fused - 1) * demand.reach } else { 0 };
+        let scale = demand.rows as f64 / (rows + margins) as f64 / fused as f64;
+        for Usage { computing, running, .. } in &mut usage {
+            (*computing, *running) = (*computing * scale, *running * scale);
+        }
+        Ok(usage)
+    }
+
+    /// Takes one sweep on the real slabs and takes it back, up to so many times or for so long.
+    pub fn try_sweeps(&mut self, plan: &Advance, count: usize, seconds: f64) -> Result<Period> {
+        let start = Instant::now();
+        let (mut period, mut each) = (Period::default(), Vec::new());
+        for sweep in 0..count {
+            let began = Instant::now();
+            let usage = self.step_nodes(plan)?.usage;
+            let took = began.elapsed().as_secs_f64();
+            self.rewind()?;
+            // The first sweep also has to get its memory.
+            if sweep == 1 {
+                (period, each) = Default::default();
+            }
+            each.extend(usage.iter().map(|it| (it.rank, it.running)));
+            period.add(self.cluster.members().len(), usage, took);
+            period.steps += plan.steps.len();
+            period.seconds += took;
+            if start.elapsed().as_secs_f64() + took > seconds {
+                break;
+            }
+        }
+        // In so short a trial one hiccup would count for much, so a typical sweep stands for all.
+        each.sort_by(|a: &(usize, f64), b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+        for own in each.chunk_by(|a, b| a.0 == b.0) {
+            let (rank, typical) = own[(own.len() - 1) / 3];
+            let Usage { running, computing, .. } = &mut period.usage[rank];
+            let part = typical * own.len() as f64 / running.max(f64::MIN_POSITIVE);
+            (*running, *computing) = (*running * part, *computing * part);
+        }
+        Ok(period)
+    }
+}

@@ -1,0 +1,126 @@
+//! All that the coordinator can ask of its workers, and all that it hears back.
+//!
+//! A command goes to the nodes that it concerns, and each does its own part. Cells are numbered in
+//! the order of a plain loop, so each node's are consecutive.
+
+mod nodes;
+mod partition;
+mod reply;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use camelot_engine::geometry::Stride;
+use camelot_engine::{Advance, Bins, Code, Plan};
+use carpet_lang::World;
+use carpet_lang::action::Reduction;
+use carpet_lang::ir::Model;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+pub use self::nodes::{NodeConfig, NodeInfo, Usage};
+pub use self::partition::Partition;
+pub use self::reply::{EffectBatch, Replies, Reply, Stepped};
+use crate::checkpoint::Packing;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Command {
+    /// Takes the configuration of this node's rank, and says what the node is.
+    Greet(Vec<NodeConfig>),
+    /// The first node sends messages of these lengths to the second, and times each one's receipt.
+    Ping {
+        pair: [usize; 2],
+        lengths: Vec<usize>,
+    },
+    /// Gives the load that was last measured, and measures again in the background.
+    Sense {
+        threads: Vec<usize>,
+        waits: bool,
+    },
+    /// Starts a run, with a slab of zeros.
+    Begin(Box<Beginning>),
+    Work(Work),
+}
+
+/// What a node does within a run.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Work {
+    /// Sets cells to values of the field's declared type, which its stored form can hold.
+    Write {
+        field: usize,
+        first: usize,
+        #[serde(with = "serde_bytes")]
+        values: Vec<u8>,
+    },
+    Read {
+        field: usize,
+        cells: Range<usize>,
+    },
+    /// Along the axes of a tile.
+    View {
+        field: usize,
+        axes: [Stride; 3],
+    },
+    /// Of the cells that a `View` would give.
+    Distribution {
+        field: usize,
+        axes: [Stride; 3],
+        bins: Option<Bins>,
+        is_masked: bool,
+    },
+    /// The code for the next `Arrange` or `Time`.
+    Load(Code),
+    Arrange(Box<Arrangement>),
+    Advance {
+        advance: Advance,
+        /// Whether any node's cells have been written since the last steps.
+        follows_edit: bool,
+    },
+    /// Hands over more of what the cells asked for in the last `Advance`.
+    FetchEffects,
+    /// Takes back the last `Advance`, which must have been one sweep.
+    Rewind,
+    Reduce {
+        reductions: Vec<Reduction>,
+        is_masked: bool,
+    },
+    /// Runs the code on a grid of its own, to see how fast the node is.
+    Time(Box<Sample>),
+    /// Makes this node's pieces of a checkpoint, and keeps them.
+    Pack(Packing),
+    /// Hands over the pieces of these blocks.
+    Fetch(Range<usize>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Beginning {
+    #[serde(with = "crate::source::as_sources")]
+    pub model: Arc<Model>,
+    pub world: World,
+    pub partition: Partition,
+    /// For each rank.
+    pub threads: Vec<usize>,
+}
+
+/// Where the cells are to be, in the form that the loaded code wants.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Arrangement {
+    pub world: World,
+    pub before: Partition,
+    pub after: Partition,
+    /// For each rank that has cells afterwards. All fuse as many steps.
+    pub plans: Vec<Option<Plan>>,
+}
+
+/// A small grid on which a node times the loaded code.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sample {
+    /// With the size of the small grid.
+    pub world: World,
+    /// For each field, some cells that are repeated to fill it.
+    pub cells: Vec<ByteBuf>,
+    /// One sweep.
+    pub advance: Advance,
+    /// For how long to repeat that.
+    pub seconds: f64,
+}

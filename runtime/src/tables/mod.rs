@@ -1,0 +1,9 @@
+//! Tables of numbers, and the series that drive parameters from them.
+
+mod series;
+mod table;
+mod times;
+
+pub use self::series::{Clock, Series};
+pub use self::table::Table;
+pub use self::times::Timing;

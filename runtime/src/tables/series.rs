@@ -1,0 +1,149 @@
+//! A parameter that follows a table through the run.
+
+use std::path::Path;
+
+use carpet_lang::ir::Model;
+use carpet_lang::{Bits, Ty};
+use serde::{Deserialize, Serialize};
+
+use super::{Table, Timing, times};
+use crate::error::{Result, refuse};
+use crate::names::parameter;
+
+/// What counts the time: the steps, or a parameter that steering moves on.
+#[derive(Clone, Debug, Default)]
+pub struct Clock(Option<(String, Ty, usize)>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Series {
+    parameter: String,
+    clock_name: Option<String>,
+    #[serde(skip)]
+    pub(crate) slot: usize,
+    #[serde(skip)]
+    clock: Clock,
+    /// When each value starts to hold, in rising order.
+    times: Vec<f64>,
+    values: Vec<Bits>,
+}
+
+impl Clock {
+    pub fn new(model: &Model, name: Option<&str>) -> Result<Clock> {
+        let Some(name) = name else { return Ok(Clock(None)) };
+        let (ty, slots) = parameter(model, name)?;
+        if slots.len() > 1
+            || !model
+                .parameters()
+                .any(|each| each.is_steered && each.slots().contains(&slots.start))
+        {
+            return refuse(format!(
+                "the clock `{name}` must be one number that steering moves on with `cpt_set_param`"
+            ));
+        }
+        Ok(Clock(Some((name.into(), ty, slots.start))))
+    }
+
+    pub fn counts_steps(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// The time after so many steps, with these parameters.
+    pub fn time(&self, step: i32, values: &[Bits]) -> f64 {
+        self.0.as_ref().map_or(step.into(), |(_, ty, slot)| ty.to_f64(values[*slot]))
+    }
+
+    /// The reading at which a time counts as reached: ten steps of 0.1 fall just short of 1.
+    pub fn threshold(&self, time: f64) -> f64 {
+        match self.0 {
+            Some((_, Ty::F32, _)) => time - time.abs() * 1e-6,
+            Some((_, Ty::F64, _)) => time - time.abs() * 1e-10,
+            _ => time,
+        }
+    }
+}
+
+impl Series {
+    /// Rows are timed by the clock's column or by `step`, or else come one each `period`. In that
+    /// case it also gives what their dates say, if they have any.
+    pub fn read(
+        model: &Model,
+        name: &str,
+        (file, column): (&Path, Option<&str>),
+        clock: &Clock,
+        period: Option<f64>,
+    ) -> Result<(Series, Option<Timing>)> {
+        let (ty, slots) = parameter(model, name)?;
+        if slots.len() > 1 {
+            return refuse(format!("a series drives one number, such as `{name}[0]`"));
+        }
+        if clock.0.as_ref().is_some_and(|(.., slot)| *slot == slots.start) {
+            return refuse(format!("`{name}` is the clock, so no series can drive it"));
+        }
+        let clock_name = clock.0.as_ref().map_or("step", |(name, ..)| name);
+        let table = Table::read(file, &[column.unwrap_or(name), clock_name])?;
+        let timed_by = match table.find(clock_name)? {
+            Some(column) => Some((column, clock.clone())),
+            None => table.find("step")?.map(|column| (column, Clock(None))),
+        };
+        let mut time_columns = times::columns(&table);
+        time_columns.extend(timed_by.as_ref().map(|found| found.0));
+        let column = table.choose(column, name, &time_columns)?;
+        table.check_for_markers(column)?;
+        let values = table.column(column, |cell| ty.parse(cell))?;
+        let (times, clock, timing) = match (timed_by, period) {
+            (Some((column, clock)), _) => {
+                let time =
+                    |cell: &str| Ok(f64::from_bits(Ty::F64.parse(cell)?).clamp(-1e300, 1e300));
+                let times = table.column(column, time)?;
+                if let Some(row) = times.windows(2).position(|pair| pair[0] >= pair[1]) {
+                    return table.refuse(row + 1, "this row's time is not after the one above");
+                }
+                (times, clock, None)
+            }
+            (None, Some(period)) => {
+                let timing = times::check_even(&table, column, clock_name)?;
+                ((0..values.len()).map(|row| row as f64 * period).collect(), clock.clone(), timing)
+            }
+            (None, None) => {
+                return table.refuse(
+                    0,
+                    &format!(
+                        "the table has no `{clock_name}` column; name the parameter that its times \
+                     are in with `--clock`, or space its rows with `--series-every`"
+                    ),
+                );
+            }
+        };
+        let times = times.into_iter().map(|time| clock.threshold(time)).collect();
+        let clock_name = clock.0.as_ref().map(|(name, ..)| name.clone());
+        let slot = slots.start;
+        Ok((Series { parameter: name.into(), clock_name, slot, clock, times, values }, timing))
+    }
+
+    pub(crate) fn parameter(&self) -> &str {
+        &self.parameter
+    }
+
+    /// A series from a checkpoint, with its names looked up again.
+    pub(crate) fn attached(self, model: &Model) -> Option<Series> {
+        let (slot, clock) = (
+            parameter(model, &self.parameter).ok()?.1.start,
+            Clock::new(model, self.clock_name.as_deref()).ok()?,
+        );
+        Some(Series { slot, clock, ..self })
+    }
+
+    /// Whether it can go on driving under another model.
+    pub(crate) fn fits(&self, old: &Model, new: &Model) -> bool {
+        let ty = |model| parameter(model, &self.parameter).ok().map(|found| found.0);
+        ty(old) == ty(new) && self.clone().attached(new).is_some()
+    }
+
+    /// Sets the parameter for `step`. Before the first row it keeps its value.
+    pub(crate) fn drive(&self, step: i32, values: &mut [Bits]) {
+        let now = self.clock.time(step, values);
+        if let Some(row) = self.times.partition_point(|&time| time <= now).checked_sub(1) {
+            values[self.slot] = self.values[row];
+        }
+    }
+}

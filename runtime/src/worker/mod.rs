@@ -1,0 +1,84 @@
+//! What a thread or a rank does with a command, before and during a run.
+
+mod arrange;
+mod halo;
+mod node;
+mod ping;
+mod sample;
+mod usage;
+
+use std::thread::JoinHandle;
+
+use camelot_engine::cpu::Processor;
+
+use self::node::Node;
+use crate::error::{Error, Result};
+use crate::protocol::{Command, NodeInfo, Reply};
+use crate::system::{LoadSample, available_memory, machine, spawn};
+use crate::transport::Endpoint;
+
+pub struct Worker {
+    pub endpoint: Endpoint,
+    name: String,
+    node: Option<Node>,
+    sensing: Option<JoinHandle<LoadSample>>,
+}
+
+impl Worker {
+    pub fn new(endpoint: Endpoint) -> Worker {
+        Worker { endpoint, name: String::new(), node: None, sensing: None }
+    }
+
+    /// A failure becomes that of every node, in the same words.
+    pub fn execute(&mut self, command: &Command) -> Result<Reply> {
+        self.attempt(command).map_err(|error| match error {
+            Error::Node(_) => error,
+            _ if self.endpoint.count() == 1 => error,
+            _ => {
+                let cause = format!("node `{}`: {error}", self.name);
+                self.endpoint.broadcast_failure(&cause);
+                Error::Node(cause)
+            }
+        })
+    }
+
+    fn attempt(&mut self, command: &Command) -> Result<Reply> {
+        let rank = self.endpoint.rank();
+        match command {
+            Command::Greet(configs) => {
+                self.name = configs[rank].name.clone();
+                Ok(Reply::Nodes(vec![NodeInfo {
+                    name: self.name.clone(),
+                    machine: machine::name(),
+                    cpus: machine::keep_to(&configs[rank].cpus)?,
+                    threads: std::thread::available_parallelism().map_or(1, usize::from),
+                    memory: available_memory(),
+                    processor: Processor::here(),
+                }]))
+            }
+            Command::Ping { pair, lengths } => {
+                ping::ping(&mut self.endpoint, *pair, lengths).map(Reply::Seconds)
+            }
+            Command::Sense { threads, waits } => {
+                let threads = threads[rank];
+                let found = self.sensing.take_if(|sensing| sensing.is_finished());
+                let mut found = found.and_then(|sensing| sensing.join().ok());
+                if *waits {
+                    found = Some(machine::sense(threads));
+                } else if self.sensing.is_none() {
+                    self.sensing = Some(spawn(move || machine::sense(threads))?);
+                }
+                Ok(Reply::Loads(found.into_iter().map(|load| (rank, load)).collect()))
+            }
+            Command::Begin(beginning) => {
+                // The old cells make room for the new ones.
+                self.node = None;
+                self.node = Some(Node::new(beginning, rank)?);
+                Ok(Reply::Done)
+            }
+            Command::Work(work) => {
+                self.node.as_mut().expect("a run begins first").execute(work, &mut self.endpoint)
+            }
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! A worker within a run: its box of the grid, and the executor that computes it.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use camelot_engine::effects::Effects;
+use camelot_engine::geometry::{Area, Grid, volume};
+use camelot_engine::system::ThreadPool;
+use camelot_engine::{
+    Advance, Code, Distribution, Environment, Executable, Executor, HaloFields, Results, Slab,
+};
+
+use super::halo::Exchange;
+use super::usage::Meter;
+use crate::checkpoint::Piece;
+use crate::error::Result;
+use crate::protocol::{Beginning, EffectBatch, Reply, Stepped, Work};
+use crate::transport::Endpoint;
+
+pub struct Node {
+    pub(super) environment: Environment,
+    pub(super) grid: Grid,
+    pub(super) own: Area,
+    /// `None` only while the cells are being arranged.
+    pub(super) executor: Option<Box<dyn Executor>>,
+    /// What was last loaded, which the executor may not yet run.
+    pub(super) loaded: (Code, Executable),
+    pub(super) exchange: Exchange,
+    /// The most steps in a sweep.
+    pub(super) fused: usize,
+    /// What the other nodes need in the halos of the next sweep.
+    pub(super) halo_fields: HaloFields,
+    meter: Meter,
+    /// What the cells asked for in the last steps, as far as it has not been fetched.
+    effects: Effects,
+    /// The pieces of a checkpoint that have not been fetched.
+    pieces: VecDeque<Piece>,
+}
+
+impl Node {
+    /// Until code is loaded, the interpreter holds the cells in their declared types.
+    pub fn new(beginning: &Beginning, rank: usize) -> Result<Node> {
+        let Beginning { model, world, partition, threads } = beginning;
+        let pool = Arc::new(ThreadPool::new(threads[rank])?);
+        let environment = Environment::new(model.clone(), world.clone(), pool);
+        let grid = Grid::new(model, world);
+        let own = partition.area(&grid, rank);
+        // Loading may still find cells outside the domain, so there is always room for the mask.
+        let types = (0..=model.field_count()).map(|field| model.field_type(field));
+        let code = Code::interpreted(model, world, false);
+        let executable = code.load()?;
+        let slab = Slab::zeros(grid, own.clone(), types)?;
+        Ok(Node {
+            executor: Some(executable.start(environment.clone(), slab, None)?),
+            environment,
+            grid,
+            own,
+            loaded: (code, executable),
+            exchange: Exchange::default(),
+            fused: 1,
+            halo_fields: HaloFields::All,
+            meter: Meter::default(),
+            effects: Effects::default(),
+            pieces: VecDeque::new(),
+        })
+    }
+
+    pub fn execute(&mut self, work: &Work, endpoint: &mut Endpoint) -> Result<Reply> {
+        let mut reply = Reply::Done;
+        match work {
+            Work::Write { field, first, values } => self.write(*field, *first, values),
+            Work::Read { field, cells } => {
+                let own = self.own_cells();
+                let cells = cells.start.max(own.start)..cells.end.min(own.end);
+                reply = Reply::Values(self.read(*field, cells).into());
+            }
+            Work::View { field, axes } => {
+                reply = Reply::Values(self.executor().sample(*field, *axes).into())
+            }
+            Work::Distribution { field, axes, bins, is_masked } => {
+                self.environment.world.masked = *is_masked;
+                let (executor, cells) = (self.executor(), (*field, *axes));
+                let part =
+                    Distribution::of_executor(executor, &self.environment, &self.own, cells, *bins);
+                reply = Reply::Distributions(vec![part]);
+            }
+            Work::Load(code) => self.loaded = (code.clone(), code.load()?),
+            Work::Arrange(arrangement) => self.arrange(arrangement, endpoint)?,
+            Work::Advance { advance, follows_edit } => {
+                if *follows_edit {
+                    self.halo_fields = HaloFields::All;
+                }
+                reply = Reply::Stepped(self.advance(advance, endpoint)?);
+            }
+            Work::FetchEffects => reply = Reply::Effects(self.next_effects(endpoint.rank())?),
+            Work::Rewind => {
+                self.executor_mut().rewind();
+                self.halo_fields = HaloFields::All;
+            }
+            Work::Reduce { reductions, is_masked } => {
+                let parts = reductions.iter().map(|&it| self.executor().reduce(it, *is_masked));
+                reply = Reply::Reduced(parts.collect());
+            }
+            Work::Time(sample) => reply = Reply::Usage(vec![self.time(sample, endpoint.rank())?]),
+            Work::Pack(packing) => {
+                let (executor, grid) = (self.executor(), &self.grid);
+                let Environment { model, pool, .. } = &self.environment;
+                let read = |field, cells| {
+                    read_cells(executor, grid, field, cells, model.field_type(field).bytes())
+                };
+                self.pieces = packing.pieces(self.own_cells(), read, pool).into();
+            }
+            Work::Fetch(blocks) => {
+                let count = self.pieces.partition_point(|piece| piece.block < blocks.end);
+                reply = Reply::Pieces(self.pieces.drain(..count).collect());
+            }
+        }
+        Ok(reply)
+    }
+
+    fn executor(&self) -> &dyn Executor {
+        self.executor.as_deref().expect("a failure to arrange the cells ends the run")
+    }
+
+    fn executor_mut(&mut self) -> &mut dyn Executor {
+        self.executor.as_deref_mut().expect("a failure to arrange the cells ends the run")
+    }
+
+    pub(super) fn own_cells(&self) -> Range<usize> {
+        self.grid.cells(&self.own[self.grid.cut])
+    }
+
+    fn read(&self, field: usize, cells: Range<usize>) -> Vec<u8> {
+        let bytes = self.environment.model.field_type(field).bytes();
+        read_cells(self.executor(), &self.grid, field, cells, bytes)
+    }
+
+    pub(super) fn write(&mut self, field: usize, first: usize, mut values: &[u8]) {
+        let bytes = self.environment.model.field_type(field).bytes();
+        for area in self.grid.boxes(first..first + values.len() / bytes) {
+            let here;
+            (here, values) = values.split_at(volume(&area) * bytes);
+            self.executor_mut().write(field, &area, here);
+        }
+    }
+
+    /// Takes the steps in sweeps of equal length, each after an exchange of halos.
+    fn advance(&mut self, advance: &Advance, endpoint: &mut Endpoint) -> Result<Stepped> {
+        let executor = self.executor.as_deref_mut().expect("the cells are arranged first");
+        let (first, count) = (advance.steps.start, advance.steps.len());
+        let sweeps = count.div_ceil(self.fused);
+        let end = |sweep: usize| first + (count * sweep / sweeps) as i32;
+        let mut results = Results::default();
+        self.meter.start(endpoint.count() > 1);
+        for steps in (0..sweeps).map(|sweep| end(sweep)..end(sweep + 1)) {
+            let fields = std::mem::replace(&mut self.halo_fields, HaloFields::Written);
+            self.exchange.send(executor, fields, endpoint);
+            let mut halos = self.exchange.incoming(endpoint, &mut self.meter);
+            if results.report.fault.is_none() {
+                executor.sweep(advance, steps, &mut halos, &mut results)?;
+            } else {
+                // It only keeps the others from waiting, since one may find an earlier fault.
+                halos.discard()?;
+            }
+        }
+        let usage = self.meter.finish(endpoint.rank(), || executor.cost_profile());
+        self.effects = results.report.effects;
+        Ok(Stepped {
+            reduced: results.reduced,
+            fault: results.report.fault,
+            effects: self.next_effects(endpoint.rank())?,
+            usage: vec![usage],
+        })
+    }
+
+    fn next_effects(&mut self, rank: usize) -> Result<EffectBatch> {
+        let effects = self.effects.take_batch()?;
+        let ranks_with_more = if self.effects.is_empty() { vec![] } else { vec![rank] };
+        Ok(EffectBatch { effects, ranks_with_more })
+    }
+}
+
+/// Consecutive cells of a field whose values have so many bytes.
+fn read_cells(
+    executor: &dyn Executor,
+    grid: &Grid,
+    field: usize,
+    cells: Range<usize>,
+    bytes: usize,
+) -> Vec<u8> {
+    let mut values = vec![0; cells.len() * bytes];
+    let mut rest = &mut values[..];
+    for area in grid.boxes(cells) {
+        let here;
+        (here, rest) = rest.split_at_mut(volume(&area) * bytes);
+        executor.read(field, &area, here);
+    }
+    values
+}

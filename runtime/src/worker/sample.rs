@@ -1,0 +1,78 @@
+//! Times the real kernels on a small grid of real cells, the same for every node.
+
+use std::time::Instant;
+
+use camelot_engine::Plan;
+use camelot_engine::cpu::{Job, Tuning};
+use camelot_engine::geometry::Grid;
+
+use super::node::Node;
+use crate::error::{Result, refuse};
+use crate::protocol::{Arrangement, Beginning, Partition, Sample, Usage, Work};
+use crate::system::thread_seconds;
+use crate::transport::{Channels, Endpoint};
+
+impl Node {
+    /// `running` is the least that the sweep took of a processor, and `computing` what that comes
+    /// to at the share of one that the node got.
+    pub(super) fn time(&self, sample: &Sample, rank: usize) -> Result<Usage> {
+        let (start, started) = (Instant::now(), thread_seconds());
+        let (mut node, mut endpoint) = self.small_copy(sample)?;
+        let advance = Work::Advance { advance: sample.advance.clone(), follows_edit: false };
+        let mut least = f64::INFINITY;
+        // The first sweep also has to get its memory.
+        for sweep in 0.. {
+            let before = thread_seconds();
+            node.execute(&advance, &mut endpoint)?;
+            least = least.min(thread_seconds() - before);
+            node.execute(&Work::Rewind, &mut endpoint)?;
+            if sweep > 0 && start.elapsed().as_secs_f64() > sample.seconds {
+                break;
+            }
+        }
+        let stretch = start.elapsed().as_secs_f64() / (thread_seconds() - started);
+        Ok(Usage { rank, running: least, computing: least * stretch.max(1.0), ..Usage::default() })
+    }
+
+    fn small_copy(
+        &self,
+        Sample { world, cells, advance, .. }: &Sample,
+    ) -> Result<(Node, Endpoint)> {
+        let (model, threads) = (&self.environment.model, self.environment.pool.threads());
+        let grid = Grid::new(model, world);
+        let partition = Partition::new(&grid, 1, &[(0, 1.0)]);
+        let beginning = Beginning {
+            model: model.clone(),
+            world: world.clone(),
+            partition: partition.clone(),
+            threads: vec![threads],
+        };
+        let mut node = Node::new(&beginning, 0)?;
+        for (field, cells) in cells.iter().enumerate() {
+            let (bytes, count) = (model.field_type(field).bytes(), node.own_cells().end);
+            for first in (0..count).step_by(cells.len() / bytes) {
+                node.write(field, first, &cells[..cells.len().min((count - first) * bytes)]);
+            }
+        }
+        // Nodes are compared with every cell awake, and with margins as a slab has them.
+        let code = self.loaded.0.clone().always_awake();
+        let job = Job {
+            grid: &grid,
+            thickness: grid.size[grid.cut] as usize,
+            slabs: 2,
+            threads,
+            has_reductions: false,
+            tuning: Tuning { fuse: Some(advance.steps.len()), tile: None },
+        };
+        let Some(plan) = code.best_plan(&job).filter(|plan| plan.fused() == advance.steps.len())
+        else {
+            return refuse("its tiles cannot take as many steps as the others'");
+        };
+        let mut endpoint = Endpoint::new(Channels::connect(1).next().expect("one was asked for"));
+        node.execute(&Work::Load(code), &mut endpoint)?;
+        let (before, after) = (partition.clone(), partition);
+        let plans = vec![Some(Plan { halo_depth: 0, ..plan })];
+        node.arrange(&Arrangement { world: world.clone(), before, after, plans }, &mut endpoint)?;
+        Ok((node, endpoint))
+    }
+}

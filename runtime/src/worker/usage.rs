@@ -1,0 +1,60 @@
+//! Where a node's time goes, and which of its rows take it.
+
+use std::time::{Duration, Instant};
+
+use crate::protocol::Usage;
+use crate::system::thread_seconds;
+
+/// Counting what is awake takes as long as a step of a sleeping grid, so it is done seldom.
+const BETWEEN_PROFILES: Duration = Duration::from_millis(40);
+
+#[derive(Default)]
+pub struct Meter {
+    usage: Usage,
+    /// The wall time and the thread's time at which computing began or went on.
+    mark: Option<(Instant, f64)>,
+    /// A node on its own has nobody to share with, and is spared the system calls.
+    is_one_of_many: bool,
+    profiled: Option<Instant>,
+}
+
+impl Meter {
+    pub fn start(&mut self, is_one_of_many: bool) {
+        (self.usage, self.is_one_of_many) = (Usage::default(), is_one_of_many);
+        self.mark = Some(self.now());
+    }
+
+    fn now(&self) -> (Instant, f64) {
+        (Instant::now(), if self.is_one_of_many { thread_seconds() } else { 0.0 })
+    }
+
+    /// Moves the mark, and gives the wall time and the thread's time since the last.
+    fn lap(&mut self) -> (f64, f64) {
+        let now = self.now();
+        let before = self.mark.replace(now).unwrap_or(now);
+        ((now.0 - before.0).as_secs_f64(), now.1 - before.1)
+    }
+
+    fn count_computing(&mut self) {
+        let (wall, running) = self.lap();
+        self.usage.computing += wall;
+        self.usage.running += if self.is_one_of_many { running } else { wall };
+    }
+
+    pub fn wait<T>(&mut self, waiting: impl FnOnce() -> T) -> T {
+        self.count_computing();
+        let result = waiting();
+        self.usage.waiting += self.lap().0;
+        result
+    }
+
+    pub fn finish(&mut self, rank: usize, profile: impl FnOnce() -> Vec<f64>) -> Usage {
+        if self.is_one_of_many && self.profiled.is_none_or(|last| last.elapsed() > BETWEEN_PROFILES)
+        {
+            self.profiled = Some(Instant::now());
+            self.usage.profile = profile();
+        }
+        self.count_computing();
+        Usage { rank, ..std::mem::take(&mut self.usage) }
+    }
+}
