@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::mpirun::Place;
 use self::own_job::OwnJob;
 use self::ssh::Program;
-use crate::grid_file::NodeSpec;
+use crate::config::grid_file::{NodeSpec, machine_of};
 
 /// As many hosts as this are looked at together.
 const AT_ONCE: usize = 64;
@@ -131,7 +131,7 @@ impl Launcher {
         let mut logins = HashMap::new();
         let places = ranks.iter().map(|rank| {
             let host = rank.and_then(|index| nodes[index].remote());
-            let host = host.map(|host| *logins.entry(ssh::machine(host)).or_insert(host));
+            let host = host.map(|host| *logins.entry(machine_of(host)).or_insert(host));
             let program = host.map_or(&here, |host| &self.paths[host]).clone();
             Place { config: config(rank), host: host.map(String::from), program }
         });

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use super::outer_job::OuterJob;
-use crate::grid_file::NodeSpec;
+use crate::config::grid_file::NodeSpec;
 
 /// One task that may use all of the job's part of a machine, beside any others.
 const SRUN: &str = "srun --nodes=1 --ntasks=1 --overlap --whole --cpu-bind=none --mpi=none \

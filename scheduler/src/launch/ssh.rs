@@ -18,11 +18,6 @@ const LOOK: &str = r#"echo; echo "camelot kind $(uname -sm)"; echo "camelot mpi 
 const TRY: &str = r#"[ -O "$d" ] && [ -f "$d/$p" ] && "$d/$p" --version >/dev/null && echo "camelot program $d/$p"; true"#;
 const COPY: &str = r#"umask 077; mkdir -p "$d" && t="$d/.part-$$" && cat >"$t" && [ $(wc -c <"$t") -eq $n ] && chmod 700 "$t" && mv "$t" "$d/$p"; rm -f "$t"; find "$d" -type f -atime +30 -exec rm -f {} +; "#;
 
-/// "k1" of "jane.doe@k1".
-pub fn machine(host: &str) -> &str {
-    host.rsplit('@').next().unwrap_or(host)
-}
-
 /// The program that nodes run, and what it needs of them.
 #[derive(Clone)]
 pub struct Program {

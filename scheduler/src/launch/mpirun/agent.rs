@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use super::Place;
+use crate::config::grid_file::machine_of;
 use crate::launch::{slurm, ssh};
 
 /// The variables that name the agent, in Open MPI 4 and 5.
@@ -14,7 +15,7 @@ pub const SETTINGS: [&str; 2] = ["OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_age
 
 /// Without the user, and without underscores.
 pub fn node_name(host: &str) -> String {
-    ssh::machine(host).replace('_', "--")
+    machine_of(host).replace('_', "--")
 }
 
 /// Its arguments are the user's options for ssh, if any, a node's name, and a shell command.

@@ -17,7 +17,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use super::Place;
 use super::command::JobFiles;
 use crate::launch::rank::{HEARTBEAT, REFUSAL};
-use crate::lock;
+use crate::sync::lock;
 
 const TICK: Duration = Duration::from_millis(20);
 /// Silence is counted in ticks, so that a supervisor that was itself stopped blames nobody.

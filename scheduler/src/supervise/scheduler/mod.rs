@@ -1,8 +1,8 @@
 //! Drives a real run by the manager's decisions: launches it, probes it, moves it and heals it.
 
-mod attend;
-mod heal;
-mod settle;
+mod calibrate;
+mod check;
+mod recover;
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -13,18 +13,18 @@ use camelot_runtime::{
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
-use self::attend::Rounds;
-use self::heal::Healing;
-use crate::cost::{Plan, Workload};
-use crate::event_log::{Event, EventLog, Kind};
-use crate::fleet::Fleet;
-use crate::lock;
-use crate::manager::{Manager, Outlook};
-use crate::monitor::{LinkReadings, Monitor, Standing};
-use crate::planner::Planner;
-use crate::request::{Balance, Nodes, Request};
-use crate::rules::{Rules, checkpoint_interval};
-use crate::survey::{enlist, measure_links, outposts};
+use self::check::Rounds;
+use self::recover::Healing;
+use crate::config::rules::{Rules, checkpoint_interval};
+use crate::policy::cost::{Plan, Workload};
+use crate::policy::event_log::{Event, EventLog, Kind};
+use crate::policy::manager::{Manager, Outlook};
+use crate::policy::monitor::{LinkReadings, Monitor, Standing};
+use crate::policy::planner::Planner;
+use crate::supervise::inventory::Fleet;
+use crate::supervise::request::{Balance, Nodes, Request};
+use crate::supervise::survey::{enlist, measure_links, outposts};
+use crate::sync::lock;
 
 /// The parts of a run's time that may go into probing its links, its nodes, and its real slabs.
 const PROBING: [f64; 3] = [0.005, 0.005, 0.013];
@@ -81,7 +81,7 @@ impl Scheduler {
         };
         let core = Arc::new(Mutex::new(core));
         if is_supervised {
-            simulation.heal_with(Box::new(heal::Handle(core.clone())));
+            simulation.heal_with(Box::new(recover::Handle(core.clone())));
         }
         Ok((Scheduler(core), simulation))
     }

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use camelot_runtime::{Cluster, Error, Loss, NodeInfo, Result};
 
-use crate::grid_file::{self, NodeSpec};
+use super::repository::{Record, Repository};
+use super::request::{Nodes, Request};
+use crate::config::grid_file::{self, NodeSpec, machine_of};
+use crate::config::rules::failure_rate;
 use crate::launch::own_job::OwnJob;
-use crate::launch::{Launcher, Verdicts, ssh};
-use crate::monitor::{Readings, Standing};
-use crate::repository::{Record, Repository};
-use crate::request::{Nodes, Request};
-use crate::rules::failure_rate;
+use crate::launch::{Launcher, Verdicts};
+use crate::policy::monitor::{Readings, Standing};
 
 /// A node that is away is looked at again after this long, and twice as long each further time.
 const FIRST_RETRY: Duration = Duration::from_secs(10);
@@ -136,7 +136,7 @@ impl Fleet {
         let said =
             |node: usize| self.entries[node].running.as_ref().map(|(_, member)| &*member.machine);
         match self.entries[node].spec.remote() {
-            Some(host) => ssh::machine(host),
+            Some(host) => machine_of(host),
             // Only the ranks of the user's own job know where they are.
             None if self.grid.is_none() && said(node) != said(0) && said(0).is_some() => {
                 said(node).unwrap_or("")

@@ -1,8 +1,8 @@
 //! The isoefficiency curve: how large a grid must be to keep so many nodes efficient.
 
-use crate::cost::{Resource, Workload};
-use crate::planner::Planner;
-use crate::profile::Profile;
+use super::cost::{Resource, Workload};
+use super::planner::Planner;
+use super::profile::Profile;
 
 /// Each axis is scaled by no more than this, up or down.
 const FURTHEST: f64 = 4096.0;

@@ -7,11 +7,11 @@ use carpet_lang::action::Autonomic;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::cost::Workload;
-use crate::monitor::{LinkReadings, Node, Readings, Standing};
-use crate::rules::Rules;
-use crate::simulated::{Change, Shift, SimulatedGrid};
-use crate::toml_file::TomlFile;
+use super::replay::{Change, Shift, SimulatedGrid};
+use crate::config::rules::Rules;
+use crate::config::toml_file::TomlFile;
+use crate::policy::cost::Workload;
+use crate::policy::monitor::{LinkReadings, Node, Readings, Standing};
 
 const MOST_NODES: usize = 10_000;
 const MOST_CHANGES: f64 = 1e6;

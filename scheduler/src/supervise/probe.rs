@@ -2,11 +2,11 @@
 
 use camelot_runtime::{NodeInfo, Result};
 
-use crate::fleet::Fleet;
-use crate::grid_file::NodeSpec;
-use crate::monitor::{LinkReadings, Node};
-use crate::request::Request;
-use crate::survey::{enlist, measure_links, outposts};
+use super::inventory::Fleet;
+use super::request::Request;
+use super::survey::{enlist, measure_links, outposts};
+use crate::config::grid_file::NodeSpec;
+use crate::policy::monitor::{LinkReadings, Node};
 
 /// For each machine.
 const LINK_SECONDS: f64 = 1.0;

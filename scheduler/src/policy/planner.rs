@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::cost::{Plan, Resource, Slab, Workload};
+use super::cost::{Plan, Resource, Slab, Workload};
 
 /// Among this many nodes, every set is tried.
 const FEW: usize = 7;

@@ -5,10 +5,10 @@ use std::time::Instant;
 use camelot_runtime::{Period, Result, Simulation};
 
 use super::{Core, PROBING};
-use crate::cost::Plan;
-use crate::event_log::Prediction;
-use crate::monitor::Standing;
-use crate::request::Balance;
+use crate::policy::cost::Plan;
+use crate::policy::event_log::Prediction;
+use crate::policy::monitor::Standing;
+use crate::supervise::request::Balance;
 
 /// A run that is thought to take fewer seconds than this is not probed.
 const SHORT: f64 = 0.4;

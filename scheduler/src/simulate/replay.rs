@@ -3,12 +3,12 @@
 
 use camelot_runtime::{Link, Period, Usage};
 
-use crate::cost::{Plan, Resource, Workload};
-use crate::event_log::{Check, Event, EventLog, Kind, NodeCheck, Prediction};
-use crate::manager::{Manager, Outlook};
-use crate::monitor::{LinkReadings, Monitor, Node, Standing};
-use crate::planner::{Goal, Planner};
-use crate::rules::{Rules, checkpoint_interval, failure_rate};
+use crate::config::rules::{Rules, checkpoint_interval, failure_rate};
+use crate::policy::cost::{Plan, Resource, Workload};
+use crate::policy::event_log::{Check, Event, EventLog, Kind, NodeCheck, Prediction};
+use crate::policy::manager::{Manager, Outlook};
+use crate::policy::monitor::{LinkReadings, Monitor, Node, Standing};
+use crate::policy::planner::{Goal, Planner};
 
 /// The seconds between checks, and those from a failure until the survivors run.
 const PERIOD: f64 = 0.25;

@@ -1,7 +1,7 @@
 //! How many cores each member of a study should have.
 
-use crate::cost::{Resource, Workload};
-use crate::planner::Planner;
+use super::cost::{Resource, Workload};
+use super::planner::Planner;
 
 /// What twice the cores lose, beyond the model, to meeting and to the parts that one does alone.
 const LOSS: f64 = 0.2;

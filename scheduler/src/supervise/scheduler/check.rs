@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use camelot_runtime::{Result, Simulation};
 
 use super::{Core, PROBING};
-use crate::event_log::{Check, Kind, NodeCheck};
-use crate::manager::Decision;
-use crate::monitor::{LinkReadings, Standing};
-use crate::planner::Planner;
-use crate::request::Balance;
-use crate::survey::{measure_links, outposts};
+use crate::policy::event_log::{Check, Kind, NodeCheck};
+use crate::policy::manager::Decision;
+use crate::policy::monitor::{LinkReadings, Standing};
+use crate::policy::planner::Planner;
+use crate::supervise::request::Balance;
+use crate::supervise::survey::{measure_links, outposts};
 
 /// The seconds of stepping between checks by default, and the fewest that show anything.
 const USUAL_PERIOD: f64 = 0.2;

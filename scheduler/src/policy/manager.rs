@@ -3,11 +3,11 @@
 
 use camelot_runtime::Period;
 
-use crate::cost::{Plan, Resource};
-use crate::event_log::Kind;
-use crate::monitor::{Monitor, Node, OWNER_AT, Standing};
-use crate::planner::{Goal, Planner};
-use crate::rules::Rules;
+use super::cost::{Plan, Resource};
+use super::event_log::Kind;
+use super::monitor::{Monitor, Node, OWNER_AT, Standing};
+use super::planner::{Goal, Planner};
+use crate::config::rules::Rules;
 
 /// A forecast gain counts as evidence only beyond this, which is noise. Just after a move, when the
 /// shares rest on a guess, less is enough for so many checks.

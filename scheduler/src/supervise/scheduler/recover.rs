@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use camelot_runtime::{Cluster, Error, Loss, Placement, RecoveryPolicy, Result};
 
 use super::Core;
-use crate::event_log::Kind;
-use crate::lock;
-use crate::request::Balance;
+use crate::policy::event_log::Kind;
+use crate::supervise::request::Balance;
+use crate::sync::lock;
 
 /// So many more losses than there are nodes, with no step between them, end the run.
 const SPARE_TRIES: usize = 2;

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::grid_file::NodeSpec;
-use crate::monitor::Readings;
+use crate::config::grid_file::NodeSpec;
+use crate::policy::monitor::Readings;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

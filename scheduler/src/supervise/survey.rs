@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use camelot_runtime::{Cluster, Link, Result};
 
-use crate::fleet::Fleet;
-use crate::monitor::{LinkReadings, Node};
+use super::inventory::Fleet;
+use crate::policy::monitor::{LinkReadings, Node};
 
 /// Brings `nodes` into line with the fleet. A new one is guessed to be as fast for each thread as
 /// the others, or failing those to take `guessed_seconds` over a step on one.

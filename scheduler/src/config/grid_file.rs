@@ -7,8 +7,7 @@ use camelot_runtime::{NodeConfig, Result};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::launch::ssh;
-use crate::toml_file::TomlFile;
+use super::toml_file::TomlFile;
 
 const MOST_NODES: usize = 10_000;
 
@@ -54,6 +53,11 @@ pub fn read(path: &Path) -> Result<Vec<NodeSpec>> {
     Ok(nodes.into_iter().map(Spanned::into_inner).collect())
 }
 
+/// A host without its user: "k1" of "jane.doe@k1".
+pub fn machine_of(host: &str) -> &str {
+    host.rsplit('@').next().unwrap_or(host)
+}
+
 impl NodeSpec {
     /// On this machine, named by their numbers.
     pub fn numbered(count: usize) -> Vec<NodeSpec> {
@@ -69,7 +73,7 @@ impl NodeSpec {
                 word.starts_with(|first: char| first.is_ascii_alphanumeric())
                     && word.chars().all(|each| each.is_ascii_alphanumeric() || marks.contains(each))
             };
-            is_word(host, ".-_@+") && is_word(ssh::machine(host), ".-_")
+            is_word(host, ".-_@+") && is_word(machine_of(host), ".-_")
         };
         Some(match () {
             _ if self.name.trim().is_empty() || self.name.contains(char::is_control) => {

@@ -3,9 +3,9 @@
 use camelot_runtime::{Link, LoadSample, Period};
 use serde::{Deserialize, Serialize};
 
-use crate::cost::{Plan, Resource, Workload};
-use crate::forecast::Forecaster;
-use crate::profile::Profile;
+use super::cost::{Plan, Resource, Workload};
+use super::forecast::Forecaster;
+use super::profile::Profile;
 
 /// What is assumed of a link that has not been measured.
 const USUAL_LINK: Link = Link { latency: 200e-6, bandwidth: 100e6 };

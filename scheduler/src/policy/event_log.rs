@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cost::Plan;
-use crate::monitor::{Monitor, Node};
+use super::cost::Plan;
+use super::monitor::{Monitor, Node};
 
 /// Beyond this many figures of nodes, every other check is dropped.
 const MOST_FIGURES: usize = 20_000;

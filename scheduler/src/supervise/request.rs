@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event_log::Event;
-use crate::grid_file::NodeSpec;
+use crate::config::grid_file::NodeSpec;
+use crate::config::rules::Rules;
 use crate::launch::own_job::OwnJob;
 use crate::launch::{Transport, slurm};
-use crate::rules::Rules;
+use crate::policy::event_log::Event;
 
 /// It is told of each event as that happens.
 pub type Listener = Box<dyn Fn(&Event) + Send>;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use camelot_runtime::{Demand, Link, moment};
 
-use crate::profile::Profile;
+use super::profile::Profile;
 
 /// The fixed cost of a sweep on a node, and of asking the nodes for steps, in seconds.
 const SWEEP: f64 = 10e-6;

@@ -1,0 +1,14 @@
+//! Turns measurements into decisions: which nodes to use, and how many rows each gets.
+//!
+//! Nothing here reads a clock or a file, or touches a node, so a simulated grid runs the same code
+//! as a real one.
+
+pub mod cost;
+pub mod event_log;
+pub mod forecast;
+pub mod isoefficiency;
+pub mod manager;
+pub mod monitor;
+pub mod packing;
+pub mod planner;
+pub mod profile;

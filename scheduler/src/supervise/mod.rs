@@ -1,0 +1,8 @@
+//! Runs the policy on real nodes: measures them, carries out decisions, and recovers from losses.
+
+mod inventory;
+pub mod probe;
+mod repository;
+pub mod request;
+pub mod scheduler;
+mod survey;
