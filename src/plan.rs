@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use camelot_run::words::{count, duration, table};
 use camelot_run::{Error, Project, Result, Settings};
 use camelot_runtime::show_bytes;
-use camelot_scheduler::{Manager, Outlook, OwnJob, scale_for};
+use camelot_scheduler::{Manager, OwnJob, Remaining, scale_for};
 
 use crate::chart::{self, Line, Panel, Style};
 use crate::messages::{context, print, wrote};
@@ -39,8 +39,9 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     run.simulation().mute();
     run.predict()?;
     let (model, size, scheduler) = (run.simulation().model().clone(), run.size(), run.scheduler());
-    let described = scheduler
-        .inspect(0, |manager, outlook| (choice(manager, outlook), curve(manager, model.dimension)));
+    let described = scheduler.inspect(0, |manager, remaining| {
+        (choice(manager, remaining), curve(manager, model.dimension))
+    });
     let (Some((choice, curve)), Some(predicted)) = (described, scheduler.event_log().predicted)
     else {
         return print("there are no steps to take\n");
@@ -99,7 +100,7 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     run.deadline_complaint().map_or(Ok(()), |complaint| Err(Error::Fault(complaint)))
 }
 
-fn choice(manager: &Manager, outlook: Outlook) -> String {
+fn choice(manager: &Manager, remaining: Remaining) -> String {
     let (nodes, plan, demand) =
         (&manager.monitor.nodes, &manager.plan, &manager.monitor.work.demand);
     let mut text = format!("on {} of {}", plan.slabs.len(), count(nodes.len(), "node"));
@@ -127,7 +128,7 @@ fn choice(manager: &Manager, outlook: Outlook) -> String {
     let chosen = plan.nodes();
     let others = (0..nodes.len()).filter(|node| !chosen.contains(node));
     let others = others.map(|node| {
-        format!("left out `{}`: {}\n", nodes[node].name, manager.why_not(node, outlook))
+        format!("left out `{}`: {}\n", nodes[node].name, manager.why_not(node, remaining))
     });
     format!("{text}\n{}{}", table(&rows), others.collect::<String>())
 }

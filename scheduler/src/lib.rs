@@ -7,6 +7,7 @@
 //!
 //! | Folder | Job |
 //! | --- | --- |
+//! | `error`, `sync` | Small helpers |
 //! | `config` | Grid files and rules |
 //! | `policy` | From measurements to decisions, with no I/O |
 //! | `simulate` | The policy on a simulated grid |
@@ -14,6 +15,7 @@
 //! | `supervise` | The policy on real nodes |
 
 mod config;
+mod error;
 mod launch;
 mod policy;
 mod simulate;
@@ -30,7 +32,7 @@ pub use policy::cost::{Plan, Resource, Slab, Workload};
 pub use policy::event_log::{Check, Event, EventLog, Kind, NodeCheck, Prediction};
 pub use policy::forecast::{Forecaster, PREDICTORS, Predictor};
 pub use policy::isoefficiency::scale_for;
-pub use policy::manager::{Decision, Manager, Outlook};
+pub use policy::manager::{Decision, Manager, Remaining, Remaining as Outlook};
 pub use policy::monitor::{LinkReadings, Monitor, Node, Readings, Standing};
 pub use policy::packing::team_size;
 pub use policy::planner::{Goal, Planner};

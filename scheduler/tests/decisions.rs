@@ -2,8 +2,8 @@
 
 use camelot_runtime::{Link, Period, Usage};
 use camelot_scheduler::{
-    EventLog, Goal, Kind, Manager, Monitor, Node, Outlook, Plan, Planner, Resource, SimulatedGrid,
-    checkpoint_interval, scale_for, team_size,
+    EventLog, Goal, Kind, Manager, Monitor, Node, Plan, Planner, Remaining, Resource,
+    SimulatedGrid, checkpoint_interval, scale_for, team_size,
 };
 
 /// Each node of `lab` does 1,000 million updates a second, so this is a second of work for two.
@@ -209,7 +209,7 @@ fn rows_follow_work_that_lies_in_one_part_of_the_map() {
     let period = Period { steps: 500, seconds: 0.25, node_seconds: 0.25, usage };
     let decision = (0..2).find_map(|_| {
         manager.observe(&period);
-        manager.decide(Outlook { steps: 1e5, seconds: None })
+        manager.decide(Remaining { steps: 1e5, seconds: None })
     });
     assert!(
         rows(&decision.unwrap().plan)[0].abs_diff(125) <= 1

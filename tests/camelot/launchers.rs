@@ -135,3 +135,49 @@ fn an_mpirun_that_the_library_cannot_talk_to_is_refused() {
         assert_refused(&scratch, &script, &["cannot find each other", "Open MPI v4."]);
     }
 }
+
+/// Each stand-in ssh waits until the other host's has begun the same stage, so one at a time fails.
+#[test]
+fn hosts_are_probed_and_staged_side_by_side() {
+    let scratch = with_endless_model("side by side");
+    let ssh = r#"#!/bin/sh
+        while [ "$1" != -- ]; do shift; done
+        case $3 in *mkdir*) stage=copy ;; *) stage=probe ;; esac
+        touch $stage-$2
+        for try in $(seq 600); do
+          if [ -e $stage-a.test ] && [ -e $stage-b.test ]; then
+            [ $stage = probe ] && exec sh -c "CAMELOT_CACHE=empty $3"
+            echo "both copies began"
+            exit 1
+          fi
+          sleep 0.1
+        done
+        echo "alone in $stage"
+        exit 1"#;
+    scratch.write("ssh", ssh);
+    scratch
+        .write("grid.toml", "[[node]]\nname='a'\nhost='a.test'\n[[node]]\nname='b'\nhost='b.test'");
+    let script = format!("chmod +x ssh; PATH=\"$PWD:$PATH\" {RUN} --grid grid.toml");
+    let causes =
+        ["a.test cannot be used: both copies began", "b.test cannot be used: both copies began"];
+    assert_refused(&scratch, &script, &causes);
+}
+
+#[test]
+fn stored_timings_keep_their_form() {
+    let scratch = Scratch::new("stored timings");
+    scratch.write("grid.toml", "[[node]]\nname='here'\nthreads=1");
+    let probe = "CAMELOT_CACHE=\"$PWD/cache\" $CAMELOT probe --grid grid.toml";
+    scratch.shell(probe).succeeded();
+    let link = serde_json::json!({"latency": [0.001, 0.002], "bandwidth": [1e8]});
+    let readings = serde_json::json!({"cpu": [0.25, 0.5], "near": link, "far": link});
+    let record = serde_json::json!({"readings": readings, "failures": 3, "seconds": 100.0});
+    let sample = serde_json::json!({"here on localhost []": record, "k1 on k1.test [0]": record});
+    scratch.write("cache/grid/nodes.json", sample.to_string());
+    scratch.shell(probe).succeeded();
+    let stored = scratch.json("cache/grid/nodes.json");
+    assert_eq!(stored["k1 on k1.test [0]"], record);
+    let here = &stored["here on localhost []"];
+    assert_eq!(here["failures"], 3);
+    assert_eq!(here["readings"]["cpu"].as_array().unwrap()[..2], [0.25, 0.5]);
+}

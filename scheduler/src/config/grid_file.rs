@@ -11,28 +11,42 @@ use super::toml_file::TomlFile;
 
 const MOST_NODES: usize = 10_000;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// A node that a run may use.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeSpec {
     pub name: String,
-    /// As ssh takes it. Without it, this machine.
+    /// The host as ssh takes it, or `None` for this machine.
     pub host: Option<String>,
-    #[serde(default)]
     pub cpus: Vec<usize>,
     pub threads: Option<usize>,
     pub site: Option<String>,
-    /// The most gigabytes to take of its machine.
+    /// The most gigabytes to take of the node's machine.
     pub memory: Option<f64>,
-    /// Whether to leave it alone while others use its processors.
-    #[serde(default)]
+    /// Whether to leave the node alone while others use its processors.
     pub polite: bool,
 }
 
+/// The stored form of a grid file. Its field names are the file's keys, and must not change.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct GridFile {
     #[serde(default)]
-    node: Vec<Spanned<NodeSpec>>,
+    node: Vec<Spanned<NodeTable>>,
+}
+
+/// The stored form of a `[[node]]`. Its field names are the file's keys, and must not change.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NodeTable {
+    name: String,
+    host: Option<String>,
+    #[serde(default)]
+    cpus: Vec<usize>,
+    threads: Option<usize>,
+    site: Option<String>,
+    memory: Option<f64>,
+    #[serde(default)]
+    polite: bool,
 }
 
 pub fn read(path: &Path) -> Result<Vec<NodeSpec>> {
@@ -41,16 +55,21 @@ pub fn read(path: &Path) -> Result<Vec<NodeSpec>> {
     if !(1..=MOST_NODES).contains(&nodes.len()) {
         return Err(file.fault(0, &format!("a grid has from 1 to {MOST_NODES} `[[node]]` tables")));
     }
-    let mut names = HashSet::new();
-    for node in &nodes {
-        let twice = || (!names.insert(&node.get_ref().name)).then_some("has the name of another");
-        if let Some(problem) = node.get_ref().problem().or_else(twice) {
-            return Err(
-                file.fault(node.span().start, &format!("node {:?} {problem}", node.get_ref().name))
-            );
+    let (mut names, mut specs) = (HashSet::new(), Vec::new());
+    for table in nodes {
+        let start = table.span().start;
+        let NodeTable { name, host, cpus, threads, site, memory, polite } = table.into_inner();
+        let spec = NodeSpec { name, host, cpus, threads, site, memory, polite };
+        let fault = |problem| file.fault(start, &format!("node {:?} {problem}", spec.name));
+        if let Some(problem) = spec.problem() {
+            return Err(fault(problem));
         }
+        if !names.insert(spec.name.clone()) {
+            return Err(fault("has the name of another"));
+        }
+        specs.push(spec);
     }
-    Ok(nodes.into_iter().map(Spanned::into_inner).collect())
+    Ok(specs)
 }
 
 /// A host without its user: "k1" of "jane.doe@k1".
@@ -59,7 +78,7 @@ pub fn machine_of(host: &str) -> &str {
 }
 
 impl NodeSpec {
-    /// On this machine, named by their numbers.
+    /// Nodes on this machine that are named by their numbers.
     pub fn numbered(count: usize) -> Vec<NodeSpec> {
         (0..count)
             .map(|number| NodeSpec { name: number.to_string(), ..NodeSpec::default() })
@@ -75,19 +94,19 @@ impl NodeSpec {
             };
             is_word(host, ".-_@+") && is_word(machine_of(host), ".-_")
         };
-        Some(match () {
-            _ if self.name.trim().is_empty() || self.name.contains(char::is_control) => {
-                "needs a `name` of plain text"
-            }
-            _ if !self.host.iter().all(is_plain) => {
-                "needs a `host` like k1.example.org or me@10.0.0.2; a port or a key goes in ~/.ssh/config"
-            }
-            _ if self.threads == Some(0) => "needs at least one thread",
-            _ if !self.memory.iter().all(|&memory| memory > 0.0) => {
-                "needs a `memory` above 0 gigabytes"
-            }
-            _ => return None,
-        })
+        if self.name.trim().is_empty() || self.name.contains(char::is_control) {
+            Some("needs a `name` of plain text")
+        } else if !self.host.iter().all(is_plain) {
+            Some(
+                "needs a `host` like k1.example.org or me@10.0.0.2; a port or a key goes in ~/.ssh/config",
+            )
+        } else if self.threads == Some(0) {
+            Some("needs at least one thread")
+        } else if !self.memory.iter().all(|&memory| memory > 0.0) {
+            Some("needs a `memory` above 0 gigabytes")
+        } else {
+            None
+        }
     }
 
     /// The host to reach by ssh, unless it is this machine.
@@ -97,7 +116,7 @@ impl NodeSpec {
             .filter(|host| !["localhost", "127.0.0.1"].contains(&&*host.to_lowercase()))
     }
 
-    /// `threads` is for a node that does not say.
+    /// The node's configuration for the runtime. `threads` applies if the node states none.
     pub fn config(&self, threads: Option<usize>) -> NodeConfig {
         NodeConfig {
             name: self.name.clone(),

@@ -6,6 +6,8 @@ use camelot_runtime::files::read_text;
 use camelot_runtime::{Error, Result};
 use serde::de::DeserializeOwned;
 
+use crate::error::refused;
+
 pub struct TomlFile<'a> {
     path: &'a Path,
     text: String,
@@ -16,7 +18,7 @@ impl TomlFile<'_> {
         Ok(TomlFile { path, text: read_text(path)? })
     }
 
-    /// Keys may be in any letter case.
+    /// Deserialises the file, whose keys may be in any letter case.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         let complaint = |error: toml::de::Error| {
             self.fault(error.span().map_or(0, |span| span.start), error.message())
@@ -26,10 +28,10 @@ impl TomlFile<'_> {
         T::deserialize(toml::Deserializer::from(table)).map_err(complaint)
     }
 
-    /// `at` is a byte of the text.
+    /// An error that names the file, and the line that holds byte `at`.
     pub fn fault(&self, at: usize, cause: &str) -> Error {
         let line = self.text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1;
-        Error::Refused(format!("{}:{line}: {cause}", self.path.display()))
+        refused(format!("{}:{line}: {cause}", self.path.display()))
     }
 }
 

@@ -3,7 +3,9 @@
 use std::env;
 use std::fs::File;
 
-use camelot_runtime::{Error, Result};
+use camelot_runtime::Result;
+
+use crate::error::refused;
 
 /// With this set, each process of a job does its own work, as if no launcher had started it.
 const INDEPENDENT: &str = "CAMELOT_INDEPENDENT";
@@ -60,13 +62,13 @@ impl OuterJob {
     /// Refuses a job whose processes cannot find each other, and would each do the whole work.
     pub fn check_launcher(&self) -> Result<()> {
         let (launcher, advice) = match self.launcher {
-            Launcher::OpenMpi | Launcher::SrunWithPmix => return super::rank::require_mpi(),
+            Launcher::OpenMpi | Launcher::SrunWithPmix => return require_mpi(),
             Launcher::SrunWithoutPmix => ("`srun` without PMIx", "Add `--mpi=pmix` to `srun`"),
             Launcher::Other => {
                 ("MPICH's `mpirun`, or another that is not Open MPI's,", "Use Open MPI's `mpirun`")
             }
         };
-        Err(Error::Refused(format!(
+        Err(refused(format!(
             "{launcher} has started several processes that cannot find each other, so each would do \
              the whole work and write the same files. {advice}. {}",
             OuterJob::advice_for_separate_work()
@@ -77,6 +79,17 @@ impl OuterJob {
     pub fn advice_for_separate_work() -> String {
         format!("If each process has work and files of its own, set {INDEPENDENT}=1")
     }
+}
+
+/// Refuses if this build has no MPI.
+pub fn require_mpi() -> Result<()> {
+    if cfg!(feature = "mpi") {
+        return Ok(());
+    }
+    Err(refused(
+        "this camelot was built without MPI. Install Open MPI's headers and libclang (on Debian, \
+         libopenmpi-dev and libclang-dev), and add `--features mpi` to `cargo install`",
+    ))
 }
 
 /// `srun --pty` gives one task a terminal, and what is typed there runs in that task alone.

@@ -16,11 +16,12 @@ mod with_mpi {
     use std::path::Path;
     use std::sync::Arc;
 
-    use camelot_runtime::{Error, Rank};
+    use camelot_runtime::Rank;
     use serde::{Deserialize, Serialize};
     use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
     use super::*;
+    use crate::error::refused;
 
     impl OwnJob {
         /// Gives the first rank its job. The others serve it, and get `None` when it has ended.
@@ -42,7 +43,7 @@ mod with_mpi {
             }
             match differences.into_iter().enumerate().find_map(|(rank, it)| Some((rank, it?))) {
                 None => Ok(Some(OwnJob { rank })),
-                Some((other, difference)) => Err(Error::Refused(format!(
+                Some((other, difference)) => Err(refused(format!(
                     "the ranks' commands differ, and the ranks of a job share one run: rank \
                      {other} {difference}. {}",
                     OuterJob::advice_for_separate_work()
@@ -74,7 +75,7 @@ mod with_mpi {
             }
         }
 
-        /// As the end of a sentence about this rank.
+        /// How this invocation differs from the first rank's, as the end of a sentence.
         fn difference_from(&self, first: &Invocation) -> Option<String> {
             if self.arguments != first.arguments {
                 let [own, first] = [self, first].map(|it| it.arguments.join(" ".as_ref()));

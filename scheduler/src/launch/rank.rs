@@ -2,22 +2,11 @@
 
 use std::path::Path;
 
-use camelot_runtime::{Error, Result};
+use camelot_runtime::Result;
 
-/// How the lines start that a rank prints for its supervisor.
+/// The prefixes of the lines that a rank prints for its supervisor.
 pub const HEARTBEAT: &str = "camelot is alive on rank ";
 pub const REFUSAL: &str = "camelot cannot join: ";
-
-pub fn require_mpi() -> Result<()> {
-    if cfg!(feature = "mpi") {
-        return Ok(());
-    }
-    Err(Error::Refused(
-        "this camelot was built without MPI. Install Open MPI's headers and libclang (on Debian, \
-         libopenmpi-dev and libclang-dev), and add `--features mpi` to `cargo install`"
-            .into(),
-    ))
-}
 
 /// Serves a supervisor, to whose socket the first rank connects.
 #[cfg(feature = "mpi")]
@@ -31,6 +20,7 @@ pub fn serve(number: usize, socket: Option<&Path>) -> Result<()> {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
     let _ = signal_hook::flag::register(signal_hook::consts::SIGUSR1, std::sync::Arc::default());
+    // The heartbeat has a thread to itself, since the rank blocks in kernels and in MPI.
     std::thread::spawn(move || {
         while stdout().write_all(format!("{HEARTBEAT}{number}\n").as_bytes()).is_ok() {
             std::thread::sleep(BEAT);
@@ -43,8 +33,8 @@ pub fn serve(number: usize, socket: Option<&Path>) -> Result<()> {
     })?;
     match socket {
         Some(path) => {
-            let line = UnixStream::connect(path);
-            rank.relay(line.map_err(|cause| Error::File { path: path.into(), cause })?)
+            let stream = UnixStream::connect(path);
+            rank.relay(stream.map_err(|cause| crate::error::file_error(path, cause))?)
         }
         None => rank.serve(),
     }
@@ -53,5 +43,5 @@ pub fn serve(number: usize, socket: Option<&Path>) -> Result<()> {
 
 #[cfg(not(feature = "mpi"))]
 pub fn serve(_: usize, _: Option<&Path>) -> Result<()> {
-    require_mpi()
+    super::outer_job::require_mpi()
 }

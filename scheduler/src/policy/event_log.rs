@@ -1,4 +1,6 @@
 //! What the scheduler saw and did, for the terminal, the report and its charts.
+//!
+//! Reports store these types, so every serialised name is spelt out and must not change.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,56 +11,78 @@ use super::monitor::{Monitor, Node};
 const MOST_FIGURES: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
 pub enum Kind {
+    #[serde(rename = "rebalance")]
     Rebalance,
+    #[serde(rename = "grow")]
     Grow,
+    #[serde(rename = "shrink")]
     Shrink,
+    #[serde(rename = "checkpoint")]
     Checkpoint,
+    #[serde(rename = "failure")]
     Failure,
+    #[serde(rename = "recovery")]
     Recovery,
     /// A node or the grid file cannot be used, or the deadline cannot be met.
+    #[serde(rename = "warning")]
     Warning,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
+    #[serde(rename = "step")]
     pub step: i32,
-    /// Since the run was launched.
-    #[serde(default)]
+    /// The seconds since the run was launched.
+    #[serde(rename = "seconds", default)]
     pub seconds: f64,
+    #[serde(rename = "kind")]
     pub kind: Kind,
+    #[serde(rename = "reason")]
     pub reason: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "file", default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
+    #[serde(rename = "step")]
     pub step: i32,
+    #[serde(rename = "seconds")]
     pub seconds: f64,
-    /// As measured since the check before.
+    /// The efficiency that was measured since the previous check.
+    #[serde(rename = "efficiency")]
     pub efficiency: f64,
+    #[serde(rename = "nodes")]
     pub nodes: Vec<NodeCheck>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NodeCheck {
+    #[serde(rename = "name")]
     pub name: String,
+    #[serde(rename = "rows")]
     pub rows: usize,
-    /// Its share of its processors as last measured, and what had been forecast for that.
+    /// The node's share of its processors, as last measured.
+    #[serde(rename = "cpu")]
     pub cpu: f64,
+    /// The share that had been forecast.
+    #[serde(rename = "forecast")]
     pub forecast: f64,
 }
 
-/// It is fixed before the first step.
+/// The time that a run is expected to take, as fixed before its first step.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Prediction {
-    /// In seconds. `None` if the model alone decides when to stop.
+    /// The seconds for all steps, or `None` if the model alone decides when to stop.
+    #[serde(rename = "stepping")]
     pub stepping: Option<f64>,
+    #[serde(rename = "step_seconds")]
     pub step_seconds: f64,
+    #[serde(rename = "efficiency")]
     pub efficiency: f64,
-    /// If not, the run was too short for probes, and this is a guess from the compiler's counts.
+    /// Whether kernels were timed. A short run gets only a guess from the compiler's counts.
+    #[serde(rename = "probed")]
     pub probed: bool,
 }
 
@@ -88,13 +112,23 @@ impl EventLog {
             self.checks = std::mem::take(&mut self.checks).into_iter().step_by(2).collect();
             self.thinnings += 1;
         }
-        self.checks.extend(self.seen.is_multiple_of(1 << self.thinnings).then_some(check));
+        if self.seen.is_multiple_of(1 << self.thinnings) {
+            self.checks.push(check);
+        }
         self.seen += 1;
     }
 }
 
 impl std::fmt::Display for Kind {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        f.write_str(match self {
+            Kind::Rebalance => "rebalance",
+            Kind::Grow => "grow",
+            Kind::Shrink => "shrink",
+            Kind::Checkpoint => "checkpoint",
+            Kind::Failure => "failure",
+            Kind::Recovery => "recovery",
+            Kind::Warning => "warning",
+        })
     }
 }

@@ -6,37 +6,37 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-const MEMORY: usize = 32;
+const HISTORY: usize = 32;
 /// What is left of a predictor's past errors after each new value.
-const FADING: f64 = 0.985;
+const ERROR_DECAY: f64 = 0.985;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Predictor {
     Last,
-    /// Of so many of the latest values.
+    /// The mean of so many of the latest values.
     Mean(usize),
     Median(usize),
-    /// With this weight for the latest value.
+    /// Exponential smoothing, with this weight for the latest value.
     Smoothing(f64),
 }
 
-/// Where they have done equally well, the first wins.
+/// The predictors that compete. Among those that have done equally well, the first wins.
 pub const PREDICTORS: [Predictor; 8] = [
     Predictor::Last,
     Predictor::Smoothing(0.5),
     Predictor::Smoothing(0.15),
     Predictor::Mean(4),
-    Predictor::Mean(MEMORY),
+    Predictor::Mean(HISTORY),
     Predictor::Median(3),
     Predictor::Median(7),
     Predictor::Median(21),
 ];
 
-/// It is stored as its latest values.
+/// A series and its forecast. It is serialised as its latest values, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<f64>", into = "Vec<f64>")]
 pub struct Forecaster {
-    /// The latest first.
+    /// The values, latest first.
     values: VecDeque<f64>,
     guesses: [f64; PREDICTORS.len()],
     errors: [f64; PREDICTORS.len()],
@@ -47,11 +47,11 @@ impl Forecaster {
         if !value.is_finite() {
             return;
         }
-        self.values.truncate(MEMORY - 1);
+        self.values.truncate(HISTORY - 1);
         self.values.push_front(value);
         for (index, predictor) in PREDICTORS.into_iter().enumerate() {
             let guess = if self.values.len() == 1 { value } else { self.guesses[index] };
-            self.errors[index] = self.errors[index] * FADING + (value - guess).abs();
+            self.errors[index] = self.errors[index] * ERROR_DECAY + (value - guess).abs();
             let latest = |count: usize| self.values.iter().take(count).copied();
             self.guesses[index] = match predictor {
                 Predictor::Last => value,
@@ -66,7 +66,7 @@ impl Forecaster {
         }
     }
 
-    /// `None` until there is a value.
+    /// The expected next value, or `None` until the series has one.
     pub fn forecast(&self) -> Option<f64> {
         self.latest().map(|_| self.guesses[self.best()])
     }
@@ -75,7 +75,7 @@ impl Forecaster {
         self.values.front().copied()
     }
 
-    /// The one that makes the forecast.
+    /// The predictor that makes the forecast.
     pub fn predictor(&self) -> Predictor {
         PREDICTORS[self.best()]
     }

@@ -5,7 +5,7 @@ use super::planner::Planner;
 use super::profile::Profile;
 
 /// Each axis is scaled by no more than this, up or down.
-const FURTHEST: f64 = 4096.0;
+const LARGEST_SCALE: f64 = 4096.0;
 
 /// By how much each axis of the grid must be scaled for `set` to reach `efficiency`, if the cells
 /// cost what they do now on average and memory is no object. `None` if no size will do.
@@ -23,12 +23,15 @@ pub fn scale_for(
         scaled.demand.rows = ((work.demand.rows as f64 * scale) as usize).max(1);
         scaled.demand.halo_bytes *= across;
         scaled.profile = Profile::even(scaled.demand.rows, work.profile.total() * scale * across);
-        // That belongs to the size at which it was seen.
+        // Friction belongs to the size at which it was measured.
         scaled.friction = 0.0;
         let plan = Planner { work: &scaled, nodes: &nodes }.share(set);
         plan.is_some_and(|plan| plan.slabs.len() == set.len() && plan.efficiency >= efficiency)
     };
-    let (mut low, mut high) = (1.0 / FURTHEST, Some(FURTHEST).filter(|&most| suffices(most))?);
+    if !suffices(LARGEST_SCALE) {
+        return None;
+    }
+    let (mut low, mut high) = (1.0 / LARGEST_SCALE, LARGEST_SCALE);
     while high > low * 1.01 {
         let middle = (low * high).sqrt();
         if suffices(middle) { high = middle } else { low = middle }

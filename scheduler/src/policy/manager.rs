@@ -5,15 +5,15 @@ use camelot_runtime::Period;
 
 use super::cost::{Plan, Resource};
 use super::event_log::Kind;
-use super::monitor::{Monitor, Node, OWNER_AT, Standing};
+use super::monitor::{DRAIN_BELOW, Monitor, Node, REJOIN_FROM, Standing};
 use super::planner::{Goal, Planner};
 use crate::config::rules::Rules;
 
 /// A forecast gain counts as evidence only beyond this, which is noise. Just after a move, when the
 /// shares rest on a guess, less is enough for so many checks.
 const NOISE: f64 = 0.07;
-const NOISE_WHILE_SETTLING: f64 = 0.02;
-const SETTLING: usize = 6;
+const NOISE_AFTER_MOVE: f64 = 0.02;
+const CHECKS_AFTER_MOVE: usize = 6;
 /// The manager acts on a total of 1. One check gives no more than this, so that a spike passes,
 /// unless the efficiency is under the minimum or the check is the first of its plan.
 const MOST_EVIDENCE: f64 = 0.6;
@@ -23,24 +23,30 @@ const HORIZON: f64 = 3600.0;
 pub struct Manager {
     pub monitor: Monitor,
     pub rules: Rules,
-    /// The one in force.
+    /// The plan in force.
     pub plan: Plan,
     /// The efficiency of the last period.
     pub measured: f64,
     evidence: f64,
     checks_since_move: usize,
     /// How much evidence growing takes. It doubles whenever nodes have to be given back.
-    wariness: f64,
+    growth_threshold: f64,
     has_grown: bool,
-    /// The nodes that the last search found best, and for how many more checks that stands.
-    favourite: (Vec<usize>, usize),
+    last_search: SearchResult,
+}
+
+/// The nodes that a search found best, and for how many more checks they are used without another.
+#[derive(Default)]
+struct SearchResult {
+    nodes: Vec<usize>,
+    checks_left: usize,
 }
 
 /// What is left of the run.
 #[derive(Clone, Copy, Debug)]
-pub struct Outlook {
+pub struct Remaining {
     pub steps: f64,
-    /// Until the deadline, if there is one.
+    /// The seconds until the deadline, if there is one.
     pub seconds: Option<f64>,
 }
 
@@ -48,7 +54,7 @@ pub struct Outlook {
 pub struct Decision {
     pub kind: Kind,
     pub cause: String,
-    /// What it changes.
+    /// What the decision changes, in words.
     effect: Vec<String>,
     pub plan: Plan,
 }
@@ -69,9 +75,9 @@ impl Manager {
             measured,
             evidence: 0.0,
             checks_since_move: 0,
-            wariness: 1.0,
+            growth_threshold: 1.0,
             has_grown: false,
-            favourite: Default::default(),
+            last_search: SearchResult::default(),
         }
     }
 
@@ -89,44 +95,43 @@ impl Manager {
     pub fn objection(&self, index: usize) -> Option<String> {
         let node = &self.monitor.nodes[index];
         let has_rows = || self.plan.slabs.iter().any(|slab| slab.node == index);
+        let least_cpu = || if has_rows() { DRAIN_BELOW } else { REJOIN_FROM };
         match &node.standing {
             Standing::Barred(why) => Some(why.clone()),
-            _ if node.is_polite && node.cpu() < OWNER_AT[usize::from(!has_rows())] => {
-                Some(format!(
-                    "its owner needs it: {:.0}% of its CPU is taken",
-                    100.0 * (1.0 - node.cpu())
-                ))
-            }
+            _ if node.is_polite && node.cpu() < least_cpu() => Some(format!(
+                "its owner needs it: {:.0}% of its CPU is taken",
+                100.0 * (1.0 - node.cpu())
+            )),
             _ => None,
         }
     }
 
     /// The best plan by the rules on the nodes that are running, or also on those that wait.
-    pub fn best(&self, outlook: Outlook, may_start: bool) -> Option<Plan> {
-        self.best_on(&self.monitor.resources(), outlook, may_start)
+    pub fn best(&self, remaining: Remaining, may_start: bool) -> Option<Plan> {
+        self.best_on(&self.monitor.resources(), remaining, may_start)
     }
 
-    fn best_on(&self, nodes: &[Resource], outlook: Outlook, may_start: bool) -> Option<Plan> {
+    fn best_on(&self, nodes: &[Resource], remaining: Remaining, may_start: bool) -> Option<Plan> {
         let is_usable = |&index: &usize| {
             self.objection(index).is_none()
                 && (may_start || self.monitor.nodes[index].standing == Standing::Present)
         };
         let usable: Vec<_> = (0..nodes.len()).filter(is_usable).collect();
-        Planner { work: &self.monitor.work, nodes }.choose(&usable, self.goal(outlook))
+        Planner { work: &self.monitor.work, nodes }.choose(&usable, self.goal(remaining))
     }
 
-    pub fn goal(&self, outlook: Outlook) -> Goal {
-        match outlook.seconds {
+    pub fn goal(&self, remaining: Remaining) -> Goal {
+        match remaining.seconds {
             // A twentieth is kept in hand for what the model leaves out.
-            Some(seconds) => Goal::StepSeconds(0.95 * seconds / outlook.steps.max(1.0)),
+            Some(seconds) => Goal::StepSeconds(0.95 * seconds / remaining.steps.max(1.0)),
             None => Goal::Efficiency(self.rules.efficiency()),
         }
     }
 
     /// What to do after a check, if anything.
-    pub fn decide(&mut self, outlook: Outlook) -> Option<Decision> {
+    pub fn decide(&mut self, remaining: Remaining) -> Option<Decision> {
         let nodes = self.monitor.resources();
-        let (best, work) = (self.favourite(&nodes, outlook)?, &self.monitor.work);
+        let (best, work) = (self.best_cached(&nodes, remaining)?, &self.monitor.work);
         let objection = |node: usize| Some((node, self.objection(node)?));
         if let Some((node, why)) = self.plan.nodes().into_iter().find_map(objection) {
             return Some(self.decision(
@@ -136,52 +141,55 @@ impl Manager {
         }
         let now = work.price(&nodes, self.plan.slabs.clone(), Some(self.plan.depth));
         let same = Planner { work, nodes: &nodes }.share(&now.nodes()).unwrap_or(now.clone());
-        let breach = self.breach(&same, &best, outlook);
-        let keeps_to_nodes = outlook.seconds.is_some()
-            || same.step_seconds < best.step_seconds * (1.0 + NOISE_WHILE_SETTLING);
-        let next = if breach.is_none() && keeps_to_nodes { same } else { best };
+        let violation = self.violation(&same, &best, remaining);
+        let keeps_to_nodes = remaining.seconds.is_some()
+            || same.step_seconds < best.step_seconds * (1.0 + NOISE_AFTER_MOVE);
+        let next = if violation.is_none() && keeps_to_nodes { same } else { best };
         let gain = 1.0 - next.step_seconds / now.step_seconds;
-        let noise = if self.checks_since_move <= SETTLING { NOISE_WHILE_SETTLING } else { NOISE };
+        let noise =
+            if self.checks_since_move <= CHECKS_AFTER_MOVE { NOISE_AFTER_MOVE } else { NOISE };
         let is_urgent = self.measured < self.rules.minimum_efficiency() && gain > noise;
-        let support = match breach {
+        let support = match violation {
             _ if is_urgent => 1.0,
             Some(_) => MOST_EVIDENCE / 2.0,
             None if self.checks_since_move <= 1 => 3.0 * (gain - noise),
             None => (3.0 * (gain - noise)).min(MOST_EVIDENCE),
         };
         let grows = self.kind_of(&next) == Kind::Grow;
-        let needed = if grows { self.wariness } else { 1.0 };
+        let needed = if grows { self.growth_threshold } else { 1.0 };
         self.evidence = (self.evidence + support).clamp(0.0, needed);
-        let saving = gain * (now.step_seconds * outlook.steps).min(HORIZON);
+        let saving = gain * (now.step_seconds * remaining.steps).min(HORIZON);
         let cost = self.cost_of(&nodes, &next);
-        let pays = match breach {
-            Some(_) => now.step_seconds * outlook.steps > 4.0 * cost,
+        let pays = match violation {
+            Some(_) => now.step_seconds * remaining.steps > 4.0 * cost,
             None => saving > 2.0 * cost,
         };
-        (self.evidence >= needed && pays).then(|| {
-            let cause = breach.unwrap_or_else(|| self.cause(&now, &next, gain));
-            self.decision(next, cause)
-        })
+        if self.evidence >= needed && pays {
+            let cause = violation.unwrap_or_else(|| self.cause(&now, &next, gain));
+            return Some(self.decision(next, cause));
+        }
+        None
     }
 
     /// The best plan. Searching among many nodes is slow, so then the nodes that it finds are kept
     /// for some checks, and only their shares are worked out afresh.
-    fn favourite(&mut self, nodes: &[Resource], outlook: Outlook) -> Option<Plan> {
-        let (set, checks) = &self.favourite;
-        if *checks > 0 && set.iter().all(|&node| self.objection(node).is_none()) {
-            self.favourite.1 -= 1;
-            return Planner { work: &self.monitor.work, nodes }.share(&self.favourite.0);
+    fn best_cached(&mut self, nodes: &[Resource], remaining: Remaining) -> Option<Plan> {
+        let SearchResult { nodes: set, checks_left } = &self.last_search;
+        if *checks_left > 0 && set.iter().all(|&node| self.objection(node).is_none()) {
+            self.last_search.checks_left -= 1;
+            return Planner { work: &self.monitor.work, nodes }.share(&self.last_search.nodes);
         }
-        let best = self.best_on(nodes, outlook, true)?;
-        self.favourite = (best.nodes(), (nodes.len() / 16).min(64));
+        let best = self.best_on(nodes, remaining, true)?;
+        self.last_search =
+            SearchResult { nodes: best.nodes(), checks_left: (nodes.len() / 16).min(64) };
         Some(best)
     }
 
     /// The rule that the present nodes break however their rows are shared, and `best` does not.
-    fn breach(&self, same: &Plan, best: &Plan, outlook: Outlook) -> Option<String> {
-        let [time, best_time] = [same, best].map(|plan| plan.step_seconds * outlook.steps);
+    fn violation(&self, same: &Plan, best: &Plan, remaining: Remaining) -> Option<String> {
+        let [time, best_time] = [same, best].map(|plan| plan.step_seconds * remaining.steps);
         let minimum = self.rules.minimum_efficiency();
-        match outlook.seconds {
+        match remaining.seconds {
             _ if same.nodes() == best.nodes() => None,
             Some(left) if time > left && best_time < time * (1.0 - NOISE) => Some(format!(
                 "the rest would take {time:.1} s, and {:.1} s are left to the deadline",
@@ -211,8 +219,9 @@ impl Manager {
             true => format!("efficiency {:.2} is under {minimum:.2}", self.measured),
             false => format!("efficiency is {:.2}", self.measured),
         };
-        if let Some(node) =
-            busiest.filter(|node| node.cpu() < OWNER_AT[1] && self.kind_of(next) != Kind::Grow)
+        if let Some(node) = busiest
+            && node.cpu() < REJOIN_FROM
+            && self.kind_of(next) != Kind::Grow
         {
             cause += &format!(", with `{}` at {:.0}% of its CPU", node.name, 100.0 * node.cpu());
         }
@@ -277,14 +286,15 @@ impl Manager {
         Decision { kind: self.kind_of(&plan), cause, effect: changes, plan }
     }
 
-    /// The plan has been carried out.
+    /// Puts in force a plan that has been carried out.
     pub fn adopt(&mut self, plan: Plan) {
         match self.kind_of(&plan) {
             Kind::Grow => self.has_grown = true,
             Kind::Shrink
-                if std::mem::take(&mut self.has_grown) && self.checks_since_move < 3 * SETTLING =>
+                if std::mem::take(&mut self.has_grown)
+                    && self.checks_since_move < 3 * CHECKS_AFTER_MOVE =>
             {
-                self.wariness = (2.0 * self.wariness).min(256.0)
+                self.growth_threshold = (2.0 * self.growth_threshold).min(256.0)
             }
             _ => {}
         }
@@ -292,7 +302,7 @@ impl Manager {
     }
 
     /// Why the plan in force leaves out a node.
-    pub fn why_not(&self, index: usize, outlook: Outlook) -> String {
+    pub fn why_not(&self, index: usize, remaining: Remaining) -> String {
         if let Some(objection) = self.objection(index) {
             return objection;
         }
@@ -304,7 +314,7 @@ impl Manager {
             return "its share would be less than a row".into();
         };
         let change = 100.0 * (with.step_seconds / without.step_seconds - 1.0);
-        match self.goal(outlook) {
+        match self.goal(remaining) {
             _ if change > 0.5 => format!("with it, steps would take {change:.0}% longer"),
             Goal::StepSeconds(most) if without.step_seconds <= most => {
                 "the deadline is met without it".into()

@@ -1,27 +1,26 @@
 //! What is known of each node, and what a period of steps adds to that.
 
 use camelot_runtime::{Link, LoadSample, Period};
-use serde::{Deserialize, Serialize};
 
 use super::cost::{Plan, Resource, Workload};
 use super::forecast::Forecaster;
 use super::profile::Profile;
 
 /// What is assumed of a link that has not been measured.
-const USUAL_LINK: Link = Link { latency: 200e-6, bandwidth: 100e6 };
-/// Less computing than this says nothing of a node's share of its processor.
-const TELLING: f64 = 0.015;
+const DEFAULT_LINK: Link = Link { latency: 200e-6, bandwidth: 100e6 };
+/// Fewer seconds of computing than this say nothing of a node's share of its processor.
+const SHORTEST_CPU_SAMPLE: f64 = 0.015;
 /// By this part, a period may take longer than the model says before a link is suspected.
-const PUZZLING: f64 = 1.0;
+const SUSPICIOUS_SLOWDOWN: f64 = 1.0;
 /// The bands in which a slab's old profile is kept when the node reports none.
 const BANDS: usize = 8;
-/// A polite node is left when its share of its processors falls under the first, and taken again
-/// from the second.
-pub const OWNER_AT: [f64; 2] = [0.7, 0.85];
+/// A polite node is drained when its share of its processors falls under this.
+pub const DRAIN_BELOW: f64 = 0.7;
+/// A polite node gets rows again once its share of its processors has reached this.
+pub const REJOIN_FROM: f64 = 0.85;
 
 /// The series that are measured of a node. They are kept between runs.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Readings {
     /// The part of the time for which its threads get their processors.
     pub cpu: Forecaster,
@@ -29,7 +28,7 @@ pub struct Readings {
     pub far: LinkReadings,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct LinkReadings {
     pub latency: Forecaster,
     pub bandwidth: Forecaster,
@@ -40,24 +39,25 @@ pub struct Node {
     pub name: String,
     pub site: usize,
     pub machine: usize,
-    /// The work that it does in a second with its processors to itself.
+    /// The work that the node does in a second with its processors to itself.
     pub speed: f64,
     /// The bytes that its machine has available, and the most that the user lets it take.
     pub memory: f64,
     pub allowance: f64,
     pub readings: Readings,
-    /// Whether it is to be left alone while others use its processors.
+    /// Whether the node is to be left alone while others use its processors.
     pub is_polite: bool,
     pub standing: Standing,
 }
 
+/// Whether a node can be given rows.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Standing {
-    /// It is running, with or without rows.
+    /// The node is running, with or without rows.
     Present,
-    /// It could be started, along with all the others afresh.
+    /// The node could be started, which means starting all the others again.
     Waiting,
-    /// Why it may have no rows, as in "it has left the grid file".
+    /// The node may have no rows, for a reason such as "it has left the grid file".
     Barred(String),
 }
 
@@ -73,14 +73,14 @@ impl LinkReadings {
 
     pub fn forecast(&self) -> Link {
         Link {
-            latency: self.latency.forecast().unwrap_or(USUAL_LINK.latency),
-            bandwidth: self.bandwidth.forecast().unwrap_or(USUAL_LINK.bandwidth),
+            latency: self.latency.forecast().unwrap_or(DEFAULT_LINK.latency),
+            bandwidth: self.bandwidth.forecast().unwrap_or(DEFAULT_LINK.bandwidth),
         }
     }
 }
 
 impl Node {
-    /// One of which nothing is known yet.
+    /// A node of which only the name is known.
     pub fn named(name: String) -> Node {
         Node {
             name,
@@ -99,9 +99,9 @@ impl Node {
         self.readings.cpu.forecast().unwrap_or(1.0).clamp(1e-3, 1.0)
     }
 
-    /// Whether it is polite, and too busy to be given new work.
+    /// Whether the node is polite, and too busy to be given new work.
     pub fn is_wanted_by_owner(&self) -> bool {
-        self.is_polite && self.cpu() < OWNER_AT[1]
+        self.is_polite && self.cpu() < REJOIN_FROM
     }
 
     pub fn resource(&self) -> Resource {
@@ -115,10 +115,10 @@ impl Node {
         }
     }
 
-    /// `held` is what the run itself has of its machine's memory.
-    pub fn sense(&mut self, vitals: LoadSample, held: f64) {
-        self.readings.cpu.add(vitals.cpu);
-        self.memory = vitals.memory + held;
+    /// Takes in a sample of the node's load. `held` is the bytes that the run has on its machine.
+    pub fn sense(&mut self, sample: LoadSample, held: f64) {
+        self.readings.cpu.add(sample.cpu);
+        self.memory = sample.memory + held;
     }
 }
 
@@ -130,42 +130,53 @@ pub struct Monitor {
     steering: Forecaster,
     has_observed: bool,
     /// The periods in a row that took far longer than the nodes and links account for.
-    puzzles: usize,
+    slow_periods: usize,
+}
+
+/// How the work is spread over the rows.
+struct Profiles {
+    /// The profile of one period.
+    seen: Profile,
+    /// That profile blended with earlier ones.
+    believed: Profile,
 }
 
 impl Monitor {
     pub fn new(nodes: Vec<Node>, work: Workload) -> Monitor {
         let (friction, steering) = Default::default();
-        Monitor { nodes, work, friction, steering, has_observed: false, puzzles: 0 }
+        Monitor { nodes, work, friction, steering, has_observed: false, slow_periods: 0 }
     }
 
     /// Whether the links should be measured afresh before anything is decided.
     pub fn suspects_links(&self) -> bool {
-        self.puzzles == 1
+        self.slow_periods == 1
     }
 
     pub fn resources(&self) -> Vec<Resource> {
         self.nodes.iter().map(Node::resource).collect()
     }
 
-    /// Learns from steps that were taken on `plan`, and gives their efficiency. The ranks of their
-    /// usage are the places of the nodes here.
+    /// Learns from steps that were taken on `plan`, and gives their efficiency. The period's usage
+    /// has indices into [`Self::nodes`] in place of ranks.
     pub fn observe(&mut self, plan: &Plan, period: &Period) -> f64 {
-        let mut as_it_was = self.resources();
-        let (seen, believed) = self.weigh(plan, period, &mut as_it_was);
+        let mut actual = self.resources();
+        let Profiles { seen, believed } = self.attribute_time(plan, period, &mut actual);
         let steps = period.steps as f64;
         let exact = Workload { profile: seen, steering: 0.0, friction: 0.0, ..self.work.clone() };
-        let modelled = exact.price(&as_it_was, plan.slabs.clone(), Some(plan.depth));
+        let modelled = exact.price(&actual, plan.slabs.clone(), Some(plan.depth));
         let friction = period.node_seconds / steps / modelled.step_seconds - 1.0;
-        self.puzzles =
-            if plan.slabs.len() > 1 && friction > PUZZLING { self.puzzles + 1 } else { 0 };
+        self.slow_periods = if plan.slabs.len() > 1 && friction > SUSPICIOUS_SLOWDOWN {
+            self.slow_periods + 1
+        } else {
+            0
+        };
         if self.suspects_links() {
-            // It is not put down to friction until they have been measured.
+            // The delay is not put down to friction until the links have been measured.
         } else if plan.slabs.len() > 1 {
             self.friction.add(friction);
             self.work.friction = self.friction.forecast().unwrap_or(0.0).max(0.0);
         } else {
-            // It cannot be seen on one node, and what caused it may pass.
+            // Friction cannot be seen on one node, and what caused it may pass.
             self.work.friction *= 0.998;
         }
         self.steering.add((period.seconds - period.node_seconds) / steps);
@@ -174,14 +185,14 @@ impl Monitor {
         (modelled.efficiency * modelled.step_seconds * steps / period.seconds).min(1.0)
     }
 
-    /// Parts each node's time into its share of its processor and the work of its rows. Gives the
-    /// profile as it was in this period, and as it is now believed to be.
-    pub fn weigh(
+    /// Splits each node's time into its share of its processor and the work of its rows. The rates
+    /// in `actual` are set to those of this period.
+    fn attribute_time(
         &mut self,
         plan: &Plan,
         period: &Period,
-        as_it_was: &mut [Resource],
-    ) -> (Profile, Profile) {
+        actual: &mut [Resource],
+    ) -> Profiles {
         let mut usage = vec![None; self.nodes.len()];
         period
             .usage
@@ -197,10 +208,10 @@ impl Monitor {
             let mut work = before;
             if let Some(usage) = usage[slab.node] {
                 let cpu = (usage.running / usage.computing).clamp(1e-3, 1.0);
-                if usage.computing > TELLING {
+                if usage.computing > SHORTEST_CPU_SAMPLE {
                     node.readings.cpu.add(cpu);
                 }
-                as_it_was[slab.node].rate = node.speed * cpu;
+                actual[slab.node].rate = node.speed * cpu;
                 work = usage.running * node.speed
                     / period.steps as f64
                     / self.work.inflation(&plan.slabs, index, plan.depth);
@@ -215,12 +226,12 @@ impl Monitor {
             seen.push(scaled(work));
             believed.push(scaled(if self.has_observed { (before + work) / 2.0 } else { work }));
         }
-        (Profile::of_bands(seen), Profile::of_bands(believed))
+        Profiles { seen: Profile::of_bands(seen), believed: Profile::of_bands(believed) }
     }
 
     /// Learns from sweeps that were tried and taken back. Their pauses are not those of a run.
     pub fn observe_trial(&mut self, plan: &Plan, period: &Period) {
         self.has_observed = false;
-        self.work.profile = self.weigh(plan, period, &mut self.resources()).0;
+        self.work.profile = self.attribute_time(plan, period, &mut self.resources()).seen;
     }
 }

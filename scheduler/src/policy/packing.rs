@@ -3,8 +3,8 @@
 use super::cost::{Resource, Workload};
 use super::planner::Planner;
 
-/// What twice the cores lose, beyond the model, to meeting and to the parts that one does alone.
-const LOSS: f64 = 0.2;
+/// The part of the time that each doubling of the cores adds in synchronisation and serial work.
+const DOUBLING_OVERHEAD: f64 = 0.2;
 
 /// The number of consecutive `cores` in a team, for which so many members end soonest. Each core's
 /// memory is its own part of its machine's. `None` if all together cannot hold one member.
@@ -16,7 +16,7 @@ pub fn team_size(work: &Workload, cores: &[Resource], members: usize) -> Option<
         let teams = cores.chunks_exact(size).map(|team| step_seconds(work, team));
         let mut teams = teams.collect::<Option<Vec<_>>>()?;
         teams.sort_by(f64::total_cmp);
-        Some((size, finishing(&teams, members) * (1.0 + LOSS * (size as f64).log2())))
+        Some((size, makespan(&teams, members) * (1.0 + DOUBLING_OVERHEAD * (size as f64).log2())))
     });
     times.min_by(|a, b| a.1.total_cmp(&b.1)).map(|best| best.0)
 }
@@ -30,8 +30,8 @@ fn step_seconds(work: &Workload, team: &[Resource]) -> Option<f64> {
     Some(Planner { work, nodes: &nodes }.share(&all)?.step_seconds)
 }
 
-/// When teams that take so long each have done all the members, if a free one takes the next.
-fn finishing(teams: &[f64], members: usize) -> f64 {
+/// The time to run all members, given each team's time for one, if a free team takes the next.
+fn makespan(teams: &[f64], members: usize) -> f64 {
     let rate: f64 = teams.iter().map(|seconds| 1.0 / seconds).sum();
     // Up to here every team is surely busy, which spares going through all members.
     let sure = members.saturating_sub(teams.len()) as f64 / rate;

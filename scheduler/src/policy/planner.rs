@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::cost::{Plan, Resource, Slab, Workload};
 
-/// Among this many nodes, every set is tried.
-const FEW: usize = 7;
+/// Among up to this many nodes, every set is tried.
+const EXHAUSTIVE_UP_TO: usize = 7;
 /// Twice the nodes must save this part of the time to be worth having.
 const LEAST_SAVING: f64 = 0.02;
 /// A node may fill this part of its machine's available memory.
@@ -15,7 +15,7 @@ const USABLE_MEMORY: f64 = 0.9;
 pub enum Goal {
     /// The fastest nodes that keep this efficiency.
     Efficiency(f64),
-    /// The fewest that take no longer than this over a step, or else the fastest.
+    /// The fewest nodes that take no longer than this over a step, or else the fastest.
     StepSeconds(f64),
 }
 
@@ -27,10 +27,10 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     /// The best plan on some of the `usable` nodes. `None` if all of them cannot hold the grid.
     pub fn choose(&self, usable: &[usize], goal: Goal) -> Option<Plan> {
-        let merit = |plan: &Plan| {
+        let rank_key = |plan: &Plan| {
             let count = plan.slabs.len() as f64;
             let time = plan.step_seconds * (1.0 + LEAST_SAVING * count.log2())
-                + self.work.hauling(self.nodes, &plan.slabs);
+                + self.work.gather_seconds(self.nodes, &plan.slabs);
             match goal {
                 Goal::Efficiency(least) => ((least - plan.efficiency).max(0.0), time),
                 Goal::StepSeconds(most) if plan.step_seconds <= most => (count, time),
@@ -38,28 +38,35 @@ impl Planner<'_> {
             }
         };
         let plans = self.sets(usable).into_iter().filter_map(|set| self.share(&set));
-        plans.min_by(|a, b| merit(a).partial_cmp(&merit(b)).unwrap_or(std::cmp::Ordering::Equal))
+        plans.min_by(|a, b| {
+            rank_key(a).partial_cmp(&rank_key(b)).unwrap_or(std::cmp::Ordering::Equal)
+        })
     }
 
     /// The plan in which all these nodes take equally long, as far as their memory allows.
     pub fn share(&self, set: &[usize]) -> Option<Plan> {
         let (order, demand, profile) = (self.in_order(set), &self.work.demand, &self.work.profile);
-        let rooms = self.rooms(&order);
-        let mut room: usize = rooms.iter().sum();
+        let capacities = self.capacities(&order);
+        let mut room: usize = capacities.iter().sum();
         if room < demand.rows {
             return None;
         }
-        let weights =
-            capped(order.iter().map(|&node| self.nodes[node].rate).collect(), &rooms, demand.rows);
+        let weights = capped(
+            order.iter().map(|&node| self.nodes[node].rate).collect(),
+            &capacities,
+            demand.rows,
+        );
         let (mut weight, mut start, mut slabs) = (weights.iter().sum::<f64>(), 0, Vec::new());
-        for ((&node, own_room), own_weight) in order.iter().zip(rooms).zip(weights) {
+        for ((&node, own_capacity), own_weight) in order.iter().zip(capacities).zip(weights) {
             let done = profile.before(start as f64);
             let even = profile.row_after(done + (profile.total() - done) * own_weight / weight);
-            (weight, room) = (weight - own_weight, room - own_room);
+            (weight, room) = (weight - own_weight, room - own_capacity);
             let end = ((even / demand.unit as f64).round() as usize * demand.unit)
                 .max(demand.rows.saturating_sub(room).next_multiple_of(demand.unit))
-                .clamp(start, demand.rows.min(start + own_room));
-            slabs.extend((start < end).then_some(Slab { node, rows: start..end }));
+                .clamp(start, demand.rows.min(start + own_capacity));
+            if start < end {
+                slabs.push(Slab { node, rows: start..end });
+            }
             start = end;
         }
         Some(self.work.price(self.nodes, slabs, None))
@@ -67,20 +74,23 @@ impl Planner<'_> {
 
     /// The plan with these relative shares, in this order, whatever the nodes' rates.
     pub fn impose(&self, shares: &[(usize, f64)]) -> Plan {
-        let (demand, total) = (&self.work.demand, shares.iter().map(|each| each.1).sum::<f64>());
+        let (demand, total) =
+            (&self.work.demand, shares.iter().map(|&(_, share)| share).sum::<f64>());
         let (mut before, mut start, mut slabs) = (0.0, 0, Vec::new());
         for &(node, share) in shares {
             before += share;
             let units = (demand.rows.div_ceil(demand.unit) as f64 * before / total).round();
             let end = demand.rows.min(units as usize * demand.unit);
-            slabs.extend((start < end).then_some(Slab { node, rows: start..end }));
+            if start < end {
+                slabs.push(Slab { node, rows: start..end });
+            }
             start = end;
         }
         self.work.price(self.nodes, slabs, None)
     }
 
-    /// Nodes of a machine side by side, and machines of a site, so that each slow link is crossed
-    /// once. Only large differences in distance count, or noise would reorder the slabs.
+    /// Puts a machine's nodes side by side, and a site's machines, so that each slow link is
+    /// crossed once. Only large differences in distance count, or noise would reorder the slabs.
     pub fn in_order(&self, set: &[usize]) -> Vec<usize> {
         let mut distances = HashMap::new();
         for node in set.iter().map(|&node| &self.nodes[node]) {
@@ -95,11 +105,11 @@ impl Planner<'_> {
         order
     }
 
-    /// The most rows that each can hold. The nodes of a machine are next to each other.
-    fn rooms(&self, order: &[usize]) -> Vec<usize> {
+    /// The most rows that each node can hold. `order` has the nodes of a machine side by side.
+    fn capacities(&self, order: &[usize]) -> Vec<usize> {
         let demand = &self.work.demand;
         let machines = order.chunk_by(|&a, &b| self.nodes[a].machine == self.nodes[b].machine);
-        let rooms = machines.flat_map(|machine| {
+        let capacities = machines.flat_map(|machine| {
             let rate: f64 = machine.iter().map(|&node| self.nodes[node].rate).sum();
             machine.iter().map(move |&node| {
                 let Resource { memory, rate: own, .. } = self.nodes[node];
@@ -113,13 +123,13 @@ impl Planner<'_> {
                 rows / demand.unit * demand.unit
             })
         });
-        rooms.collect()
+        capacities.collect()
     }
 
     /// The sets that are worth pricing: the fastest few of all nodes, of those within some
     /// distance, and of each large site.
     fn sets(&self, usable: &[usize]) -> Vec<Vec<usize>> {
-        if usable.len() <= FEW {
+        if usable.len() <= EXHAUSTIVE_UP_TO {
             let set = |mask: usize| {
                 (0..usable.len()).filter(move |bit| mask >> bit & 1 == 1).map(|bit| usable[bit])
             };
@@ -151,7 +161,7 @@ impl Planner<'_> {
         );
         lists.sort();
         lists.dedup();
-        let beginnings = |list: &Vec<usize>| {
+        let prefixes = |list: &Vec<usize>| {
             let counts =
                 std::iter::successors(Some(list.len()), |count| Some(count - count.div_ceil(12)));
             counts
@@ -159,15 +169,15 @@ impl Planner<'_> {
                 .map(|count| list[..count].to_vec())
                 .collect::<Vec<_>>()
         };
-        lists.iter().flat_map(beginnings).collect()
+        lists.iter().flat_map(prefixes).collect()
     }
 }
 
 /// Lowers the weights of nodes that would get more of the rows than they have room for.
-fn capped(mut weights: Vec<f64>, rooms: &[usize], rows: usize) -> Vec<f64> {
+fn capped(mut weights: Vec<f64>, capacities: &[usize], rows: usize) -> Vec<f64> {
     for _ in 0..16 {
         let (per_row, mut is_changed) = (weights.iter().sum::<f64>() / rows as f64, false);
-        for (weight, &room) in weights.iter_mut().zip(rooms) {
+        for (weight, &room) in weights.iter_mut().zip(capacities) {
             is_changed |= *weight > room as f64 * per_row * 1.001;
             *weight = weight.min(room as f64 * per_row).max(f64::MIN_POSITIVE);
         }

@@ -12,7 +12,7 @@ impl Profile {
         Profile(vec![(0.0, 0.0), (rows as f64, work)])
     }
 
-    /// From slabs that lie end to end, each with the work of its equal bands.
+    /// Builds a profile from slabs that lie end to end, each with the work of its equal bands.
     pub fn of_bands(slabs: impl IntoIterator<Item = (Range<usize>, Vec<f64>)>) -> Profile {
         let (mut points, mut sum) = (vec![(0.0, 0.0)], 0.0);
         for (rows, bands) in slabs {
@@ -34,7 +34,7 @@ impl Profile {
         self.interpolate(row, |point| point)
     }
 
-    /// The row before which there is this much.
+    /// The row before which there is this much work.
     pub fn row_after(&self, work: f64) -> f64 {
         self.interpolate(work, |(row, work)| (work, row))
     }

@@ -6,7 +6,7 @@ use camelot_runtime::{Link, Period, Usage};
 use crate::config::rules::{Rules, checkpoint_interval, failure_rate};
 use crate::policy::cost::{Plan, Resource, Workload};
 use crate::policy::event_log::{Check, Event, EventLog, Kind, NodeCheck, Prediction};
-use crate::policy::manager::{Manager, Outlook};
+use crate::policy::manager::{Manager, Remaining};
 use crate::policy::monitor::{LinkReadings, Monitor, Node, Standing};
 use crate::policy::planner::{Goal, Planner};
 
@@ -19,12 +19,12 @@ const BETWEEN_LINKS: f64 = 3.0;
 const CHARTED: usize = 16;
 
 pub struct SimulatedGrid {
-    /// As they are at the start, with one reading in each series.
+    /// The nodes as they are at the start, with one reading in each series.
     pub nodes: Vec<Node>,
     pub work: Workload,
     pub steps: f64,
     pub rules: Rules,
-    /// In the order of their times.
+    /// The changes, in the order of their times.
     pub changes: Vec<Change>,
     /// The seconds that a checkpoint costs.
     pub checkpoint: f64,
@@ -44,14 +44,14 @@ pub struct Change {
 pub enum Shift {
     /// The part of its processors that the node gets.
     Cpu(f64),
-    /// To other sites.
+    /// The node's link to other sites.
     Link(Link),
     Down,
     Up,
 }
 
 /// The nodes as they really are at some time.
-struct Truth<'a> {
+struct ActualGrid<'a> {
     grid: &'a SimulatedGrid,
     nodes: Vec<Resource>,
     is_up: Vec<bool>,
@@ -59,10 +59,10 @@ struct Truth<'a> {
     pending: &'a [Change],
 }
 
-impl<'a> Truth<'a> {
-    fn new(grid: &'a SimulatedGrid) -> Truth<'a> {
+impl<'a> ActualGrid<'a> {
+    fn new(grid: &'a SimulatedGrid) -> ActualGrid<'a> {
         let nodes = grid.nodes.iter().map(Node::resource).collect();
-        Truth {
+        ActualGrid {
             grid,
             nodes,
             is_up: vec![true; grid.nodes.len()],
@@ -99,19 +99,19 @@ impl SimulatedGrid {
     /// every moment, and pays nothing for moves, checkpoints or failures. `None` if the nodes that
     /// are left cannot hold the grid.
     pub fn with_foresight(&self) -> Option<f64> {
-        let (mut truth, mut steps) = (Truth::new(self), self.steps);
+        let (mut actual, mut steps) = (ActualGrid::new(self), self.steps);
         loop {
-            let usable: Vec<_> = (0..self.nodes.len()).filter(|&node| truth.is_up[node]).collect();
-            let planner = Planner { work: &self.work, nodes: &truth.nodes };
+            let usable: Vec<_> = (0..self.nodes.len()).filter(|&node| actual.is_up[node]).collect();
+            let planner = Planner { work: &self.work, nodes: &actual.nodes };
             let plan = planner.choose(&usable, Goal::Efficiency(self.rules.efficiency()));
             let rate = plan.map_or(0.0, |plan| 1.0 / plan.step_seconds);
-            match truth.until_next_change() {
+            match actual.until_next_change() {
                 Some(seconds) if seconds * rate < steps => {
                     steps -= seconds * rate;
-                    truth.pass(seconds);
+                    actual.pass(seconds);
                 }
                 _ => {
-                    return Some(truth.seconds + steps / rate)
+                    return Some(actual.seconds + steps / rate)
                         .filter(|seconds| seconds.is_finite());
                 }
             }
@@ -119,18 +119,18 @@ impl SimulatedGrid {
     }
 
     /// The seconds that the run takes the manager, and what it did. Without `balances`, it has
-    /// every node with equal shares, and only heals.
+    /// every node with equal shares, and only recovers from failures.
     pub fn run(&self, balances: bool) -> Option<(f64, EventLog)> {
         let monitor = Monitor::new(self.nodes.clone(), self.work.clone());
         let plan = Planner { work: &self.work, nodes: &monitor.resources() }.impose(&[(0, 1.0)]);
-        let mut run = Run {
-            truth: Truth::new(self),
+        let mut run = Replay {
+            actual: ActualGrid::new(self),
             manager: Manager::new(monitor, self.rules, plan),
             event_log: EventLog::default(),
             random: fastrand::Rng::with_seed(self.seed),
             balances,
             done: 0.0,
-            saved: (0.0, 0.0),
+            saved: Checkpoint { seconds: 0.0, steps: 0.0 },
             failures: 0,
             next_links: 0.0,
         };
@@ -142,46 +142,52 @@ impl SimulatedGrid {
         while run.done < self.steps {
             run.period()?;
         }
-        Some((run.truth.seconds, run.event_log))
+        Some((run.actual.seconds, run.event_log))
     }
 }
 
-struct Run<'a> {
-    truth: Truth<'a>,
+struct Replay<'a> {
+    actual: ActualGrid<'a>,
     manager: Manager,
     event_log: EventLog,
     random: fastrand::Rng,
     balances: bool,
-    /// In steps.
+    /// The steps that have been taken.
     done: f64,
-    /// The time and the steps of the last checkpoint.
-    saved: (f64, f64),
+    saved: Checkpoint,
     failures: u32,
     next_links: f64,
 }
 
-impl Run<'_> {
-    fn outlook(&self) -> Outlook {
+/// When the last checkpoint was written, and the steps that it holds.
+struct Checkpoint {
+    seconds: f64,
+    steps: f64,
+}
+
+impl Replay<'_> {
+    fn remaining(&self) -> Remaining {
         let seconds =
-            self.truth.grid.rules.deadline().map(|deadline| deadline - self.truth.seconds);
-        Outlook { steps: self.truth.grid.steps - self.done, seconds }
+            self.actual.grid.rules.deadline().map(|deadline| deadline - self.actual.seconds);
+        Remaining { steps: self.actual.grid.steps - self.done, seconds }
     }
 
     /// Launches on all the nodes that are up, waiting for more if those cannot hold the grid.
     fn start(&mut self) -> Option<()> {
         loop {
-            for (node, &is_up) in self.manager.monitor.nodes.iter_mut().zip(&self.truth.is_up) {
+            for (node, &is_up) in self.manager.monitor.nodes.iter_mut().zip(&self.actual.is_up) {
                 node.standing = if is_up {
                     Standing::Present
                 } else {
                     Standing::Barred("it has failed".into())
                 };
             }
-            if let Some(mut plan) = self.manager.best(self.outlook(), false) {
+            if let Some(mut plan) = self.manager.best(self.remaining(), false) {
                 if !self.balances {
-                    let planner = Planner { work: &self.truth.grid.work, nodes: &self.truth.nodes };
-                    let up: Vec<_> = (0..self.truth.nodes.len())
-                        .filter(|&node| self.truth.is_up[node])
+                    let planner =
+                        Planner { work: &self.actual.grid.work, nodes: &self.actual.nodes };
+                    let up: Vec<_> = (0..self.actual.nodes.len())
+                        .filter(|&node| self.actual.is_up[node])
                         .collect();
                     plan = planner.impose(
                         &planner
@@ -194,14 +200,14 @@ impl Run<'_> {
                 self.manager.plan = plan;
                 return Some(());
             }
-            self.truth.pass(self.truth.until_next_change()?);
+            self.actual.pass(self.actual.until_next_change()?);
         }
     }
 
     /// Steps until the next check, and acts on it.
     fn period(&mut self) -> Option<()> {
-        let (grid, plan) = (self.truth.grid, self.manager.plan.clone());
-        let real = grid.work.price(&self.truth.nodes, plan.slabs.clone(), Some(plan.depth));
+        let (grid, plan) = (self.actual.grid, self.manager.plan.clone());
+        let real = grid.work.price(&self.actual.nodes, plan.slabs.clone(), Some(plan.depth));
         let steps =
             (PERIOD / real.step_seconds).max(plan.depth as f64).ceil().min(grid.steps - self.done);
         let period = self.measure(&real, steps);
@@ -213,24 +219,26 @@ impl Run<'_> {
             self.manager.monitor.nodes.iter().take(CHARTED).map(Node::cpu).collect();
         self.manager.observe(&period);
         if self.manager.monitor.suspects_links() {
-            let nodes = self.manager.monitor.nodes.iter_mut().zip(&self.truth.nodes);
-            nodes.for_each(|(node, truth)| node.readings.far = LinkReadings::of(truth.far));
+            let nodes = self.manager.monitor.nodes.iter_mut().zip(&self.actual.nodes);
+            nodes.for_each(|(node, actual)| node.readings.far = LinkReadings::of(actual.far));
         }
         self.record_check(&forecasts);
-        let rate = failure_rate(self.failures, self.truth.seconds, self.truth.nodes.len());
-        if self.truth.seconds - self.saved.0
+        let rate = failure_rate(self.failures, self.actual.seconds, self.actual.nodes.len());
+        if self.actual.seconds - self.saved.seconds
             > checkpoint_interval(grid.checkpoint, rate, self.failures > 0)
         {
             if self.spend(grid.checkpoint)? {
                 return Some(());
             }
-            self.saved = (self.truth.seconds, self.done);
+            self.saved = Checkpoint { seconds: self.actual.seconds, steps: self.done };
         }
-        let outlook = self.outlook();
-        let Some(decision) = self.balances.then(|| self.manager.decide(outlook)).flatten() else {
+        if !self.balances {
+            return Some(());
+        }
+        let Some(decision) = self.manager.decide(self.remaining()) else {
             return Some(());
         };
-        let cost = self.manager.cost_of(&self.truth.nodes, &decision.plan);
+        let cost = self.manager.cost_of(&self.actual.nodes, &decision.plan);
         if self.manager.needs_start(&decision.plan) {
             let waiting = self
                 .manager
@@ -239,7 +247,7 @@ impl Run<'_> {
                 .iter_mut()
                 .filter(|node| node.standing == Standing::Waiting);
             waiting.for_each(|node| node.standing = Standing::Present);
-            self.saved = (self.truth.seconds, self.done);
+            self.saved = Checkpoint { seconds: self.actual.seconds, steps: self.done };
         }
         self.log(decision.kind, decision.reason());
         self.manager.adopt(decision.plan);
@@ -248,7 +256,7 @@ impl Run<'_> {
 
     /// What the nodes would report of these steps. Those without rows are sensed.
     fn measure(&mut self, real: &Plan, steps: f64) -> Period {
-        let (grid, mut is_idle) = (self.truth.grid, vec![true; self.truth.nodes.len()]);
+        let (grid, mut is_idle) = (self.actual.grid, vec![true; self.actual.nodes.len()]);
         let mut blurred = |value: f64| value * (1.0 + grid.noise * (2.0 * self.random.f64() - 1.0));
         let usage = real.slabs.iter().enumerate().map(|(index, slab)| {
             is_idle[slab.node] = false;
@@ -257,7 +265,7 @@ impl Run<'_> {
                 * grid.work.inflation(&real.slabs, index, real.depth);
             let (running, computing) = (
                 work / grid.nodes[slab.node].speed,
-                blurred(work / self.truth.nodes[slab.node].rate),
+                blurred(work / self.actual.nodes[slab.node].rate),
             );
             Usage {
                 rank: slab.node,
@@ -271,24 +279,24 @@ impl Run<'_> {
         for (index, node) in
             self.manager.monitor.nodes.iter_mut().enumerate().filter(|(index, _)| is_idle[*index])
         {
-            node.readings.cpu.add(blurred(self.truth.nodes[index].rate / node.speed).min(1.0));
+            node.readings.cpu.add(blurred(self.actual.nodes[index].rate / node.speed).min(1.0));
         }
-        if self.truth.seconds >= self.next_links {
-            self.next_links = self.truth.seconds + BETWEEN_LINKS;
-            let nodes = self.manager.monitor.nodes.iter_mut().zip(&self.truth.nodes);
-            let changed = nodes.filter(|(node, truth)| node.readings.far.forecast() != truth.far);
-            changed.for_each(|(node, truth)| node.readings.far.add(truth.far));
+        if self.actual.seconds >= self.next_links {
+            self.next_links = self.actual.seconds + BETWEEN_LINKS;
+            let nodes = self.manager.monitor.nodes.iter_mut().zip(&self.actual.nodes);
+            let changed = nodes.filter(|(node, actual)| node.readings.far.forecast() != actual.far);
+            changed.for_each(|(node, actual)| node.readings.far.add(actual.far));
         }
         let seconds = steps * real.step_seconds;
         Period { steps: steps as usize, seconds, node_seconds: seconds, usage }
     }
 
-    /// Lets time pass, and says whether a running node failed in it. The run has then been healed.
+    /// Lets time pass, and says whether a running node failed in it. The run has then recovered.
     fn spend(&mut self, seconds: f64) -> Option<bool> {
-        let (mut changes, mut has_failed) = (self.truth.pass(seconds), false);
+        let (mut changes, mut has_failed) = (self.actual.pass(seconds), false);
         while let Some(lost) = self.notice(changes) {
-            self.log(Kind::Failure, format!("node `{}` died", self.truth.grid.nodes[lost].name));
-            (self.done, self.failures, has_failed) = (self.saved.1, self.failures + 1, true);
+            self.log(Kind::Failure, format!("node `{}` died", self.actual.grid.nodes[lost].name));
+            (self.done, self.failures, has_failed) = (self.saved.steps, self.failures + 1, true);
             self.start()?;
             self.log(
                 Kind::Recovery,
@@ -298,8 +306,8 @@ impl Run<'_> {
                     self.manager.plan.slabs.len()
                 ),
             );
-            changes = self.truth.pass(RELAUNCH + self.truth.grid.checkpoint);
-            self.saved.0 = self.truth.seconds;
+            changes = self.actual.pass(RELAUNCH + self.actual.grid.checkpoint);
+            self.saved.seconds = self.actual.seconds;
         }
         Some(has_failed)
     }
@@ -329,7 +337,7 @@ impl Run<'_> {
             .collect();
         self.event_log.add_check(Check {
             step: self.done as i32,
-            seconds: self.truth.seconds,
+            seconds: self.actual.seconds,
             efficiency: *measured,
             nodes,
         });
@@ -338,7 +346,7 @@ impl Run<'_> {
     fn log(&mut self, kind: Kind, reason: String) {
         self.event_log.events.push(Event {
             step: self.done as i32,
-            seconds: self.truth.seconds,
+            seconds: self.actual.seconds,
             kind,
             reason,
             file: None,

@@ -1,4 +1,6 @@
 //! The file that describes a simulated grid, the work for it, and what happens to it.
+//!
+//! The structs here are the file's stored form. Their field names are its keys, and must not change.
 
 use std::path::Path;
 
@@ -31,15 +33,15 @@ struct Scenario {
     checkpoint_seconds: Option<Positive>,
     #[serde(default)]
     seed: u64,
-    site: Vec<Spanned<Site>>,
+    site: Vec<Spanned<SiteTable>>,
     #[serde(default)]
-    change: Vec<Spanned<Listed>>,
-    random: Option<Spanned<Random>>,
+    change: Vec<Spanned<ChangeTable>>,
+    random: Option<Spanned<RandomTable>>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Site {
+struct SiteTable {
     name: String,
     nodes: usize,
     /// Million cell updates a second, of its slowest node and of its fastest.
@@ -53,7 +55,7 @@ struct Site {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Listed {
+struct ChangeTable {
     /// In seconds.
     at: f64,
     /// A site, or one of its nodes, as in "lab-3".
@@ -66,7 +68,7 @@ struct Listed {
 /// Changes drawn from the seed. Times are means, in seconds, for each node.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Random {
+struct RandomTable {
     until: Positive,
     free_for: Option<Positive>,
     busy_for: Option<Positive>,
@@ -151,7 +153,7 @@ impl SimulatedGrid {
             );
         }
         if let Some(drawn) = &scenario.random {
-            let Random { until, free_for, up_for, .. } = drawn.get_ref();
+            let RandomTable { until, free_for, up_for, .. } = drawn.get_ref();
             if [free_for, up_for]
                 .into_iter()
                 .flatten()
@@ -232,7 +234,7 @@ fn link([milliseconds, megabytes]: [Positive; 2]) -> Link {
     Link { latency: milliseconds.0 / 1e3, bandwidth: megabytes.0 * 1e6 }
 }
 
-impl Listed {
+impl ChangeTable {
     fn changes(&self, node: usize) -> impl Iterator<Item = Change> {
         let life = self.up.map(|is_up| if is_up { Shift::Up } else { Shift::Down });
         let shifts = [
@@ -248,7 +250,7 @@ impl Listed {
     }
 }
 
-impl Random {
+impl RandomTable {
     /// A busy node has one, two or three rivals for each processor.
     fn draw(&self, node: usize, random: &mut fastrand::Rng, changes: &mut Vec<Change>) {
         for (is_load, good, bad) in

@@ -1,32 +1,32 @@
-//! The nodes that a run has been offered: which are running, which are away, and why.
+//! The nodes that a run has been offered: which are running, which are unavailable, and why.
 
-use std::path::PathBuf;
-use std::thread::JoinHandle;
+use std::path::{Path, PathBuf};
+
 use std::time::{Duration, Instant, SystemTime};
 
-use camelot_runtime::{Cluster, Error, Loss, NodeInfo, Result};
+use camelot_runtime::{Cluster, Loss, NodeInfo, Result};
 
 use super::repository::{Record, Repository};
 use super::request::{Nodes, Request};
 use crate::config::grid_file::{self, NodeSpec, machine_of};
 use crate::config::rules::failure_rate;
+use crate::error::{loss_in, nodes_failed, refused};
 use crate::launch::own_job::OwnJob;
-use crate::launch::{Launcher, Verdicts};
+use crate::launch::{Launcher, Staging, Started};
 use crate::policy::monitor::{Readings, Standing};
 
-/// A node that is away is looked at again after this long, and twice as long each further time.
+/// An unavailable node is staged again after this long, and twice as long each further time.
 const FIRST_RETRY: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
-pub struct Fleet {
-    /// None is ever removed, so a node is known by its place here.
+pub struct Inventory {
+    /// No entry is ever removed, so a node is known by its index here.
     pub entries: Vec<Entry>,
     launcher: Launcher,
     job: Option<OwnJob>,
-    /// With the time and the length that it had when it was last read.
-    grid: Option<(PathBuf, Option<(SystemTime, u64)>)>,
+    grid: Option<WatchedFile>,
     repository: Repository,
-    examining: Option<(Vec<usize>, JoinHandle<Verdicts>)>,
+    staging: Option<PendingNodes>,
     /// What the user should be told.
     pub warnings: Vec<String>,
     began: Instant,
@@ -34,35 +34,71 @@ pub struct Fleet {
 
 pub struct Entry {
     pub spec: NodeSpec,
-    /// Its rank and what it said of itself, while it runs.
-    pub running: Option<(usize, NodeInfo)>,
+    pub running: Option<Running>,
     pub record: Record,
-    /// Why the user does not want it used.
-    withdrawn: Option<&'static str>,
-    /// Why it cannot be used, and when to look again.
-    absence: Option<(String, Instant)>,
-    strikes: u32,
+    withdrawn: Option<Withdrawal>,
+    outage: Option<Outage>,
+    failed_attempts: u32,
 }
 
-const UNLISTED: &str = "it has been taken out of the grid file";
-const DRAINED: &str = "that was asked for";
+/// A node's rank in the present cluster, and what the node reported of itself.
+pub struct Running {
+    pub rank: usize,
+    pub info: NodeInfo,
+}
 
-impl Fleet {
-    pub fn new(request: &mut Request) -> Result<Fleet> {
+/// A running node's index in the inventory, and its rank in the cluster.
+#[derive(Clone, Copy)]
+pub struct NodeRank {
+    pub node: usize,
+    pub rank: usize,
+}
+
+/// Why the user does not want a node used.
+#[derive(Clone, Copy, PartialEq)]
+enum Withdrawal {
+    Unlisted,
+    Drained,
+}
+
+/// Why a node cannot be used, and when to try it again.
+struct Outage {
+    reason: String,
+    retry_at: Instant,
+}
+
+/// Nodes whose hosts are being staged in the background.
+struct PendingNodes {
+    nodes: Vec<usize>,
+    hosts: Staging,
+}
+
+/// A file that is read again when it changes.
+struct WatchedFile {
+    path: PathBuf,
+    last_seen: Option<FileStamp>,
+}
+
+#[derive(PartialEq)]
+struct FileStamp {
+    modified: SystemTime,
+    length: u64,
+}
+
+impl Inventory {
+    pub fn new(request: &mut Request) -> Result<Inventory> {
         let ranks = request.job.as_ref().map(OwnJob::ranks);
         let (specs, grid) = match (&request.nodes, ranks) {
             (Nodes::Grid(_), Some(_)) => {
-                return Err(Error::Refused(
-                    "`--grid` starts its own ranks, so leave out `mpirun` or `srun`".into(),
+                return Err(refused(
+                    "`--grid` starts its own ranks, so leave out `mpirun` or `srun`",
                 ));
             }
-            (Nodes::Grid(path), None) => {
-                (grid_file::read(path)?, Some((path.clone(), stamp(path))))
-            }
+            (Nodes::Grid(path), None) => (grid_file::read(path)?, Some(WatchedFile::new(path))),
             (Nodes::Listed(specs), _) => (specs.clone(), None),
             (nodes, ranks) => match (nodes.count(), ranks) {
                 (Some(count), Some(ranks)) if count != ranks => {
-                    return Err(Error::Refused(format!(
+                    return Err(refused(format!(
                         "{count} nodes are asked for, and the job has {ranks} ranks"
                     )));
                 }
@@ -72,30 +108,30 @@ impl Fleet {
                 }
             },
         };
-        let mut fleet = Fleet {
+        let mut inventory = Inventory {
             entries: Vec::new(),
             launcher: Launcher::new(request.transport, request.threads, request.executable.clone()),
             job: request.job.take(),
             repository: if grid.is_some() { Repository::open() } else { Repository::default() },
             grid,
-            examining: None,
+            staging: None,
             warnings: Vec::new(),
             began: Instant::now(),
         };
-        specs.into_iter().for_each(|spec| fleet.add(spec));
-        Ok(fleet)
+        specs.into_iter().for_each(|spec| inventory.add(spec));
+        Ok(inventory)
     }
 
     fn add(&mut self, spec: NodeSpec) {
-        let (record, absence) =
-            (self.repository.recall(&spec), Some(("it is new".into(), Instant::now())));
+        let record = self.repository.get(&spec);
+        let outage = Some(Outage { reason: "it is new".into(), retry_at: Instant::now() });
         self.entries.push(Entry {
             spec,
             running: None,
             record,
             withdrawn: None,
-            absence,
-            strikes: 0,
+            outage,
+            failed_attempts: 0,
         });
     }
 
@@ -103,82 +139,85 @@ impl Fleet {
         self.grid.is_some()
     }
 
-    /// Whether its nodes may be lost or replaced, and it can then start others. It is asked before
-    /// they start.
+    /// Whether the run can replace nodes that it loses. Call this before the nodes start.
     pub fn is_supervised(&self) -> bool {
         self.job.is_none() && (self.grid.is_some() || self.launcher.uses_mpi(&[]))
     }
 
     pub fn standing(&self, node: usize) -> Standing {
         let entry = &self.entries[node];
-        match (entry.withdrawn, &entry.absence, &entry.running) {
-            (Some(why), _, _) => Standing::Barred(why.into()),
-            (_, Some((why, _)), _) => Standing::Barred(why.clone()),
+        match (entry.withdrawn, &entry.outage, &entry.running) {
+            (Some(withdrawal), _, _) => Standing::Barred(withdrawal.reason().into()),
+            (_, Some(outage), _) => Standing::Barred(outage.reason.clone()),
             (_, _, Some(_)) => Standing::Present,
             (_, _, None) => Standing::Waiting,
         }
     }
 
     pub fn rank_of(&self, node: usize) -> usize {
-        self.entries[node].running.as_ref().expect("only running nodes have rows").0
+        self.entries[node].running.as_ref().expect("only running nodes have rows").rank
     }
 
     /// The running nodes, each with its rank.
-    pub fn running(&self) -> impl Iterator<Item = (usize, usize)> {
+    pub fn running(&self) -> impl Iterator<Item = NodeRank> {
         self.entries
             .iter()
             .enumerate()
-            .filter_map(|(node, entry)| Some((node, entry.running.as_ref()?.0)))
+            .filter_map(|(node, entry)| Some(NodeRank { node, rank: entry.running.as_ref()?.rank }))
     }
 
-    /// Tells machines apart. It is empty for this one.
+    /// The name of a node's machine, which is empty for the launching machine.
     pub fn machine(&self, node: usize) -> &str {
-        let said =
-            |node: usize| self.entries[node].running.as_ref().map(|(_, member)| &*member.machine);
+        let reported =
+            |node: usize| self.entries[node].running.as_ref().map(|running| &*running.info.machine);
         match self.entries[node].spec.remote() {
             Some(host) => machine_of(host),
             // Only the ranks of the user's own job know where they are.
-            None if self.grid.is_none() && said(node) != said(0) && said(0).is_some() => {
-                said(node).unwrap_or("")
+            None if self.grid.is_none()
+                && reported(node) != reported(0)
+                && reported(0).is_some() =>
+            {
+                reported(node).unwrap_or("")
             }
             None => "",
         }
     }
 
-    /// Looks at all nodes that are not withdrawn, and waits for the outcome.
-    pub fn examine_all(&mut self) -> Result<()> {
-        self.examine(
+    /// Stages all nodes that are not withdrawn, and waits for the outcome.
+    pub fn stage_all(&mut self) -> Result<()> {
+        self.stage(
             (0..self.entries.len())
                 .filter(|&node| self.entries[node].withdrawn.is_none())
                 .collect(),
         )?;
-        self.take_verdicts();
+        self.finish_staging();
         Ok(())
     }
 
-    fn examine(&mut self, nodes: Vec<usize>) -> Result<()> {
+    fn stage(&mut self, nodes: Vec<usize>) -> Result<()> {
         let specs: Vec<_> = nodes.iter().map(|&node| &self.entries[node].spec).collect();
-        self.examining = Some((nodes.clone(), self.launcher.examine(&specs)?));
+        self.staging = Some(PendingNodes { hosts: self.launcher.stage(&specs)?, nodes });
         Ok(())
     }
 
-    fn take_verdicts(&mut self) {
-        let Some((nodes, verdicts)) = self.examining.take() else { return };
-        let verdicts = verdicts.join().unwrap_or_default();
+    fn finish_staging(&mut self) {
+        let Some(PendingNodes { nodes, hosts }) = self.staging.take() else { return };
+        let staged = hosts.wait();
         for node in nodes {
-            match self.launcher.accept(&self.entries[node].spec, &verdicts) {
-                Ok(()) => self.entries[node].absence = None,
-                Err(why) => self.send_away(node, why),
+            match self.launcher.accept(&self.entries[node].spec, &staged) {
+                Ok(()) => self.entries[node].outage = None,
+                Err(why) => self.mark_unavailable(node, why),
             }
         }
     }
 
-    /// The user is told the first time.
-    fn send_away(&mut self, node: usize, why: String) {
+    /// Sets a node aside until its next retry, with a warning the first time.
+    fn mark_unavailable(&mut self, node: usize, why: String) {
         let entry = &mut self.entries[node];
-        self.warnings
-            .extend((entry.strikes == 0).then(|| format!("node `{}`: {why}", entry.spec.name)));
-        entry.strike(why);
+        if entry.failed_attempts == 0 {
+            self.warnings.push(format!("node `{}`: {why}", entry.spec.name));
+        }
+        entry.back_off(why);
     }
 
     /// Starts every node that may be used. Those that fail to start are left out.
@@ -191,7 +230,10 @@ impl Fleet {
                 .collect();
             if nodes.is_empty() {
                 self.warnings.clear();
-                return Err(Error::Node(format!("no node can be used:{}", self.excuses())));
+                return Err(nodes_failed(format!(
+                    "no node can be used:{}",
+                    self.unavailable_nodes()
+                )));
             }
             let specs: Vec<_> = nodes.iter().map(|&node| &self.entries[node].spec).collect();
             let started = match self.job.take() {
@@ -199,22 +241,20 @@ impl Fleet {
                 None => self.launcher.start(&specs, &mut self.warnings),
             };
             let error = match started {
-                Ok((cluster, ranks)) => {
-                    for (rank, index) in ranks
-                        .into_iter()
-                        .enumerate()
-                        .filter_map(|(rank, index)| Some((rank, index?)))
-                    {
-                        self.entries[nodes[index]].running =
-                            Some((rank, cluster.members()[rank].clone()));
+                Ok(Started { cluster, node_of_rank }) => {
+                    for (rank, index) in node_of_rank.into_iter().enumerate() {
+                        if let Some(index) = index {
+                            let info = cluster.members()[rank].clone();
+                            self.entries[nodes[index]].running = Some(Running { rank, info });
+                        }
                     }
                     return Ok(cluster);
                 }
                 Err(error) => error,
             };
             // Where no node is named, those that are new to a run that worked are suspected.
-            let is_suspect = |&node: &usize| match &error {
-                Error::Lost(loss) if !loss.nodes.is_empty() => {
+            let is_suspect = |&node: &usize| match loss_in(&error) {
+                Some(loss) if !loss.nodes.is_empty() => {
                     loss.nodes.contains(&self.entries[node].spec.name)
                 }
                 _ => !were_running[node] && were_running.contains(&true),
@@ -223,12 +263,12 @@ impl Fleet {
             if suspects.is_empty() {
                 return Err(error);
             }
-            suspects.into_iter().for_each(|node| self.send_away(node, error.to_string()));
+            suspects.into_iter().for_each(|node| self.mark_unavailable(node, error.to_string()));
         }
     }
 
     /// A line for each node that cannot be used.
-    pub fn excuses(&self) -> String {
+    pub fn unavailable_nodes(&self) -> String {
         let lines = (0..self.entries.len()).filter_map(|node| match self.standing(node) {
             Standing::Barred(why) => {
                 Some(format!("\n  node `{}`: {why}", self.entries[node].spec.name))
@@ -238,10 +278,10 @@ impl Fleet {
         lines.collect()
     }
 
-    /// Sets the nodes at fault aside. If they are not known, every host is looked at.
-    pub fn lose(&mut self, loss: &Loss) -> Result<()> {
+    /// Sets the nodes at fault aside. If the loss names none, every host is staged again.
+    pub fn mark_lost(&mut self, loss: &Loss) -> Result<()> {
         if loss.nodes.is_empty() {
-            return self.examine_all();
+            return self.stage_all();
         }
         let lost = self
             .entries
@@ -249,7 +289,7 @@ impl Fleet {
             .filter(|it| it.running.is_some() && loss.nodes.contains(&it.spec.name));
         for entry in lost {
             entry.record.failures += 1;
-            entry.strike("it has failed".into());
+            entry.back_off("it has failed".into());
         }
         Ok(())
     }
@@ -259,53 +299,53 @@ impl Fleet {
         let named = self
             .entries
             .iter_mut()
-            .filter(|it| it.spec.name == name && it.withdrawn != Some(UNLISTED));
-        named.for_each(|entry| entry.withdrawn = is_withdrawn.then_some(DRAINED));
+            .filter(|it| it.spec.name == name && it.withdrawn != Some(Withdrawal::Unlisted));
+        named.for_each(|entry| entry.withdrawn = is_withdrawn.then_some(Withdrawal::Drained));
     }
 
-    /// Follows the grid file, and looks in the background at nodes that may have come back.
+    /// Follows the grid file, and stages in the background the nodes that are due for a retry.
     pub fn refresh(&mut self) {
-        if let Some((path, known)) = &mut self.grid
-            && std::mem::replace(known, stamp(path)) != *known
+        if let Some(file) = &mut self.grid
+            && file.take_change()
         {
-            match grid_file::read(path) {
-                Ok(specs) => self.relist(specs),
+            match grid_file::read(&file.path) {
+                Ok(specs) => self.apply_grid_file(specs),
                 Err(error) => self.warnings.push(format!("{error}; the nodes stay as they are")),
             }
         }
         let is_due = |entry: &Entry| {
             entry.withdrawn.is_none()
-                && entry.absence.as_ref().is_some_and(|(_, retry)| *retry <= Instant::now())
+                && entry.outage.as_ref().is_some_and(|outage| outage.retry_at <= Instant::now())
         };
         let due: Vec<_> =
             (0..self.entries.len()).filter(|&node| is_due(&self.entries[node])).collect();
-        match &self.examining {
-            Some((_, verdicts)) if verdicts.is_finished() => self.take_verdicts(),
+        match &self.staging {
+            Some(pending) if pending.hosts.is_finished() => self.finish_staging(),
             None if !due.is_empty() => {
-                if let Err(error) = self.examine(due.clone()) {
-                    due.into_iter().for_each(|node| self.send_away(node, error.to_string()));
+                if let Err(error) = self.stage(due.clone()) {
+                    due.into_iter().for_each(|node| self.mark_unavailable(node, error.to_string()));
                 }
             }
             _ => {}
         }
     }
 
-    fn relist(&mut self, mut specs: Vec<NodeSpec>) {
+    fn apply_grid_file(&mut self, mut specs: Vec<NodeSpec>) {
         for entry in &mut self.entries {
             match specs.iter().position(|spec| spec.runs_as(&entry.spec)) {
                 Some(index) => {
                     entry.spec = specs.remove(index);
-                    entry.withdrawn.take_if(|why| *why == UNLISTED);
+                    entry.withdrawn.take_if(|why| *why == Withdrawal::Unlisted);
                 }
-                None => entry.withdrawn = Some(UNLISTED),
+                None => entry.withdrawn = Some(Withdrawal::Unlisted),
             }
         }
         specs.into_iter().for_each(|spec| self.add(spec));
     }
 
-    /// The failures to expect in a second. Any running node takes the others with it.
+    /// The failures to expect in a second. The failure of any running node stops all.
     pub fn failure_rate(&self) -> f64 {
-        let records: Vec<_> = self.running().map(|(node, _)| &self.entries[node].record).collect();
+        let records: Vec<_> = self.running().map(|it| &self.entries[it.node].record).collect();
         let before =
             records.iter().map(|record| record.seconds).sum::<f64>() / records.len().max(1) as f64;
         let failures = self.entries.iter().map(|entry| entry.record.failures).sum();
@@ -313,7 +353,7 @@ impl Fleet {
     }
 
     /// Keeps what has been learnt of each node for later runs.
-    pub fn remember(&self, readings: impl Fn(usize) -> Option<Readings>) {
+    pub fn save_records(&self, readings: impl Fn(usize) -> Option<Readings>) {
         let records = self.entries.iter().enumerate().map(|(node, Entry { spec, record, .. })| {
             let readings = readings(node).unwrap_or(record.readings.clone());
             (
@@ -326,19 +366,41 @@ impl Fleet {
             )
         });
         if self.grid.is_some() {
-            Repository::keep(records);
+            Repository::save(records);
         }
     }
 }
 
 impl Entry {
-    fn strike(&mut self, why: String) {
-        let wait = LONGEST_RETRY.min(FIRST_RETRY * (1 << self.strikes.min(8)));
-        (self.absence, self.strikes) = (Some((why, Instant::now() + wait)), self.strikes + 1);
+    fn back_off(&mut self, why: String) {
+        let wait = LONGEST_RETRY.min(FIRST_RETRY * (1 << self.failed_attempts.min(8)));
+        self.outage = Some(Outage { reason: why, retry_at: Instant::now() + wait });
+        self.failed_attempts += 1;
     }
 }
 
-fn stamp(path: &std::path::Path) -> Option<(SystemTime, u64)> {
+impl Withdrawal {
+    fn reason(self) -> &'static str {
+        match self {
+            Withdrawal::Unlisted => "it has been taken out of the grid file",
+            Withdrawal::Drained => "that was asked for",
+        }
+    }
+}
+
+impl WatchedFile {
+    fn new(path: &Path) -> WatchedFile {
+        WatchedFile { path: path.into(), last_seen: stamp(path) }
+    }
+
+    /// Whether the file has changed since the last call.
+    fn take_change(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.last_seen, stamp(&self.path));
+        before != self.last_seen
+    }
+}
+
+fn stamp(path: &Path) -> Option<FileStamp> {
     let metadata = std::fs::metadata(path).ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
+    Some(FileStamp { modified: metadata.modified().ok()?, length: metadata.len() })
 }

@@ -2,52 +2,57 @@
 
 use camelot_runtime::{NodeInfo, Result};
 
-use super::inventory::Fleet;
+use super::inventory::Inventory;
+use super::links::{link_ends, measure_links};
+use super::nodes::sync_nodes;
 use super::request::Request;
-use super::survey::{enlist, measure_links, outposts};
 use crate::config::grid_file::NodeSpec;
 use crate::policy::monitor::{LinkReadings, Node};
 
-/// For each machine.
+/// The seconds for measuring each machine's links.
 const LINK_SECONDS: f64 = 1.0;
 
+/// What a probe found out about one node.
 pub struct Finding {
-    /// Its readings end with those just taken, unless it is barred.
+    /// The node, whose readings end with those just taken unless it is barred.
     pub node: Node,
     pub spec: NodeSpec,
     pub member: Option<NodeInfo>,
     pub failures: u32,
-    /// The bytes a second at which the message that was asked for reached it.
+    /// The bytes a second at which the message that was asked for reached the node.
     pub message_rate: Option<f64>,
 }
 
-/// With `message`, the first rank also sends every other one so many bytes at once.
+/// Measures every node and link. With `message`, the first rank also sends so many bytes to
+/// each other rank at once.
 pub fn probe(mut request: Request, message: Option<usize>) -> Result<Vec<Finding>> {
-    let (mut fleet, mut nodes) = (Fleet::new(&mut request)?, Vec::new());
-    fleet.examine_all()?;
-    let mut cluster = fleet.start()?;
-    enlist(&fleet, &mut nodes, 1.0);
-    let outposts = outposts(&fleet, &nodes);
+    let (mut inventory, mut nodes) = (Inventory::new(&mut request)?, Vec::new());
+    inventory.stage_all()?;
+    let mut cluster = inventory.start()?;
+    sync_nodes(&inventory, &mut nodes, 1.0);
+    let link_ends = link_ends(&inventory, &nodes);
     measure_links(
-        &fleet,
+        &inventory,
         &mut nodes,
-        (&mut cluster, &outposts),
-        LINK_SECONDS * outposts.len() as f64,
+        &mut cluster,
+        &link_ends,
+        LINK_SECONDS * link_ends.len() as f64,
         LinkReadings::add,
     )?;
-    let (running, ranks): (Vec<_>, Vec<_>) = fleet.running().unzip();
+    let (running, ranks): (Vec<_>, Vec<_>) =
+        inventory.running().map(|it| (it.node, it.rank)).unzip();
     running
         .into_iter()
         .zip(cluster.sense(ranks)?)
-        .for_each(|(node, vitals)| nodes[node].sense(vitals, 0.0));
-    fleet.remember(|node| Some(nodes[node].readings.clone()));
-    let findings = nodes.into_iter().zip(&fleet.entries).map(|(node, entry)| {
-        let rank = entry.running.as_ref().map(|running| running.0).filter(|&rank| rank > 0);
+        .for_each(|(node, sample)| nodes[node].sense(sample, 0.0));
+    inventory.save_records(|node| Some(nodes[node].readings.clone()));
+    let findings = nodes.into_iter().zip(&inventory.entries).map(|(node, entry)| {
+        let rank = entry.running.as_ref().map(|running| running.rank).filter(|&rank| rank > 0);
         let rate = |(bytes, rank)| {
             cluster.time_transfer([0, rank], bytes, 0.0).map(|seconds| bytes as f64 / seconds)
         };
         let message_rate = message.zip(rank).map(rate).transpose()?;
-        let member = entry.running.clone().map(|(_, member)| member);
+        let member = entry.running.as_ref().map(|running| running.info.clone());
         Ok(Finding {
             node,
             spec: entry.spec.clone(),

@@ -10,18 +10,18 @@ use crate::launch::own_job::OwnJob;
 use crate::launch::{Transport, slurm};
 use crate::policy::event_log::Event;
 
-/// It is told of each event as that happens.
+/// A function that is told of each event as it happens.
 pub type Listener = Box<dyn Fn(&Event) + Send>;
 
-/// By default, one node with all the cores of this machine.
+/// What a run asks of the scheduler. The default is one node with all the cores of this machine.
 #[derive(Default)]
 pub struct Request {
     pub nodes: Nodes,
     /// The job that this process leads, if the user started one.
     pub job: Option<OwnJob>,
-    /// By default MPI if a node names a host.
+    /// Without a transport, MPI is used if a node names a host.
     pub transport: Option<Transport>,
-    /// For each node that does not say.
+    /// The threads of each node that does not state its own.
     pub threads: Option<usize>,
     /// The `camelot` that ranks run, if that is not this program.
     pub executable: Option<PathBuf>,
@@ -34,26 +34,28 @@ pub struct Request {
 
 #[derive(Clone, Debug, Default)]
 pub enum Nodes {
-    /// One, or the ranks of the job.
+    /// One node, or one for each rank of the user's job.
     #[default]
     Unstated,
-    /// On this machine.
+    /// This many nodes on this machine.
     Count(usize),
-    /// As many, with these shares for good.
+    /// A node on this machine for each of these shares, which never change.
     Shares(Vec<f64>),
     Grid(PathBuf),
-    /// Some of a grid, as a study shares them out.
+    /// Some of a grid's nodes, as a study shares them out.
     Listed(Vec<NodeSpec>),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
 pub enum Balance {
     #[default]
+    #[serde(rename = "auto")]
     Auto,
     /// Every node, with equal shares.
+    #[serde(rename = "off")]
     Off,
     /// Other nodes, order and shares at every check, to show that results do not depend on them.
+    #[serde(rename = "random")]
     Random,
 }
 

@@ -6,21 +6,19 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use super::Place;
 use crate::config::grid_file::machine_of;
 use crate::launch::{slurm, ssh};
 
 /// The variables that name the agent, in Open MPI 4 and 5.
 pub const SETTINGS: [&str; 2] = ["OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent"];
 
-/// Without the user, and without underscores.
+/// The name by which Open MPI knows a host: without the user, and without underscores.
 pub fn node_name(host: &str) -> String {
     machine_of(host).replace('_', "--")
 }
 
-/// Its arguments are the user's options for ssh, if any, a node's name, and a shell command.
-pub fn script(places: &[Place]) -> io::Result<String> {
-    let hosts = places.iter().filter_map(|place| place.host.as_deref());
+/// The agent's text. It takes the user's options for ssh, if any, a node's name, and a command.
+pub fn script<'a>(hosts: impl Iterator<Item = &'a str>) -> io::Result<String> {
     let hosts: BTreeMap<_, _> = hosts.map(|host| (node_name(host), host)).collect();
     let (mut by_srun, mut by_ssh) = (String::new(), String::new());
     for (name, host) in hosts {

@@ -5,9 +5,9 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use camelot_runtime::{MemoryFile, TemporaryFolder};
+use camelot_runtime::{MemoryFile, NodeConfig, TemporaryFolder};
 
-use super::{Place, agent};
+use super::agent;
 use crate::launch::slurm;
 
 /// Open MPI's settings, where the user has none of their own. Those of `mpirun` itself have other
@@ -44,9 +44,18 @@ const SLURM_SETTINGS: [(&str, &str); 4] = [
 /// The longest temporary folder that leaves room in the 104 bytes of a socket's path.
 const LONGEST_PARENT: usize = 75;
 
-/// What a job needs for as long as it runs.
+/// Where a rank runs, and as which node.
+pub struct RankSpec {
+    pub config: NodeConfig,
+    /// The host as ssh takes it, or `None` for this machine.
+    pub host: Option<String>,
+    /// The path of `camelot` on that host.
+    pub program: String,
+}
+
+/// The files that a job needs for as long as it runs.
 pub struct JobFiles {
-    /// Open MPI's own temporary files go there too.
+    /// Holds the socket, the agent and Open MPI's own temporary files.
     folder: TemporaryFolder,
     preload: Option<MemoryFile>,
 }
@@ -69,30 +78,33 @@ impl JobFiles {
     }
 }
 
-pub fn mpirun(places: &[Place], files: &mut JobFiles) -> io::Result<Command> {
+pub fn mpirun(ranks: &[RankSpec], files: &mut JobFiles) -> io::Result<Command> {
     let mut command = Command::new("mpirun");
     leave_outer_job(&mut command);
     set_defaults(&mut command, &SETTINGS);
     command.env("TMPDIR", files.folder.path());
-    if places.iter().all(|place| place.host.is_none()) {
+    if ranks.iter().all(|spec| spec.host.is_none()) {
         set_defaults(&mut command, &LOCAL_SETTINGS);
         #[cfg(target_os = "linux")]
         keep_to_loopback(&mut command, files)?;
     } else {
         let script = files.folder.path().join("agent");
-        std::fs::write(&script, agent::script(places)?)?;
+        std::fs::write(
+            &script,
+            agent::script(ranks.iter().filter_map(|spec| spec.host.as_deref()))?,
+        )?;
         command.envs(agent::SETTINGS.map(|name| (name, format!("sh {}", script.display()))));
-        if places.iter().flat_map(|place| &place.host).any(|it| slurm::remote_shell(it).is_some()) {
+        if ranks.iter().flat_map(|spec| &spec.host).any(|it| slurm::remote_shell(it).is_some()) {
             set_defaults(&mut command, &SLURM_SETTINGS);
         }
     }
     command.args(["--oversubscribe", "--bind-to", "none", "--stdin", "none"]);
-    for (rank, place) in places.iter().enumerate() {
+    for (rank, spec) in ranks.iter().enumerate() {
         if rank > 0 {
             command.arg(":");
         }
         command.args(["-np", "1", "--host"]);
-        match &place.host {
+        match &spec.host {
             // The current folder may not exist on another machine.
             Some(host) => command.args([&agent::node_name(host), "--wdir", "/"]),
             None => command.arg("localhost"),
@@ -101,7 +113,7 @@ pub fn mpirun(places: &[Place], files: &mut JobFiles) -> io::Result<Command> {
             let users_own = std::env::var("LD_PRELOAD").unwrap_or_default();
             command.args(["-x", &format!("LD_PRELOAD={users_own}")]);
         }
-        command.args([&place.program, "node", &rank.to_string()]);
+        command.args([&spec.program, "node", &rank.to_string()]);
         if rank == 0 {
             command.arg(files.socket());
         }

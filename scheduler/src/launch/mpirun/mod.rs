@@ -2,80 +2,77 @@
 
 mod agent;
 mod command;
+mod health;
 mod watch;
 
 use std::io;
-use std::os::unix::net::UnixListener;
 use std::process::Command;
-use std::time::Duration;
 
-use camelot_runtime::{Cluster, Error, NodeConfig, Result};
+use camelot_runtime::{Cluster, Error, Result};
 
 use self::command::JobFiles;
-use self::watch::{Ending, Watched};
+pub use self::command::RankSpec;
+use self::health::{Ending, EndingKind};
+use self::watch::WatchedJob;
 use super::ssh;
+use crate::error::{loss_in, lost, refused};
 
 /// A job that dies while it starts is started again so many times.
 const RESTARTS: usize = 2;
 
-pub struct Place {
-    pub config: NodeConfig,
-    /// As ssh takes it. Without it, this machine.
-    pub host: Option<String>,
-    pub program: String,
+enum StartError {
+    /// `mpirun` could not be run at all.
+    Spawn(io::Error),
+    /// The job ended before all its ranks had answered.
+    Ended(Ending),
+    /// The ranks answered with an error.
+    Rejected(Error),
 }
 
-/// The first place is on this machine. Failures that a later try made good go to `warnings`.
-pub fn launch(places: &[Place], warnings: &mut Vec<String>) -> Result<Cluster> {
+/// The first rank is on this machine. Failures that a later try made good go to `warnings`.
+pub fn launch(ranks: &[RankSpec], warnings: &mut Vec<String>) -> Result<Cluster> {
     let mut failures = Vec::new();
     loop {
-        let ending = match start(places) {
-            Ok(Ok(cluster)) => {
+        let Ending { loss, kind } = match start(ranks) {
+            Ok(cluster) => {
                 warnings.append(&mut failures);
                 return Ok(cluster);
             }
-            Ok(Err(ending)) => ending,
-            Err(error) => return Err(Error::Refused(format!("cannot start `mpirun`: {error}"))),
+            Err(StartError::Spawn(error)) => {
+                return Err(refused(format!("cannot start `mpirun`: {error}")));
+            }
+            Err(StartError::Rejected(error)) => return check_is_open_mpi().and(Err(error)),
+            Err(StartError::Ended(ending)) => ending,
         };
         check_is_open_mpi()?;
-        match ending {
-            Ending::Died(loss) if failures.len() < RESTARTS => {
+        match kind {
+            EndingKind::Died if failures.len() < RESTARTS => {
                 failures.push(format!("{}, so the ranks were started again", loss.cause));
             }
-            Ending::Died(loss) | Ending::NeverStarted(loss) => return Err(Error::Lost(loss)),
-            Ending::Refused(error) => return Err(error),
+            EndingKind::Died | EndingKind::StartTimedOut => return Err(lost(loss)),
+            EndingKind::Refused(cause) => return Err(refused(cause)),
         }
     }
 }
 
-fn start(places: &[Place]) -> io::Result<Result<Cluster, Ending>> {
-    let mut files = JobFiles::new()?;
-    let listener = UnixListener::bind(files.socket())?;
-    listener.set_nonblocking(true)?;
-    let mpirun = command::mpirun(places, &mut files)?.spawn()?;
-    let job = Watched::start(mpirun, places, files);
-    let line = loop {
-        match listener.accept() {
-            Ok((line, _)) => break line,
-            Err(_) if job.has_ended() => return Ok(Err(job.ending())),
-            Err(_) => std::thread::sleep(Duration::from_millis(2)),
-        }
-    };
-    line.set_nonblocking(false)?;
-    job.shut_down_at_end(line.try_clone()?);
-    let configs: Vec<_> = places.iter().map(|place| place.config.clone()).collect();
-    let progress = job.progress();
-    Ok(match Cluster::of_job(line, Box::new(job), &configs) {
+fn start(ranks: &[RankSpec]) -> Result<Cluster, StartError> {
+    let mut files = JobFiles::new().map_err(StartError::Spawn)?;
+    let mpirun = command::mpirun(ranks, &mut files).map_err(StartError::Spawn)?;
+    let (job, socket) = WatchedJob::start(mpirun, ranks, files).map_err(StartError::Spawn)?;
+    let status = job.status();
+    let Some(socket) = socket else { return Err(StartError::Ended(status.ending())) };
+    let configs: Vec<_> = ranks.iter().map(|rank| rank.config.clone()).collect();
+    match Cluster::of_job(socket, Box::new(job), &configs) {
         Ok(cluster) => {
-            progress.mark_started();
+            status.mark_started();
             Ok(cluster)
         }
-        Err(Error::Lost(loss)) => Err(progress.classify(loss)),
-        Err(error) => Err(Ending::Refused(error)),
-    })
+        Err(error) if loss_in(&error).is_some() => Err(StartError::Ended(status.ending())),
+        Err(error) => Err(StartError::Rejected(error)),
+    }
 }
 
-/// It is asked only after a failure, since the answer takes a tenth of a launch.
+/// Refuses another maker's `mpirun`. This takes a tenth of a launch, so it follows only a failure.
 fn check_is_open_mpi() -> Result<()> {
     let Ok(said) = Command::new("mpirun").arg("--version").output() else { return Ok(()) };
     let version = String::from_utf8_lossy(&said.stdout);
@@ -85,7 +82,5 @@ fn check_is_open_mpi() -> Result<()> {
     }
     let words: Vec<_> = version.split_whitespace().take(5).collect();
     let maker = if version.contains("HYDRA") { "MPICH's".into() } else { words.join(" ") };
-    Err(Error::Refused(format!(
-        "the `mpirun` on the PATH is {maker}, and camelot needs Open MPI's"
-    )))
+    Err(refused(format!("the `mpirun` on the PATH is {maker}, and camelot needs Open MPI's")))
 }

@@ -1,257 +1,200 @@
-//! Watches over an MPI job.
-//!
-//! Every rank prints a heartbeat, which `mpirun` brings here on its standard output. That takes
-//! nothing of the first rank or of MPI's own messages, so it tells which rank has gone quiet.
+//! Runs `mpirun`, and ends it when a rank goes silent or the run is over.
 
-use std::io::{BufRead, BufReader, Read};
+use std::cell::RefCell;
+use std::io;
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
-use std::process::Child;
-use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::pin::pin;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
 
-use camelot_runtime::{Error, Job, Loss, remove_abandoned_folders};
+use camelot_runtime::{Job, Loss, remove_abandoned_folders};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::process::Child;
+use tokio::time::{Instant, sleep, timeout};
+use tokio::{join, select};
 
-use super::Place;
-use super::command::JobFiles;
-use crate::launch::rank::{HEARTBEAT, REFUSAL};
-use crate::sync::lock;
+use super::command::{JobFiles, RankSpec};
+use super::health::{Ending, Health};
+use crate::launch::background::{Background, Stop};
 
-const TICK: Duration = Duration::from_millis(20);
-/// Silence is counted in ticks, so that a supervisor that was itself stopped blames nobody.
-const LONGEST_SILENCE: Duration = Duration::from_secs(5);
-const LONGEST_START: Duration = Duration::from_secs(15);
+/// How often the ranks' silences are compared with their limits.
+const TICK: Duration = Duration::from_millis(100);
+/// How long `mpirun` has to end unasked once the run is over, and then to obey SIGTERM.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+const SIGTERM_GRACE: Duration = Duration::from_millis(1500);
+/// How long output is read after `mpirun` has gone. Its children may keep the pipes open.
+const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 
 /// A running `mpirun`. Dropping it ends the job.
-pub struct Watched {
-    state: Arc<Mutex<State>>,
-    watcher: JoinHandle<()>,
+pub struct WatchedJob {
+    watcher: Option<Background<io::Result<()>>>,
+    status: Arc<JobStatus>,
     _files: JobFiles,
 }
 
-/// The launcher's view of a job that it has handed over.
-pub struct Progress(Arc<Mutex<State>>);
-
-/// Why a job did not start.
-pub enum Ending {
-    /// A process has died or hangs, which need not happen again.
-    Died(Loss),
-    /// Its time to start has run out.
-    NeverStarted(Loss),
-    Refused(Error),
-}
-
+/// What the watcher shares with the launcher, which has handed the job itself to a cluster.
 #[derive(Default)]
-struct State {
-    /// For each rank, its node's name and its host.
-    ranks: Vec<(String, Option<String>)>,
-    /// For each rank, how long since it was heard, if it has been.
-    silences: Vec<Option<Duration>>,
-    complaints: String,
-    line: Option<UnixStream>,
-    /// Why a rank says that it cannot be one.
-    refusal: Option<String>,
-    has_started: bool,
-    is_overdue: bool,
-    /// When the run hung up, or found the line dead.
-    ended: Option<Instant>,
-    loss: Option<Loss>,
+pub struct JobStatus {
+    has_started: AtomicBool,
+    ending: OnceLock<Ending>,
 }
 
-impl Watched {
-    pub fn start(mut child: Child, places: &[Place], files: JobFiles) -> Watched {
-        let ranks =
-            places.iter().map(|place| (place.config.name.clone(), place.host.clone())).collect();
-        let state = Arc::new(Mutex::new(State {
-            ranks,
-            silences: vec![None; places.len()],
-            ..State::default()
-        }));
-        let listen = |pipe: Box<dyn Read + Send>| {
-            let state = state.clone();
-            thread::spawn(move || {
-                let lines = BufReader::new(pipe).split(b'\n').map_while(std::io::Result::ok);
-                lines.for_each(|line| lock(&state).hear(&String::from_utf8_lossy(&line)));
-            })
-        };
-        let listeners = [
-            listen(Box::new(child.stdout.take().expect("it is piped"))),
-            listen(Box::new(child.stderr.take().expect("it is piped"))),
-        ];
-        let shared = state.clone();
-        let watcher = thread::spawn(move || watch(child, &shared, &listeners));
-        Watched { state, watcher, _files: files }
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.watcher.is_finished()
-    }
-
-    pub fn ending(mut self) -> Ending {
-        self.progress().classify(self.loss())
-    }
-
-    /// Wakes whoever waits on this line to the first rank, once the job has ended.
-    pub fn shut_down_at_end(&self, line: UnixStream) {
-        let mut state = lock(&self.state);
-        match state.loss {
-            Some(_) => drop(line.shutdown(Shutdown::Both)),
-            None => state.line = Some(line),
+impl WatchedJob {
+    /// Runs `mpirun`, and blocks until the first rank has connected or the job has ended. The
+    /// socket is shut down when the job ends, which wakes whoever is reading it.
+    pub fn start(
+        mpirun: Command,
+        ranks: &[RankSpec],
+        files: JobFiles,
+    ) -> io::Result<(WatchedJob, Option<UnixStream>)> {
+        let (connected, connection) = mpsc::channel();
+        let status = Arc::new(JobStatus::default());
+        let watcher =
+            Watcher { health: RefCell::new(Health::new(ranks)), status: status.clone(), connected };
+        let listener = UnixListener::bind(files.socket())?;
+        let watcher = Background::spawn(async |stop| watcher.run(mpirun, listener, stop).await)?;
+        let mut job = WatchedJob { watcher: Some(watcher), status, _files: files };
+        let socket = connection.recv().ok();
+        if socket.is_none()
+            && let Some(watcher) = job.watcher.take()
+        {
+            watcher.wait()??;
         }
+        Ok((job, socket))
     }
 
-    pub fn progress(&self) -> Progress {
-        Progress(self.state.clone())
+    pub fn status(&self) -> Arc<JobStatus> {
+        self.status.clone()
     }
 
-    fn end(&self) {
-        lock(&self.state).ended.get_or_insert_with(Instant::now);
-        while !self.watcher.is_finished() {
-            self.watcher.thread().unpark();
-            thread::sleep(Duration::from_millis(2));
-        }
+    /// Blocks until `mpirun` has gone.
+    fn end(&mut self) {
+        drop(self.watcher.take());
     }
 }
 
-impl Progress {
-    pub fn mark_started(&self) {
-        lock(&self.0).has_started = true;
-    }
-
-    pub fn classify(&self, loss: Loss) -> Ending {
-        let state = lock(&self.0);
-        match &state.refusal {
-            Some(cause) => Ending::Refused(Error::Refused(cause.clone())),
-            None if state.is_overdue && state.blamed().is_none() => Ending::NeverStarted(loss),
-            None => Ending::Died(loss),
-        }
-    }
-}
-
-impl Job for Watched {
+impl Job for WatchedJob {
     fn loss(&mut self) -> Loss {
         self.end();
-        lock(&self.state).loss.clone().expect("the watcher leaves one")
+        self.status.ending().loss
     }
 }
 
-impl Drop for Watched {
+impl Drop for WatchedJob {
     fn drop(&mut self) {
         self.end();
-        // Ranks that were killed have left theirs.
+        // Ranks that were killed have left their temporary folders behind.
         remove_abandoned_folders();
     }
 }
 
-/// Returns once `mpirun` has gone, with the reason in the state.
-fn watch(mut child: Child, state: &Mutex<State>, listeners: &[JoinHandle<()>]) {
-    let (mut age, mut verdict) = (Duration::ZERO, None);
-    while verdict.is_none() && matches!(child.try_wait(), Ok(None)) {
-        let before = Instant::now();
-        thread::park_timeout(TICK);
-        let tick = before.elapsed().min(2 * TICK);
-        age += tick;
-        verdict = lock(state).judge(tick, age);
+impl JobStatus {
+    /// Lifts the time limit for starting, since all ranks have answered.
+    pub fn mark_started(&self) {
+        self.has_started.store(true, Ordering::Relaxed);
     }
-    if verdict.is_some() {
-        // It then ends the ranks on every host, and clears its files away.
-        let pid = Pid::from_child(&child);
-        let _ = (kill_process(pid, Signal::TERM), kill_process(pid, Signal::CONT));
-        if !soon(Duration::from_millis(1500), || !matches!(child.try_wait(), Ok(None))) {
-            let _ = (kill_process_group(pid, Signal::KILL), child.wait());
-        }
+
+    /// Why the job ended. Call it only once the job has.
+    pub fn ending(&self) -> Ending {
+        self.ending.get().expect("the watcher records an ending before it returns").clone()
     }
-    soon(Duration::from_millis(200), || listeners.iter().all(JoinHandle::is_finished));
-    let mut state = lock(state);
-    state.loss = state.blamed().or(verdict).or_else(|| Some(state.unexplained()));
-    let _ = state.line.take().map(|line| line.shutdown(Shutdown::Both));
 }
 
-fn soon(patience: Duration, mut has_happened: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while start.elapsed() < patience {
-        if has_happened() {
-            return true;
-        }
-        thread::sleep(Duration::from_millis(2));
-    }
-    false
+/// The async side of a [`WatchedJob`].
+struct Watcher {
+    health: RefCell<Health>,
+    status: Arc<JobStatus>,
+    /// Takes the first rank's connection to the launcher.
+    connected: mpsc::Sender<UnixStream>,
 }
 
-impl State {
-    fn hear(&mut self, line: &str) {
-        if let Some(cause) = line.strip_prefix(REFUSAL) {
-            self.refusal = Some(cause.into());
-        }
-        let rank = line.trim().strip_prefix(HEARTBEAT).and_then(|rank| rank.parse::<usize>().ok());
-        match rank.and_then(|rank| self.silences.get_mut(rank)) {
-            Some(silence) => *silence = Some(Duration::ZERO),
-            None if line.starts_with("-----") || self.complaints.len() > 1 << 16 => {}
-            None => self.complaints.extend([line.trim(), " "]),
-        }
-    }
-
-    /// A reason to end the job, if there is one.
-    fn judge(&mut self, tick: Duration, age: Duration) -> Option<Loss> {
-        self.silences.iter_mut().flatten().for_each(|silence| *silence += tick);
-        let those = |is_meant: &dyn Fn(Option<Duration>) -> bool| -> Vec<usize> {
-            (0..self.ranks.len()).filter(|&rank| is_meant(self.silences[rank])).collect()
-        };
-        if !those(&|silence| silence > Some(LONGEST_SILENCE)).is_empty() {
-            // Others that fell silent with it are a beat behind.
-            let silent = those(&|silence| silence > Some(LONGEST_SILENCE / 2));
-            return Some(self.loss_of(
-                &silent,
-                &format!("gave no sign of life for {} s", LONGEST_SILENCE.as_secs()),
-            ));
-        }
-        if !self.has_started && age > LONGEST_START + TICK * self.ranks.len() as u32 {
-            let unheard = those(&|silence| silence.is_none());
-            let advice = "Open MPI needs open TCP ports between all the machines";
-            self.is_overdue = true;
-            return Some(match unheard.is_empty() {
-                true => Loss {
-                    nodes: vec![],
-                    cause: format!("the nodes cannot reach each other; {advice}"),
-                },
-                false => self.loss_of(&unheard, &format!("did not start; {advice}")),
+impl Watcher {
+    /// Returns once `mpirun` has gone, with the reason in the status.
+    async fn run(self, mpirun: Command, listener: UnixListener, stop: Stop) -> io::Result<()> {
+        listener.set_nonblocking(true)?;
+        let listener = tokio::net::UnixListener::from_std(listener)?;
+        let mut child = tokio::process::Command::from(mpirun).kill_on_drop(true).spawn()?;
+        let stdout = child.stdout.take().expect("standard output is piped");
+        let stderr = child.stderr.take().expect("standard error is piped");
+        let mut socket = None;
+        let reason = {
+            // Output is read to the very end, or `mpirun` might block on a full pipe as it exits.
+            let mut reading = pin!(async { join!(self.read(stdout), self.read(stderr)) });
+            let mut running = pin!(async {
+                let reason = select! {
+                    _ = child.wait() => return None,
+                    loss = self.timeouts() => loss,
+                    Err(error) = self.accept(&listener, &mut socket) => Loss {
+                        nodes: vec![],
+                        cause: format!("the first rank cannot connect: {error}"),
+                    },
+                    () = async { stop.requested().await; sleep(EXIT_GRACE).await } => {
+                        self.health.borrow().unexplained_loss()
+                    }
+                };
+                terminate(&mut child).await;
+                Some(reason)
             });
-        }
-        self.ended
-            .filter(|ended| ended.elapsed() > Duration::from_secs(2))
-            .map(|_| self.unexplained())
-    }
-
-    /// The rank that `mpirun` says has died.
-    fn blamed(&self) -> Option<Loss> {
-        let (rank, rest) =
-            self.complaints.split_once("noticed that process rank ")?.1.split_once(' ')?;
-        let signal = rest.split_once("exited on ")?.1.split('.').next()?;
-        Some(self.loss_of(
-            &[rank.parse().ok().filter(|&rank| rank < self.ranks.len())?],
-            &format!("died of {signal}"),
-        ))
-    }
-
-    fn unexplained(&self) -> Loss {
-        let words: Vec<_> = self.complaints.split_whitespace().take(100).collect();
-        let cause = if words.is_empty() {
-            "`mpirun` has ended".into()
-        } else {
-            format!("`mpirun` has ended: {}", words.join(" "))
+            select! {
+                reason = &mut running => {
+                    let _ = timeout(OUTPUT_GRACE, reading).await;
+                    reason
+                }
+                _ = &mut reading => running.await,
+            }
         };
-        Loss { nodes: vec![], cause }
+        self.status.ending.get_or_init(|| self.health.borrow().ending(reason));
+        if let Some(socket) = socket {
+            let _ = socket.shutdown(Shutdown::Both);
+        }
+        Ok(())
     }
 
-    fn loss_of(&self, ranks: &[usize], what: &str) -> Loss {
-        let described = ranks.iter().map(|&rank| match &self.ranks[rank] {
-            (name, Some(host)) => format!("node `{name}` on {host}"),
-            (name, None) if name.is_empty() => "the first rank".into(),
-            (name, None) => format!("node `{name}`"),
-        });
-        let cause = format!("{} {what}", described.collect::<Vec<_>>().join(" and "));
-        Loss { nodes: ranks.iter().map(|&rank| self.ranks[rank].0.clone()).collect(), cause }
+    async fn read(&self, pipe: impl AsyncRead + Unpin) {
+        let mut lines = BufReader::new(pipe).split(b'\n');
+        while let Ok(Some(line)) = lines.next_segment().await {
+            self.health.borrow_mut().read_line(&String::from_utf8_lossy(&line));
+        }
+    }
+
+    /// Hands the first rank's connection to the launcher, and leaves a clone of it in `kept`.
+    async fn accept(
+        &self,
+        listener: &tokio::net::UnixListener,
+        kept: &mut Option<UnixStream>,
+    ) -> io::Result<()> {
+        let socket = listener.accept().await?.0.into_std()?;
+        socket.set_nonblocking(false)?;
+        *kept = Some(socket.try_clone()?);
+        self.connected.send(socket).map_err(io::Error::other)
+    }
+
+    /// Completes when a rank has been silent for too long, or the job is too slow to start.
+    async fn timeouts(&self) -> Loss {
+        loop {
+            let before = Instant::now();
+            sleep(TICK).await;
+            // Time for which this process was itself stopped counts against no rank.
+            let elapsed = before.elapsed().min(2 * TICK);
+            let has_started = self.status.has_started.load(Ordering::Relaxed);
+            if let Some(loss) = self.health.borrow_mut().advance(elapsed, has_started) {
+                return loss;
+            }
+        }
+    }
+}
+
+/// On SIGTERM `mpirun` ends the ranks on every host and removes its files. SIGKILL is the fallback.
+async fn terminate(mpirun: &mut Child) {
+    let Some(pid) = mpirun.id().and_then(|id| Pid::from_raw(id as i32)) else { return };
+    let _ = kill_process(pid, Signal::TERM);
+    let _ = kill_process(pid, Signal::CONT);
+    if timeout(SIGTERM_GRACE, mpirun.wait()).await.is_err() {
+        let _ = kill_process_group(pid, Signal::KILL);
+        let _ = mpirun.wait().await;
     }
 }

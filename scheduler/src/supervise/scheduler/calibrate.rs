@@ -4,23 +4,25 @@ use std::time::Instant;
 
 use camelot_runtime::{Period, Result, Simulation};
 
-use super::{Core, PROBING};
+use super::{NODE_BUDGET, Supervisor, TRIAL_BUDGET};
 use crate::policy::cost::Plan;
 use crate::policy::event_log::Prediction;
 use crate::policy::monitor::Standing;
+use crate::supervise::inventory::NodeRank;
 use crate::supervise::request::Balance;
 
 /// A run that is thought to take fewer seconds than this is not probed.
-const SHORT: f64 = 0.4;
+const SHORTEST_PROBED_RUN: f64 = 0.4;
 /// The most seconds for timing the nodes, and for trying the real slabs.
-const LONGEST: [f64; 2] = [0.25, 0.5];
+const LONGEST_NODE_TIMING: f64 = 0.25;
+const LONGEST_TRIAL: f64 = 0.5;
 /// Before the first step, a plan must save this part of the time to be worth moving rows for.
 const LEAST_GAIN: f64 = 0.03;
 
-impl Core {
-    pub(super) fn settle(&mut self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {
+impl Supervisor {
+    pub(super) fn calibrate(&mut self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {
         let step = simulation.step();
-        let is_alone = self.fleet.entries.len() == 1 && self.manager.is_none();
+        let is_alone = self.inventory.entries.len() == 1 && self.manager.is_none();
         let is_wanted = is_wanted || self.request.rules.deadline().is_some();
         if is_alone && !is_wanted
             || self.request.steps.is_some_and(|end| end <= step)
@@ -29,17 +31,17 @@ impl Core {
             return Ok(());
         }
         let slabs = self.manager.as_ref().map(|manager| manager.plan.slabs.clone());
-        self.manage(simulation.demand()?);
+        self.reset_manager(simulation.demand()?);
         let manager = self.manager();
         manager.monitor.work.steps_at_once = simulation.steps_at_once();
         manager.plan.slabs = slabs.unwrap_or(manager.plan.slabs.clone());
         manager.plan = manager.repriced(None);
 
-        let (start, probed) = (Instant::now(), self.seconds_left(step) > SHORT);
+        let (start, probed) = (Instant::now(), self.seconds_left(step) > SHORTEST_PROBED_RUN);
         if probed {
             self.probe(simulation)?;
             self.event_log.probing += start.elapsed().as_secs_f64();
-        } else if self.fleet.has_grid_file() {
+        } else if self.inventory.has_grid_file() {
             self.improve(simulation, LEAST_GAIN)?;
         }
         let manager = self.manager();
@@ -54,21 +56,21 @@ impl Core {
     fn probe(&mut self, simulation: &mut Simulation) -> Result<()> {
         let step = simulation.step();
         let fused = simulation.schedule().map_or(1, |schedule| schedule.fused);
-        let mut sweeps = (PROBING[2] * self.outlook(step).steps / fused as f64) as usize;
+        let mut sweeps = (TRIAL_BUDGET * self.remaining(step).steps / fused as f64) as usize;
         let mut seconds = self.seconds_left(step);
-        if self.fleet.entries.len() > 1 || sweeps == 0 {
+        if self.inventory.entries.len() > 1 || sweeps == 0 {
             // The guess is for a grid that is all awake, and so may be far too high.
             if sweeps > 2 {
                 let first = simulation.try_sweeps(1, 0.0)?;
                 (seconds, sweeps) =
-                    (first.seconds / first.steps as f64 * self.outlook(step).steps, sweeps - 1);
+                    (first.seconds / first.steps as f64 * self.remaining(step).steps, sweeps - 1);
             }
-            self.time_nodes(simulation, PROBING[1] * seconds)?;
+            self.time_nodes(simulation, NODE_BUDGET * seconds)?;
             self.improve(simulation, LEAST_GAIN)?;
         }
         if sweeps > 0 {
-            let mut trial = simulation.try_sweeps(sweeps, LONGEST[1])?;
-            self.by_node(&mut trial);
+            let mut trial = simulation.try_sweeps(sweeps, LONGEST_TRIAL)?;
+            self.index_usage_by_node(&mut trial);
             let manager = self.manager();
             manager.monitor.observe_trial(&manager.plan, &trial);
             // So short a trial shows only work that is far from even.
@@ -79,10 +81,10 @@ impl Core {
 
     /// Finds each running node's speed and its share of its processors.
     pub(super) fn time_nodes(&mut self, simulation: &mut Simulation, seconds: f64) -> Result<()> {
-        let is_present =
-            |(node, _): &(usize, usize)| self.fleet.standing(*node) == Standing::Present;
-        let (nodes, ranks): (Vec<_>, Vec<_>) = self.fleet.running().filter(is_present).unzip();
-        let usage = simulation.time_nodes(&ranks, seconds.min(LONGEST[0]))?;
+        let is_present = |it: &NodeRank| self.inventory.standing(it.node) == Standing::Present;
+        let (nodes, ranks): (Vec<_>, Vec<_>) =
+            self.inventory.running().filter(is_present).map(|it| (it.node, it.rank)).unzip();
+        let usage = simulation.time_nodes(&ranks, seconds.min(LONGEST_NODE_TIMING))?;
         let fused = simulation.schedule().map_or(1, |schedule| schedule.fused);
         let members = simulation.cluster().members();
         let kind =
@@ -98,13 +100,13 @@ impl Core {
         Ok(())
     }
 
-    /// Takes up the best plan, if the nodes must change or it gains so much beyond its cost.
+    /// Takes up the best plan, if the nodes must change or it gains `least_gain` beyond its cost.
     pub(super) fn improve(&mut self, simulation: &mut Simulation, least_gain: f64) -> Result<()> {
         let plan = match self.request.balance {
             Balance::Auto => self.best_plan(simulation.step())?,
             _ => self.manager().repriced(None),
         };
-        let (steps, manager) = (self.outlook(simulation.step()).steps, self.manager());
+        let (steps, manager) = (self.remaining(simulation.step()).steps, self.manager());
         let now = manager.repriced(Some(manager.plan.depth));
         let saving = steps * (now.step_seconds * (1.0 - least_gain) - plan.step_seconds);
         let is_better = plan.slabs.len() != now.slabs.len()
@@ -113,10 +115,12 @@ impl Core {
         self.apply(simulation, if is_better { plan } else { now })
     }
 
-    /// Names the usage by nodes, not by ranks.
-    pub(super) fn by_node(&self, period: &mut Period) {
-        let running =
-            self.fleet.running().filter_map(|(node, rank)| Some((node, period.usage.get(rank)?)));
+    /// Replaces the ranks in a period's usage by the indices of their nodes.
+    pub(super) fn index_usage_by_node(&self, period: &mut Period) {
+        let running = self
+            .inventory
+            .running()
+            .filter_map(|NodeRank { node, rank }| Some((node, period.usage.get(rank)?)));
         period.usage = running
             .map(|(node, usage)| camelot_runtime::Usage { rank: node, ..usage.clone() })
             .collect();

@@ -4,71 +4,76 @@ use std::time::{Duration, Instant};
 
 use camelot_runtime::{Result, Simulation};
 
-use super::{Core, PROBING};
+use super::{NODE_BUDGET, Supervisor};
 use crate::policy::event_log::{Check, Kind, NodeCheck};
 use crate::policy::manager::Decision;
 use crate::policy::monitor::{LinkReadings, Standing};
 use crate::policy::planner::Planner;
+use crate::supervise::links::{link_ends, measure_links};
 use crate::supervise::request::Balance;
-use crate::supervise::survey::{measure_links, outposts};
 
 /// The seconds of stepping between checks by default, and the fewest that show anything.
 const USUAL_PERIOD: f64 = 0.2;
 const SHORTEST_PERIOD: f64 = 0.02;
 /// Sensing a busy node takes a little from its owner, so it is not done at every check.
 const BETWEEN_SENSING: Duration = Duration::from_millis(700);
-/// A link is measured again after this many times what that took, and no sooner than this.
-const BETWEEN_LINKS: (u32, Duration) = (300, Duration::from_secs(3));
+/// The pause after measuring a link is this many times what that took, and at least the minimum.
+const LINK_PAUSE_FACTOR: u32 = 300;
+const MINIMUM_LINK_PAUSE: Duration = Duration::from_secs(3);
 /// The seconds for which a system lets one process run while others wait.
-const TURN: f64 = 0.003;
-const RANDOM_STEPS: i32 = 5;
+const TIME_SLICE: f64 = 0.003;
+const STEPS_BETWEEN_SHUFFLES: i32 = 5;
 
-/// When things were last looked at.
-pub struct Rounds {
+/// When each periodic measurement was last made, or is next due.
+pub struct CheckTimers {
     checked_at: Option<i32>,
     checks: usize,
     sensed: Instant,
     next_link: Instant,
     links: usize,
-    /// Not before this are all links measured on suspicion.
-    next_survey: Instant,
+    /// The earliest time at which a slow period may cause all links to be measured.
+    next_all_links: Instant,
     random: fastrand::Rng,
 }
 
-impl Rounds {
-    pub fn new(seed: u64) -> Rounds {
-        Rounds {
+impl CheckTimers {
+    pub fn new(seed: u64) -> CheckTimers {
+        CheckTimers {
             checked_at: None,
             checks: 0,
             sensed: Instant::now(),
-            next_link: Instant::now() + BETWEEN_LINKS.1,
+            next_link: Instant::now() + MINIMUM_LINK_PAUSE,
             links: 0,
-            next_survey: Instant::now(),
+            next_all_links: Instant::now(),
             random: fastrand::Rng::with_seed(seed),
         }
     }
 }
 
-impl Core {
+impl Supervisor {
     pub(super) fn check_every(&self) -> Option<i32> {
-        let random = (self.request.balance == Balance::Random).then_some(RANDOM_STEPS);
-        self.request.rules.check_every().or(random).filter(|_| self.has_choice())
+        if !self.has_choice() {
+            return None;
+        }
+        let random = (self.request.balance == Balance::Random).then_some(STEPS_BETWEEN_SHUFFLES);
+        self.request.rules.check_every().or(random)
     }
 
     fn has_choice(&self) -> bool {
-        self.manager.is_some() && (self.fleet.entries.len() > 1 || self.fleet.has_grid_file())
+        self.manager.is_some()
+            && (self.inventory.entries.len() > 1 || self.inventory.has_grid_file())
     }
 
-    pub(super) fn attend(&mut self, simulation: &mut Simulation) -> Result<()> {
+    pub(super) fn check(&mut self, simulation: &mut Simulation) -> Result<()> {
         let (step, every) = (simulation.step(), self.check_every());
         if !self.has_choice()
             || every.is_some_and(|every| step % every != 0)
-            || self.rounds.checked_at == Some(step)
+            || self.timers.checked_at == Some(step)
         {
             return Ok(());
         }
         if self.request.balance == Balance::Random {
-            self.rounds.checked_at = Some(step);
+            self.timers.checked_at = Some(step);
             return self.shuffle(simulation);
         }
         if simulation.period().seconds
@@ -76,13 +81,13 @@ impl Core {
         {
             return Ok(());
         }
-        self.rounds.checked_at = Some(step);
+        self.timers.checked_at = Some(step);
         self.monitor(simulation)?;
         if self.request.balance == Balance::Off {
             return Ok(());
         }
-        let outlook = self.outlook(step);
-        match self.manager().decide(outlook) {
+        let remaining = self.remaining(step);
+        match self.manager().decide(remaining) {
             Some(decision) => self.execute(simulation, decision),
             None => Ok(()),
         }
@@ -90,7 +95,7 @@ impl Core {
 
     fn monitor(&mut self, simulation: &mut Simulation) -> Result<()> {
         let (step, mut period) = (simulation.step(), simulation.take_period());
-        self.by_node(&mut period);
+        self.index_usage_by_node(&mut period);
         let forecasts: Vec<_> =
             self.manager().monitor.nodes.iter().map(|node| node.cpu()).collect();
         self.manager().observe(&period);
@@ -99,61 +104,70 @@ impl Core {
         if self.request.balance == Balance::Off {
             return Ok(());
         }
-        self.rounds.checks += 1;
-        if self.rounds.checks.is_multiple_of(8) {
+        self.timers.checks += 1;
+        if self.timers.checks.is_multiple_of(8) {
             self.manager().monitor.work.steps_at_once = simulation.steps_at_once();
         }
-        self.fleet.refresh();
-        self.pass_on_warnings(step);
-        self.enlist();
+        self.inventory.refresh();
+        self.log_warnings(step);
+        self.sync_nodes();
         let start = Instant::now();
-        if self.manager().monitor.suspects_links() && start >= self.rounds.next_survey {
-            self.survey_links(simulation.cluster(), step)?;
-            self.rounds.next_survey = start + start.elapsed() * BETWEEN_LINKS.0;
+        if self.manager().monitor.suspects_links() && start >= self.timers.next_all_links {
+            self.measure_all_links(simulation.cluster(), step)?;
+            self.timers.next_all_links = start + start.elapsed() * LINK_PAUSE_FACTOR;
         }
-        self.measure_a_link(simulation)
+        self.measure_next_link(simulation)
     }
 
     fn sense_idle_nodes(&mut self, simulation: &mut Simulation) {
         let manager = self.manager.as_mut().expect("it is managed");
         let (busy, demand) = (manager.plan.nodes(), &manager.monitor.work.demand);
-        let idle: Vec<_> = self.fleet.running().filter(|(node, _)| !busy.contains(node)).collect();
+        let idle: Vec<_> = self.inventory.running().filter(|it| !busy.contains(&it.node)).collect();
         let is_due = {
-            // The steps that the question goes with must wait for the slowest answer.
-            let nodes = idle.iter().map(|(node, _)| &manager.monitor.nodes[*node]);
-            let delays = nodes.map(|node| node.readings.far.forecast().latency + TURN / node.cpu());
+            // The request is piggybacked on steps, which must wait for the slowest answer.
+            let nodes = idle.iter().map(|it| &manager.monitor.nodes[it.node]);
+            let delays =
+                nodes.map(|node| node.readings.far.forecast().latency + TIME_SLICE / node.cpu());
             let pause = Duration::from_secs_f64(100.0 * delays.fold(0.0, f64::max));
-            self.rounds.sensed.elapsed() >= BETWEEN_SENSING.max(pause)
+            self.timers.sensed.elapsed() >= BETWEEN_SENSING.max(pause)
         };
+        let mut ranks = Vec::new();
         if is_due {
-            self.rounds.sensed = Instant::now();
+            self.timers.sensed = Instant::now();
+            ranks.extend(idle.iter().map(|it| it.rank));
         }
-        let ranks = idle.iter().filter(|_| is_due).map(|(_, rank)| *rank).collect();
         let (nodes, row_bytes) = (&mut manager.monitor.nodes, demand.memory_bytes);
-        for (rank, vitals) in simulation.cluster().sense_later(ranks) {
-            for &(node, _) in idle.iter().filter(|each| each.1 == rank) {
-                let mates = manager
+        for (rank, sample) in simulation.cluster().sense_later(ranks) {
+            for node in idle.iter().filter(|it| it.rank == rank).map(|it| it.node) {
+                let peers = manager
                     .plan
                     .slabs
                     .iter()
                     .filter(|slab| nodes[slab.node].machine == nodes[node].machine);
-                let held = mates.map(|slab| slab.rows.len()).sum::<usize>() as f64 * row_bytes;
-                nodes[node].sense(vitals, held);
+                let held = peers.map(|slab| slab.rows.len()).sum::<usize>() as f64 * row_bytes;
+                nodes[node].sense(sample, held);
             }
         }
     }
 
-    fn measure_a_link(&mut self, simulation: &mut Simulation) -> Result<()> {
+    fn measure_next_link(&mut self, simulation: &mut Simulation) -> Result<()> {
         let start = Instant::now();
         let nodes = &mut self.manager.as_mut().expect("it is managed").monitor.nodes;
-        let outposts =
-            if start >= self.rounds.next_link { outposts(&self.fleet, nodes) } else { vec![] };
-        if !outposts.is_empty() {
-            self.rounds.links += 1;
-            let one = &outposts[self.rounds.links % outposts.len()..][..1];
-            measure_links(&self.fleet, nodes, (simulation.cluster(), one), 0.1, LinkReadings::add)?;
-            self.rounds.next_link =
-                Instant::now() + BETWEEN_LINKS.1.max(start.elapsed() * BETWEEN_LINKS.0);
+        let link_ends =
+            if start >= self.timers.next_link { link_ends(&self.inventory, nodes) } else { vec![] };
+        if !link_ends.is_empty() {
+            self.timers.links += 1;
+            let one = &link_ends[self.timers.links % link_ends.len()..][..1];
+            measure_links(
+                &self.inventory,
+                nodes,
+                simulation.cluster(),
+                one,
+                0.1,
+                LinkReadings::add,
+            )?;
+            self.timers.next_link =
+                Instant::now() + MINIMUM_LINK_PAUSE.max(start.elapsed() * LINK_PAUSE_FACTOR);
             self.event_log.probing += start.elapsed().as_secs_f64();
         }
         Ok(())
@@ -173,7 +187,7 @@ impl Core {
     fn execute(&mut self, simulation: &mut Simulation, mut decision: Decision) -> Result<()> {
         let step = simulation.step();
         if self.manager().needs_start(&decision.plan) {
-            // The checkpoint in hand is left to finish first.
+            // A checkpoint that is being written must finish first.
             if simulation.is_checkpointing() {
                 return Ok(());
             }
@@ -197,10 +211,10 @@ impl Core {
     fn restart(&mut self, simulation: &mut Simulation) -> Result<()> {
         let step = simulation.step();
         simulation.relocate(|| {
-            let mut cluster = self.fleet.start()?;
-            self.pass_on_warnings(step);
-            self.enlist();
-            self.survey_links(&mut cluster, step)?;
+            let mut cluster = self.inventory.start()?;
+            self.log_warnings(step);
+            self.sync_nodes();
+            self.measure_all_links(&mut cluster, step)?;
             let plan = self.best_plan(step).unwrap_or_else(|_| self.fixed_plan());
             let placement = self.placement(&plan);
             self.manager().plan = plan;
@@ -208,7 +222,7 @@ impl Core {
         })?;
         // The profile is in units of the speeds, so those that were known keep their level.
         let before: Vec<_> = self.manager().monitor.nodes.iter().map(|node| node.speed).collect();
-        let seconds = PROBING[1] * self.seconds_left(step);
+        let seconds = NODE_BUDGET * self.seconds_left(step);
         self.time_nodes(simulation, seconds)?;
         let nodes = &mut self.manager().monitor.nodes;
         let present =
@@ -220,10 +234,10 @@ impl Core {
 
     fn shuffle(&mut self, simulation: &mut Simulation) -> Result<()> {
         let mut shares = self.fixed_shares();
-        let random = &mut self.rounds.random;
+        let random = &mut self.timers.random;
         random.shuffle(&mut shares);
-        for (index, each) in shares.iter_mut().enumerate() {
-            each.1 =
+        for (index, (_, share)) in shares.iter_mut().enumerate() {
+            *share =
                 if index > 0 && random.u8(..4) == 0 { 0.0 } else { 0.01 + random.f64().powi(2) };
         }
         let manager = self.manager();

@@ -1,4 +1,4 @@
-//! Drives a real run by the manager's decisions: launches it, probes it, moves it and heals it.
+//! Drives a real run by the manager's decisions: launches it, probes it, moves it and recovers it.
 
 mod calibrate;
 mod check;
@@ -8,42 +8,48 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use camelot_runtime::{
-    Cluster, Demand, Error, Link, Options, Placement, Result, Simulation, remove_abandoned_folders,
+    Cluster, Demand, Link, Options, Placement, Result, Simulation, remove_abandoned_folders,
 };
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
-use self::check::Rounds;
-use self::recover::Healing;
+use self::check::CheckTimers;
+use self::recover::LossHistory;
 use crate::config::rules::{Rules, checkpoint_interval};
+use crate::error::{loss_in, refused};
 use crate::policy::cost::{Plan, Workload};
 use crate::policy::event_log::{Event, EventLog, Kind};
-use crate::policy::manager::{Manager, Outlook};
+use crate::policy::manager::{Manager, Remaining};
 use crate::policy::monitor::{LinkReadings, Monitor, Standing};
 use crate::policy::planner::Planner;
-use crate::supervise::inventory::Fleet;
+use crate::supervise::inventory::Inventory;
+use crate::supervise::links::{link_ends, measure_links};
+use crate::supervise::nodes::sync_nodes;
 use crate::supervise::request::{Balance, Nodes, Request};
-use crate::supervise::survey::{enlist, measure_links, outposts};
 use crate::sync::lock;
 
-/// The parts of a run's time that may go into probing its links, its nodes, and its real slabs.
-const PROBING: [f64; 3] = [0.005, 0.005, 0.013];
+/// The parts of a run's time that may go into measuring its links, timing its nodes, and trying
+/// sweeps on its real slabs.
+const LINK_BUDGET: f64 = 0.005;
+const NODE_BUDGET: f64 = 0.005;
+const TRIAL_BUDGET: f64 = 0.013;
 
 /// Call [`Self::settle`] once the simulation has started, and [`Self::attend`] between steps.
-pub struct Scheduler(Arc<Mutex<Core>>);
+pub struct Scheduler(Arc<Mutex<Supervisor>>);
 
-/// The simulation's healer shares it, so it is never held across a call that may heal.
-struct Core {
+/// The scheduler's state. The simulation's recovery policy locks it too, so the lock is never held
+/// across a call that may recover.
+struct Supervisor {
     request: Request,
-    fleet: Fleet,
-    /// Nodes within this process get one only when they have started.
+    inventory: Inventory,
+    /// A run on threads of this process has no manager until it is calibrated.
     manager: Option<Manager>,
     event_log: EventLog,
     began: Instant,
     /// The step at which this run took over.
     first_step: i32,
-    rounds: Rounds,
-    healing: Healing,
+    timers: CheckTimers,
+    losses: LossHistory,
 }
 
 impl Scheduler {
@@ -57,52 +63,54 @@ impl Scheduler {
             request.balance = Balance::Off;
         }
         remove_abandoned_folders();
-        let mut core = Core {
+        let mut supervisor = Supervisor {
             began: Instant::now(),
-            fleet: Fleet::new(&mut request)?,
+            inventory: Inventory::new(&mut request)?,
             request,
             manager: None,
             event_log: EventLog::default(),
             first_step: step,
-            rounds: Rounds::new(world.seed),
-            healing: Healing::default(),
+            timers: CheckTimers::new(world.seed),
+            losses: LossHistory::default(),
         };
-        let is_supervised = core.fleet.is_supervised();
-        // There is no simulation yet to heal, and nothing to lose by starting over.
+        let is_supervised = supervisor.inventory.is_supervised();
+        // There is no simulation yet to recover, and nothing to mark_lost by starting over.
         let mut simulation = loop {
-            match core.begin(&model, &world, &options) {
-                Err(Error::Lost(loss))
-                    if is_supervised && core.fleet.running().next().is_some() =>
-                {
-                    core.count_loss(&loss, step)?
-                }
-                begun => break begun?,
+            let error = match supervisor.begin(&model, &world, &options) {
+                Ok(simulation) => break simulation,
+                Err(error) => error,
+            };
+            let can_restart = is_supervised && supervisor.inventory.running().next().is_some();
+            match loss_in(&error) {
+                Some(loss) if can_restart => supervisor.count_loss(loss, step)?,
+                _ => return Err(error),
             }
         };
-        let core = Arc::new(Mutex::new(core));
+        let supervisor = Arc::new(Mutex::new(supervisor));
         if is_supervised {
-            simulation.heal_with(Box::new(recover::Handle(core.clone())));
+            simulation.heal_with(Box::new(recover::Recovery(supervisor.clone())));
         }
-        Ok((Scheduler(core), simulation))
+        Ok((Scheduler(supervisor), simulation))
     }
 
     /// Takes on a run that is at `step` on the same nodes, after [`Simulation::reset`].
     pub fn begin_again(&self, step: i32, steps: Option<i32>) {
-        let mut core = lock(&self.0);
-        (core.first_step, core.request.steps, core.began) = (step, steps, Instant::now());
-        (core.event_log, core.healing) = Default::default();
+        let mut supervisor = lock(&self.0);
+        (supervisor.first_step, supervisor.request.steps, supervisor.began) =
+            (step, steps, Instant::now());
+        (supervisor.event_log, supervisor.losses) = Default::default();
     }
 
-    /// The steps to take, if that is known.
+    /// Sets the step at which the run ends, if that is known.
     pub fn set_steps(&self, steps: Option<i32>) {
         lock(&self.0).request.steps = steps;
     }
 
     /// Probes the real kernels, shares the rows out, and predicts the time. On one node no
-    /// decision hangs on that, so it is done only if the prediction `is_wanted`.
+    /// decision depends on that, so it is done only if the prediction `is_wanted`.
     pub fn settle(&self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {
         loop {
-            let outcome = lock(&self.0).settle(simulation, is_wanted);
+            let outcome = lock(&self.0).calibrate(simulation, is_wanted);
             match outcome {
                 Err(error) => simulation.heal(error)?,
                 done => return done,
@@ -112,7 +120,7 @@ impl Scheduler {
 
     /// Makes a check if one is due, and acts on it.
     pub fn attend(&self, simulation: &mut Simulation) -> Result<()> {
-        let outcome = lock(&self.0).attend(simulation);
+        let outcome = lock(&self.0).check(simulation);
         outcome.or_else(|error| simulation.heal(error))
     }
 
@@ -124,13 +132,17 @@ impl Scheduler {
 
     /// Whether it is a run on a grid or over MPI, which keeps checkpoints unasked.
     pub fn is_spread(&self, simulation: &mut Simulation) -> bool {
-        lock(&self.0).fleet.has_grid_file() || !simulation.cluster().is_in_process()
+        lock(&self.0).inventory.has_grid_file() || !simulation.cluster().is_in_process()
     }
 
     /// The seconds to leave between checkpoints that cost so many.
     pub fn checkpoint_interval(&self, cost: f64) -> f64 {
-        let core = lock(&self.0);
-        checkpoint_interval(cost, core.fleet.failure_rate(), core.healing.has_failed())
+        let supervisor = lock(&self.0);
+        checkpoint_interval(
+            cost,
+            supervisor.inventory.failure_rate(),
+            supervisor.losses.has_failed(),
+        )
     }
 
     pub fn log(&self, step: i32, kind: Kind, reason: String, file: Option<String>) {
@@ -146,32 +158,32 @@ impl Scheduler {
     }
 
     pub fn set_rules(&self, rules: Rules) {
-        let mut core = lock(&self.0);
-        core.request.rules = rules;
-        core.manager.iter_mut().for_each(|manager| manager.rules = rules);
+        let mut supervisor = lock(&self.0);
+        supervisor.request.rules = rules;
+        supervisor.manager.iter_mut().for_each(|manager| manager.rules = rules);
     }
 
     /// Takes a node's rows away at the next check, or lets it have some again.
     pub fn drain(&self, name: &str, is_drained: bool) {
-        lock(&self.0).fleet.withdraw(name, is_drained);
+        lock(&self.0).inventory.withdraw(name, is_drained);
     }
 
     /// Looks at the manager, if there is one, and at what is left of a run that is at `step`.
-    pub fn inspect<T>(&self, step: i32, look: impl FnOnce(&Manager, Outlook) -> T) -> Option<T> {
-        let core = lock(&self.0);
-        core.manager.as_ref().map(|manager| look(manager, core.outlook(step)))
+    pub fn inspect<T>(&self, step: i32, look: impl FnOnce(&Manager, Remaining) -> T) -> Option<T> {
+        let supervisor = lock(&self.0);
+        supervisor.manager.as_ref().map(|manager| look(manager, supervisor.remaining(step)))
     }
 }
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        let core = lock(&self.0);
-        let nodes = core.manager.as_ref().map(|manager| &manager.monitor.nodes);
-        core.fleet.remember(|node| Some(nodes?.get(node)?.readings.clone()));
+        let supervisor = lock(&self.0);
+        let nodes = supervisor.manager.as_ref().map(|manager| &manager.monitor.nodes);
+        supervisor.inventory.save_records(|node| Some(nodes?.get(node)?.readings.clone()));
     }
 }
 
-impl Core {
+impl Supervisor {
     fn begin(
         &mut self,
         model: &Arc<Model>,
@@ -179,37 +191,39 @@ impl Core {
         options: &Options,
     ) -> Result<Simulation> {
         let mut cluster = self.start()?;
-        let placement = match self.fleet.has_grid_file() || !cluster.is_in_process() {
+        let placement = match self.inventory.has_grid_file() || !cluster.is_in_process() {
             true => self.plan_roughly(&mut cluster, Demand::guess(model, world, options)?)?,
             false => Placement::in_order(
-                &self.fixed_shares().iter().map(|each| each.1).collect::<Vec<_>>(),
+                &self.fixed_shares().iter().map(|&(_, share)| share).collect::<Vec<_>>(),
             ),
         };
         Simulation::on(cluster, &placement, model.clone(), world.clone(), options.clone())
     }
 
     fn start(&mut self) -> Result<Cluster> {
-        self.fleet.examine_all()?;
-        let refusal = |fleet: &Fleet| {
-            let excuses = Some(fleet.excuses())
-                .filter(|it| !it.is_empty() && self.request.balance == Balance::Off);
-            excuses.map_or(Ok(()), |it| {
-                Err(Error::Refused(format!("`--balance off` needs every node:{it}")))
-            })
-        };
-        refusal(&self.fleet)?;
-        let cluster = self.fleet.start()?;
-        refusal(&self.fleet)?;
-        self.pass_on_warnings(self.first_step);
+        self.inventory.stage_all()?;
+        self.check_no_node_is_missing()?;
+        let cluster = self.inventory.start()?;
+        self.check_no_node_is_missing()?;
+        self.log_warnings(self.first_step);
         Ok(cluster)
+    }
+
+    /// Refuses to go on without a node under `--balance off`.
+    fn check_no_node_is_missing(&self) -> Result<()> {
+        let unavailable = self.inventory.unavailable_nodes();
+        if self.request.balance == Balance::Off && !unavailable.is_empty() {
+            return Err(refused(format!("`--balance off` needs every node:{unavailable}")));
+        }
+        Ok(())
     }
 
     /// Where to load the cells, going by the links and the compiler's guess at a step.
     fn plan_roughly(&mut self, cluster: &mut Cluster, demand: Demand) -> Result<Placement> {
-        self.manage(demand);
-        self.survey_links(cluster, self.first_step)?;
+        self.reset_manager(demand);
+        self.measure_all_links(cluster, self.first_step)?;
         // Only a grid's nodes are so unlike that a guess is better than equal shares.
-        let plan = match self.request.balance == Balance::Auto && self.fleet.has_grid_file() {
+        let plan = match self.request.balance == Balance::Auto && self.inventory.has_grid_file() {
             true => self.best_plan(self.first_step)?,
             false => self.fixed_plan(),
         };
@@ -222,10 +236,10 @@ impl Core {
     }
 
     /// Starts the monitor afresh on this demand, with what is known of the nodes' links and CPUs.
-    fn manage(&mut self, demand: Demand) {
+    fn reset_manager(&mut self, demand: Demand) {
         let steps = self.request.steps.map_or(f64::INFINITY, |end| (end - self.first_step).into());
         let (work, mut nodes) = (Workload { steps, ..Workload::dense(demand) }, Vec::new());
-        enlist(&self.fleet, &mut nodes, work.guessed_seconds());
+        sync_nodes(&self.inventory, &mut nodes, work.guessed_seconds());
         let earlier = self.manager.take().map_or(vec![], |manager| manager.monitor.nodes);
         nodes.iter_mut().zip(earlier).for_each(|(node, earlier)| node.readings = earlier.readings);
         let monitor = Monitor::new(nodes, work);
@@ -238,41 +252,42 @@ impl Core {
         self.manager.as_mut().expect("only a managed run gets here")
     }
 
-    fn enlist(&mut self) {
+    fn sync_nodes(&mut self) {
         let Some(Manager { monitor, .. }) = &mut self.manager else { return };
-        enlist(&self.fleet, &mut monitor.nodes, monitor.work.guessed_seconds());
+        sync_nodes(&self.inventory, &mut monitor.nodes, monitor.work.guessed_seconds());
     }
 
-    /// What was found of a link in another run says less than one probe now.
-    fn survey_links(&mut self, cluster: &mut Cluster, step: i32) -> Result<()> {
-        let (start, seconds) = (Instant::now(), PROBING[0] * self.seconds_left(step));
+    /// Measures every link, and discards older readings, which say less than one probe now.
+    fn measure_all_links(&mut self, cluster: &mut Cluster, step: i32) -> Result<()> {
+        let (start, seconds) = (Instant::now(), LINK_BUDGET * self.seconds_left(step));
         let nodes = &mut self.manager.as_mut().expect("it is managed").monitor.nodes;
-        let outposts = outposts(&self.fleet, nodes);
+        let link_ends = link_ends(&self.inventory, nodes);
         let replace = |readings: &mut LinkReadings, link| *readings = LinkReadings::of(link);
-        measure_links(&self.fleet, nodes, (cluster, &outposts), seconds.min(2.0), replace)?;
+        measure_links(&self.inventory, nodes, cluster, &link_ends, seconds.min(2.0), replace)?;
         self.event_log.probing += start.elapsed().as_secs_f64();
         Ok(())
     }
 
-    fn outlook(&self, step: i32) -> Outlook {
+    fn remaining(&self, step: i32) -> Remaining {
         let step_seconds = self.manager.as_ref().map_or(1.0, |manager| manager.plan.step_seconds);
         // A run that ends when the model says so is taken to be half over, or just begun.
         let unknown = f64::from(step - self.first_step).max(2.0 / step_seconds);
-        let deadline = self.request.rules.deadline().filter(|_| self.request.steps.is_some());
-        Outlook {
+        let deadline =
+            if self.request.steps.is_some() { self.request.rules.deadline() } else { None };
+        Remaining {
             steps: self.request.steps.map_or(unknown, |end| f64::from((end - step).max(0))),
             seconds: deadline.map(|deadline| deadline - self.began.elapsed().as_secs_f64()),
         }
     }
 
     fn seconds_left(&mut self, step: i32) -> f64 {
-        self.outlook(step).steps * self.manager().plan.step_seconds
+        self.remaining(step).steps * self.manager().plan.step_seconds
     }
 
     fn best_plan(&mut self, step: i32) -> Result<Plan> {
-        let outlook = self.outlook(step);
+        let remaining = self.remaining(step);
         let manager = self.manager();
-        manager.best(outlook, false).ok_or_else(|| {
+        manager.best(remaining, false).ok_or_else(|| {
             let Monitor { nodes, work, .. } = &manager.monitor;
             let needed =
                 camelot_runtime::show_bytes(work.demand.memory_bytes * work.demand.rows as f64);
@@ -289,51 +304,49 @@ impl Core {
                     manager.objection(index).unwrap_or_else(has)
                 )
             });
-            Error::Refused(format!(
+            refused(format!(
                 "the nodes cannot take a grid that needs {needed} of memory:{}",
                 lines.collect::<String>()
             ))
         })
     }
 
-    /// For each running node.
+    /// Each present node with its share of the rows, where no plan chooses the shares.
     fn fixed_shares(&self) -> Vec<(usize, f64)> {
         let share = |node: usize| {
             if let Nodes::Shares(shares) = &self.request.nodes { shares[node] } else { 1.0 }
         };
-        let present = (0..self.fleet.entries.len())
-            .filter(|&node| self.fleet.standing(node) == Standing::Present);
+        let present = (0..self.inventory.entries.len())
+            .filter(|&node| self.inventory.standing(node) == Standing::Present);
         present.map(|node| (node, share(node))).collect()
     }
 
     fn fixed_plan(&mut self) -> Plan {
         let mut shares = self.fixed_shares();
         // The nodes that had the rows may all have been lost.
-        if shares.iter().all(|each| each.1 == 0.0) {
-            shares.iter_mut().for_each(|each| each.1 = 1.0);
+        if shares.iter().all(|&(_, share)| share == 0.0) {
+            shares.iter_mut().for_each(|(_, share)| *share = 1.0);
         }
         let monitor = &self.manager().monitor;
         let planner = Planner { work: &monitor.work, nodes: &monitor.resources() };
-        let order = planner.in_order(&shares.iter().map(|each| each.0).collect::<Vec<_>>());
-        shares.sort_by_cached_key(|each| order.iter().position(|&node| node == each.0));
+        let order = planner.in_order(&shares.iter().map(|&(node, _)| node).collect::<Vec<_>>());
+        shares.sort_by_cached_key(|(node, _)| order.iter().position(|other| other == node));
         planner.impose(&shares)
     }
 
     fn placement(&self, plan: &Plan) -> Placement {
         let monitor = &self.manager.as_ref().expect("it is managed").monitor;
         let nodes = || plan.slabs.iter().map(|slab| &monitor.nodes[slab.node]);
+        let crosses_machines = plan.slabs.len() > 1 && nodes().any(|node| node.machine != 0);
         let units = |rows: usize| rows.div_ceil(monitor.work.demand.unit) as f64;
         Placement {
             shares: plan
                 .slabs
                 .iter()
-                .map(|slab| (self.fleet.rank_of(slab.node), units(slab.rows.len())))
+                .map(|slab| (self.inventory.rank_of(slab.node), units(slab.rows.len())))
                 .collect(),
             // On this machine alone, the engine knows better what suits the caches.
-            depth: nodes()
-                .any(|node| node.machine != 0)
-                .then_some(plan.depth)
-                .filter(|_| plan.slabs.len() > 1),
+            depth: if crosses_machines { Some(plan.depth) } else { None },
             link: nodes().map(|node| node.readings.far.forecast()).fold(Link::SHARED, Link::worst),
         }
     }
@@ -342,7 +355,7 @@ impl Core {
     fn apply(&mut self, simulation: &mut Simulation, plan: Plan) -> Result<()> {
         let placement = self.placement(&plan);
         let slabs =
-            plan.slabs.iter().map(|slab| (self.fleet.rank_of(slab.node), slab.rows.clone()));
+            plan.slabs.iter().map(|slab| (self.inventory.rank_of(slab.node), slab.rows.clone()));
         if !slabs.eq(simulation.slabs()) || placement.depth != simulation.placement().depth {
             simulation.place(&placement)?;
         }
@@ -350,8 +363,8 @@ impl Core {
         Ok(())
     }
 
-    fn pass_on_warnings(&mut self, step: i32) {
-        for warning in std::mem::take(&mut self.fleet.warnings) {
+    fn log_warnings(&mut self, step: i32) {
+        for warning in std::mem::take(&mut self.inventory.warnings) {
             self.log(step, Kind::Warning, warning);
         }
     }

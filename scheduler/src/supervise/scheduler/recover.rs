@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use camelot_runtime::{Cluster, Error, Loss, Placement, RecoveryPolicy, Result};
+use camelot_runtime::{Cluster, Loss, Placement, RecoveryPolicy, Result};
 
-use super::Core;
+use super::Supervisor;
+use crate::error::nodes_failed;
 use crate::policy::event_log::Kind;
 use crate::supervise::request::Balance;
 use crate::sync::lock;
@@ -12,28 +13,30 @@ use crate::sync::lock;
 /// So many more losses than there are nodes, with no step between them, end the run.
 const SPARE_TRIES: usize = 2;
 
-pub struct Handle(pub(super) Arc<Mutex<Core>>);
+/// The recovery policy that the scheduler gives its simulation.
+pub struct Recovery(pub(super) Arc<Mutex<Supervisor>>);
 
 #[derive(Default)]
-pub struct Healing {
-    /// The step of the last loss, and how many there have been at that step.
-    last: Option<(i32, usize)>,
+pub struct LossHistory {
+    last_step: Option<i32>,
+    /// The number of losses at `last_step`.
+    count: usize,
 }
 
-impl Healing {
+impl LossHistory {
     pub fn has_failed(&self) -> bool {
-        self.last.is_some()
+        self.last_step.is_some()
     }
 }
 
-impl RecoveryPolicy for Handle {
+impl RecoveryPolicy for Recovery {
     fn replace(&mut self, loss: &Loss, step: i32) -> Result<(Cluster, Placement)> {
         lock(&self.0).replace(loss, step)
     }
 
     fn resumes(&mut self, step: i32, repeated: usize) {
-        let mut core = lock(&self.0);
-        let manager = core.manager();
+        let mut supervisor = lock(&self.0);
+        let manager = supervisor.manager();
         let names = manager
             .plan
             .slabs
@@ -45,18 +48,22 @@ impl RecoveryPolicy for Handle {
             names.collect::<Vec<_>>().join(", ")
         };
         let from = step - repeated as i32;
-        core.log(step, Kind::Recovery, format!("the run goes on from step {from} on {nodes}"));
+        supervisor.log(
+            step,
+            Kind::Recovery,
+            format!("the run goes on from step {from} on {nodes}"),
+        );
     }
 }
 
-impl Core {
+impl Supervisor {
     /// Logs a loss, and fails if there have been too many at this step.
     pub(super) fn count_loss(&mut self, loss: &Loss, step: i32) -> Result<()> {
         self.log(step, Kind::Failure, loss.cause.clone());
-        let count = self.healing.last.filter(|last| last.0 == step).map_or(1, |last| last.1 + 1);
-        self.healing.last = Some((step, count));
-        if count > self.fleet.entries.len().min(8) + SPARE_TRIES {
-            return Err(Error::Node(format!(
+        let count = if self.losses.last_step == Some(step) { self.losses.count + 1 } else { 1 };
+        self.losses = LossHistory { last_step: Some(step), count };
+        if count > self.inventory.entries.len().min(8) + SPARE_TRIES {
+            return Err(nodes_failed(format!(
                 "the nodes failed {count} times at step {step}; the last time, {}",
                 loss.cause
             )));
@@ -66,18 +73,20 @@ impl Core {
 
     fn replace(&mut self, loss: &Loss, step: i32) -> Result<(Cluster, Placement)> {
         self.count_loss(loss, step)?;
-        self.fleet.lose(loss)?;
-        self.enlist();
+        self.inventory.mark_lost(loss)?;
+        self.sync_nodes();
         // If the others are not enough, the lost ones get another chance at once.
-        let outlook = self.outlook(step);
-        if self.manager().best(outlook, true).is_none() {
-            self.fleet.examine_all()?;
+        let remaining = self.remaining(step);
+        if self.manager().best(remaining, true).is_none() {
+            self.inventory.stage_all()?;
         }
-        let cluster = self.fleet.start()?;
-        self.pass_on_warnings(step);
-        self.enlist();
-        let best = (self.request.balance == Balance::Auto).then(|| self.best_plan(step).ok());
-        let plan = best.flatten().unwrap_or_else(|| self.fixed_plan());
+        let cluster = self.inventory.start()?;
+        self.log_warnings(step);
+        self.sync_nodes();
+        let plan = match self.request.balance {
+            Balance::Auto => self.best_plan(step).unwrap_or_else(|_| self.fixed_plan()),
+            _ => self.fixed_plan(),
+        };
         let placement = self.placement(&plan);
         self.manager().plan = plan;
         Ok((cluster, placement))
