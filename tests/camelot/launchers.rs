@@ -181,3 +181,28 @@ fn stored_timings_keep_their_form() {
     assert_eq!(here["failures"], 3);
     assert_eq!(here["readings"]["cpu"].as_array().unwrap()[..2], [0.25, 0.5]);
 }
+
+/// A tokio runtime has an epoll descriptor, and leaves a pair of sockets open even after it ends.
+#[test]
+fn a_run_on_threads_starts_no_tokio_runtime() {
+    let open_files = |process: u32| -> Vec<String> {
+        let entries = std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().flatten();
+        let targets = entries.filter_map(|entry| std::fs::read_link(entry.path()).ok());
+        targets.map(|target| target.display().to_string()).collect()
+    };
+    let inherited = open_files(std::process::id());
+    for (nodes, has_runtime) in [("--grid grid.toml", false), ("--nodes 2 --transport mpi", true)] {
+        let scratch = with_endless_model("no tokio");
+        scratch.write("grid.toml", "[[node]]\nname='a'\n[[node]]\nname='b'");
+        let mut running =
+            scratch.start(&format!("run endless.cpt --size 200x150 --steps 1000000000 {nodes}"));
+        running.until(|| !scratch.read("stdout").is_empty());
+        let files = open_files(running.id());
+        signal(running.id(), "TERM");
+        running.finish().exited_with(130);
+        let is_tokios = |file: &String| {
+            file.contains("eventpoll") || file.starts_with("socket:") && !inherited.contains(file)
+        };
+        assert_eq!(files.iter().any(is_tokios), has_runtime, "{nodes}: {files:#?}");
+    }
+}

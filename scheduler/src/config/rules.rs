@@ -45,15 +45,15 @@ impl Rules {
     }
 }
 
-/// The failures to expect in a second of so many nodes, which have had so many between them while
-/// they were all watched for so many seconds.
+/// The failures to expect in a second from `nodes` nodes, which have had `failures` between them
+/// while they were all watched for `seconds`.
 pub fn failure_rate(failures: u32, seconds: f64, nodes: usize) -> f64 {
     f64::from(failures + 1) / (seconds + LIFETIME / nodes.max(1) as f64)
 }
 
-/// The seconds between checkpoints that cost so many, where the run fails so often a second.
+/// The seconds between checkpoints that each take `cost` seconds, at `failure_rate` a second.
 ///
-/// Young's interval makes the least of their cost and the work that is lost together. It is
+/// Young's interval minimises the sum of their cost and the work that is lost. It is
 /// stretched to keep their cost near 1%, unless this run has really lost a node.
 pub fn checkpoint_interval(cost: f64, failure_rate: f64, has_failed: bool) -> f64 {
     (2.0 * cost / failure_rate).sqrt().max(if has_failed { 0.0 } else { 100.0 * cost }).max(1.0)

@@ -69,7 +69,7 @@ impl Resource {
     }
 }
 
-/// What of a slab's cost does not depend on the depth. Times are for one step.
+/// The parts of a slab's cost that do not depend on the depth. Times are for one step.
 struct SlabCost {
     computing: f64,
     /// The time to compute the rows that a step reaches beyond the slab, and to send as many.

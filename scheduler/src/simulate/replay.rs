@@ -331,8 +331,10 @@ impl Replay<'_> {
 
     fn record_check(&mut self, forecasts: &[f64]) {
         let Manager { monitor, plan, measured, .. } = &self.manager;
-        let charted = forecasts.iter().enumerate().filter(|_| monitor.nodes.len() <= CHARTED);
+        let charted = if monitor.nodes.len() <= CHARTED { forecasts } else { &[] };
         let nodes = charted
+            .iter()
+            .enumerate()
             .map(|(node, &forecast)| NodeCheck::new(monitor, plan, node, forecast))
             .collect();
         self.event_log.add_check(Check {

@@ -1,6 +1,6 @@
 //! The file that describes a simulated grid, the work for it, and what happens to it.
 //!
-//! The structs here are the file's stored form. Their field names are its keys, and must not change.
+//! These structs are the file's stored form. Their field names are its keys, and must not change.
 
 use std::path::Path;
 

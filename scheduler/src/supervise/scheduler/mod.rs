@@ -74,7 +74,7 @@ impl Scheduler {
             losses: LossHistory::default(),
         };
         let is_supervised = supervisor.inventory.is_supervised();
-        // There is no simulation yet to recover, and nothing to mark_lost by starting over.
+        // There is no simulation yet to recover, and nothing to lose by starting over.
         let mut simulation = loop {
             let error = match supervisor.begin(&model, &world, &options) {
                 Ok(simulation) => break simulation,
@@ -135,7 +135,7 @@ impl Scheduler {
         lock(&self.0).inventory.has_grid_file() || !simulation.cluster().is_in_process()
     }
 
-    /// The seconds to leave between checkpoints that cost so many.
+    /// The seconds to leave between checkpoints that each take `cost` seconds.
     pub fn checkpoint_interval(&self, cost: f64) -> f64 {
         let supervisor = lock(&self.0);
         checkpoint_interval(
@@ -218,7 +218,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Where to load the cells, going by the links and the compiler's guess at a step.
+    /// Chooses where to load the cells, going by the links and the compiler's guess at a step.
     fn plan_roughly(&mut self, cluster: &mut Cluster, demand: Demand) -> Result<Placement> {
         self.reset_manager(demand);
         self.measure_all_links(cluster, self.first_step)?;
