@@ -73,7 +73,7 @@ fn plain_step(cells: &[u8], boundary: Boundary) -> Vec<u8> {
 
 fn model(source: &str) -> Arc<Model> {
     let checked = carpet_lang::check("m.cpt", source, &|_| Err(String::new()));
-    Arc::new(checked.ok().expect("the model is sound").0)
+    Arc::new(checked.expect("the model is sound").0)
 }
 
 /// An executor with its rows of the first cells, which takes one step in a sweep.
@@ -94,7 +94,7 @@ fn start(
                 (Target { vectors, without: vec![] }, camelot_codegen::Range::new(0, 1));
             let program =
                 camelot_codegen::compile(model, &world, &target, Some(&[present])).program;
-            let built = cpu::build(&program.source, features).ok().expect("rustc is there");
+            let built = cpu::build(&program.source, features).expect("rustc is there");
             Code::Cpu(program.into(), Some(built.library))
         }
     };
