@@ -1,6 +1,6 @@
 //! Works out, once a step, the values that are the same for all cells.
 
-use carpet_lang::ir::{Input, Model, Storage, VariableId};
+use carpet_lang::ir::{Input, Model};
 use carpet_lang::{Bits, World};
 use serde::{Deserialize, Serialize};
 
