@@ -1,25 +1,29 @@
-//! The CARPET language: from text to a checked [`ir::Model`], and the [`interpret`]er that
-//! defines what a model means.
+//! The CARPET language: from text to a checked [`ir::Model`] by [`check`], and the
+//! [`interpret`]er that defines what a model means.
 //!
-//! This crate knows nothing of how grids are stored, of threads or of files.
+//! This crate knows nothing of how grids are stored, of threads or of files. Its modules form
+//! layers, and each uses only those above it in this table.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | [`limits`], [`source`], [`diagnostic`] | Size limits, places in the text, and messages |
+//! | [`library`] | `math.h` and the random draws, written in CARPET |
+//! | [`ir`] | The checked model, with its types and operations |
+//! | [`interpret`] | Runs the checked model for one cell |
+//! | `syntax` | From text to a syntax tree |
+//! | `sema` | From the syntax tree to the checked model |
+//! | `driver` | Calls `syntax`, then `sema` |
 
-pub mod action;
-mod arith;
 pub mod diagnostic;
-mod front;
+mod driver;
 pub mod interpret;
 pub mod ir;
 pub mod library;
 pub mod limits;
-mod op;
+mod sema;
 pub mod source;
-mod ty;
-mod world;
+mod syntax;
 
-pub use front::{Includes, Rejected, check};
-pub use op::Op;
-pub use ty::{Bits, Ty};
-pub use world::World;
-
-/// The definition of every operation, as Rust for kernels to include.
-pub const ARITHMETIC_SOURCE: &str = include_str!("arith.rs");
+pub use driver::{Rejected, check};
+pub use ir::{ARITHMETIC_SOURCE, Bits, Op, Ty, World, action};
+pub use syntax::Includes;

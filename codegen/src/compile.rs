@@ -4,10 +4,10 @@ use carpet_lang::World;
 use carpet_lang::ir::Model;
 use carpet_lang::source::Span;
 
-use crate::emit::{Library, Shape, likely_share};
+use crate::cpu::{Library, Shape, likely_share};
 use crate::explain::{Note, explain};
 use crate::graph::{Assumptions, Kind, Node, Position, Range, Rule, lower};
-use crate::passes::{self, holding};
+use crate::passes::{self, narrowest_type};
 use crate::program::{Kernel, Program, Stencil, Stored};
 use crate::target::{Target, Technique, Vectors};
 
@@ -79,7 +79,7 @@ pub fn compile(
         ranges.iter().enumerate().map(|(field, &range)| match (lanes, model.field_type(field)) {
             (Lanes::Bits, _) => Stored::Digits { count: range.digits(), is_signed: range.low < 0 },
             (_, ty) if ty.is_float() || range == Range::of(ty) => Stored::Plain(ty),
-            _ => Stored::Plain(holding(range, 8)),
+            _ => Stored::Plain(narrowest_type(range, 8)),
         });
     let storage: Vec<_> = storage.collect();
 
@@ -170,7 +170,9 @@ fn lane_cost(model: &Model, rules: &[Rule], width: u32) -> usize {
 /// Narrow lanes make long vectors, in which branches are seldom skipped and loops run longer, so
 /// they have to save a good part of the work.
 fn lane_width(model: &Model, rules: &[Rule]) -> u32 {
-    if rules.iter().any(|rule| rule.has(|node| matches!(node.kind, Kind::Poke(_) | Kind::Peek(_))))
+    if rules
+        .iter()
+        .any(|rule| rule.has(|node| matches!(node.kind, Kind::LocalStore(_) | Kind::LocalLoad(_))))
     {
         return 32;
     }
@@ -235,7 +237,7 @@ impl Finisher<'_> {
     fn dense(&self, rule: &Rule, plain: &Rule, floor: u32) -> Option<(Rule, usize)> {
         let cost = plain.cost(floor);
         let is_straight = !rule.has(|node| match node.kind {
-            Kind::Start | Kind::Consult => false,
+            Kind::Start | Kind::Trap => false,
             kind => kind.is_effect() || matches!(kind, Kind::Gather { .. }),
         });
         let can_share =

@@ -7,7 +7,7 @@ use carpet_lang::source::Span;
 use carpet_lang::{Op, Ty};
 
 use crate::compile::NotBits;
-use crate::emit::likely_share;
+use crate::cpu::likely_share;
 use crate::graph::{Kind, Level, Node, Rule};
 use crate::program::{Program, Stored};
 use crate::target::{Target, Technique};
@@ -60,7 +60,8 @@ pub(crate) fn explain(
         node.level == Level::Lanes
             && node.ty == Ty::F64
             && matches!(node.kind, Kind::Op(Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Fma))
-            && !is_float_call(model, node.span)
+            // `powf` and its like use `double` for rare arguments, which the modeller cannot help.
+&& !model.float_library_calls.contains(&node.span)
     };
     if model.substates.iter().all(|substate| substate.ty != Ty::F64)
         && let Some(span) = first(&|_, node| is_double(node))
@@ -69,7 +70,7 @@ pub(crate) fn explain(
         notes.push(Note::new("float lanes", false, text, Some(span)));
     }
 
-    let loop_span = first(&|_, node| node.kind == Kind::Begin);
+    let loop_span = first(&|_, node| node.kind == Kind::LoopBegin);
     notes.push(match loop_span {
         Some(_) => {
             let text =
@@ -79,7 +80,9 @@ pub(crate) fn explain(
         None => Note::new(Technique::Unrolling, true, "no loop is left in the kernels", None),
     });
     let by_lane = first(&|rule, node| match node.kind {
-        Kind::Peek(_) | Kind::Poke(_) => rule.graph[node.operands[2]].level == Level::Lanes,
+        Kind::LocalLoad(_) | Kind::LocalStore(_) => {
+            rule.graph[node.operands[2]].level == Level::Lanes
+        }
         Kind::Gather { .. } => {
             node.operands.iter().any(|&each| rule.graph[each].level == Level::Lanes)
         }
@@ -229,13 +232,4 @@ fn narrow_lanes(model: &Model, program: &Program) -> Option<Note> {
     let narrowed: Vec<_> = narrowed.collect();
     (!narrowed.is_empty())
         .then(|| Note::new(Technique::NarrowLanes, true, narrowed.join(", "), None))
-}
-
-/// Library code has the place of its call. `powf` and its like use `double` for rare arguments,
-/// which is not the modeller's doing.
-fn is_float_call(model: &Model, span: Span) -> bool {
-    let text = model.sources.file(span).text.get(span.start as usize..span.end as usize);
-    let mut words = text.unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric());
-    let name = words.next().unwrap_or_default();
-    name.starts_with(char::is_alphabetic) && name.ends_with('f') && name != "erf"
 }

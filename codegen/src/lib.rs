@@ -4,7 +4,7 @@
 
 pub mod abi;
 mod compile;
-mod emit;
+mod cpu;
 mod explain;
 mod graph;
 mod passes;

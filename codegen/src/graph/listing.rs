@@ -21,7 +21,7 @@ impl fmt::Display for Rule {
             match node.kind {
                 Kind::Op(op) => write!(f, "{}", op.name())?,
                 Kind::Load { plane, offset } => write!(f, "load plane {plane} at {offset:?}")?,
-                Kind::Carried { .. } => write!(f, "carried")?,
+                Kind::Phi { .. } => write!(f, "carried")?,
                 kind => write!(f, "{}", format!("{kind:?}").to_lowercase())?,
             }
             node.operands.iter().try_for_each(|&operand| write!(f, " {}", show(operand)))?;

@@ -66,24 +66,24 @@ pub enum Kind {
     /// The head of the chain of effects.
     Start,
     /// `[previous, mask]`: has the interpreter look at this vector, for it may fault or print.
-    Consult,
+    Trap,
     /// `[previous]`: zeroes one of [`Rule::arrays`].
-    Clear(usize),
+    LocalClear(usize),
     /// `[previous, mask, index]`
-    Peek(usize),
+    LocalLoad(usize),
     /// `[previous, mask, index, value]`
-    Poke(usize),
+    LocalStore(usize),
     /// `[previous, mask]`: starts a loop, and the chain of effects within it.
-    Begin,
+    LoopBegin,
     /// `[begin, first value]`: a variable of a loop.
-    Carried {
+    Phi {
         serial: u32,
         level: Level,
     },
     /// `[last effect, begin, again, (carried, next value)...]`: repeats while any lane is `again`.
-    Repeat,
+    LoopEnd,
     /// `[repeat, value]`: what a node of the loop came to in the last turn.
-    Final,
+    LoopResult,
 }
 
 /// Where the vector is.
@@ -109,7 +109,7 @@ pub struct Node {
     pub level: Level,
     /// Holds in every lane whose value matters. Says nothing of floats.
     pub range: Range,
-    /// The `Begin` of the innermost loop that it must be in.
+    /// The `LoopBegin` of the innermost loop that it must be in.
     pub scope: Option<Id>,
     pub span: Span,
 }
@@ -129,8 +129,7 @@ impl Graph {
     }
 
     pub fn add_within(&mut self, kind: Kind, ty: Ty, operands: &[Id], range: Range) -> Id {
-        let is_pure =
-            !kind.is_effect() && !matches!(kind, Kind::Constant(_) | Kind::Carried { .. });
+        let is_pure = !kind.is_effect() && !matches!(kind, Kind::Constant(_) | Kind::Phi { .. });
         if is_pure && !ty.is_float() && range.low == range.high {
             return self.constant(ty, range.low as Bits);
         }
@@ -148,13 +147,13 @@ impl Graph {
             Kind::Op(_) | Kind::Lookup(_) => {
                 widest.max(Some(Level::Uniform)).unwrap_or(Level::Uniform)
             }
-            Kind::Carried { level, .. } => level,
-            Kind::Final => self[operands[1]].level.max(Level::Scalar),
+            Kind::Phi { level, .. } => level,
+            Kind::LoopResult => self[operands[1]].level.max(Level::Scalar),
             _ => Level::Lanes,
         };
         let scope = match kind {
-            Kind::Repeat => self[operands[1]].scope,
-            Kind::Final => self[operands[0]].scope,
+            Kind::LoopEnd => self[operands[1]].scope,
+            Kind::LoopResult => self[operands[0]].scope,
             _ => operands.iter().filter_map(|&operand| self.scope_of_users(operand)).max(),
         };
         let id = Id(self.nodes.len() as u32);
@@ -165,7 +164,7 @@ impl Graph {
     }
 
     fn scope_of_users(&self, id: Id) -> Option<Id> {
-        if self[id].kind == Kind::Begin { Some(id) } else { self[id].scope }
+        if self[id].kind == Kind::LoopBegin { Some(id) } else { self[id].scope }
     }
 
     pub fn constant(&mut self, ty: Ty, bits: Bits) -> Id {
@@ -221,7 +220,10 @@ impl Graph {
 impl Kind {
     pub fn is_effect(self) -> bool {
         use Kind::*;
-        matches!(self, Start | Consult | Clear(_) | Peek(_) | Poke(_) | Begin | Repeat)
+        matches!(
+            self,
+            Start | Trap | LocalClear(_) | LocalLoad(_) | LocalStore(_) | LoopBegin | LoopEnd
+        )
     }
 }
 
@@ -245,12 +247,12 @@ impl Node {
         match self.kind {
             _ if self.level < Level::Lanes => 0,
             Kind::Op(Op::Libm(_)) => 400,
-            Kind::Repeat => 60,
-            Kind::Gather { .. } | Kind::Peek(_) | Kind::Poke(_) => 30,
-            Kind::Clear(_) => 100,
+            Kind::LoopEnd => 60,
+            Kind::Gather { .. } | Kind::LocalLoad(_) | Kind::LocalStore(_) => 30,
+            Kind::LocalClear(_) => 100,
             Kind::Op(Op::Div | Op::Rem) if !self.ty.is_float() => 60,
             Kind::Op(Op::Div | Op::Sqrt) => 6,
-            Kind::Op(Op::Reinterpret) | Kind::Start | Kind::Begin | Kind::Final => 0,
+            Kind::Op(Op::Reinterpret) | Kind::Start | Kind::LoopBegin | Kind::LoopResult => 0,
             _ => 1,
         }
     }

@@ -85,7 +85,7 @@ impl Graph {
             | Kind::Position(Position::X | Position::Row | Position::Slice(_)) => {
                 Range::new(1, AXIS_LENGTH as i128)
             }
-            Kind::Final => self[operands[1]].range,
+            Kind::LoopResult => self[operands[1]].range,
             Kind::Op(op) => self.range_given(op, ty, operands, &Facts::new(), FACT_DEPTH),
             _ => Range::of(ty),
         }

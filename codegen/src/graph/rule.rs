@@ -35,7 +35,7 @@ impl Rule {
         let graph = &self.graph;
         let mut next = vec![None; graph.len()];
         let mut is_live = vec![false; graph.len()];
-        for id in graph.ids().filter(|&id| graph[id].kind == Kind::Repeat) {
+        for id in graph.ids().filter(|&id| graph[id].kind == Kind::LoopEnd) {
             for pair in graph[id].operands[3..].chunks(2) {
                 next[pair[0].index()] = Some(pair[1]);
             }
@@ -44,7 +44,7 @@ impl Rule {
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut is_live[id.index()], true) {
                 let operands = &graph[id].operands;
-                let needed = if graph[id].kind == Kind::Repeat { 3 } else { operands.len() };
+                let needed = if graph[id].kind == Kind::LoopEnd { 3 } else { operands.len() };
                 pending.extend(operands[..needed].iter().copied().chain(next[id.index()]));
             }
         }
@@ -101,7 +101,7 @@ impl Rule {
             let node = &self.graph[id];
             let mut operands: Vec<_> =
                 node.operands.iter().map(|operand| new[operand.index()]).collect();
-            if node.kind == Kind::Repeat {
+            if node.kind == Kind::LoopEnd {
                 let pairs = operands.split_off(3);
                 operands.extend(pairs.chunks(2).filter(|pair| pair[0].is_some()).flatten());
             }

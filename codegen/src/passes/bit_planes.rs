@@ -19,7 +19,7 @@ pub fn bit_planes(rule: &Rule, ranges: &[Range]) -> Result<Rule, Span> {
     let first_planes = ranges
         .iter()
         .scan(0, |next, range| Some(std::mem::replace(next, *next + range.digits() as usize)));
-    let mut slicer = Slicer {
+    let mut builder = CircuitBuilder {
         old: &rule.graph,
         uses: rule.uses(),
         graph: Graph::default(),
@@ -28,49 +28,49 @@ pub fn bit_planes(rule: &Rule, ranges: &[Range]) -> Result<Rule, Span> {
         copies: HashMap::new(),
         covers: HashMap::new(),
     };
-    let mut effects = slicer.graph.add(Kind::Start, Ty::Bool, &[]);
+    let mut effects = builder.graph.add(Kind::Start, Ty::Bool, &[]);
     for id in rule.live() {
         let node = &rule.graph[id];
-        slicer.graph.span = node.span;
+        builder.graph.span = node.span;
         match node.kind {
             Kind::Start => {}
-            Kind::Consult => {
-                let word = slicer.at_least(node.operands[1]);
-                let mask = slicer.graph.convert(word, Ty::Bool);
-                effects = slicer.graph.add(Kind::Consult, Ty::Bool, &[effects, mask]);
+            Kind::Trap => {
+                let word = builder.at_least(node.operands[1]);
+                let mask = builder.graph.convert(word, Ty::Bool);
+                effects = builder.graph.add(Kind::Trap, Ty::Bool, &[effects, mask]);
             }
-            _ if node.kind.is_effect() || slicer.graph.len() > MOST_GATES => return Err(node.span),
+            _ if node.kind.is_effect() || builder.graph.len() > MOST_GATES => return Err(node.span),
             _ if node.level < Level::Lanes => {
                 let operands: Vec<_> =
-                    node.operands.iter().map(|operand| slicer.copies[operand]).collect();
-                slicer.copies.insert(id, slicer.graph.copy(node, &operands));
+                    node.operands.iter().map(|operand| builder.copies[operand]).collect();
+                builder.copies.insert(id, builder.graph.copy(node, &operands));
             }
             _ => {
-                let value = slicer.slice(id);
-                slicer.values.insert(id, value);
+                let value = builder.encode(id);
+                builder.values.insert(id, value);
             }
         }
     }
     let mut stores = Vec::new();
     for store in &rule.stores {
-        let digits = slicer.digits(store.value)?;
+        let digits = builder.digits(store.value)?;
         stores.extend((0..ranges[store.plane].digits() as usize).map(|position| Store {
-            plane: slicer.first_planes[store.plane] + position,
-            value: digits.digit(&mut slicer.graph, position),
+            plane: builder.first_planes[store.plane] + position,
+            value: digits.digit(&mut builder.graph, position),
             ..*store
         }));
     }
-    let woken = rule.woken.map(|woken| slicer.at_least(woken));
-    let woken = woken.map(|word| slicer.graph.convert(word, Ty::Bool));
-    Ok(Rule { graph: slicer.graph, stores, effects, woken, arrays: vec![] }.pruned())
+    let woken = rule.woken.map(|woken| builder.at_least(woken));
+    let woken = woken.map(|word| builder.graph.convert(word, Ty::Bool));
+    Ok(Rule { graph: builder.graph, stores, effects, woken, arrays: vec![] }.pruned())
 }
 
-struct Slicer<'a> {
+struct CircuitBuilder<'a> {
     old: &'a Graph,
     uses: Vec<u32>,
     graph: Graph,
     first_planes: Vec<usize>,
-    values: HashMap<Id, Result<Sliced, Span>>,
+    values: HashMap<Id, Result<Encoded, Span>>,
     /// The nodes that are the same in all lanes stay numbers.
     copies: HashMap<Id, Id>,
     /// What `at_least` has answered, since masks share their parts.
@@ -78,15 +78,15 @@ struct Slicer<'a> {
 }
 
 #[derive(Clone)]
-enum Sliced {
+enum Encoded {
     Digits(Digits),
     Terms(Terms),
     /// A float that depends on this small integer alone.
     FunctionOf(Id),
 }
 
-impl Slicer<'_> {
-    fn slice(&mut self, id: Id) -> Result<Sliced, Span> {
+impl CircuitBuilder<'_> {
+    fn encode(&mut self, id: Id) -> Result<Encoded, Span> {
         let node = &self.old[id];
         let operands = &node.operands[..];
         let is_on_floats = operands.iter().chain([&id]).any(|&each| self.old[each].ty.is_float());
@@ -100,7 +100,7 @@ impl Slicer<'_> {
                 let terms = self.sum(op, operands)?;
                 // A sum that may wrap is cut to its type at once; one that is shared is added once.
                 if node.range != Range::of(node.ty) && self.uses[id.index()] == 1 {
-                    return Ok(Sliced::Terms(terms));
+                    return Ok(Encoded::Terms(terms));
                 }
                 terms.add_up(node.range, &mut self.graph)
             }
@@ -108,13 +108,13 @@ impl Slicer<'_> {
             Kind::Op(_) | Kind::Lookup(_) => {
                 let source = self.sole_source(id)?;
                 if node.ty.is_float() {
-                    return Ok(Sliced::FunctionOf(source));
+                    return Ok(Encoded::FunctionOf(source));
                 }
                 self.tabulate(id, source)?
             }
             _ => return Err(node.span),
         };
-        Ok(Sliced::Digits(digits))
+        Ok(Encoded::Digits(digits))
     }
 
     fn load(&mut self, plane: usize, [x, row, slice]: [i32; 3]) -> Id {
@@ -133,8 +133,8 @@ impl Slicer<'_> {
     fn digits(&mut self, id: Id) -> Result<Digits, Span> {
         let node = &self.old[id];
         match self.values.get(&id).cloned().transpose()? {
-            Some(Sliced::Digits(digits)) => Ok(digits),
-            Some(Sliced::Terms(terms)) => Ok(terms.add_up(node.range, &mut self.graph)),
+            Some(Encoded::Digits(digits)) => Ok(digits),
+            Some(Encoded::Terms(terms)) => Ok(terms.add_up(node.range, &mut self.graph)),
             None if !node.ty.is_float() => Ok(self.spread(self.copies[&id], node.range)),
             _ => Err(node.span),
         }
@@ -152,7 +152,7 @@ impl Slicer<'_> {
 
     fn sum(&mut self, op: Op, operands: &[Id]) -> Result<Terms, Span> {
         let mut terms = |id: Id| match self.values.get(&id) {
-            Some(Ok(Sliced::Terms(terms))) if op != Op::Mul => Ok(terms.clone()),
+            Some(Ok(Encoded::Terms(terms))) if op != Op::Mul => Ok(terms.clone()),
             _ => self.digits(id).map(|digits| digits.terms()),
         };
         let (a, b) = (terms(operands[0])?, terms(operands[operands.len() - 1])?);
@@ -209,7 +209,7 @@ impl Slicer<'_> {
         let (node, mut sole) = (&self.old[id], None);
         for operand in node.operands.iter().filter(|operand| self.values.contains_key(operand)) {
             let source = match self.values[operand].as_ref().map_err(|span| *span)? {
-                Sliced::FunctionOf(source) => *source,
+                Encoded::FunctionOf(source) => *source,
                 _ => *operand,
             };
             let range = self.old[source].range;
@@ -258,7 +258,7 @@ impl Slicer<'_> {
         value
     }
 
-    /// A word that is set at least where the mask is. That is enough for consulting and waking.
+    /// A word that is set at least where the mask is. That is enough for traps and for waking.
     fn at_least(&mut self, mask: Id) -> Id {
         if let Ok(digits) = self.digits(mask) {
             return digits.words[0];

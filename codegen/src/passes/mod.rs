@@ -14,7 +14,7 @@ pub use bit_planes::bit_planes;
 pub use field_ranges::field_ranges;
 pub use fuse_logic::fuse_logic;
 pub use legalise::legalise;
-pub use narrow::{holding, narrow};
+pub use narrow::{narrow, narrowest_type};
 pub use share_rows::{group_sums, share_rows};
 pub use thresholds::thresholds;
 pub use track::{Watch, track};

@@ -27,8 +27,11 @@ pub fn narrow(rule: &Rule, floor: u32, model: &Model) -> Rule {
         let arriving =
             arriving.map(|each| each.ty.width()).max().filter(|_| matches!(node.kind, Kind::Op(_)));
         let floor = floor.max(arriving.unwrap_or(0).min(wanted[id.index()]).min(node.ty.width()));
-        let own =
-            if is_wide && node.ty.is_integer() { holding(node.range, floor) } else { node.ty };
+        let own = if is_wide && node.ty.is_integer() {
+            narrowest_type(node.range, floor)
+        } else {
+            node.ty
+        };
         let mut on = |op: Op, ty: Ty| {
             let operands =
                 converted(graph, operands, |ty_now| if ty_now == Ty::Bool { ty_now } else { ty });
@@ -44,12 +47,12 @@ pub fn narrow(rule: &Rule, floor: u32, model: &Model) -> Rule {
                     on(op, own)
                 }
                 // Processors neither multiply nor shift bytes.
-                Op::Mul => on(op, holding(node.range, floor.max(16))),
+                Op::Mul => on(op, narrowest_type(node.range, floor.max(16))),
                 _ if op.is_comparison() || matches!(op, Op::Min | Op::Max) => {
-                    on(op, holding(all, floor))
+                    on(op, narrowest_type(all, floor))
                 }
                 _ if is_shift_by_constant(op) && old[node.operands[1]].range.high < 16 => {
-                    on(op, holding(all.join(node.range), floor.max(16)))
+                    on(op, narrowest_type(all.join(node.range), floor.max(16)))
                 }
                 _ => as_before(graph, node, old, operands),
             },
@@ -63,18 +66,20 @@ pub fn narrow(rule: &Rule, floor: u32, model: &Model) -> Rule {
                 let index = graph.convert(operands[0], Ty::I8);
                 graph.add_within(node.kind, own, &[index], node.range)
             }
-            Kind::Carried { .. } => {
+            Kind::Phi { .. } => {
                 let first = graph.convert(operands[1], own);
                 graph.add_within(node.kind, own, &[operands[0], first], node.range)
             }
-            Kind::Repeat => {
+            Kind::LoopEnd => {
                 let mut operands = operands.to_vec();
                 for pair in operands[3..].chunks_mut(2) {
                     pair[1] = graph.convert(pair[1], graph[pair[0]].ty);
                 }
                 graph.copy(node, &operands)
             }
-            Kind::Final => graph.add_within(node.kind, graph[operands[1]].ty, operands, node.range),
+            Kind::LoopResult => {
+                graph.add_within(node.kind, graph[operands[1]].ty, operands, node.range)
+            }
             _ => as_before(graph, node, old, operands),
         }
     })
@@ -86,7 +91,7 @@ fn wanted_widths(rule: &Rule) -> Vec<u32> {
     let mut wanted = vec![0; graph.len()];
     for id in rule.live().into_iter().rev() {
         let node = &graph[id];
-        let needs = |id: Id| holding(graph[id].range, 8).width();
+        let needs = |id: Id| narrowest_type(graph[id].range, 8).width();
         for &operand in &node.operands {
             let width = match node.kind {
                 Kind::Op(op) if op.is_comparison() => {
@@ -105,7 +110,7 @@ fn wanted_widths(rule: &Rule) -> Vec<u32> {
 }
 
 /// The narrowest type for a range, signed if it can be: not all processors compare unsigned lanes.
-pub fn holding(range: Range, floor: u32) -> Ty {
+pub fn narrowest_type(range: Range, floor: u32) -> Ty {
     let widths = [8, 16, 32, 64].into_iter().filter(|&width| width >= floor);
     let mut types = widths.flat_map(|width| [true, false].map(|signed| Ty::integer(width, signed)));
     types.find(|&ty| range.fits(ty)).unwrap_or(Ty::I64)
@@ -127,7 +132,7 @@ fn conversion(graph: &mut Graph, node: &Node, old: &Graph, value: Id, own: Ty) -
     let source = &old[node.operands[0]];
     if node.ty.is_float() && source.ty.is_integer() {
         // Vectors convert from `int` best. Making the node here keeps the two steps apart.
-        let whole = graph.convert(value, holding(source.range, 32));
+        let whole = graph.convert(value, narrowest_type(source.range, 32));
         return graph.add(Kind::Op(Op::Convert), node.ty, &[whole]);
     }
     if node.ty.is_integer()

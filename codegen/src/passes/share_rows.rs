@@ -6,7 +6,7 @@ use carpet_lang::Op;
 
 use crate::graph::{Graph, Id, Kind, Level, Position, Rule, Store};
 
-/// The rule for `count` slices. It must have no effect but `Consult`.
+/// The rule for `count` slices. It must have no effect but `Trap`.
 pub fn share_rows(rule: &Rule, count: i32) -> Rule {
     (1..count).fold(rule.pruned(), |joint, shift| {
         let Rule { graph, stores, effects, .. } = joint;

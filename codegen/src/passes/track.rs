@@ -81,22 +81,26 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> (Rule, Watch) {
         let bearing = match (node.kind, &node.operands[..], outermost) {
             _ if node.level <= Level::Uniform => own,
             (kind, _, Some(begin)) => {
-                let any = if kind == Kind::Consult { always } else { any };
+                let any = if kind == Kind::Trap { always } else { any };
                 let entering = graph.and(graph[begin].operands[1], any);
                 woken = graph.or(woken, entering);
                 continue;
             }
             (
-                Kind::Consult | Kind::Begin | Kind::Peek(_) | Kind::Poke(_) | Kind::Repeat,
+                Kind::Trap
+                | Kind::LoopBegin
+                | Kind::LocalLoad(_)
+                | Kind::LocalStore(_)
+                | Kind::LoopEnd,
                 operands,
                 _,
             ) => {
-                let mask = if node.kind == Kind::Repeat {
+                let mask = if node.kind == Kind::LoopEnd {
                     graph[operands[1]].operands[1]
                 } else {
                     operands[1]
                 };
-                let acts = graph.and(mask, if node.kind == Kind::Consult { always } else { any });
+                let acts = graph.and(mask, if node.kind == Kind::Trap { always } else { any });
                 let acts = graph.or(acts, of(&mask));
                 woken = graph.or(woken, acts);
                 continue;

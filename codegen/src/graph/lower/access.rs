@@ -202,10 +202,10 @@ impl Lowering<'_> {
             (Storage::Local | Storage::Scratch, _) => match self.array(id, index) {
                 Some(array) => {
                     let mask = self.graph.all(&state.path);
-                    self.effect(Kind::Peek(array), ty.promoted(), &[mask, index])
+                    self.effect(Kind::LocalLoad(array), ty.promoted(), &[mask, index])
                 }
                 // This attempt will be thrown away.
-                None if self.spilt.contains(&id) => {
+                None if self.spilled.contains(&id) => {
                     self.graph.add(Kind::Shared(variable.slot), ty, &[])
                 }
                 None => self.pick(index, variable.length, |this, at| {
@@ -234,8 +234,8 @@ impl Lowering<'_> {
         if let Some(array) = self.array(id, index) {
             let (mask, value) =
                 (self.graph.all(&state.path), self.graph.convert(value, variable.ty.promoted()));
-            self.effect(Kind::Poke(array), Ty::Bool, &[mask, index, value]);
-        } else if !self.spilt.contains(&id) {
+            self.effect(Kind::LocalStore(array), Ty::Bool, &[mask, index, value]);
+        } else if !self.spilled.contains(&id) {
             self.set_one_of(
                 (0..variable.length).map(|at| Slot::Element(id, at)),
                 index,
@@ -250,7 +250,7 @@ impl Lowering<'_> {
         let found = self.in_memory.iter().position(|&each| each == variable);
         let most = if self.graph.bits(index).is_some() { MOST_IN_REGISTERS } else { MOST_SELECTS };
         if found.is_none() && self.given.model.variables[variable].length > most {
-            self.spilt.insert(variable);
+            self.spilled.insert(variable);
         }
         found
     }
@@ -258,7 +258,7 @@ impl Lowering<'_> {
     /// Gives an array in memory its starting values.
     pub(super) fn reset_array(&mut self, id: VariableId, state: &State) {
         let Some(array) = self.in_memory.iter().position(|&each| each == id) else { return };
-        self.effect(Kind::Clear(array), Ty::Bool, &[]);
+        self.effect(Kind::LocalClear(array), Ty::Bool, &[]);
         let variable = &self.given.model.variables[id];
         for (at, &bits) in variable.initial.iter().enumerate().filter(|(_, bits)| **bits != 0) {
             let place = Place { variable: id, index: Expr::int(at as i32, self.graph.span).into() };

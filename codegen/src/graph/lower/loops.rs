@@ -72,7 +72,7 @@ impl Lowering<'_> {
     fn roll(&mut self, body: &[Stmt], before: &State, plan: &mut LoopPlan) -> bool {
         let (hoped, depth, earlier) = (plan.clone(), before.path.len(), self.jumps.len());
         let entering = self.mask(before);
-        let begin = self.effect(Kind::Begin, Ty::Bool, &[entering]);
+        let begin = self.effect(Kind::LoopBegin, Ty::Bool, &[entering]);
         let mut state = before.clone();
         let mut carried = Vec::new();
         for (&slot, (level, is_truth)) in &mut plan.carried {
@@ -117,7 +117,7 @@ impl Lowering<'_> {
             }
         }
         let again = if plan.diverges { stays } else { self.graph.and(stays, entering) };
-        let repeat = self.effect(Kind::Repeat, Ty::Bool, &[&[begin, again], &pairs[..]].concat());
+        let repeat = self.effect(Kind::LoopEnd, Ty::Bool, &[&[begin, again], &pairs[..]].concat());
         let is_sole = exits.len() == 1;
         for (label, mut arrives, mut state) in exits {
             for value in state.values.values_mut().chain([&mut arrives]) {
@@ -138,7 +138,7 @@ impl Lowering<'_> {
 
     fn carry(&mut self, begin: Id, first: Id, level: Level) -> Id {
         let serial = self.graph.len() as u32;
-        self.graph.add(Kind::Carried { serial, level }, self.graph[first].ty, &[begin, first])
+        self.graph.add(Kind::Phi { serial, level }, self.graph[first].ty, &[begin, first])
     }
 
     /// The jumps out of a loop, joined for each target.
@@ -179,7 +179,7 @@ impl Lowering<'_> {
             return value;
         }
         let (ty, value) = (self.graph[value].ty, self.graph.as_truth(value).unwrap_or(value));
-        let last = self.graph.add(Kind::Final, self.graph[value].ty, &[repeat, value]);
+        let last = self.graph.add(Kind::LoopResult, self.graph[value].ty, &[repeat, value]);
         self.graph.convert(last, ty)
     }
 }

@@ -31,17 +31,17 @@ pub fn lower(given: Assumptions, body: &[Stmt]) -> Rule {
     loop {
         let mut graph = Graph::default();
         let effects = graph.add(Kind::Start, Ty::Bool, &[]);
-        let (jumps, loops, spilt) = Default::default();
-        let mut lowering = Lowering { given, graph, effects, jumps, loops, in_memory, spilt };
+        let (jumps, loops, spilled) = Default::default();
+        let mut lowering = Lowering { given, graph, effects, jumps, loops, in_memory, spilled };
         let stores = lowering.routine(body);
-        let Lowering { graph, effects, spilt, .. } = lowering;
+        let Lowering { graph, effects, spilled, .. } = lowering;
         in_memory = lowering.in_memory;
-        if spilt.is_empty() {
+        if spilled.is_empty() {
             let variables = in_memory.iter().map(|&array| &given.model.variables[array]);
             let arrays = variables.map(|array| (array.ty.promoted(), array.length)).collect();
             return Rule { graph, stores, effects, woken: None, arrays }.pruned();
         }
-        in_memory.extend(spilt);
+        in_memory.extend(spilled);
     }
 }
 
@@ -54,7 +54,7 @@ struct Lowering<'a> {
     loops: HashMap<*const Stmt, LoopPlan>,
     in_memory: Vec<VariableId>,
     /// Arrays that turned out to belong in memory, so that lowering must start again.
-    spilt: BTreeSet<VariableId>,
+    spilled: BTreeSet<VariableId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -114,11 +114,11 @@ impl Lowering<'_> {
                 Stmt::Require(condition, _) => {
                     let holds = self.value(condition, &state);
                     let fails = self.graph.not(holds);
-                    self.consult(fails, &state);
+                    self.trap(fails, &state);
                 }
                 Stmt::Act(..) | Stmt::Ask(..) => {
                     let always = self.graph.truth(true);
-                    self.consult(always, &state);
+                    self.trap(always, &state);
                 }
                 Stmt::If(condition, then, otherwise) => {
                     let condition = self.value(condition, &state);
@@ -232,11 +232,11 @@ impl Lowering<'_> {
         self.graph.and(here, valid)
     }
 
-    fn consult(&mut self, condition: Id, state: &State) {
+    fn trap(&mut self, condition: Id, state: &State) {
         let path = state.path.iter().copied().chain([condition]).collect();
         let mask = self.mask(&State { path, ..State::default() });
         if self.graph.bits(mask).is_none() {
-            self.effect(Kind::Consult, Ty::Bool, &[mask]);
+            self.effect(Kind::Trap, Ty::Bool, &[mask]);
         }
     }
 

@@ -1,0 +1,174 @@
+//! What names stand for.
+
+use std::collections::HashMap;
+
+use super::{Checked, Checker, Reported, Side};
+use crate::diagnostic::did_you_mean;
+use crate::ir::action::{Stream, Text};
+use crate::ir::{Expr, Neighbour, Ty, VariableId};
+use crate::source::Span;
+use crate::syntax::ast::Name;
+
+pub type Scope = HashMap<String, Term>;
+
+/// The meaning of a name or of an expression, which need not be a number yet.
+#[derive(Clone, Debug)]
+pub enum Term {
+    Number(Expr),
+    Object(Object),
+    /// `&x`, which can be indexed as far as its variable goes.
+    Pointer(Object),
+    Cell(CellPath),
+    Type(Ty),
+    Stream(Stream),
+    /// What `fopen` gives.
+    OpenFile {
+        name: Text,
+        append: bool,
+    },
+    Text(Vec<u8>),
+    Void,
+    /// Its declaration had an error.
+    Unknown,
+}
+
+/// A variable, or a row or an element of one.
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub variable: VariableId,
+    /// In elements, as an `int` that later statements do not change.
+    pub offset: Expr,
+    /// The extents still to be indexed.
+    pub shape: Vec<usize>,
+    pub is_const: bool,
+}
+
+/// Some or all of `cross[i]_flow[k]`.
+#[derive(Clone, Debug)]
+pub struct CellPath {
+    pub who: Who,
+    pub substate: Option<usize>,
+    pub element: Option<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Who {
+    One(Neighbour),
+    Neighbourhood(usize),
+    Region(usize),
+}
+
+impl Checker<'_> {
+    pub(super) fn bind(&mut self, name: &Name, term: Term) {
+        let scope = match (self.frame.scopes.last_mut(), self.frame.site) {
+            (Some(scope), _) => scope,
+            (None, Some(_)) => &mut self.library,
+            (None, None) => &mut self.file,
+        };
+        if scope.insert(name.text.clone(), term).is_some() {
+            self.error(name.span, format!("`{}` is declared twice", name.text));
+        }
+    }
+
+    fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        let outermost = if self.frame.site.is_some() { &self.library } else { &self.file };
+        self.frame.scopes.iter().rev().chain([outermost])
+    }
+
+    pub(super) fn declared(&self, name: &str) -> Option<&Term> {
+        self.scopes().find_map(|scope| scope.get(name))
+    }
+
+    pub(super) fn resolve(&mut self, name: &str, span: Span) -> Checked<Term> {
+        match self.declared(name).cloned() {
+            Some(Term::Unknown) => return Err(Reported),
+            Some(Term::Number(value)) => return Ok(Term::Number(Expr { span, ..value })),
+            Some(term) => return Ok(term),
+            None => {}
+        }
+        if self.frame.site.is_some() && self.library_declaration(name) {
+            return self.resolve(name, span);
+        }
+        if let Some(term) = self.builtin_name(name, span)? {
+            return Ok(term);
+        }
+        let splits = name.match_indices('_').map(|(at, _)| (&name[..at], &name[at + 1..]));
+        let paths: Vec<_> = splits
+            .filter_map(|(who, substate)| {
+                let (who, substate) = (self.who(who)?, Some(self.model.substate(substate)?));
+                Some(CellPath { who, substate, element: None })
+            })
+            .collect();
+        match &paths[..] {
+            [path] => Ok(Term::Cell(path.clone())),
+            [] => self.bare(name).ok_or_else(|| self.unknown(name, span)),
+            _ => Err(self.error(span, format!("`{name}` can be split in two ways; rename a part"))),
+        }
+    }
+
+    /// Aliases, neighbourhoods and regions live apart from C's names: `N` may be both.
+    pub(super) fn bare(&self, name: &str) -> Option<Term> {
+        self.file.get(&who_key(name)).cloned()
+    }
+
+    pub(super) fn who(&self, name: &str) -> Option<Who> {
+        match self.bare(name) {
+            Some(Term::Cell(path)) => Some(path.who),
+            _ => None,
+        }
+    }
+
+    pub(super) fn define_who(&mut self, name: &str, who: Who) {
+        let path = CellPath { who, substate: None, element: None };
+        self.file.insert(who_key(name), Term::Cell(path));
+    }
+
+    fn unknown(&mut self, name: &str, span: Span) -> Reported {
+        if self.has_said_enough(span) {
+            return Reported;
+        }
+        let help = if self.model.substate(name).is_some() && self.side != Side::Steering {
+            Some(format!("the cell's own value is `cell_{name}`"))
+        } else if self.functions.contains_key(name) {
+            Some(format!("`{name}` is a function: call it"))
+        } else {
+            let mut known: Vec<_> = super::builtin::names().map(String::from).collect();
+            for key in self.scopes().flat_map(|scope| scope.keys()) {
+                if let Some(who) = key.strip_suffix(' ') {
+                    known.extend(self.model.substates.iter().map(|s| format!("{who}_{}", s.name)));
+                }
+                // `Nort_h` is as close to `North` as to `North_h`.
+                if !key.ends_with(' ') || key.contains('_') || !name.contains('_') {
+                    known.push(key.trim_end().into());
+                }
+            }
+            did_you_mean(name, known)
+        };
+        self.error_with(span, format!("unknown name `{name}`"), help)
+    }
+
+    pub(super) fn substate_named(&mut self, name: &str, span: Span) -> Checked<usize> {
+        self.model.substate(name).ok_or_else(|| {
+            let help = did_you_mean(name, self.model.substates.iter().map(|each| &each.name));
+            self.error_with(span, format!("there is no substate `{name}`"), help)
+        })
+    }
+
+    /// Refuses `what` on the wrong side of the language.
+    pub(super) fn only_in(&mut self, side: Side, what: &str, span: Span) -> Checked<()> {
+        match (side, self.side) {
+            (Side::Cell, Side::Steering) => {
+                Err(self.error(span, format!("steering has no cell, so it cannot use {what}")))
+            }
+            (Side::Steering, Side::Cell) => {
+                Err(self.error(span, format!("only `steering` and `setup` can use {what}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// No name of C's has a space in it.
+fn who_key(name: &str) -> String {
+    format!("{name} ")
+}
