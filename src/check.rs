@@ -20,7 +20,7 @@ pub struct Arguments {
     /// Say which optimisations apply, and what blocks the others
     #[arg(long)]
     explain: bool,
-    /// Print the kernels
+    /// Print the kernels, or their rules after each pass
     #[arg(long, value_name = "FORM")]
     emit: Option<Form>,
     /// Compile for avx512, avx2 or baseline [default: this processor's widest]
@@ -34,6 +34,7 @@ pub struct Arguments {
 #[derive(Clone, Copy, ValueEnum)]
 enum Form {
     Ir,
+    Passes,
     Rust,
 }
 
@@ -45,14 +46,17 @@ pub fn check(arguments: &Arguments) -> Result {
     let vectors = arguments.vectors.unwrap_or_else(camelot_runtime::widest_vectors);
     let (target, world) =
         (Target { vectors, without: arguments.without.clone() }, World::new(&model, [1; 3]));
-    let compiled = camelot_codegen::compile(
-        &model,
-        &world,
-        &target,
-        Some(&camelot_codegen::likely_ranges(&model, &world)),
-    );
+    let ranges = camelot_codegen::likely_ranges(&model, &world);
+    let compiled = camelot_codegen::compile(&model, &world, &target, Some(&ranges));
     match arguments.emit {
         Some(Form::Ir) => print(&compiled.listing)?,
+        Some(Form::Passes) => {
+            for kernel in camelot_codegen::dump_passes(&model, &world, &target, Some(&ranges)) {
+                for dump in kernel.dumps {
+                    print(&format!("{} after {}:\n{}\n", kernel.symbol, dump.pass, dump.listing))?;
+                }
+            }
+        }
         Some(Form::Rust) => print(&compiled.program.source)?,
         None => {}
     }

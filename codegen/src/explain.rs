@@ -6,9 +6,9 @@ use carpet_lang::ir::{ExprKind, Model, Stmt};
 use carpet_lang::source::Span;
 use carpet_lang::{Op, Ty};
 
-use crate::compile::NotBits;
 use crate::cpu::likely_share;
-use crate::graph::{Kind, Level, Node, Rule};
+use crate::graph::{Kind, Level, Node, Operands, Rule};
+use crate::layout::NotBits;
 use crate::program::{Program, Stored};
 use crate::target::{Target, Technique};
 
@@ -17,7 +17,7 @@ pub struct Note {
     pub topic: String,
     pub applies: bool,
     pub text: String,
-    /// The source that it is about.
+    /// The place in the model that the note is about.
     pub span: Option<Span>,
 }
 
@@ -79,17 +79,17 @@ pub(crate) fn explain(
         }
         None => Note::new(Technique::Unrolling, true, "no loop is left in the kernels", None),
     });
-    let by_lane = first(&|rule, node| match node.kind {
-        Kind::LocalLoad(_) | Kind::LocalStore(_) => {
-            rule.graph[node.operands[2]].level == Level::Lanes
+    let by_lane = first(&|rule, node| match node.named() {
+        Operands::LocalLoad { index, .. } | Operands::LocalStore { index, .. } => {
+            rule.graph[index].level == Level::Lanes
         }
-        Kind::Gather { .. } => {
+        Operands::Gather { .. } => {
             node.operands.iter().any(|&each| rule.graph[each].level == Level::Lanes)
         }
-        Kind::Op(Op::Div | Op::Rem) => {
+        Operands::Op { op: Op::Div | Op::Rem, arguments: &[dividend, _] } => {
             node.level == Level::Lanes
                 && node.ty.is_integer()
-                && !rule.graph[node.operands[0]].range.fits(Ty::I32)
+                && !rule.graph[dividend].range.fits(Ty::I32)
         }
         _ => false,
     });
@@ -178,7 +178,9 @@ fn fusion(model: &Model) -> Note {
                     let text = "cells read this, and it follows a reduction on every step";
                     return Note::new(Technique::Fusion, false, text, Some(value.span));
                 }
-                measured.extend(follows.then_some(place.variable));
+                if follows {
+                    measured.insert(place.variable);
+                }
             }
             _ => {}
         }

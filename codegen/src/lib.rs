@@ -1,19 +1,32 @@
-//! From a checked model to the Rust source of SIMD kernels, by [`compile`].
+//! From a checked model to the Rust source of SIMD kernels, by [`compile()`].
 //!
 //! This crate knows nothing of the model's text, of how grids are stored, of threads or of files.
+//! Its modules form layers, and each uses only those above it in this table.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | [`abi`], `target` | How a kernel is called, and what it is compiled for |
+//! | `graph` | The IR: one routine as a dataflow graph, with its lowering and its validator |
+//! | `passes` | Rewrites of the graph |
+//! | `program` | What the engine needs to know of the kernels |
+//! | `layout` | Chooses between bit planes and lanes of some width |
+//! | `cpu` | From the graph to a typed vector IR, and from that to Rust |
+//! | `explain` | Says which optimisations a model got |
+//! | `compile` | Calls all of these in order |
 
 pub mod abi;
 mod compile;
 mod cpu;
 mod explain;
 mod graph;
+mod layout;
 mod passes;
 mod program;
 mod target;
 
-pub use compile::{Compiled, compile, likely_ranges};
+pub use compile::{Compiled, KernelDumps, compile, dump_passes, likely_ranges};
 pub use explain::Note;
 pub use graph::{Hoisted, Range};
-pub use passes::Watch;
+pub use passes::{Dump, Watch};
 pub use program::{Kernel, Program, Stencil, Stored, Variant};
 pub use target::{Target, Technique, Vectors};

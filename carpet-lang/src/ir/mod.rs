@@ -147,7 +147,7 @@ pub enum Stmt {
     /// Stops the run unless the condition holds.
     Require(Expr, Fault),
     If(Expr, Vec<Stmt>, Vec<Stmt>),
-    /// Its locals start at 0 and end with it.
+    /// The block's locals start at 0, and end with the block.
     Block {
         label: Label,
         locals: Vec<VariableId>,
@@ -280,7 +280,7 @@ impl Model {
         self.variables.iter().filter(|variable| variable.storage == Storage::Parameter)
     }
 
-    /// Those of a cell's state in its declared types.
+    /// The bytes of a cell's state in its declared types.
     pub fn cell_bytes(&self) -> usize {
         (0..self.field_count()).map(|field| self.field_type(field).bytes()).sum()
     }

@@ -49,6 +49,18 @@ pub enum Op {
 }
 
 impl Op {
+    /// The number of its operands.
+    pub fn arity(self) -> usize {
+        use Op::*;
+        match self {
+            Neg | Not | Abs | Sqrt | Floor | Ceil | Trunc | Rint => 1,
+            Convert | Chop | Reinterpret => 1,
+            Add | Sub | Mul | Div | Rem | And | Or | Xor | Shl | Shr | Min | Max => 2,
+            Eq | Ne | Lt | Le | Libm(_) => 2,
+            Fma | Select | Logic(_) => 3,
+        }
+    }
+
     pub fn is_comparison(self) -> bool {
         matches!(self, Op::Eq | Op::Ne | Op::Lt | Op::Le)
     }

@@ -28,7 +28,7 @@ pub enum Term {
     },
     Text(Vec<u8>),
     Void,
-    /// Its declaration had an error.
+    /// A name whose declaration had an error.
     Unknown,
 }
 

@@ -10,7 +10,7 @@ use crate::limits;
 #[derive(Default)]
 pub struct Macros {
     defined: HashMap<Rc<str>, Rc<Macro>>,
-    /// Those being expanded, which do not expand again.
+    /// The macros being expanded, which do not expand again.
     open: HashSet<Rc<str>>,
     tokens_seen: usize,
 }

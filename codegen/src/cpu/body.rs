@@ -7,7 +7,7 @@ use carpet_lang::limits::LOOP_TURNS;
 use carpet_lang::{Op, Ty};
 
 use super::guards::{Literal, Step, tested};
-use super::{Library, Shape};
+use super::{Emitter, Shape};
 use crate::graph::{Graph, Id, Kind, Level, Rule};
 
 /// The variables that hold a value: one for a scalar, else one for each register.
@@ -18,7 +18,7 @@ type Form = u32;
 const SCALAR: Form = 0;
 
 pub struct Body<'a, 'l> {
-    pub library: &'a mut Library<'l>,
+    pub library: &'a mut Emitter<'l>,
     pub shape: &'l Shape<'l>,
     pub rule: &'a Rule,
     pub graph: &'a Graph,
@@ -42,7 +42,7 @@ pub struct Body<'a, 'l> {
 
 impl<'a, 'l> Body<'a, 'l> {
     pub fn new(
-        library: &'a mut Library<'l>,
+        library: &'a mut Emitter<'l>,
         rule: &'a Rule,
         uniforms: &'a [Id],
         dense: Option<usize>,
@@ -113,7 +113,8 @@ impl<'a, 'l> Body<'a, 'l> {
             }
             Kind::Op(op) => Some(self.operation(op, node)),
             Kind::Trap => {
-                let (any, span) = (self.any(&[(operands[1], true)]), self.shape.span);
+                let (any, span) =
+                    (self.any(&[Literal { condition: operands[1], holds: true }]), self.shape.span);
                 self.line(format!("if {any} {{\nresult |= CONSULT;"));
                 for slice in 0..self.dense.unwrap_or(1) {
                     self.line(format!(
@@ -133,7 +134,7 @@ impl<'a, 'l> Body<'a, 'l> {
 
     fn guard(&mut self, literals: &[Literal], inner: &[Step]) {
         let any = self.any(literals);
-        literals.iter().for_each(|literal| self.uses[literal.0.index()] -= 1);
+        literals.iter().for_each(|literal| self.uses[literal.condition.index()] -= 1);
         let outer = self.open();
         self.steps(inner);
         let (results, kept) = self.survivors();
@@ -159,7 +160,7 @@ impl<'a, 'l> Body<'a, 'l> {
             self.define(carried, form, names);
         }
         self.steps(inner);
-        let again = self.any(&[(operands[2], true)]);
+        let again = self.any(&[Literal { condition: operands[2], holds: true }]);
         let nexts: Vec<_> =
             pairs.iter().flat_map(|&(carried, next)| self.get(next, self.form(carried))).collect();
         self.used(operands[1]);
@@ -218,14 +219,16 @@ impl<'a, 'l> Body<'a, 'l> {
 
     /// A condition that some lane meets all of these.
     fn any(&mut self, literals: &[Literal]) -> String {
-        let (wide, uniform): (Vec<_>, Vec<_>) =
-            literals.iter().partition(|each| self.graph[each.0].level == Level::Lanes);
+        let (wide, uniform): (Vec<Literal>, Vec<Literal>) =
+            literals.iter().partition(|each| self.graph[each.condition].level == Level::Lanes);
         let signed =
             |(name, holds): (String, bool)| format!("{}{name}", if holds { "" } else { "!" });
-        let mut tests: Vec<_> =
-            uniform.into_iter().map(|(id, holds)| signed((self.scalar(id), holds))).collect();
-        if let Some(width) = wide.iter().map(|&(id, _)| self.form(id)).max() {
-            let masks = wide.into_iter().map(|(id, holds): Literal| {
+        let mut tests: Vec<_> = uniform
+            .into_iter()
+            .map(|Literal { condition: id, holds }| signed((self.scalar(id), holds)))
+            .collect();
+        if let Some(width) = wide.iter().map(|each| self.form(each.condition)).max() {
+            let masks = wide.into_iter().map(|Literal { condition: id, holds }| {
                 let mask = self.get(id, width);
                 if holds { mask } else { self.mask_logic(Op::Not, &[mask]) }
             });

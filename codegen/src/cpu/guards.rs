@@ -6,12 +6,16 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use carpet_lang::Op;
+use carpet_lang::{Op, Ty};
 
-use crate::graph::{Graph, Id, Kind, Level, Position, Rule};
+use crate::graph::{Graph, Id, Kind, Level, Operands, Position, Rule};
 
 /// A condition, and the value that it must have.
-pub type Literal = (Id, bool);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Literal {
+    pub condition: Id,
+    pub holds: bool,
+}
 
 pub enum Step {
     Node(Id),
@@ -21,9 +25,12 @@ pub enum Step {
     Loop(Id, Vec<Step>),
 }
 
-/// The instructions that a test must save: if it is the same for all lanes, if it is not, and if
-/// it is not and the kernel is for where everything is busy.
-const WORTH_A_TEST: [usize; 3] = [5, 28, 90];
+/// The instructions that a test must save if its condition is the same for all lanes.
+const WORTH_A_SCALAR_TEST: usize = 5;
+/// The instructions that a test of a mask must save.
+const WORTH_A_MASK_TEST: usize = 28;
+/// The instructions that a test of a mask must save in a dense kernel, where every cell is busy.
+const WORTH_A_DENSE_TEST: usize = 90;
 const MOST_LITERALS: usize = 8;
 
 pub fn arrange(rule: &Rule, floor: u32, skips: bool, is_dense: bool) -> Vec<Step> {
@@ -42,7 +49,7 @@ pub fn tested(steps: &[Step]) -> Vec<Id> {
     let conditions = steps.iter().flat_map(|step| match step {
         Step::Node(_) => vec![],
         Step::Guard(literals, inner) => {
-            literals.iter().map(|each| each.0).chain(tested(inner)).collect()
+            literals.iter().map(|each| each.condition).chain(tested(inner)).collect()
         }
         Step::Loop(_, inner) => tested(inner),
     });
@@ -56,7 +63,8 @@ pub fn likely_share(rule: &Rule) -> f64 {
             Step::Node(id) => graph[*id].cost() as f64,
             Step::Loop(id, inner) => graph[*id].cost() as f64 + cost(graph, inner, chance),
             Step::Guard(literals, inner) => {
-                let tests = literals.iter().filter(|each| graph[each.0].level == Level::Lanes);
+                let tests =
+                    literals.iter().filter(|each| graph[each.condition].level == Level::Lanes);
                 chance.powi(tests.count() as i32) * cost(graph, inner, chance)
             }
         });
@@ -66,7 +74,8 @@ pub fn likely_share(rule: &Rule) -> f64 {
     (1.0 + cost(&rule.graph, &steps, 0.4)) / (1.0 + cost(&rule.graph, &steps, 1.0))
 }
 
-/// The others are written where they are first used, or by their loop.
+/// Whether the node gets a step. Other nodes are written where they are first used, or by
+/// their loop.
 fn is_scheduled(graph: &Graph, id: Id) -> bool {
     let node = &graph[id];
     node.level > Level::Uniform
@@ -88,25 +97,36 @@ fn needs(rule: &Rule, live: &[Id]) -> Vec<Vec<Literal>> {
     let under = |mask: Id| with(graph, vec![], mask, true);
     for &id in live.iter().rev() {
         let node = &graph[id];
-        let own = match node.kind {
-            Kind::LoopEnd => under(graph[node.operands[1]].operands[1]),
-            Kind::LocalLoad(_) | Kind::LocalStore(_) => under(node.operands[1]),
-            kind if kind.is_effect() => vec![],
+        let named = node.named();
+        let own = match named {
+            Operands::LoopEnd { .. } => under(graph.entry_mask(id)),
+            Operands::LocalLoad { mask, .. } | Operands::LocalStore { mask, .. } => under(mask),
+            _ if node.kind.is_effect() => vec![],
             _ => needs[id.index()].clone().unwrap_or_default(),
         };
-        let scope = if node.kind == Kind::LoopEnd { Some(node.operands[1]) } else { node.scope };
-        for (position, &operand) in node.operands.iter().enumerate() {
+        let scope = match named {
+            Operands::LoopEnd { begin, .. } => Some(begin),
+            _ => node.scope,
+        };
+        for &operand in &node.operands {
             let loops = std::iter::successors(scope, |&begin| graph[begin].scope);
             let entered = loops.take_while(|&begin| Some(begin) != graph[operand].scope).last();
-            let need = match (node.kind, position) {
-                (Kind::LoopResult, _) | (Kind::LocalLoad(_) | Kind::LocalStore(_), 1) => vec![],
-                _ if let Some(begin) = entered => under(graph[begin].operands[1]),
-                (Kind::LoopEnd, _) => vec![],
-                (Kind::Op(Op::Select), 1 | 2) => {
-                    with(graph, own.clone(), node.operands[0], position == 1)
+            let need = match named {
+                Operands::LoopResult { .. } => vec![],
+                Operands::LocalLoad { mask, .. } | Operands::LocalStore { mask, .. }
+                    if operand == mask =>
+                {
+                    vec![]
                 }
-                (Kind::Op(op @ (Op::And | Op::Or)), 1) if node.ty == carpet_lang::Ty::Bool => {
-                    with(graph, own.clone(), node.operands[0], op == Op::And)
+                _ if let Some(begin) = entered => under(graph.entry_mask(begin)),
+                Operands::LoopEnd { .. } => vec![],
+                Operands::Select { condition, then, .. } if operand != condition => {
+                    with(graph, own.clone(), condition, operand == then)
+                }
+                Operands::Op { op: op @ (Op::And | Op::Or), arguments: &[first, _] }
+                    if node.ty == Ty::Bool && operand != first =>
+                {
+                    with(graph, own.clone(), first, op == Op::And)
                 }
                 _ => own.clone(),
             };
@@ -124,9 +144,10 @@ fn needs(rule: &Rule, live: &[Id]) -> Vec<Vec<Literal>> {
 fn with(graph: &Graph, mut literals: Vec<Literal>, condition: Id, holds: bool) -> Vec<Literal> {
     let mut pending = vec![(condition, holds)];
     for _ in 0..8 * MOST_LITERALS {
-        let Some((id, holds)) = pending.pop().filter(|_| literals.len() < MOST_LITERALS) else {
+        if literals.len() >= MOST_LITERALS {
             break;
-        };
+        }
+        let Some((id, holds)) = pending.pop() else { break };
         let node = &graph[id];
         let is_about_lanes =
             node.operands.iter().any(|&each| graph[each].kind == Kind::Position(Position::Lane));
@@ -137,11 +158,26 @@ fn with(graph: &Graph, mut literals: Vec<Literal>, condition: Id, holds: bool) -
             }
             _ if is_about_lanes
                 || node.level == Level::Constant
-                || literals.contains(&(id, holds)) => {}
-            _ => literals.push((id, holds)),
+                || literals.contains(&Literal { condition: id, holds }) => {}
+            _ => literals.push(Literal { condition: id, holds }),
         }
     }
     literals
+}
+
+/// Nodes, divided around a test.
+#[derive(Default)]
+struct Split {
+    before: VecDeque<Id>,
+    inside: VecDeque<Id>,
+    after: VecDeque<Id>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    Before,
+    Inside,
+    After,
 }
 
 struct Arranger<'a> {
@@ -175,10 +211,10 @@ impl Arranger<'_> {
                 .filter(|&each| !tested.contains(each) && self.is_known(each));
             let found = open.filter(|each| savings[each] >= self.worth(each)).find_map(|literal| {
                 let parts = self.split(&rest, literal);
-                (parts[1].iter().map(|&id| self.cost(id)).sum::<usize>() >= self.worth(literal))
+                (parts.inside.iter().map(|&id| self.cost(id)).sum::<usize>() >= self.worth(literal))
                     .then_some(parts)
             });
-            let Some([before, inside, after]) = found else {
+            let Some(Split { before, inside, after }) = found else {
                 rest.pop_front();
                 for literal in &self.needs[first.index()] {
                     savings.entry(*literal).and_modify(|saving| *saving -= self.cost(first));
@@ -204,48 +240,57 @@ impl Arranger<'_> {
 
     fn single(&mut self, id: Id, tested: &[Literal]) -> Step {
         self.placed.insert(id);
-        match self.graph[id].kind {
-            Kind::LoopEnd => Step::Loop(id, self.scope(Some(self.graph[id].operands[1]), tested)),
+        match self.graph[id].named() {
+            Operands::LoopEnd { begin, .. } => Step::Loop(id, self.scope(Some(begin), tested)),
             _ => Step::Node(id),
         }
     }
 
-    /// What must come before a test of `literal`, what goes behind it, and the rest.
-    fn split(&self, rest: &VecDeque<Id>, literal: &Literal) -> [VecDeque<Id>; 3] {
+    /// Divides the nodes around a test of `literal`.
+    fn split(&self, rest: &VecDeque<Id>, literal: &Literal) -> Split {
         let is_guarded = |id: &Id| self.needs[id.index()].contains(literal);
         let end = rest.iter().rposition(is_guarded).map_or(0, |last| last + 1);
         // A node stays after its own conditions too, so that it can still be put behind those.
         let inputs = |id: Id| {
-            let conditions = self.needs[id.index()].iter().map(|each| each.0);
+            let conditions = self.needs[id.index()].iter().map(|each| each.condition);
             self.inputs(id).into_iter().chain(conditions)
         };
-        let mut part_of: HashMap<Id, usize> = HashMap::new();
+        let mut part_of: HashMap<Id, Part> = HashMap::new();
         for id in rest.range(..end) {
-            let latest =
-                inputs(*id).filter_map(|input| part_of.get(&input).copied()).max().unwrap_or(0);
-            part_of.insert(*id, if is_guarded(id) { latest.max(1) } else { (2 * latest).min(2) });
+            let latest = inputs(*id).filter_map(|input| part_of.get(&input).copied()).max();
+            let part = match latest.unwrap_or(Part::Before) {
+                latest if is_guarded(id) => latest.max(Part::Inside),
+                Part::Before => Part::Before,
+                Part::Inside | Part::After => Part::After,
+            };
+            part_of.insert(*id, part);
         }
         let mut wanted = HashSet::new();
         for id in rest.range(..end).rev() {
-            if part_of[id] == 1 || wanted.contains(id) {
+            if part_of[id] == Part::Inside || wanted.contains(id) {
                 wanted.extend(inputs(*id));
             } else {
-                part_of.insert(*id, 2);
+                part_of.insert(*id, Part::After);
             }
         }
-        let mut parts: [VecDeque<Id>; 3] = Default::default();
-        rest.iter().for_each(|id| parts[part_of.get(id).copied().unwrap_or(2)].push_back(*id));
-        parts
+        let mut split = Split::default();
+        for &id in rest {
+            match part_of.get(&id) {
+                Some(Part::Before) => split.before.push_back(id),
+                Some(Part::Inside) => split.inside.push_back(id),
+                Some(Part::After) | None => split.after.push_back(id),
+            }
+        }
+        split
     }
 
     /// The operands, which for a loop include those of everything in it.
     fn inputs(&self, id: Id) -> Vec<Id> {
         let node = &self.graph[id];
         let mut inputs = node.operands.clone();
-        if node.kind == Kind::LoopEnd {
-            let begin = node.operands[1];
-            let carried = node.operands[3..].iter().step_by(2).chain([&begin]);
-            inputs.extend(carried.flat_map(|&each| &self.graph[each].operands));
+        if let Operands::LoopEnd { begin, back_edges, .. } = node.named() {
+            let entries = back_edges.iter().map(|edge| edge.phi).chain([begin]);
+            inputs.extend(entries.flat_map(|each| &self.graph[each].operands));
             inputs.extend(
                 self.members
                     .get(&Some(begin))
@@ -257,16 +302,16 @@ impl Arranger<'_> {
         inputs
     }
 
-    fn is_known(&self, &(condition, _): &Literal) -> bool {
+    fn is_known(&self, &Literal { condition, .. }: &Literal) -> bool {
         self.placed.contains(&condition) || self.graph[condition].level <= Level::Uniform
     }
 
-    fn worth(&self, &(condition, _): &Literal) -> usize {
-        WORTH_A_TEST[if self.graph[condition].level < Level::Lanes {
-            0
-        } else {
-            1 + usize::from(self.is_dense)
-        }]
+    fn worth(&self, &Literal { condition, .. }: &Literal) -> usize {
+        match self.graph[condition].level {
+            Level::Lanes if self.is_dense => WORTH_A_DENSE_TEST,
+            Level::Lanes => WORTH_A_MASK_TEST,
+            _ => WORTH_A_SCALAR_TEST,
+        }
     }
 
     fn cost(&self, id: Id) -> usize {

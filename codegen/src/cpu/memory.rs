@@ -8,7 +8,7 @@ use std::fmt::Write;
 use carpet_lang::{Op, Ty};
 
 use super::body::{Body, Names};
-use crate::graph::{Id, Kind, Level, Node, Position, Store};
+use crate::graph::{Id, Kind, Level, LocalArray, Node, Position, Store};
 use crate::target::Vectors;
 
 impl Body<'_, '_> {
@@ -162,7 +162,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn declare_arrays(&mut self) {
-        for (index, (ty, length)) in self.rule.arrays.iter().enumerate() {
+        for (index, LocalArray { ty, length }) in self.rule.arrays.iter().enumerate() {
             let (ty, lanes) = (ty.rust_name(), self.shape.lanes);
             let _ = writeln!(
                 self.once,
@@ -183,12 +183,13 @@ impl Body<'_, '_> {
             Kind::LocalClear(array) => {
                 self.line(format!(
                     "array_{array}.write_bytes(0, {});",
-                    self.rule.arrays[array].1 * lanes
+                    self.rule.arrays[array].length * lanes
                 ));
                 None
             }
             Kind::LocalLoad(array) | Kind::LocalStore(array) => {
-                let ((ty, length), base) = (self.rule.arrays[array], format!("array_{array}"));
+                let (LocalArray { ty, length }, base) =
+                    (self.rule.arrays[array], format!("array_{array}"));
                 let index = self.in_each_lane(operands[2]);
                 let place = format!("min({index} as usize, {}) as isize * {lanes}", length - 1);
                 let is_aligned = self.graph[operands[2]].level < Level::Lanes;

@@ -1,6 +1,7 @@
 //! Writes rules as Rust. No name or text of the model goes into it, only numbers.
 
 mod body;
+mod dense;
 mod guards;
 mod instructions;
 mod memory;
@@ -13,9 +14,10 @@ use carpet_lang::Ty;
 use carpet_lang::ir::{Model, VariableId};
 
 use self::body::Body;
+pub use self::dense::{Dense, dense};
 pub use self::guards::likely_share;
-use crate::compile::Lanes;
 use crate::graph::{Hoisted, Level, Rule};
+use crate::layout::Layout;
 use crate::program::{Stored, Table, Variant};
 use crate::target::{Target, Technique, Vectors};
 
@@ -43,14 +45,11 @@ impl<'a> Shape<'a> {
     pub fn new(
         model: &'a Model,
         target: &Target,
-        lanes: Lanes,
+        layout: Layout,
         storage: &[Stored],
         reach: usize,
     ) -> Self {
-        let (floor, edge) = match lanes {
-            Lanes::Bits => (64, reach.div_ceil(64)),
-            Lanes::Of(width) => (width, reach),
-        };
+        let (floor, edge) = (layout.floor(), reach.div_ceil(layout.cells_per_lane()));
         let planes = storage.iter().flat_map(|&stored| match stored {
             Stored::Plain(ty) => vec![ty],
             Stored::Digits { .. } => vec![Ty::U64; stored.planes()],
@@ -72,26 +71,60 @@ impl<'a> Shape<'a> {
             edge: edge.min(span),
         }
     }
+
+    /// Roughly the instructions that `span` lanes take, given the branches that they may skip.
+    pub fn likely_cost(&self, rule: &Rule) -> usize {
+        (rule.cost(self.floor) as f64 * likely_share(rule)) as usize * self.span / self.lanes
+    }
+}
+
+/// Which vectors a kernel visits.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Schedule {
+    /// The vectors that it is told to, a slice at a time.
+    Single,
+    /// Every vector, in groups of `slices` slices.
+    Dense { slices: usize },
+}
+
+impl Schedule {
+    /// The name of this kernel of routine number `index`.
+    pub fn symbol(self, index: usize) -> String {
+        match self {
+            Schedule::Single => format!("single_{index}"),
+            Schedule::Dense { .. } => format!("dense_{index}"),
+        }
+    }
+}
+
+pub struct Emitted {
+    pub source: String,
+    /// The tables that the kernels read.
+    pub tables: Vec<Table>,
 }
 
 /// The source of one shared library, as it grows.
-pub struct Library<'a> {
+pub struct Emitter<'a> {
     shape: &'a Shape<'a>,
     /// Functions that work lane by lane, by name.
     helpers: BTreeMap<String, String>,
     tables: Vec<Table>,
     kernels: String,
-    listing: String,
 }
 
-impl<'a> Library<'a> {
+impl<'a> Emitter<'a> {
     pub fn new(shape: &'a Shape) -> Self {
-        let (helpers, tables, kernels, listing) = Default::default();
-        Library { shape, helpers, tables, kernels, listing }
+        let (helpers, tables, kernels) = Default::default();
+        Emitter { shape, helpers, tables, kernels }
     }
 
     /// Adds a kernel: a dense one of so many slices, or else a single one.
-    pub fn add(&mut self, symbol: &str, rule: &Rule, dense: Option<usize>) -> Variant {
+    pub fn add(&mut self, index: usize, rule: &Rule, schedule: Schedule) -> Variant {
+        let symbol = schedule.symbol(index);
+        let dense = match schedule {
+            Schedule::Single => None,
+            Schedule::Dense { slices } => Some(slices),
+        };
         let steps =
             guards::arrange(rule, self.shape.floor, self.shape.skips_branches, dense.is_some());
         let tested = guards::tested(&steps).into_iter();
@@ -122,8 +155,8 @@ impl<'a> Library<'a> {
              let line = slice * rows_per_slice + row;\n{vectors}\nlet at = row * pitch + x;\n\
              {text}{vector_end}\n{row_end}\nslice += {slices};\n}}\nresult\n}}\n"
         );
-        let _ = write!(self.listing, "{symbol}:\n{rule}\n");
-        Variant { symbol: symbol.into(), slices, uniforms: Hoisted::new(&rule.graph, &uniforms) }
+
+        Variant { symbol, slices, uniforms: Hoisted::new(&rule.graph, &uniforms) }
     }
 
     /// What goes before and after the code of a vector, to visit those that are to do.
@@ -167,10 +200,12 @@ impl<'a> Library<'a> {
         })
     }
 
-    /// The source, the tables that it reads, and the listing of its rules.
-    pub fn finish(self) -> (String, Vec<Table>, String) {
+    pub fn finish(self) -> Emitted {
         let helpers: String = self.helpers.into_values().collect();
-        (PRELUDE.join("\n") + &indented(&(helpers + &self.kernels)), self.tables, self.listing)
+        Emitted {
+            source: PRELUDE.join("\n") + &indented(&(helpers + &self.kernels)),
+            tables: self.tables,
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! A rule as text, for `check --emit ir`.
+//! A rule as text, for `check --emit ir` and `check --emit passes`.
 
 use std::fmt;
 
@@ -21,7 +21,13 @@ impl fmt::Display for Rule {
             match node.kind {
                 Kind::Op(op) => write!(f, "{}", op.name())?,
                 Kind::Load { plane, offset } => write!(f, "load plane {plane} at {offset:?}")?,
-                Kind::Phi { .. } => write!(f, "carried")?,
+                Kind::Phi { .. } => write!(f, "phi")?,
+                Kind::LocalClear(array) => write!(f, "clear array {array} after")?,
+                Kind::LocalLoad(array) => write!(f, "load array {array} after")?,
+                Kind::LocalStore(array) => write!(f, "store array {array} after")?,
+                Kind::LoopBegin => write!(f, "loop_begin")?,
+                Kind::LoopEnd => write!(f, "loop_end")?,
+                Kind::LoopResult => write!(f, "loop_result")?,
                 kind => write!(f, "{}", format!("{kind:?}").to_lowercase())?,
             }
             node.operands.iter().try_for_each(|&operand| write!(f, " {}", show(operand)))?;

@@ -8,9 +8,11 @@
 mod hoist;
 mod listing;
 mod lower;
+mod operands;
 mod range;
 mod rule;
 mod simplify;
+mod validate;
 
 use std::collections::HashMap;
 use std::ops::Index;
@@ -22,8 +24,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::hoist::Hoisted;
 pub use self::lower::{Assumptions, lower};
+pub use self::operands::{BackEdge, Operands, loop_end_operands};
 pub use self::range::Range;
-pub use self::rule::{Rule, Store};
+pub use self::rule::{LocalArray, Rule, Store};
+pub use self::validate::validate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Id(u32);
@@ -39,12 +43,13 @@ pub enum Level {
     Lanes,
 }
 
+/// What a node does. [`Operands`] names the operands of each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     Constant(Bits),
     /// The parameter or steering variable in this slot.
     Shared(usize),
-    /// One that is the same for all cells.
+    /// An input that is the same for all cells.
     Input(Input),
     /// Whether steering has lately been changing what cells read.
     IsSteering,
@@ -54,35 +59,35 @@ pub enum Kind {
         plane: usize,
         offset: Offset,
     },
-    /// `[element, dx, drow, dslice]`: a load from one of `count` planes, at a computed place.
+    /// A load from one of `count` planes, at a computed place.
     Gather {
         first: usize,
         count: usize,
     },
-    /// `[index]` into a constant or shared array.
+    /// An element of a constant or shared array.
     Lookup(VariableId),
     Op(Op),
 
     /// The head of the chain of effects.
     Start,
-    /// `[previous, mask]`: has the interpreter look at this vector, for it may fault or print.
+    /// Has the interpreter look at this vector, for it may fault or print.
     Trap,
-    /// `[previous]`: zeroes one of [`Rule::arrays`].
+    /// Zeroes one of [`Rule::arrays`].
     LocalClear(usize),
-    /// `[previous, mask, index]`
+    /// Reads an element of one of [`Rule::arrays`].
     LocalLoad(usize),
-    /// `[previous, mask, index, value]`
+    /// Writes an element of one of [`Rule::arrays`].
     LocalStore(usize),
-    /// `[previous, mask]`: starts a loop, and the chain of effects within it.
+    /// Starts a loop, and the chain of effects within it.
     LoopBegin,
-    /// `[begin, first value]`: a variable of a loop.
+    /// A variable of a loop. `serial` keeps apart variables that start with the same value.
     Phi {
         serial: u32,
         level: Level,
     },
-    /// `[last effect, begin, again, (carried, next value)...]`: repeats while any lane is `again`.
+    /// Ends a turn of a loop, and gives each `Phi` its next value.
     LoopEnd,
-    /// `[repeat, value]`: what a node of the loop came to in the last turn.
+    /// The value that a node of a loop had in the last turn.
     LoopResult,
 }
 
@@ -107,7 +112,7 @@ pub struct Node {
     pub ty: Ty,
     pub operands: Vec<Id>,
     pub level: Level,
-    /// Holds in every lane whose value matters. Says nothing of floats.
+    /// Bounds that hold in every lane whose value matters. They say nothing of floats.
     pub range: Range,
     /// The `LoopBegin` of the innermost loop that it must be in.
     pub scope: Option<Id>,
@@ -138,6 +143,7 @@ impl Graph {
             return id;
         }
         let widest = operands.iter().map(|&operand| self[operand].level).max();
+        let named = Operands::named(kind, operands);
         let level = match kind {
             Kind::Constant(_) => Level::Constant,
             Kind::Shared(_) | Kind::Input(_) | Kind::IsSteering => Level::Uniform,
@@ -148,12 +154,14 @@ impl Graph {
                 widest.max(Some(Level::Uniform)).unwrap_or(Level::Uniform)
             }
             Kind::Phi { level, .. } => level,
-            Kind::LoopResult => self[operands[1]].level.max(Level::Scalar),
+            _ if let Operands::LoopResult { value, .. } = named => {
+                self[value].level.max(Level::Scalar)
+            }
             _ => Level::Lanes,
         };
-        let scope = match kind {
-            Kind::LoopEnd => self[operands[1]].scope,
-            Kind::LoopResult => self[operands[0]].scope,
+        let scope = match named {
+            Operands::LoopEnd { begin, .. } => self[begin].scope,
+            Operands::LoopResult { end, .. } => self[end].scope,
             _ => operands.iter().filter_map(|&operand| self.scope_of_users(operand)).max(),
         };
         let id = Id(self.nodes.len() as u32);

@@ -5,9 +5,9 @@ use carpet_lang::limits::AXIS_LENGTH;
 use carpet_lang::{Op, Ty};
 use serde::{Deserialize, Serialize};
 
-use super::{Graph, Id, Kind, Position};
+use super::{Graph, Id, Kind, Operands, Position};
 
-/// Both ends included.
+/// Bounds on an integer, with both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Range {
     pub low: i128,
@@ -69,8 +69,14 @@ impl Range {
     }
 }
 
-/// What a condition tells of some nodes.
-type Facts = Vec<(Id, Range)>;
+/// Bounds that a node keeps to wherever some condition holds.
+#[derive(Clone, Copy)]
+struct Fact {
+    id: Id,
+    range: Range,
+}
+
+type Facts = Vec<Fact>;
 
 /// How far below a select its condition is applied.
 const FACT_DEPTH: u32 = 4;
@@ -85,7 +91,9 @@ impl Graph {
             | Kind::Position(Position::X | Position::Row | Position::Slice(_)) => {
                 Range::new(1, AXIS_LENGTH as i128)
             }
-            Kind::LoopResult => self[operands[1]].range,
+            _ if let Operands::LoopResult { value, .. } = Operands::named(kind, operands) => {
+                self[value].range
+            }
             Kind::Op(op) => self.range_given(op, ty, operands, &Facts::new(), FACT_DEPTH),
             _ => Range::of(ty),
         }
@@ -100,15 +108,21 @@ impl Graph {
                 }
                 _ => node.range,
             };
-            let known = facts.iter().filter(|fact| fact.0 == id).fold(range, |r, f| r.meet(f.1));
+            let known = facts
+                .iter()
+                .filter(|fact| fact.id == id)
+                .map(|fact| fact.range)
+                .fold(range, Range::meet);
             // Facts that contradict mark a side that is never taken, so any range will do.
             if known.low <= known.high { known } else { Range::new(node.range.low, node.range.low) }
         };
-        if op == Op::Select {
-            let [then, otherwise] = [(1, true), (2, false)].map(|(side, holds)| {
+        if let Operands::Select { condition, then, otherwise } =
+            Operands::named(Kind::Op(op), operands)
+        {
+            let [then, otherwise] = [(then, true), (otherwise, false)].map(|(side, holds)| {
                 let mut facts = facts.clone();
-                self.learn(operands[0], holds, &mut facts);
-                of(operands[side], &facts)
+                self.learn(condition, holds, &mut facts);
+                of(side, &facts)
             });
             return then.join(otherwise);
         }
@@ -128,7 +142,7 @@ impl Graph {
             (Op::Not, _) => return self.learn(left, !holds, facts),
             (Op::And, true) | (Op::Or, false) => {
                 // Counts towards the bound on the search.
-                facts.push((condition, node.range));
+                facts.push(Fact { id: condition, range: node.range });
                 self.learn(right, holds, facts);
                 return self.learn(left, holds, facts);
             }
@@ -148,12 +162,12 @@ impl Graph {
             _ => return,
         };
         for (id, range) in [(left, found_a), (right, found_b)] {
-            facts.push((id, range));
+            facts.push(Fact { id, range });
             if let Some([inner]) = self.matches(id, Op::Convert)
                 && self[inner].ty.is_integer()
                 && self[inner].range.fits(self[id].ty)
             {
-                facts.push((inner, range));
+                facts.push(Fact { id: inner, range });
             }
         }
     }

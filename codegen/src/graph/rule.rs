@@ -2,7 +2,7 @@
 
 use carpet_lang::Ty;
 
-use super::{Graph, Id, Kind, Level, Node};
+use super::{BackEdge, Graph, Id, Kind, Level, Node, Operands, loop_end_operands};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -12,8 +12,14 @@ pub struct Rule {
     pub effects: Id,
     /// Where a cell must have its next turn, and its neighbours theirs.
     pub woken: Option<Id>,
-    /// The type and length of each local array that lives in memory.
-    pub arrays: Vec<(Ty, usize)>,
+    pub arrays: Vec<LocalArray>,
+}
+
+/// A local array that lives in memory, not in registers.
+#[derive(Clone, Copy, Debug)]
+pub struct LocalArray {
+    pub ty: Ty,
+    pub length: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +27,7 @@ pub struct Store {
     pub plane: usize,
     /// How many slices on from the vector's.
     pub slice: i32,
-    /// Of any type that holds the plane's values.
+    /// A value of any type that holds the plane's values.
     pub value: Id,
 }
 
@@ -36,16 +42,21 @@ impl Rule {
         let mut next = vec![None; graph.len()];
         let mut is_live = vec![false; graph.len()];
         for id in graph.ids().filter(|&id| graph[id].kind == Kind::LoopEnd) {
-            for pair in graph[id].operands[3..].chunks(2) {
-                next[pair[0].index()] = Some(pair[1]);
+            if let Operands::LoopEnd { back_edges, .. } = graph[id].named() {
+                back_edges.iter().for_each(|edge| next[edge.phi.index()] = Some(edge.next));
             }
         }
         let mut pending: Vec<_> = self.results().collect();
         while let Some(id) = pending.pop() {
-            if !std::mem::replace(&mut is_live[id.index()], true) {
-                let operands = &graph[id].operands;
-                let needed = if graph[id].kind == Kind::LoopEnd { 3 } else { operands.len() };
-                pending.extend(operands[..needed].iter().copied().chain(next[id.index()]));
+            if std::mem::replace(&mut is_live[id.index()], true) {
+                continue;
+            }
+            match graph[id].named() {
+                // A back edge is live only if its phi is.
+                Operands::LoopEnd { previous, begin, again, .. } => {
+                    pending.extend([previous, begin, again])
+                }
+                _ => pending.extend(graph[id].operands.iter().copied().chain(next[id.index()])),
             }
         }
         graph.ids().filter(|id| is_live[id.index()]).collect()
@@ -78,6 +89,11 @@ impl Rule {
         costs.sum::<usize>() + self.stores.len()
     }
 
+    /// Whether every cell wakes on every step, so that tracking can gain nothing.
+    pub fn always_wakes(&self) -> bool {
+        self.woken.is_some_and(|woken| self.graph.bits(woken) == Some(1))
+    }
+
     pub fn has_effects(&self) -> bool {
         self.graph[self.effects].kind != Kind::Start
     }
@@ -99,15 +115,18 @@ impl Rule {
         let mut new = vec![None; self.graph.len()];
         for id in self.live() {
             let node = &self.graph[id];
-            let mut operands: Vec<_> =
-                node.operands.iter().map(|operand| new[operand.index()]).collect();
-            if node.kind == Kind::LoopEnd {
-                let pairs = operands.split_off(3);
-                operands.extend(pairs.chunks(2).filter(|pair| pair[0].is_some()).flatten());
-            }
+            let of = |operand: Id| new[operand.index()].expect("operands are live");
+            let operands = match node.named() {
+                Operands::LoopEnd { previous, begin, again, back_edges } => {
+                    let live = back_edges.iter().filter(|edge| new[edge.phi.index()].is_some());
+                    let edges =
+                        live.map(|edge| BackEdge { phi: of(edge.phi), next: of(edge.next) });
+                    loop_end_operands(of(previous), of(begin), of(again), edges)
+                }
+                _ => node.operands.iter().copied().map(of).collect(),
+            };
             graph.span = node.span;
-            new[id.index()] =
-                Some(make(&mut graph, id, &operands.into_iter().flatten().collect::<Vec<_>>()));
+            new[id.index()] = Some(make(&mut graph, id, &operands));
         }
         let of = |id: Id| new[id.index()].expect("results are live");
         Rule {
@@ -123,7 +142,7 @@ impl Rule {
         }
     }
 
-    /// The same without its dead nodes.
+    /// The same rule without its dead nodes.
     pub fn pruned(&self) -> Rule {
         self.rewrite(|graph, id, operands| graph.copy(&self.graph[id], operands))
     }

@@ -140,8 +140,10 @@ impl Graph {
                     op,
                     Add | Sub | Mul | Div | Sqrt | Neg | Abs | Floor | Ceil | Min | Max
                 );
-                let singles =
-                    operands.iter().map(|&each| self.as_single(each).filter(|_| is_basic));
+                let singles = operands.iter().map(|&each| {
+                    let single = self.as_single(each)?;
+                    is_basic.then_some(single)
+                });
                 let singles = singles.collect::<Option<Vec<_>>>()?;
                 Some(self.op(op, ty, &singles))
             }
@@ -283,7 +285,7 @@ impl Graph {
             let both = self.and(condition, inner);
             return Some(self.select(both, taken, b));
         }
-        let or_equal = self.matches(condition, Op::Le).filter(|_| ty.is_integer());
+        let or_equal = if ty.is_integer() { self.matches(condition, Op::Le) } else { None };
         match self.matches(condition, Op::Lt).or(or_equal) {
             Some(order) if order == [a, b] => return Some(self.binary(Op::Min, a, b)),
             Some(order) if order == [b, a] => return Some(self.binary(Op::Max, a, b)),

@@ -7,7 +7,7 @@ use carpet_lang::source::Span;
 use carpet_lang::{Op, Ty};
 
 use super::circuit::{Digits, Terms, choose};
-use crate::graph::{Graph, Id, Kind, Level, Range, Rule, Store};
+use crate::graph::{Graph, Id, Kind, Level, Operands, Range, Rule, Store};
 
 /// A function of one number with up to this many values becomes a table of its results.
 const MOST_TABULATED: i128 = 64;
@@ -34,8 +34,8 @@ pub fn bit_planes(rule: &Rule, ranges: &[Range]) -> Result<Rule, Span> {
         builder.graph.span = node.span;
         match node.kind {
             Kind::Start => {}
-            Kind::Trap => {
-                let word = builder.at_least(node.operands[1]);
+            _ if let Operands::Trap { mask, .. } = node.named() => {
+                let word = builder.at_least(mask);
                 let mask = builder.graph.convert(word, Ty::Bool);
                 effects = builder.graph.add(Kind::Trap, Ty::Bool, &[effects, mask]);
             }

@@ -16,7 +16,13 @@ pub struct Digits {
 #[derive(Clone, Default)]
 pub struct Terms {
     constant: i128,
-    bits: Vec<(Id, i128)>,
+    bits: Vec<WeightedBit>,
+}
+
+#[derive(Clone, Copy)]
+struct WeightedBit {
+    word: Id,
+    weight: i128,
 }
 
 impl Digits {
@@ -33,7 +39,7 @@ impl Digits {
     }
 
     pub fn digit(&self, graph: &mut Graph, position: usize) -> Id {
-        let beyond = self.words.last().filter(|_| self.is_signed);
+        let beyond = if self.is_signed { self.words.last() } else { None };
         self.words.get(position).or(beyond).copied().unwrap_or_else(|| graph.constant(Ty::U64, 0))
     }
 
@@ -41,7 +47,11 @@ impl Digits {
         let is_sign = |position: usize| self.is_signed && position + 1 == self.words.len();
         let weight =
             |position: usize| if is_sign(position) { -1 << position } else { 1 << position };
-        let bits = self.words.iter().enumerate().map(|(position, &word)| (word, weight(position)));
+        let bits = self
+            .words
+            .iter()
+            .enumerate()
+            .map(|(position, &word)| WeightedBit { word, weight: weight(position) });
         Terms { constant: 0, bits: bits.collect() }
     }
 
@@ -62,7 +72,7 @@ impl Digits {
             let (a, b) = (self.digit(graph, position), other.digit(graph, position));
             let (a, b) = if position == sign { (b, a) } else { (a, b) };
             let not_a = graph.not(a);
-            full_adder(graph, not_a, b, less).1
+            full_adder(graph, not_a, b, less).carry
         })
     }
 }
@@ -77,13 +87,16 @@ impl Terms {
     pub fn negated(self) -> Terms {
         Terms {
             constant: -self.constant,
-            bits: self.bits.iter().map(|&(word, weight)| (word, -weight)).collect(),
+            bits: self.bits.iter().map(|&bit| WeightedBit { weight: -bit.weight, ..bit }).collect(),
         }
     }
 
     pub fn times(&self, other: &Terms, graph: &mut Graph) -> Terms {
         let pairs = self.bits.iter().flat_map(|&a| other.bits.iter().map(move |&b| (a, b)));
-        let bits = pairs.map(|(a, b)| (graph.and(a.0, b.0), a.1.wrapping_mul(b.1)));
+        let bits = pairs.map(|(a, b)| WeightedBit {
+            word: graph.and(a.word, b.word),
+            weight: a.weight.wrapping_mul(b.weight),
+        });
         Terms { constant: 0, bits: bits.collect() }
     }
 
@@ -96,7 +109,7 @@ impl Terms {
             set.for_each(|(_, column)| column.push_back(word));
         };
         let mut constant = self.constant;
-        for &(word, weight) in &self.bits {
+        for &WeightedBit { word, weight } in &self.bits {
             match graph.bits(word) {
                 Some(bits) => constant = constant.wrapping_add(weight * i128::from(bits & 1)),
                 None if weight < 0 => {
@@ -111,7 +124,7 @@ impl Terms {
         Digits::build(range, |position| {
             while columns[position].len() > 1 {
                 let [a, b, c] = [(); 3].map(|()| columns[position].pop_front().unwrap_or(zero));
-                let (sum, carry) = full_adder(graph, a, b, c);
+                let Added { sum, carry } = full_adder(graph, a, b, c);
                 columns[position].push_back(sum);
                 columns[position + 1].push_back(carry);
             }
@@ -120,8 +133,12 @@ impl Terms {
     }
 }
 
-/// The sum and the carry.
-fn full_adder(graph: &mut Graph, a: Id, b: Id, c: Id) -> (Id, Id) {
+struct Added {
+    sum: Id,
+    carry: Id,
+}
+
+fn full_adder(graph: &mut Graph, a: Id, b: Id, c: Id) -> Added {
     let mut inputs = [a, b, c];
     inputs.sort_by_key(|&word| graph.bits(word).is_some());
     let [a, b, c] = inputs;
@@ -131,7 +148,7 @@ fn full_adder(graph: &mut Graph, a: Id, b: Id, c: Id) -> (Id, Id) {
         Some(_) => graph.or(a, b),
         None => choose(graph, half, c, a),
     };
-    (graph.binary(Op::Xor, half, c), carry)
+    Added { sum: graph.binary(Op::Xor, half, c), carry }
 }
 
 pub fn choose(graph: &mut Graph, condition: Id, then: Id, otherwise: Id) -> Id {

@@ -7,8 +7,14 @@ use crate::graph::{Assumptions, Range, Rule, lower};
 /// Rounds in which a range may grow by just what it needs, before it grows in leaps.
 const EXACT_ROUNDS: usize = 4;
 
-/// The bounds, and each process lowered under them.
-pub fn field_ranges(given: Assumptions) -> (Vec<Range>, Vec<Rule>) {
+/// Bounds on each field, and the routines as lowered under them.
+pub struct Bounded {
+    pub ranges: Vec<Range>,
+    pub rules: Vec<Rule>,
+}
+
+/// Lowers the processes again and again, until no store leaves the bounds.
+pub fn field_ranges(given: Assumptions) -> Bounded {
     let (model, mut ranges) = (given.model, given.ranges.to_vec());
     for round in 0.. {
         let given = Assumptions { ranges: &ranges, ..given };
@@ -32,7 +38,7 @@ pub fn field_ranges(given: Assumptions) -> (Vec<Range>, Vec<Rule>) {
             elements.fill(elements.iter().fold(Range::ZERO, |all, &each| all.join(each)));
         }
         if grown == ranges {
-            return (ranges, rules);
+            return Bounded { ranges, rules };
         }
         ranges = grown;
     }

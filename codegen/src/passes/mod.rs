@@ -1,20 +1,24 @@
-//! Rewrites of a rule. Each changes only how fast it runs; `crate::compile` calls them in order.
+//! Rewrites of a rule, one in each file. A pass changes only how fast the rule runs.
+//!
+//! To add one, write a function from a rule to a rule in a new file, give it a variant of
+//! [`Pass`], and put that into one of the lists of passes that `compile.rs` describes.
+//!
+//! Three files are not passes: `pipeline` runs them, `field_ranges` is an analysis that comes
+//! before them, and `circuit` has the arithmetic for `bit_planes`.
 
 mod bit_planes;
 mod circuit;
 mod field_ranges;
 mod fuse_logic;
+mod group_sums;
 mod legalise;
 mod narrow;
+mod pipeline;
 mod share_rows;
 mod thresholds;
 mod track;
 
-pub use bit_planes::bit_planes;
-pub use field_ranges::field_ranges;
-pub use fuse_logic::fuse_logic;
-pub use legalise::legalise;
-pub use narrow::{narrow, narrowest_type};
-pub use share_rows::{group_sums, share_rows};
-pub use thresholds::thresholds;
-pub use track::{Watch, track};
+pub use field_ranges::{Bounded, field_ranges};
+pub use narrow::narrowest_type;
+pub use pipeline::{Dump, Pass, Pipeline, RulePair, Traced};
+pub use track::Watch;

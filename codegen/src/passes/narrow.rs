@@ -4,7 +4,9 @@
 use carpet_lang::ir::Model;
 use carpet_lang::{Op, Ty};
 
-use crate::graph::{Graph, Id, Kind, Level, Node, Range, Rule};
+use crate::graph::{
+    BackEdge, Graph, Id, Kind, Level, Node, Operands, Range, Rule, loop_end_operands,
+};
 
 /// A table this short fits one byte shuffle.
 const BYTE_TABLE: usize = 16;
@@ -24,9 +26,11 @@ pub fn narrow(rule: &Rule, floor: u32, model: &Model) -> Rule {
         // Narrowing a value only to widen it again for its users gains nothing.
         let arriving = operands.iter().map(|&each| &graph[each]);
         let arriving = arriving.filter(|each| each.level == Level::Lanes && each.ty.is_integer());
-        let arriving =
-            arriving.map(|each| each.ty.width()).max().filter(|_| matches!(node.kind, Kind::Op(_)));
-        let floor = floor.max(arriving.unwrap_or(0).min(wanted[id.index()]).min(node.ty.width()));
+        let arriving = match node.kind {
+            Kind::Op(_) => arriving.map(|each| each.ty.width()).max().unwrap_or(0),
+            _ => 0,
+        };
+        let floor = floor.max(arriving.min(wanted[id.index()]).min(node.ty.width()));
         let own = if is_wide && node.ty.is_integer() {
             narrowest_type(node.range, floor)
         } else {
@@ -66,21 +70,24 @@ pub fn narrow(rule: &Rule, floor: u32, model: &Model) -> Rule {
                 let index = graph.convert(operands[0], Ty::I8);
                 graph.add_within(node.kind, own, &[index], node.range)
             }
-            Kind::Phi { .. } => {
-                let first = graph.convert(operands[1], own);
-                graph.add_within(node.kind, own, &[operands[0], first], node.range)
-            }
-            Kind::LoopEnd => {
-                let mut operands = operands.to_vec();
-                for pair in operands[3..].chunks_mut(2) {
-                    pair[1] = graph.convert(pair[1], graph[pair[0]].ty);
+            _ => match Operands::named(node.kind, operands) {
+                Operands::Phi { begin, first } => {
+                    let first = graph.convert(first, own);
+                    graph.add_within(node.kind, own, &[begin, first], node.range)
                 }
-                graph.copy(node, &operands)
-            }
-            Kind::LoopResult => {
-                graph.add_within(node.kind, graph[operands[1]].ty, operands, node.range)
-            }
-            _ => as_before(graph, node, old, operands),
+                Operands::LoopEnd { previous, begin, again, back_edges } => {
+                    let edges = back_edges.iter().map(|BackEdge { phi, next }| BackEdge {
+                        phi,
+                        next: graph.convert(next, graph[phi].ty),
+                    });
+                    let operands = loop_end_operands(previous, begin, again, edges);
+                    graph.copy(node, &operands)
+                }
+                Operands::LoopResult { value, .. } => {
+                    graph.add_within(node.kind, graph[value].ty, operands, node.range)
+                }
+                _ => as_before(graph, node, old, operands),
+            },
         }
     })
 }

@@ -27,7 +27,7 @@ fn compare(graph: &mut Graph, op: Op, value: Id, limit: Id, swapped: bool) -> Op
     // Of two neighbouring values, `x < limit` and `limit <= x` turn on the one above the limit.
     let rounds_up = (op == Op::Lt) != swapped;
     let (value, limit) = match scaled_integer(graph, value) {
-        Some((whole, scale)) if graph.is_exact_as(limit, Ty::F64) => {
+        Some(Scaled { whole, scale }) if graph.is_exact_as(limit, Ty::F64) => {
             let range = graph[whole].range;
             let beyond = Range::new(range.low - 1, range.high + 1);
             if !beyond.fits(Ty::I32) || whole == value && beyond.covers(graph[limit].range) {
@@ -63,18 +63,24 @@ fn compare(graph: &mut Graph, op: Op, value: Id, limit: Id, swapped: bool) -> Op
     Some(if swapped { graph.binary(op, limit, value) } else { graph.binary(op, value, limit) })
 }
 
-/// The integer, and the power of two no greater than 1, whose exact product `id` is.
-fn scaled_integer(graph: &Graph, id: Id) -> Option<(Id, f64)> {
+/// An integer times a power of two that is no greater than 1.
+struct Scaled {
+    whole: Id,
+    scale: f64,
+}
+
+/// The product that `id` is exactly, if it is one.
+fn scaled_integer(graph: &Graph, id: Id) -> Option<Scaled> {
     let ty = graph[id].ty;
     if ty.is_integer() {
-        return Some((id, 1.0));
+        return Some(Scaled { whole: id, scale: 1.0 });
     }
     if let Some([inner]) = graph.matches(id, Op::Convert) {
-        return scaled_integer(graph, inner).filter(|_| graph.is_exact_as(inner, ty));
+        return if graph.is_exact_as(inner, ty) { scaled_integer(graph, inner) } else { None };
     }
     let [inner, factor] = graph.matches(id, Op::Mul)?;
     let factor = ty.to_f64(graph.bits(factor)?);
-    let (whole, scale) = scaled_integer(graph, inner)?;
+    let Scaled { whole, scale } = scaled_integer(graph, inner)?;
     (factor.to_bits() << 12 == 0 && (1e-20..=1.0).contains(&(scale * factor)))
-        .then_some((whole, scale * factor))
+        .then_some(Scaled { whole, scale: scale * factor })
 }

@@ -11,19 +11,34 @@ use carpet_lang::ir::{Input, Model, Storage, VariableId};
 use carpet_lang::{Bits, Op, Ty, World};
 use serde::{Deserialize, Serialize};
 
-use crate::graph::{Graph, Hoisted, Id, Kind, Level, Range, Rule};
+use crate::graph::{Graph, Hoisted, Id, Kind, Level, Operands, Range, Rule};
 
 /// The uniform values that sleeping cells rely on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Watch {
     values: Hoisted,
-    /// Whether each keeps its readers awake while steering is at work.
+    /// Whether each value keeps its readers awake while steering is at work.
     is_steered: Vec<bool>,
     /// The arrays that lanes index, whose elements follow the values.
     tables: BTreeSet<VariableId>,
 }
 
 impl Watch {
+    /// The watch for a rule that has not been through [`track`].
+    pub(crate) fn of(rule: &Rule, model: &Model) -> Watch {
+        let (graph, motions) = (&rule.graph, motions(&rule.graph, model));
+        let mut watched = rule.uniforms();
+        watched.retain(|id| motions[id.index()] < Motion::EveryStep);
+        let is_steered = watched.iter().map(|id| motions[id.index()] == Motion::Steered).collect();
+        let tables = rule.live().into_iter().filter_map(|id| match graph[id].kind {
+            Kind::Lookup(table) if graph[id].level > Level::Uniform => Some(table),
+            _ => None,
+        });
+        let tables =
+            tables.filter(|&table| model.variables[table].storage != Storage::Constant).collect();
+        Watch { values: Hoisted::new(graph, &watched), is_steered, tables }
+    }
+
     pub fn reads_step(&self) -> bool {
         self.values.reads_step()
     }
@@ -51,21 +66,11 @@ enum Motion {
 }
 
 /// Sets [`Rule::woken`], which is constant if no cell can ever sleep.
-pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> (Rule, Watch) {
+pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> Rule {
     let mut rule = rule.clone();
-    let (live, uniforms) = (rule.live(), rule.uniforms());
+    let live = rule.live();
     let graph = &mut rule.graph;
     let motions = motions(graph, model);
-    let watched: Vec<_> =
-        uniforms.into_iter().filter(|id| motions[id.index()] < Motion::EveryStep).collect();
-    let is_steered = watched.iter().map(|id| motions[id.index()] == Motion::Steered).collect();
-    let tables = live.iter().filter_map(|&id| match graph[id].kind {
-        Kind::Lookup(table) if graph[id].level > Level::Uniform => Some(table),
-        _ => None,
-    });
-    let tables =
-        tables.filter(|&table| model.variables[table].storage != Storage::Constant).collect();
-    let watch = Watch { values: Hoisted::new(graph, &watched), is_steered, tables };
 
     let (never, always) = (graph.truth(false), graph.truth(true));
     let by_motion = [never, graph.add(Kind::IsSteering, Ty::Bool, &[]), always];
@@ -78,39 +83,28 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> (Rule, Watch) {
         let own = by_motion[motions[id.index()] as usize];
         let any = node.operands.iter().map(of).fold(own, |any, each| graph.or(any, each));
         let outermost = std::iter::successors(node.scope, |&begin| graph[begin].scope).last();
-        let bearing = match (node.kind, &node.operands[..], outermost) {
+        let bearing = match node.named() {
             _ if node.level <= Level::Uniform => own,
-            (kind, _, Some(begin)) => {
-                let any = if kind == Kind::Trap { always } else { any };
-                let entering = graph.and(graph[begin].operands[1], any);
+            _ if let Some(begin) = outermost => {
+                let any = if node.kind == Kind::Trap { always } else { any };
+                let entering = graph.and(graph.entry_mask(begin), any);
                 woken = graph.or(woken, entering);
                 continue;
             }
-            (
-                Kind::Trap
-                | Kind::LoopBegin
-                | Kind::LocalLoad(_)
-                | Kind::LocalStore(_)
-                | Kind::LoopEnd,
-                operands,
-                _,
-            ) => {
-                let mask = if node.kind == Kind::LoopEnd {
-                    graph[operands[1]].operands[1]
-                } else {
-                    operands[1]
-                };
+            _ if let Some(mask) = effect_mask(graph, id) => {
                 let acts = graph.and(mask, if node.kind == Kind::Trap { always } else { any });
                 let acts = graph.or(acts, of(&mask));
                 woken = graph.or(woken, acts);
                 continue;
             }
-            (Kind::Op(Op::Select), [condition, then, otherwise], _) => {
-                let taken = graph.select(*condition, of(then), of(otherwise));
-                graph.or(of(condition), taken)
+            Operands::Select { condition, then, otherwise } => {
+                let taken = graph.select(condition, of(&then), of(&otherwise));
+                graph.or(of(&condition), taken)
             }
             // A side that settles the matter without moving hides the other.
-            (Kind::Op(op @ (Op::And | Op::Or)), [a, b], _) if node.ty == Ty::Bool => {
+            Operands::Op { op: op @ (Op::And | Op::Or), arguments: [a, b] }
+                if node.ty == Ty::Bool =>
+            {
                 let open = [a, b].map(|&side| {
                     let passes = if op == Op::And { side } else { graph.not(side) };
                     graph.or(of(&side), passes)
@@ -136,7 +130,18 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> (Rule, Watch) {
             .fold(woken, |any, each| graph.or(any, each));
     }
     rule.woken = Some(woken);
-    (rule, watch)
+    rule
+}
+
+/// The lanes in which the node has its effect, if it is an effect with a mask.
+fn effect_mask(graph: &Graph, id: Id) -> Option<Id> {
+    match graph[id].named() {
+        Operands::Trap { mask, .. }
+        | Operands::LocalLoad { mask, .. }
+        | Operands::LocalStore { mask, .. } => Some(mask),
+        Operands::LoopBegin { .. } | Operands::LoopEnd { .. } => Some(graph.entry_mask(id)),
+        _ => None,
+    }
 }
 
 /// How each uniform node moves, and how the table of any `Lookup` does.
@@ -145,9 +150,12 @@ fn motions(graph: &Graph, model: &Model) -> Vec<Motion> {
     let mut motions: Vec<Motion> = Vec::new();
     for id in graph.ids() {
         let node = &graph[id];
-        let inherited = node.operands.iter().filter(|_| node.level <= Level::Uniform);
-        let inherited =
-            inherited.map(|operand| motions[operand.index()]).max().unwrap_or(Motion::Watched);
+        let operands = if node.level <= Level::Uniform { &node.operands[..] } else { &[] };
+        let inherited = operands
+            .iter()
+            .map(|operand| motions[operand.index()])
+            .max()
+            .unwrap_or(Motion::Watched);
         let reads_step =
             node.operands.first().is_some_and(|&a| graph[a].kind == Kind::Input(Input::Step));
         motions.push(match node.kind {

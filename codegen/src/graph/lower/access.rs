@@ -139,8 +139,12 @@ impl Lowering<'_> {
                 let there = self.graph.binary(Op::Add, here, distance);
                 let one = self.graph.number(Ty::I32, 1);
                 let size = self.graph.add(Kind::Input(Input::Size(axis)), Ty::I32, &[]);
-                conditions.extend((range.low < 0).then(|| self.graph.binary(Op::Le, one, there)));
-                conditions.extend((range.high > 0).then(|| self.graph.binary(Op::Le, there, size)));
+                if range.low < 0 {
+                    conditions.push(self.graph.binary(Op::Le, one, there));
+                }
+                if range.high > 0 {
+                    conditions.push(self.graph.binary(Op::Le, there, size));
+                }
             }
         }
         self.graph.all(&conditions)
@@ -218,8 +222,11 @@ impl Lowering<'_> {
             (_, Level::Constant) => self.graph.add(Kind::Shared(variable.slot + first), ty, &[]),
             (storage, _) => {
                 let values = variable.initial.iter().map(|&bits| ty.to_integer(bits));
-                let known = values.map(|value| Range::new(value, value)).reduce(Range::join);
-                let known = known.filter(|_| storage == Storage::Constant && !ty.is_float());
+                let known = if storage == Storage::Constant && !ty.is_float() {
+                    values.map(|value| Range::new(value, value)).reduce(Range::join)
+                } else {
+                    None
+                };
                 let (ty, range) = (ty.promoted(), known.unwrap_or(Range::of(ty)));
                 let index = self.graph.convert(index, Ty::integer(ty.width(), true));
                 self.graph.add_within(Kind::Lookup(id), ty, &[index], range)

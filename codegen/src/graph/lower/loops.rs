@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use carpet_lang::Ty;
-use carpet_lang::ir::Stmt;
+use carpet_lang::ir::{Label, Stmt};
 
-use super::{Lowering, Slot, State, differences};
-use crate::graph::{Id, Kind, Level};
+use super::{Joined, Jump, Lowering, Slot, State, differences};
+use crate::graph::{BackEdge, Id, Kind, Level, loop_end_operands};
 
 const MOST_TURNS: usize = 1024;
 /// A loop that cells leave at different times is unrolled only as far as a round of neighbours.
@@ -21,8 +21,21 @@ pub struct LoopPlan {
     stays_rolled: bool,
     /// Whether lanes can leave at different turns.
     diverges: bool,
-    /// The slots that turns change: how uniform each is, and whether it is only ever 0 or 1.
-    carried: BTreeMap<Slot, (Level, bool)>,
+    /// The slots that turns change.
+    phis: BTreeMap<Slot, PhiPlan>,
+}
+
+#[derive(Clone, PartialEq)]
+struct PhiPlan {
+    level: Level,
+    /// Whether the slot is only ever 0 or 1, so that a mask can hold it.
+    is_truth: bool,
+}
+
+/// The jumps from a loop to one target, joined.
+struct Exit {
+    label: Label,
+    joined: Joined,
 }
 
 /// A point to which lowering can go back.
@@ -34,7 +47,7 @@ struct Mark {
 
 impl Lowering<'_> {
     /// Every way out of a loop is a jump.
-    pub(super) fn repeat(&mut self, body: &[Stmt], state: State) {
+    pub(super) fn lower_loop(&mut self, body: &[Stmt], state: State) {
         let (key, span) = (body.as_ptr(), self.graph.span);
         let mark = Mark { nodes: self.graph.len(), jumps: self.jumps.len(), effects: self.effects };
         let mut plan = self.loops.get(&key).cloned().unwrap_or_default();
@@ -74,15 +87,15 @@ impl Lowering<'_> {
         let entering = self.mask(before);
         let begin = self.effect(Kind::LoopBegin, Ty::Bool, &[entering]);
         let mut state = before.clone();
-        let mut carried = Vec::new();
-        for (&slot, (level, is_truth)) in &mut plan.carried {
+        let mut phis = Vec::new();
+        for (&slot, phi) in &mut plan.phis {
             let first = self.get(slot, before);
-            let (ty, first) = (self.graph[first].ty, self.carriable(first, level, is_truth));
-            let variable = self.carry(begin, first, *level);
+            let (ty, first) = (self.graph[first].ty, self.phi_input(first, phi));
+            let variable = self.phi(begin, first, phi.level);
             state.values.insert(slot, self.graph.convert(variable, ty));
-            carried.push(variable);
+            phis.push(variable);
         }
-        let running = plan.diverges.then(|| self.carry(begin, entering, Level::Lanes));
+        let running = plan.diverges.then(|| self.phi(begin, entering, Level::Lanes));
         state.path.extend(running);
 
         let start = state.clone();
@@ -91,95 +104,106 @@ impl Lowering<'_> {
             None => (start.clone(), self.graph.truth(false)),
         };
         for slot in differences(&start, &end) {
-            plan.carried.entry(slot).or_insert((Level::Scalar, true));
+            plan.phis.entry(slot).or_insert(PhiPlan { level: Level::Scalar, is_truth: true });
         }
         let mut nexts = Vec::new();
-        for (&slot, (level, is_truth)) in &mut plan.carried {
+        for (&slot, phi) in &mut plan.phis {
             let next = self.get(slot, &end);
-            nexts.push(self.carriable(next, level, is_truth));
+            nexts.push(self.phi_input(next, phi));
         }
-        let conditions = self.jumps[earlier..].iter().flat_map(|jump| &jump.1.path[depth..]);
+        let conditions = self.jumps[earlier..].iter().flat_map(|jump| &jump.state.path[depth..]);
         plan.diverges |=
             conditions.chain([&stays]).any(|&each| self.graph[each].level == Level::Lanes);
         if *plan != hoped {
             return false;
         }
 
-        let mut pairs: Vec<_> = carried.into_iter().zip(nexts).flat_map(<[Id; 2]>::from).collect();
-        pairs.extend(running.into_iter().flat_map(|running| [running, stays]));
+        let edges = phis.into_iter().zip(nexts).map(|(phi, next)| BackEdge { phi, next });
+        let mut back_edges: Vec<_> = edges.collect();
         let mut exits = self.exits(earlier, depth);
-        for (arrives, state) in
-            exits.iter_mut().filter(|_| plan.diverges).map(|exit| (&mut exit.1, &mut exit.2))
-        {
-            let leaving = *arrives;
-            for value in state.values.values_mut().chain([arrives]) {
-                *value = self.keep(*value, leaving, begin, &mut pairs);
+        if let Some(running) = running {
+            back_edges.push(BackEdge { phi: running, next: stays });
+            for Joined { state, arrives } in exits.iter_mut().map(|exit| &mut exit.joined) {
+                let leaving = *arrives;
+                for value in state.values.values_mut().chain([arrives]) {
+                    *value = self.keep(*value, leaving, begin, &mut back_edges);
+                }
             }
         }
         let again = if plan.diverges { stays } else { self.graph.and(stays, entering) };
-        let repeat = self.effect(Kind::LoopEnd, Ty::Bool, &[&[begin, again], &pairs[..]].concat());
-        let is_sole = exits.len() == 1;
-        for (label, mut arrives, mut state) in exits {
+        let operands = loop_end_operands(self.effects, begin, again, back_edges);
+        self.effects = self.graph.add(Kind::LoopEnd, Ty::Bool, &operands);
+        let has_several_exits = exits.len() > 1;
+        for Exit { label, joined: Joined { mut state, mut arrives } } in exits {
             for value in state.values.values_mut().chain([&mut arrives]) {
-                *value = self.outside(*value, begin, repeat);
+                *value = self.outside(*value, begin, self.effects);
             }
-            state.path.extend((!is_sole).then_some(arrives));
-            self.jumps.push((label, state));
+            if has_several_exits {
+                state.path.push(arrives);
+            }
+            self.jumps.push(Jump { label, state });
         }
         true
     }
 
-    /// The form in which a value can be carried, with the plan for its slot brought up to it.
-    fn carriable(&mut self, value: Id, level: &mut Level, is_truth: &mut bool) -> Id {
-        let truth = self.graph.as_truth(value).filter(|_| *is_truth);
-        (*level, *is_truth) = (self.graph[value].level.max(*level), truth.is_some());
-        truth.unwrap_or(value)
+    /// The form in which a phi takes `value`. Widens the phi's plan if the value needs that.
+    fn phi_input(&mut self, value: Id, plan: &mut PhiPlan) -> Id {
+        plan.level = plan.level.max(self.graph[value].level);
+        match self.graph.as_truth(value) {
+            Some(truth) if plan.is_truth => truth,
+            _ => {
+                plan.is_truth = false;
+                value
+            }
+        }
     }
 
-    fn carry(&mut self, begin: Id, first: Id, level: Level) -> Id {
+    fn phi(&mut self, begin: Id, first: Id, level: Level) -> Id {
         let serial = self.graph.len() as u32;
         self.graph.add(Kind::Phi { serial, level }, self.graph[first].ty, &[begin, first])
     }
 
     /// The jumps out of a loop, joined for each target.
-    fn exits(&mut self, earlier: usize, depth: usize) -> Vec<(carpet_lang::ir::Label, Id, State)> {
+    fn exits(&mut self, earlier: usize, depth: usize) -> Vec<Exit> {
         let mut exits = Vec::new();
-        while let Some(&(label, _)) = self.jumps.get(earlier) {
+        while let Some(&Jump { label, .. }) = self.jumps.get(earlier) {
             let ways = self
                 .jumps
-                .extract_if(earlier.., |jump| jump.0 == label)
-                .map(|jump| jump.1)
+                .extract_if(earlier.., |jump| jump.label == label)
+                .map(|jump| jump.state)
                 .collect();
-            exits.extend(self.join(ways, depth).map(|(state, arrives)| (label, arrives, state)));
+            if let Some(joined) = self.join(ways, depth) {
+                exits.push(Exit { label, joined });
+            }
         }
         exits
     }
 
     /// Holds on to each lane's value from the turn in which it leaves.
-    fn keep(&mut self, value: Id, leaving: Id, begin: Id, pairs: &mut Vec<Id>) -> Id {
+    fn keep(&mut self, value: Id, leaving: Id, begin: Id, back_edges: &mut Vec<BackEdge>) -> Id {
         if self.graph[value].scope != Some(begin) {
             return value;
         }
         let (ty, value) = (self.graph[value].ty, self.graph.as_truth(value).unwrap_or(value));
         let zero = self.graph.constant(self.graph[value].ty, 0);
-        let kept = self.carry(begin, zero, Level::Lanes);
+        let kept = self.phi(begin, zero, Level::Lanes);
         let next = if self.graph[value].ty == Ty::Bool {
             let now = self.graph.and(leaving, value);
             self.graph.or(kept, now)
         } else {
             self.graph.select(leaving, value, kept)
         };
-        pairs.extend([kept, next]);
+        back_edges.push(BackEdge { phi: kept, next });
         self.graph.convert(next, ty)
     }
 
     /// A value of the loop as seen after it.
-    fn outside(&mut self, value: Id, begin: Id, repeat: Id) -> Id {
+    fn outside(&mut self, value: Id, begin: Id, end: Id) -> Id {
         if self.graph[value].scope != Some(begin) {
             return value;
         }
         let (ty, value) = (self.graph[value].ty, self.graph.as_truth(value).unwrap_or(value));
-        let last = self.graph.add(Kind::LoopResult, self.graph[value].ty, &[repeat, value]);
+        let last = self.graph.add(Kind::LoopResult, self.graph[value].ty, &[end, value]);
         self.graph.convert(last, ty)
     }
 }

@@ -12,7 +12,7 @@ use carpet_lang::ir::{Label, Model, Stmt, Storage, VariableId};
 use carpet_lang::{Op, Ty, World};
 
 use self::loops::LoopPlan;
-use super::{Graph, Id, Kind, Position, Range, Rule, Store};
+use super::{Graph, Id, Kind, LocalArray, Position, Range, Rule, Store};
 
 /// What a kernel may take for granted. Of the world, that is the boundary, the mask and which
 /// substates were loaded; sizes and seeds stay open.
@@ -25,7 +25,7 @@ pub struct Assumptions<'a> {
     pub unrolls: bool,
 }
 
-/// Planes of the result are the model's fields.
+/// Builds the graph of a routine. The planes of the result are the model's fields.
 pub fn lower(given: Assumptions, body: &[Stmt]) -> Rule {
     let mut in_memory = Vec::new();
     loop {
@@ -38,7 +38,9 @@ pub fn lower(given: Assumptions, body: &[Stmt]) -> Rule {
         in_memory = lowering.in_memory;
         if spilled.is_empty() {
             let variables = in_memory.iter().map(|&array| &given.model.variables[array]);
-            let arrays = variables.map(|array| (array.ty.promoted(), array.length)).collect();
+            let arrays = variables
+                .map(|array| LocalArray { ty: array.ty.promoted(), length: array.length })
+                .collect();
             return Rule { graph, stores, effects, woken: None, arrays }.pruned();
         }
         in_memory.extend(spilled);
@@ -49,8 +51,8 @@ struct Lowering<'a> {
     given: Assumptions<'a>,
     graph: Graph,
     effects: Id,
-    /// Those that have not reached their target yet.
-    jumps: Vec<(Label, State)>,
+    /// The jumps that have not reached their target yet.
+    jumps: Vec<Jump>,
     loops: HashMap<*const Stmt, LoopPlan>,
     in_memory: Vec<VariableId>,
     /// Arrays that turned out to belong in memory, so that lowering must start again.
@@ -70,6 +72,19 @@ struct State {
     values: BTreeMap<Slot, Id>,
     /// The conditions under which a lane gets here, outermost first.
     path: Vec<Id>,
+}
+
+/// One state for lanes that come by different ways.
+struct Joined {
+    state: State,
+    /// The lanes that come at all.
+    arrives: Id,
+}
+
+/// Lanes that are on their way to the end of the block with this label.
+struct Jump {
+    label: Label,
+    state: State,
 }
 
 impl Lowering<'_> {
@@ -129,11 +144,11 @@ impl Lowering<'_> {
                 }
                 Stmt::Loop(span, body) => {
                     self.graph.span = *span;
-                    self.repeat(body, state);
+                    self.lower_loop(body, state);
                     return None;
                 }
                 Stmt::Leave(label) => {
-                    self.jumps.push((*label, state));
+                    self.jumps.push(Jump { label: *label, state });
                     return None;
                 }
             }
@@ -164,7 +179,9 @@ impl Lowering<'_> {
                     [&then, &state].map(|side| self.graph.all(&side.path[depth + 1..]));
                 let stays = self.graph.select(condition, stays_then, stays);
                 state.path.truncate(depth);
-                state.path.extend(self.graph.bits(stays).is_none().then_some(stays));
+                if self.graph.bits(stays).is_none() {
+                    state.path.push(stays);
+                }
                 Some(state)
             }
             [then, otherwise] => then.or(otherwise),
@@ -181,21 +198,28 @@ impl Lowering<'_> {
         let (depth, earlier) = (state.path.len(), self.jumps.len());
         locals.iter().for_each(|&local| self.reset_array(local, &state));
         let end = self.run(body, state);
-        self.jumps.extend(end.map(|state| (label, state)));
-        for (_, state) in &mut self.jumps[earlier..] {
+        if let Some(state) = end {
+            self.jumps.push(Jump { label, state });
+        }
+        for Jump { state, .. } in &mut self.jumps[earlier..] {
             let is_local = |slot: &Slot| matches!(slot, Slot::Element(v, _) if locals.binary_search(v).is_ok());
             state.values.retain(|slot, _| !is_local(slot));
         }
-        let arrivals =
-            self.jumps.extract_if(earlier.., |jump| jump.0 == label).map(|jump| jump.1).collect();
-        let (mut state, arrives) = self.join(arrivals, depth)?;
-        state.path.extend((self.jumps.len() > earlier).then_some(arrives));
+        let arrivals = self
+            .jumps
+            .extract_if(earlier.., |jump| jump.label == label)
+            .map(|jump| jump.state)
+            .collect();
+        let Joined { mut state, arrives } = self.join(arrivals, depth)?;
+        if self.jumps.len() > earlier {
+            state.path.push(arrives);
+        }
         Some(state)
     }
 
-    /// One state for lanes that come by different ways, and the condition that they come at all.
-    /// The ways share the first `depth` conditions of their paths, which the result keeps.
-    fn join(&mut self, mut arrivals: Vec<State>, depth: usize) -> Option<(State, Id)> {
+    /// Joins lanes that come by different ways. The ways share the first `depth` conditions of
+    /// their paths, which the result keeps.
+    fn join(&mut self, mut arrivals: Vec<State>, depth: usize) -> Option<Joined> {
         let mut conditions = Vec::new();
         let mut ruled_out = Vec::new();
         for arrival in &arrivals {
@@ -212,7 +236,7 @@ impl Lowering<'_> {
         }
         state.path.truncate(depth);
         let arrives = conditions.into_iter().reduce(|any, each| self.graph.or(any, each))?;
-        Some((state, arrives))
+        Some(Joined { state, arrives })
     }
 
     /// Gives `state` the values of `other` where the condition holds.
