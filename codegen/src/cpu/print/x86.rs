@@ -3,7 +3,43 @@
 
 use carpet_lang::{Op, Ty};
 
+use crate::cpu::vector::{Native, Type, Value};
+use crate::program::Table;
 use crate::target::Vectors::{self, Avx2, Avx512, Baseline};
+
+/// Whether the processor can do this with a result of this type.
+pub fn has_instruction(vectors: Vectors, instruction: &Native, result: Type) -> bool {
+    intrinsic(vectors, instruction, result).is_some()
+}
+
+pub fn intrinsic(vectors: Vectors, instruction: &Native, result: Type) -> Option<String> {
+    let (to, name) = (result.lane(), |value: Value| value.to_string());
+    match *instruction {
+        Native::Arithmetic { op, ref operands } => {
+            let names: Vec<_> = operands.iter().copied().map(name).collect();
+            vectors.arithmetic(op, to, &names.iter().map(String::as_str).collect::<Vec<_>>())
+        }
+        Native::Shift { op, value, count } => vectors.shift(op, to, &name(value), count),
+        Native::Compare { op, left, right } => {
+            vectors.compare(op, left.ty.lane(), &name(left), &name(right))
+        }
+        Native::Select { mask, then, otherwise } => {
+            vectors.select(to, &name(mask), &name(then), &name(otherwise))
+        }
+        Native::Convert { op, value } => vectors.convert(op, value.ty.lane(), to, &name(value)),
+        Native::Widen { value, half } => vectors.widen(value.ty.lane(), to, &name(value), half),
+        Native::Narrow { op, low, high } => {
+            vectors.narrow(op, low.ty.lane(), to, &name(low), &name(high))
+        }
+        Native::Lookup { table, index } => {
+            vectors.lookup(to, &table_pointer(table), table.length, &name(index))
+        }
+    }
+}
+
+pub fn table_pointer(table: Table) -> String {
+    format!("(call.tables.add({}) as *const {})", table.offset, table.ty.rust_name())
+}
 
 fn suffix(ty: Ty) -> String {
     match ty {
@@ -13,7 +49,7 @@ fn suffix(ty: Ty) -> String {
     }
 }
 
-/// For the instructions to which the sign matters.
+/// The suffix of the instructions to which the sign matters.
 fn signed_suffix(ty: Ty) -> String {
     if ty.is_signed() || ty.is_float() { suffix(ty) } else { format!("epu{}", ty.width()) }
 }
@@ -47,7 +83,7 @@ impl Vectors {
     }
 
     /// An operation whose operands and result all have type `ty`.
-    pub(super) fn arithmetic(self, op: Op, ty: Ty, operands: &[&str]) -> Option<String> {
+    fn arithmetic(self, op: Op, ty: Ty, operands: &[&str]) -> Option<String> {
         let (p, s, w, width) = (self.prefix()?, suffix(ty), self.width(), ty.width());
         let (a, b, all) = (operands[0], operands[operands.len() - 1], operands.join(", "));
         let round = if self == Avx512 { "roundscale" } else { "round" };
@@ -88,7 +124,7 @@ impl Vectors {
         })
     }
 
-    pub(super) fn shift(self, op: Op, ty: Ty, value: &str, count: u64) -> Option<String> {
+    fn shift(self, op: Op, ty: Ty, value: &str, count: u64) -> Option<String> {
         Some(format!(
             "{}_{}i_{}::<{count}>({value})",
             self.prefix()?,
@@ -106,7 +142,7 @@ impl Vectors {
         }
     }
 
-    pub(super) fn compare(self, op: Op, ty: Ty, a: &str, b: &str) -> Option<String> {
+    fn compare(self, op: Op, ty: Ty, a: &str, b: &str) -> Option<String> {
         let (p, s) = (self.prefix()?, signed_suffix(ty));
         let (predicate, name) = match op {
             Op::Eq => ("_CMP_EQ_OQ", "eq"),
@@ -138,7 +174,7 @@ impl Vectors {
         }
     }
 
-    pub(super) fn select(self, ty: Ty, mask: &str, then: &str, otherwise: &str) -> Option<String> {
+    fn select(self, ty: Ty, mask: &str, then: &str, otherwise: &str) -> Option<String> {
         let (p, s) = (self.prefix()?, suffix(ty));
         Some(match self {
             Avx512 => format!("{p}_mask_blend_{s}({mask}, {otherwise}, {then})"),
@@ -150,7 +186,7 @@ impl Vectors {
     }
 
     /// A conversion between types of one width, one of them a float.
-    pub(super) fn convert(self, op: Op, from: Ty, to: Ty, a: &str) -> Option<String> {
+    fn convert(self, op: Op, from: Ty, to: Ty, a: &str) -> Option<String> {
         let p = self.prefix()?;
         match (op, from, to) {
             (Op::Chop, ..) => Some(format!("{p}_cvttps_epi32({a})")),
@@ -162,17 +198,17 @@ impl Vectors {
     }
 
     /// One half of a register, converted to a type twice as wide.
-    pub(super) fn widen(self, from: Ty, to: Ty, a: &str, half: usize) -> Option<String> {
+    fn widen(self, from: Ty, to: Ty, a: &str, half: usize) -> Option<String> {
         let is_direct = from.is_float() == to.is_float()
             || from == Ty::I32
             || (self, from) == (Avx512, Ty::U32);
         let half = format!("bits::<_, [{}; 2]>({a})[{half}]", register_of(self.width() / 2, from));
-        let p = self.prefix().filter(|_| is_direct)?;
-        Some(format!("{p}_cvt{}_{}({half})", signed_suffix(from), suffix(to)))
+        let p = self.prefix()?;
+        is_direct.then(|| format!("{p}_cvt{}_{}({half})", signed_suffix(from), suffix(to)))
     }
 
     /// Two registers, converted to a type half as wide.
-    pub(super) fn narrow(self, op: Op, from: Ty, to: Ty, a: &str, b: &str) -> Option<String> {
+    fn narrow(self, op: Op, from: Ty, to: Ty, a: &str, b: &str) -> Option<String> {
         let p = self.prefix()?;
         let joined = |name: String| {
             format!("bits::<_, {}>([{p}_{name}({a}), {p}_{name}({b})])", self.register(to))
@@ -211,7 +247,7 @@ impl Vectors {
     }
 
     /// Elements of the table at `table`, whose length is a power of two.
-    pub(super) fn lookup(self, ty: Ty, table: &str, length: usize, index: &str) -> Option<String> {
+    fn lookup(self, ty: Ty, table: &str, length: usize, index: &str) -> Option<String> {
         let (p, s, w) = (self.prefix()?, suffix(ty), self.width());
         let lanes = (w / ty.width()) as usize;
         Some(match (self, ty.width()) {

@@ -1,0 +1,167 @@
+//! Writes the vector IR as Rust. No other part of the compiler makes Rust text.
+//!
+//! This file writes the loops over a kernel's box. They define the variables that statements
+//! use: `call`, `slice`, `row`, `line`, `x`, `at` and `pitch`.
+
+mod expressions;
+mod statements;
+mod x86;
+
+use std::collections::BTreeMap;
+
+use self::expressions::pointer_name;
+pub use self::x86::has_instruction;
+use super::shape::{Schedule, Shape};
+use super::vector::{Function, PerSlice, Row, Source, Value, Window};
+use crate::graph::LocalArray;
+
+const PRELUDE: [&str; 3] =
+    [include_str!("prelude.rs.in"), include_str!("../../abi.rs"), carpet_lang::ARITHMETIC_SOURCE];
+
+/// The source of a shared library with these kernels.
+pub fn source(shape: &Shape, functions: &[Function]) -> String {
+    let mut helpers = BTreeMap::new();
+    let mut kernels = String::new();
+    for function in functions {
+        Printer { shape, function, helpers: &mut helpers, text: &mut kernels }.kernel();
+    }
+    let helpers: String = helpers.into_values().collect();
+    PRELUDE.join("\n") + &indented(&(helpers + &kernels))
+}
+
+struct Printer<'a> {
+    shape: &'a Shape<'a>,
+    function: &'a Function,
+    /// The functions that work lane by lane, by name.
+    helpers: &'a mut BTreeMap<String, String>,
+    text: &'a mut String,
+}
+
+impl Printer<'_> {
+    fn kernel(&mut self) {
+        let function = self.function;
+        self.line("#[no_mangle]");
+        self.line(format!("pub unsafe extern \"C\" fn {}(call: &Call) -> u32 {{", function.symbol));
+        self.line("let Call { pitch, rows_per_slice, .. } = *call;");
+        self.line("let mut result = 0;");
+        for (slot, ty) in function.uniforms.iter().enumerate() {
+            self.line(format!("let u{slot}: {} = load(call.uniforms, {slot});", ty.rust_name()));
+        }
+        for (index, LocalArray { ty, length }) in function.arrays.iter().enumerate() {
+            let (ty, length) = (ty.rust_name(), length * self.shape.lanes);
+            let space = format!("core::mem::MaybeUninit::<[{ty}; {length}]>::uninit()");
+            self.line(format!("let mut space_{index} = {space};"));
+            self.line(format!("let array_{index} = space_{index}.as_mut_ptr() as *mut {ty};"));
+        }
+        self.line("let mut slice = call.slices[0];");
+        self.line("while slice < call.slices[1] {");
+        function.per_slice.iter().for_each(|&wanted| self.per_slice(wanted));
+        if self.shape.model.dimension == 3 {
+            self.line("let mut row = call.rows[0];");
+            self.line("while row < call.rows[1] {");
+            self.row();
+            self.line("row += 1;\n}");
+        } else {
+            self.line("let (row, rows_per_slice) = (0isize, 1isize);");
+            self.row();
+        }
+        self.line(format!("slice += {};\n}}", function.schedule.slices()));
+        self.line("result\n}");
+    }
+
+    fn per_slice(&mut self, wanted: PerSlice) {
+        let pointer = |side: &str, plane: usize, slice: i32| {
+            let (name, ty) =
+                (pointer_name(side, plane, slice), self.shape.planes[plane].rust_name());
+            format!(
+                "let {name} = *(*call.{side}.add({plane})).offset(slice + {slice}) as *mut {ty};"
+            )
+        };
+        self.line(match wanted {
+            PerSlice::Input { plane, slice } => pointer("inputs", plane, slice),
+            PerSlice::Output { plane, slice } => pointer("outputs", plane, slice),
+            PerSlice::Coordinate { slice } => {
+                let name = Value::scalar(Source::SliceCoordinate(slice), carpet_lang::Ty::I32);
+                format!("let {name} = *call.coordinates[2].offset(slice + {slice});")
+            }
+        });
+    }
+
+    fn row(&mut self) {
+        self.line("let line = slice * rows_per_slice + row;");
+        match self.function.schedule {
+            Schedule::Single => self.chosen_vectors(),
+            Schedule::Dense { .. } => self.all_vectors(),
+        }
+    }
+
+    fn all_vectors(&mut self) {
+        let lanes = self.shape.lanes;
+        self.line(format!("let mut x = call.valid[0] as isize & -{lanes};"));
+        for &Window { register, row } in &self.function.windows {
+            let first = self.load_from_row(row, "row * pitch + x");
+            self.line(format!("let mut {register} = {first};"));
+        }
+        self.line("loop {");
+        self.vector();
+        self.line("if x >= call.valid[1] as isize { break; }\n}");
+    }
+
+    fn chosen_vectors(&mut self) {
+        let Shape { span, edge, .. } = *self.shape;
+        self.line("let mut todo = *call.todo.offset(line) & span(call.vectors);");
+        self.line("let mut woken = [0u64; 3];");
+        self.line("while todo != 0 {");
+        self.line(format!("let first = todo.trailing_zeros() as isize * {span};"));
+        self.line("let (mut x, mut changed) = (first, 0u64);");
+        self.line("loop {");
+        self.vector();
+        self.line(format!("if x == first + {span} {{ break; }}\n}}"));
+        if self.function.tracks {
+            self.line(format!(
+                "changed &= span([0, min({span}, call.valid[1] as isize - first)]);"
+            ));
+            // A change near either end wakes the vector on that side too.
+            let low = (1u128 << edge) - 1;
+            for (side, mask) in [low, !0, low << (span - edge)].into_iter().enumerate() {
+                let has_changed = format!("changed & {:#x} != 0", mask as u64);
+                self.line(format!(
+                    "woken[{side}] |= if {has_changed} {{ todo & !(todo - 1) }} else {{ 0 }};"
+                ));
+            }
+        }
+        self.line("todo &= todo - 1;\n}");
+        if self.function.tracks {
+            self.line("*call.woken.offset(line) = woken[0] >> 1 | woken[1] | woken[2] << 1;");
+        }
+    }
+
+    fn vector(&mut self) {
+        self.line("let at = row * pitch + x;");
+        self.statements(&self.function.body);
+        self.line(format!("x += {};", self.shape.lanes));
+    }
+
+    /// A register of the row, from the lane whose index in the vector's own row is `index`.
+    fn load_from_row(&self, Row { plane, row, slice }: Row, index: &str) -> String {
+        let register = self.shape.vectors.register(self.shape.planes[plane]);
+        let base = pointer_name("inputs", plane, slice);
+        format!("load::<{register}, _>({base}, {index} + {row} * pitch)")
+    }
+
+    fn line(&mut self, text: impl AsRef<str>) {
+        self.text.extend([text.as_ref(), "\n"]);
+    }
+}
+
+fn indented(text: &str) -> String {
+    let mut depth = 0;
+    let mut output = String::new();
+    for line in text.lines().filter(|line| !line.is_empty()) {
+        depth -= usize::from(line.starts_with('}'));
+        output += if line.starts_with('#') { "\n" } else { "" };
+        output.extend([&"    ".repeat(depth.min(20)), line, "\n"]);
+        depth += usize::from(line.ends_with('{'));
+    }
+    output
+}
