@@ -3,8 +3,12 @@
 //! To accept a change to the snapshots, run with `INSTA_UPDATE=always` and review the difference.
 
 mod kernels;
+mod optimisations;
+mod passes;
 
-use camelot_codegen::{Compiled, Target, Vectors, compile, likely_ranges};
+use camelot_codegen::{
+    Compiled, KernelDumps, Target, Vectors, compile, dump_passes, likely_ranges,
+};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
@@ -39,4 +43,11 @@ fn compiled(text: &str, target: &Target) -> Compiled {
     let model = checked(text);
     let world = World::new(&model, [1; 3]);
     compile(&model, &world, target, Some(&likely_ranges(&model, &world)))
+}
+
+/// The IR after each pass of the same compilation as [`compiled`].
+fn dumped(text: &str, target: &Target) -> Vec<KernelDumps> {
+    let model = checked(text);
+    let world = World::new(&model, [1; 3]);
+    dump_passes(&model, &world, target, Some(&likely_ranges(&model, &world)))
 }
