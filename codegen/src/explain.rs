@@ -173,7 +173,11 @@ fn fusion(model: &Model) -> Note {
             Stmt::Ask(variable, _) => drop(measured.insert(*variable)),
             Stmt::Assign(place, value) => {
                 let mut follows = false;
-                value.walk(&mut |part| follows |= matches!(&part.kind, ExprKind::Read(from) if measured.contains(&from.variable)));
+                value.walk(&mut |part| {
+                    if let ExprKind::Read(from) = &part.kind {
+                        follows |= measured.contains(&from.variable);
+                    }
+                });
                 if follows && read.contains(&place.variable) {
                     let text = "cells read this, and it follows a reduction on every step";
                     return Note::new(Technique::Fusion, false, text, Some(value.span));

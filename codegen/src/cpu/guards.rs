@@ -152,7 +152,9 @@ fn with(graph: &Graph, mut literals: Vec<Literal>, condition: Id, holds: bool) -
         let is_about_lanes =
             node.operands.iter().any(|&each| graph[each].kind == Kind::Position(Position::Lane));
         match (node.kind, holds) {
-            (Kind::Op(Op::Not), _) => pending.push((node.operands[0], !holds)),
+            _ if let Some([opposite]) = graph.matches(id, Op::Not) => {
+                pending.push((opposite, !holds))
+            }
             (Kind::Op(Op::And), true) | (Kind::Op(Op::Or), false) => {
                 pending.extend(node.operands.iter().rev().map(|&each| (each, holds)));
             }

@@ -1,4 +1,4 @@
-//! The operands of a node, by name. This is the only file that reads them by position.
+//! The operands of a node, by name, so that passes need not know their positions.
 
 use carpet_lang::Op;
 

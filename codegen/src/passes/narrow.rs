@@ -41,8 +41,11 @@ pub fn narrow(rule: &Rule, floor: u32, model: &Model) -> Rule {
                 converted(graph, operands, |ty_now| if ty_now == Ty::Bool { ty_now } else { ty });
             graph.op(op, if op.is_comparison() { Ty::Bool } else { ty }, &operands)
         };
-        let is_shift_by_constant =
-            |op| matches!(op, Op::Shl | Op::Shr) && old.bits(node.operands[1]).is_some();
+        let is_short_shift = matches!(
+        node.named(),
+        Operands::Op { op: Op::Shl | Op::Shr, arguments: &[_, count] }
+            if old.bits(count).is_some() && old[count].range.high < 16
+        );
         match node.kind {
             Kind::Op(Op::Convert) if is_wide => conversion(graph, node, old, operands[0], own),
             Kind::Op(op) if is_wide && is_on_integers => match op {
@@ -55,9 +58,7 @@ pub fn narrow(rule: &Rule, floor: u32, model: &Model) -> Rule {
                 _ if op.is_comparison() || matches!(op, Op::Min | Op::Max) => {
                     on(op, narrowest_type(all, floor))
                 }
-                _ if is_shift_by_constant(op) && old[node.operands[1]].range.high < 16 => {
-                    on(op, narrowest_type(all.join(node.range), floor.max(16)))
-                }
+                _ if is_short_shift => on(op, narrowest_type(all.join(node.range), floor.max(16))),
                 _ => as_before(graph, node, old, operands),
             },
             Kind::Load { .. } | Kind::Gather { .. } => {

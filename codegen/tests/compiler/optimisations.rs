@@ -86,7 +86,10 @@ fn group_sums_lets_rows_share_additions() {
           neighbor near[6] ([0,-1], [0,0], [0,1], [1,-1], [1,0], [1,1]);
         }
         init { update(cell_a, GetX); }
-        { update(cell_sum, near_a[0] + near_a[1] + near_a[2] + near_a[3] + near_a[4] + near_a[5]); }";
+        {
+          int left = near_a[0] + near_a[1] + near_a[2];
+          update(cell_sum, left + near_a[3] + near_a[4] + near_a[5]);
+        }";
     // Four slices read six rows, with one addition in each row and two for each slice.
     assert_eq!(counts_around("share_rows", text, "= add"), [5, 6 + 4 * 2]);
 }

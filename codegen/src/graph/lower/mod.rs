@@ -202,8 +202,10 @@ impl Lowering<'_> {
             self.jumps.push(Jump { label, state });
         }
         for Jump { state, .. } in &mut self.jumps[earlier..] {
-            let is_local = |slot: &Slot| matches!(slot, Slot::Element(v, _) if locals.binary_search(v).is_ok());
-            state.values.retain(|slot, _| !is_local(slot));
+            state.values.retain(|slot, _| match slot {
+                Slot::Element(variable, _) => locals.binary_search(variable).is_err(),
+                Slot::Field(_) => true,
+            });
         }
         let arrivals = self
             .jumps
