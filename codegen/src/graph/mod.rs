@@ -8,9 +8,11 @@
 mod hoist;
 mod listing;
 mod lower;
+mod operands;
 mod range;
 mod rule;
 mod simplify;
+mod validate;
 
 use std::collections::HashMap;
 use std::ops::Index;
@@ -22,8 +24,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::hoist::Hoisted;
 pub use self::lower::{Assumptions, lower};
+pub use self::operands::{BackEdge, Operands, loop_end_operands};
 pub use self::range::Range;
-pub use self::rule::{Rule, Store};
+pub use self::rule::{LocalArray, Rule, Store};
+pub use self::validate::validate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Id(u32);
@@ -39,12 +43,13 @@ pub enum Level {
     Lanes,
 }
 
+/// What a node does. [`Operands`] names the operands of each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     Constant(Bits),
     /// The parameter or steering variable in this slot.
     Shared(usize),
-    /// One that is the same for all cells.
+    /// An input that is the same for all cells.
     Input(Input),
     /// Whether steering has lately been changing what cells read.
     IsSteering,
@@ -54,36 +59,36 @@ pub enum Kind {
         plane: usize,
         offset: Offset,
     },
-    /// `[element, dx, drow, dslice]`: a load from one of `count` planes, at a computed place.
+    /// A load from one of `count` planes, at a computed place.
     Gather {
         first: usize,
         count: usize,
     },
-    /// `[index]` into a constant or shared array.
+    /// An element of a constant or shared array.
     Lookup(VariableId),
     Op(Op),
 
     /// The head of the chain of effects.
     Start,
-    /// `[previous, mask]`: has the interpreter look at this vector, for it may fault or print.
-    Consult,
-    /// `[previous]`: zeroes one of [`Rule::arrays`].
-    Clear(usize),
-    /// `[previous, mask, index]`
-    Peek(usize),
-    /// `[previous, mask, index, value]`
-    Poke(usize),
-    /// `[previous, mask]`: starts a loop, and the chain of effects within it.
-    Begin,
-    /// `[begin, first value]`: a variable of a loop.
-    Carried {
+    /// Has the interpreter look at this vector, for it may fault or print.
+    Trap,
+    /// Zeroes one of [`Rule::arrays`].
+    LocalClear(usize),
+    /// Reads an element of one of [`Rule::arrays`].
+    LocalLoad(usize),
+    /// Writes an element of one of [`Rule::arrays`].
+    LocalStore(usize),
+    /// Starts a loop, and the chain of effects within it.
+    LoopBegin,
+    /// A variable of a loop. `serial` keeps apart variables that start with the same value.
+    Phi {
         serial: u32,
         level: Level,
     },
-    /// `[last effect, begin, again, (carried, next value)...]`: repeats while any lane is `again`.
-    Repeat,
-    /// `[repeat, value]`: what a node of the loop came to in the last turn.
-    Final,
+    /// Ends a turn of a loop, and gives each `Phi` its next value.
+    LoopEnd,
+    /// The value that a node of a loop had in the last turn.
+    LoopResult,
 }
 
 /// Where the vector is.
@@ -107,9 +112,9 @@ pub struct Node {
     pub ty: Ty,
     pub operands: Vec<Id>,
     pub level: Level,
-    /// Holds in every lane whose value matters. Says nothing of floats.
+    /// Bounds that hold in every lane whose value matters. They say nothing of floats.
     pub range: Range,
-    /// The `Begin` of the innermost loop that it must be in.
+    /// The `LoopBegin` of the innermost loop that it must be in.
     pub scope: Option<Id>,
     pub span: Span,
 }
@@ -129,8 +134,7 @@ impl Graph {
     }
 
     pub fn add_within(&mut self, kind: Kind, ty: Ty, operands: &[Id], range: Range) -> Id {
-        let is_pure =
-            !kind.is_effect() && !matches!(kind, Kind::Constant(_) | Kind::Carried { .. });
+        let is_pure = !kind.is_effect() && !matches!(kind, Kind::Constant(_) | Kind::Phi { .. });
         if is_pure && !ty.is_float() && range.low == range.high {
             return self.constant(ty, range.low as Bits);
         }
@@ -139,6 +143,7 @@ impl Graph {
             return id;
         }
         let widest = operands.iter().map(|&operand| self[operand].level).max();
+        let named = Operands::named(kind, operands);
         let level = match kind {
             Kind::Constant(_) => Level::Constant,
             Kind::Shared(_) | Kind::Input(_) | Kind::IsSteering => Level::Uniform,
@@ -148,13 +153,15 @@ impl Graph {
             Kind::Op(_) | Kind::Lookup(_) => {
                 widest.max(Some(Level::Uniform)).unwrap_or(Level::Uniform)
             }
-            Kind::Carried { level, .. } => level,
-            Kind::Final => self[operands[1]].level.max(Level::Scalar),
+            Kind::Phi { level, .. } => level,
+            _ if let Operands::LoopResult { value, .. } = named => {
+                self[value].level.max(Level::Scalar)
+            }
             _ => Level::Lanes,
         };
-        let scope = match kind {
-            Kind::Repeat => self[operands[1]].scope,
-            Kind::Final => self[operands[0]].scope,
+        let scope = match named {
+            Operands::LoopEnd { begin, .. } => self[begin].scope,
+            Operands::LoopResult { end, .. } => self[end].scope,
             _ => operands.iter().filter_map(|&operand| self.scope_of_users(operand)).max(),
         };
         let id = Id(self.nodes.len() as u32);
@@ -165,7 +172,7 @@ impl Graph {
     }
 
     fn scope_of_users(&self, id: Id) -> Option<Id> {
-        if self[id].kind == Kind::Begin { Some(id) } else { self[id].scope }
+        if self[id].kind == Kind::LoopBegin { Some(id) } else { self[id].scope }
     }
 
     pub fn constant(&mut self, ty: Ty, bits: Bits) -> Id {
@@ -221,7 +228,10 @@ impl Graph {
 impl Kind {
     pub fn is_effect(self) -> bool {
         use Kind::*;
-        matches!(self, Start | Consult | Clear(_) | Peek(_) | Poke(_) | Begin | Repeat)
+        matches!(
+            self,
+            Start | Trap | LocalClear(_) | LocalLoad(_) | LocalStore(_) | LoopBegin | LoopEnd
+        )
     }
 }
 
@@ -245,12 +255,12 @@ impl Node {
         match self.kind {
             _ if self.level < Level::Lanes => 0,
             Kind::Op(Op::Libm(_)) => 400,
-            Kind::Repeat => 60,
-            Kind::Gather { .. } | Kind::Peek(_) | Kind::Poke(_) => 30,
-            Kind::Clear(_) => 100,
+            Kind::LoopEnd => 60,
+            Kind::Gather { .. } | Kind::LocalLoad(_) | Kind::LocalStore(_) => 30,
+            Kind::LocalClear(_) => 100,
             Kind::Op(Op::Div | Op::Rem) if !self.ty.is_float() => 60,
             Kind::Op(Op::Div | Op::Sqrt) => 6,
-            Kind::Op(Op::Reinterpret) | Kind::Start | Kind::Begin | Kind::Final => 0,
+            Kind::Op(Op::Reinterpret) | Kind::Start | Kind::LoopBegin | Kind::LoopResult => 0,
             _ => 1,
         }
     }
