@@ -30,13 +30,13 @@ pub struct Call {
     /// Set to the vectors that what happened in this row bears on. A dense kernel leaves it.
     pub woken: *mut u64,
     /// Gains the vectors in which a cell may have faulted or printed.
-    pub consult: *mut u64,
+    pub traps: *mut u64,
     pub libm: extern "C" fn(u32, f64, f64) -> f64,
 }
 
 pub type Entry = unsafe extern "C" fn(&Call) -> u32;
 
-/// A bit of the result: the kernel added to `consult`.
-pub const CONSULT: u32 = 1;
+/// A bit of the result: the kernel added to `traps`.
+pub const TRAP: u32 = 1;
 /// A bit of the result: a loop did not end, and the kernel gave up on the rest of the box.
 pub const OVERRUN: u32 = 2;

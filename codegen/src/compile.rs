@@ -75,7 +75,7 @@ pub fn dump_passes(
 
 /// The values that fields are likely to start with: what `init` writes, and 0 or 1 from files.
 pub fn likely_ranges(model: &Model, world: &World) -> Vec<Range> {
-    let mut ranges = starting(model, &vec![Range::new(0, 1); field_count(model, world)]);
+    let mut ranges = starting(model, &vec![Range::new(0, 1); world.field_count(model)]);
     if let Some(init) = &model.init {
         let rule = lower(Assumptions { model, world, ranges: &ranges, unrolls: true }, &init.body);
         for store in &rule.stores {
@@ -169,7 +169,7 @@ impl<'a> Job<'a> {
             let ranges = &starting(model, present);
             return field_ranges(Assumptions { model, world, ranges, unrolls });
         }
-        let fields = 0..field_count(model, world);
+        let fields = 0..world.field_count(model);
         let ranges: Vec<_> = fields.map(|field| Range::of(model.field_type(field))).collect();
         let given = Assumptions { model, world, ranges: &ranges, unrolls };
         let rules = self.routines().iter().map(|routine| lower(given, &routine.body)).collect();
@@ -211,7 +211,7 @@ impl<'a> Job<'a> {
                 single,
                 dense: dense.map(|it| add(&it.traced.rule, Schedule::Dense { slices: it.slices })),
                 watch: Watch::of(&routine.simplified, model),
-                consults: routine.simplified.has_effects(),
+                can_trap: routine.simplified.has_effects(),
                 cost: shape.likely_cost(&routine.plain),
             });
         }
@@ -246,11 +246,6 @@ impl<'a> Job<'a> {
     fn routines(&self) -> &'a [Routine] {
         self.model.routines(self.present.is_none())
     }
-}
-
-/// The model's fields, and the mask of the domain if there is one.
-fn field_count(model: &Model, world: &World) -> usize {
-    model.field_count() + usize::from(world.masked)
 }
 
 /// The ranges that kernels see at first. Cells beyond the edge and outside the domain read 0,

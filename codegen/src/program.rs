@@ -44,7 +44,7 @@ pub struct Kernel {
     pub dense: Option<Variant>,
     pub watch: Watch,
     /// Whether cells can fault or print.
-    pub consults: bool,
+    pub can_trap: bool,
     /// Roughly the instructions for one vector.
     pub cost: usize,
 }
@@ -135,7 +135,7 @@ impl Stored {
 impl Stencil {
     pub fn of_routine(model: &Model, world: &World, routine: &Routine) -> Stencil {
         let mut stencil = Stencil::default();
-        stencil.reads.extend(world.masked.then_some(model.field_count()));
+        stencil.reads.extend(world.masked.then_some(model.mask_field()));
         ir::walk(&routine.body, &mut |statement| {
             if let Stmt::Update(update) = statement {
                 stencil.writes.extend(model.substates[update.substate].fields.clone());

@@ -65,7 +65,7 @@ impl Code {
             || match self {
                 Code::Interpreter(routines) => !routines.stencils.is_empty(),
                 Code::Cpu(program, _) => {
-                    program.kernels.iter().any(|it| it.consults || !it.stencil.writes.is_empty())
+                    program.kernels.iter().any(|it| it.can_trap || !it.stencil.writes.is_empty())
                 }
             }
     }

@@ -95,7 +95,7 @@ impl Distribution {
         pool.for_each(blocks.len(), usize::MAX, |_, index| {
             let sample = |field| executor.sample(field, blocks[index]);
             let values = numbers(model.field_type(field), &sample(field), &[]);
-            let outside = if world.masked { sample(model.field_count()) } else { Vec::new() };
+            let outside = if world.masked { sample(model.mask_field()) } else { Vec::new() };
             let part = Distribution::of(&values, &outside, bins);
             lock(&all).join(&part);
         });

@@ -133,7 +133,7 @@ impl Environment {
         area: &Area,
         is_masked: bool,
     ) {
-        let (field, mask) = (accumulator.reduction.field, self.model.field_count());
+        let (field, mask) = (accumulator.reduction.field, self.model.mask_field());
         for (row, slice) in lines(area) {
             let line = slab.line(row, slice);
             let row_of =

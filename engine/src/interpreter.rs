@@ -60,7 +60,7 @@ type Targets<'a> = Vec<Option<&'a mut [u8]>>;
 
 impl Routines {
     pub fn new(model: &Model, world: &World, is_init: bool) -> Routines {
-        let fields = 0..model.field_count() + usize::from(world.masked);
+        let fields = 0..world.field_count(model);
         let routines = model.routines(is_init).iter();
         Routines {
             is_init,

@@ -238,7 +238,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn is_outside(&self, cell: &impl Context, offset: Offset) -> bool {
-        self.world.masked && cell.read(self.model.field_count(), offset) != 0
+        self.world.masked && cell.read(self.model.mask_field(), offset) != 0
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::VariableId;
+use super::conversion::{NumberConversion, TextConversion};
 use super::ty::Ty;
 
 #[derive(Clone, Debug)]
@@ -44,19 +45,12 @@ pub enum Text {
     Buffer(VariableId),
 }
 
-/// Part of a `printf` format. A conversion is valid for C's `printf` and one argument.
+/// Part of a `printf` format.
 #[derive(Clone, Debug)]
 pub enum Piece {
     Literal(Vec<u8>),
-    /// The type is `int`, `long` or `double`.
-    Number {
-        conversion: String,
-        ty: Ty,
-    },
-    Text {
-        conversion: String,
-        text: Text,
-    },
+    Number(NumberConversion),
+    Text(TextConversion, Text),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 
 pub mod action;
 mod arith;
+pub mod conversion;
 mod op;
 mod ty;
 mod world;
@@ -265,7 +266,13 @@ impl Model {
         self.substates.last().map_or(0, |substate| substate.fields.end)
     }
 
-    /// The field after the model's own is the domain's mask.
+    /// The field that is 1 in cells outside the domain. It exists only in a world that is `masked`.
+    #[inline]
+    pub fn mask_field(&self) -> usize {
+        self.field_count()
+    }
+
+    /// The declared type of one of the model's fields, or that of the mask.
     pub fn field_type(&self, field: usize) -> Ty {
         let owner = self.substates.iter().find(|substate| substate.fields.contains(&field));
         owner.map_or(Ty::U8, |substate| substate.ty)

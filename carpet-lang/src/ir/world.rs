@@ -38,6 +38,11 @@ impl World {
         }
     }
 
+    /// The fields that a grid has: the model's, and the mask if there is one.
+    pub fn field_count(&self, model: &Model) -> usize {
+        model.field_count() + usize::from(self.masked)
+    }
+
     /// Whether a neighbour outside the domain reads as the reader's own value, not as 0.
     pub fn mirrors_outside(&self) -> bool {
         self.masked && self.boundary != [Boundary::Fixed; 3]

@@ -3,6 +3,7 @@
 use super::names::Term;
 use super::{Checked, Checker};
 use crate::ir::action::{Action, Piece, Sink, Stream, Text};
+use crate::ir::conversion::{Conversion, NumberConversion, TextConversion};
 use crate::ir::{Expr, Ty};
 use crate::source::Span;
 use crate::syntax::ast;
@@ -50,7 +51,7 @@ impl Checker<'_> {
                 let letter = self.number(letter)?.to(Ty::I32);
                 let stream =
                     arguments.get(1).map_or(Ok(Stream::Stdout), |stream| self.stream(stream))?;
-                let pieces = vec![Piece::Number { conversion: "%c".into(), ty: Ty::I32 }];
+                let pieces = vec![Piece::Number(NumberConversion::character())];
                 self.act(Action::Print(Sink::Stream(stream), pieces), vec![letter], span);
             }
             ("fopen", [file, mode]) => {
@@ -138,7 +139,7 @@ impl Checker<'_> {
     }
 
     fn whole_text(&mut self, argument: &ast::Expr) -> Checked<Piece> {
-        Ok(Piece::Text { conversion: "%s".into(), text: self.text(argument)? })
+        Ok(Piece::Text(TextConversion::whole(), self.text(argument)?))
     }
 
     fn print(
@@ -153,34 +154,30 @@ impl Checker<'_> {
         let mut rest = &text[..];
         while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
             pieces.push(Piece::Literal(rest[..percent].into()));
-            let Some((Conversion { prefix, size, letter }, after)) =
-                conversion(&rest[percent + 1..])
-            else {
+            let Some((conversion, after)) = Conversion::parse(&rest[percent + 1..]) else {
                 let help =
                     "conversions are d i u o x X c s f e g a and %, up to 999 wide".to_owned();
                 return Err(self.error_with(format.span, "this format is not valid", help));
             };
+            let letter = char::from(rest[rest.len() - after.len() - 1]);
             rest = after;
-            if letter == '%' {
-                pieces.push(Piece::Literal(b"%".into()));
-                continue;
-            }
-            let Some(argument) = arguments.next() else {
-                return Err(self.error(format.span, "the format needs more arguments"));
+            let mut next_argument = |checker: &mut Self| {
+                let lack = "the format needs more arguments";
+                arguments.next().ok_or_else(|| checker.error(format.span, lack))
             };
-            if letter == 's' {
-                pieces.push(Piece::Text {
-                    conversion: format!("%{prefix}s"),
-                    text: self.text(argument)?,
-                });
-                continue;
-            }
-            let (ty, size) = match letter {
-                'c' => (Ty::I32, ""),
-                _ if "fFeEgGaA".contains(letter) => (Ty::F64, ""),
-                _ if size.contains(['l', 'z']) => (Ty::I64, "ll"),
-                _ => (Ty::I32, if size.starts_with('h') { size } else { "" }),
+            let (conversion, argument) = match conversion {
+                Conversion::Percent => {
+                    pieces.push(Piece::Literal(b"%".into()));
+                    continue;
+                }
+                Conversion::Text(conversion) => {
+                    let argument = next_argument(self)?;
+                    pieces.push(Piece::Text(conversion, self.text(argument)?));
+                    continue;
+                }
+                Conversion::Number(conversion) => (conversion, next_argument(self)?),
             };
+            let ty = conversion.ty();
             let value = self.after(&mut values, |checker| checker.number(argument))?;
             if value.ty.is_float() != ty.is_float() {
                 self.warn(
@@ -189,7 +186,7 @@ impl Checker<'_> {
                 );
             }
             values.push(value.to(ty));
-            pieces.push(Piece::Number { conversion: format!("%{prefix}{size}{letter}"), ty });
+            pieces.push(Piece::Number(conversion));
         }
         pieces.push(Piece::Literal(rest.into()));
         for unused in arguments {
@@ -199,30 +196,4 @@ impl Checker<'_> {
         self.act(Action::Print(sink, pieces), values, span);
         Ok(())
     }
-}
-
-struct Conversion<'a> {
-    /// Flags, width and precision.
-    prefix: &'a str,
-    size: &'a str,
-    letter: char,
-}
-
-/// Reads what follows a `%`, and gives the text after it too.
-fn conversion(text: &[u8]) -> Option<(Conversion<'_>, &[u8])> {
-    let mut at = 0;
-    let mut skip = |set: &[u8], most: usize| {
-        at += text[at..].iter().take(most).take_while(|byte| set.contains(byte)).count();
-        at
-    };
-    let digits = b"0123456789";
-    skip(b"-+ #0", 5);
-    let width_end = skip(digits, 3);
-    let prefix_end = if skip(b".", 1) > width_end { skip(digits, 3) } else { width_end };
-    let size_end = skip(b"hlLz", 2);
-    let letter = char::from(*text.get(size_end)?);
-    let prefix = str::from_utf8(&text[..prefix_end]).ok()?;
-    let size = str::from_utf8(&text[prefix_end..size_end]).ok()?;
-    let is_valid = "diuoxXcsfFeEgGaA%".contains(letter) && size != "hL";
-    is_valid.then(|| (Conversion { prefix, size, letter }, &text[size_end + 1..]))
 }

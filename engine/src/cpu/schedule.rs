@@ -158,7 +158,7 @@ impl<'a> CostModel<'a> {
     fn can_circle(&self, slab_bytes: f64) -> bool {
         let job = self.job;
         let is_plain = !job.has_reductions
-            && self.program.kernels.iter().all(|kernel| !kernel.consults && kernel.dense.is_some());
+            && self.program.kernels.iter().all(|kernel| !kernel.can_trap && kernel.dense.is_some());
         is_plain && job.grid.wraps(2) && job.slabs == 1 && slab_bytes < 2.0 * SECOND_CACHE
     }
 

@@ -181,7 +181,7 @@ impl Checkpoint {
         let layout = Layout {
             cells: header.world.size.into_iter().fold(1, usize::saturating_mul),
             band_cells: header.band_cells,
-            fields: model.field_count() + usize::from(header.world.masked),
+            fields: header.world.field_count(&model),
         };
         Ok(Checkpoint { header, model, stored: Stored { blocks, layout, start } })
     }

@@ -31,9 +31,6 @@ pub struct Rank {
     _shared_memory: Option<TemporaryFolder>,
 }
 
-// SAFETY: the session is only ever dropped, and MPI takes calls from any one thread at a time.
-unsafe impl Send for Rank {}
-
 impl Rank {
     /// `expected` is the number of ranks that the launcher says it has started.
     pub fn join(expected: usize) -> Result<Rank> {

@@ -115,7 +115,7 @@ impl Coordinator {
         let (code, ranks) =
             (Code::interpreted(&self.model, &self.world, is_init), self.able_ranks());
         let declared =
-            (0..=self.model.field_count()).map(|field| Range::of(self.model.field_type(field)));
+            (0..=self.model.mask_field()).map(|field| Range::of(self.model.field_type(field)));
         let builds = vec![Build { code, lacking: ranks.clone(), ranks }];
         Installed { builds, ranges: declared.collect(), slowest: None }
     }

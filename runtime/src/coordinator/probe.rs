@@ -44,7 +44,7 @@ impl Demand {
         check_size(world)?;
         let vectors = options.vectors.unwrap_or_else(widest_vectors);
         let target = Target { vectors, without: options.without.clone() };
-        let present = vec![Range::new(0, 1); model.field_count() + usize::from(world.masked)];
+        let present = vec![Range::new(0, 1); world.field_count(model)];
         let code = match options.backend {
             Backend::Native => {
                 let compiled = camelot_codegen::compile(model, world, &target, Some(&present));

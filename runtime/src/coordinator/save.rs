@@ -115,7 +115,7 @@ impl Coordinator {
     fn open(&mut self, destination: &Destination, header: Header, label: &Label) -> Result<()> {
         self.saver.abandon();
         let step = header.step();
-        let fields = self.model.field_count() + usize::from(self.world.masked);
+        let fields = self.world.field_count(&self.model);
         let layout = Layout { cells: self.cell_count(), band_cells: BAND_CELLS, fields };
         // If this one fails, the next starts afresh.
         let last = self.saver.last.take();

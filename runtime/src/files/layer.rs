@@ -124,7 +124,7 @@ pub fn type_of(kind: Kind) -> Ty {
 /// A flag for each cell that lies outside the domain; none if no cell of the grid does.
 pub fn outside(simulation: &mut Simulation, cells: Range<usize>) -> Result<Vec<u8>> {
     match simulation.world().masked {
-        true => simulation.read(simulation.model().field_count(), cells),
+        true => simulation.read(simulation.model().mask_field(), cells),
         false => Ok(Vec::new()),
     }
 }

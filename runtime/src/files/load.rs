@@ -91,7 +91,7 @@ impl Inputs {
                 outside_count += outside.iter().filter(|&&outside| outside).count();
                 coordinator.world.masked = true;
                 let flags = outside.into_iter().map(u8::from);
-                coordinator.write(model.field_count(), cells.start, &flags.collect::<Vec<_>>())?;
+                coordinator.write(model.mask_field(), cells.start, &flags.collect::<Vec<_>>())?;
             }
         }
         if outside_count == coordinator.cell_count() {

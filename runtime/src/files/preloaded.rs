@@ -21,7 +21,7 @@ impl Preloaded {
         let (model, world) = (simulation.model().clone(), simulation.world().clone());
         let loaded = model.substates.iter().zip(&world.loaded).filter(|each| *each.1);
         let fields = loaded.flat_map(|(substate, _)| Range::clone(&substate.fields));
-        let fields: Vec<_> = fields.chain(world.masked.then(|| model.field_count())).collect();
+        let fields: Vec<_> = fields.chain(world.masked.then(|| model.mask_field())).collect();
         let cells = simulation.cell_count();
         let bytes: usize =
             fields.iter().map(|&field| model.field_type(field).bytes() * cells).sum();

@@ -55,7 +55,7 @@ impl Simulation {
             pairs.for_each(|(field, heir)| targets[field] = Some(heir));
         }
         let has_new = targets.iter().flatten().count() < model.field_count();
-        targets.push(Some(model.field_count()));
+        targets.push(Some(model.mask_field()));
         let carry_over = |coordinator: &mut Coordinator| {
             cells.each_block(&old, |field, first, values| {
                 let Some(heir) = targets[field] else { return Ok(()) };

@@ -8,6 +8,7 @@
 mod commit;
 mod dropped_updates;
 mod model_files;
+mod printf;
 mod record;
 mod speculate;
 mod stored;

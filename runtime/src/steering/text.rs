@@ -1,21 +1,19 @@
 //! Carries out a model's `printf`, `fopen` and the like, within the run's output folder.
 
 use std::collections::HashMap;
-use std::ffi::{CString, OsStr};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use carpet_lang::Bits;
 use carpet_lang::action::{Piece, Sink, Stream, Text};
-use carpet_lang::{Bits, Ty};
 
 use super::model_files::ModelFiles;
+use super::printf::{self, LONGEST};
 use crate::error::{Result, at};
-
-/// The longest string that `sprintf` can make, and the longest result of one conversion.
-const LONGEST: usize = 4096;
 
 pub struct TextOutput {
     pub files: ModelFiles,
@@ -96,17 +94,12 @@ impl TextOutput {
         for piece in pieces {
             match piece {
                 Piece::Literal(bytes) => text.extend(bytes),
-                Piece::Text { conversion, text: string } if conversion == "%s" => {
-                    text.extend(self.bytes(string))
+                Piece::Text(conversion, string) => {
+                    printf::text(conversion, self.bytes(string), &mut text)
                 }
-                Piece::Text { conversion, text: string } => {
-                    convert(conversion, Argument::Text(self.bytes(string)), &mut text)
+                Piece::Number(conversion) => {
+                    printf::number(conversion, *values.next().unwrap_or(&0), &mut text)
                 }
-                Piece::Number { conversion, ty } => convert(
-                    conversion,
-                    Argument::Number(*ty, *values.next().unwrap_or(&0)),
-                    &mut text,
-                ),
             }
         }
         match sink {
@@ -153,41 +146,4 @@ pub fn unless_closed(written: io::Result<()>) -> io::Result<()> {
         Err(error) if error.raw_os_error() == Some(libc::EIO) && is_terminal() => Ok(()),
         other => other,
     }
-}
-
-enum Argument<'a> {
-    Number(Ty, Bits),
-    Text(&'a [u8]),
-}
-
-/// One conversion, by C's own `snprintf`, so that old programs print as they always did.
-fn convert(conversion: &str, argument: Argument, text: &mut Vec<u8>) {
-    let terminated = |bytes: &[u8]| {
-        CString::new(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).unwrap_or_default()
-    };
-    let (format, mut buffer) = (terminated(conversion.as_bytes()), [0u8; LONGEST]);
-    let (out, format) = (buffer.as_mut_ptr().cast(), format.as_ptr());
-    // SAFETY: the checker builds each conversion to take exactly one argument, of the type that is
-    // passed here; both strings are terminated; and the length given is the buffer's.
-    let length = unsafe {
-        match argument {
-            Argument::Text(bytes) => {
-                libc::snprintf(out, LONGEST, format, terminated(bytes).as_ptr())
-            }
-            Argument::Number(Ty::F64, bits) => {
-                let number = f64::from_bits(bits);
-                libc::snprintf(
-                    out,
-                    LONGEST,
-                    format,
-                    if number.is_nan() { f64::NAN } else { number },
-                )
-            }
-            Argument::Number(Ty::I64, bits) => {
-                libc::snprintf(out, LONGEST, format, bits as libc::c_longlong)
-            }
-            Argument::Number(_, bits) => libc::snprintf(out, LONGEST, format, bits as libc::c_int),
-        }
-    };
-    text.extend(&buffer[..(length.max(0) as usize).min(LONGEST - 1)]);
 }

@@ -7,6 +7,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use mpi::environment::Universe;
@@ -32,7 +33,23 @@ const SPINS: Duration = Duration::from_micros(60);
 const LONGEST_SLEEP: Duration = Duration::from_millis(20);
 
 /// This process's membership of the job. Dropping it waits for every other rank to do so.
-pub struct Session(#[allow(dead_code)] Universe);
+pub struct Session {
+    universe: Option<Universe>,
+    initialised_on: ThreadId,
+}
+
+// SAFETY: nothing is done with the universe but to drop it, and only on its own thread.
+unsafe impl Send for Session {}
+
+impl Drop for Session {
+    /// MPI may be finalised only by the thread that initialised it. On any other it is left open,
+    /// and the launcher ends the job when this process leaves.
+    fn drop(&mut self) {
+        if std::thread::current().id() != self.initialised_on {
+            std::mem::forget(self.universe.take());
+        }
+    }
+}
 
 pub struct Mpi {
     rank: usize,
@@ -86,7 +103,9 @@ impl Mpi {
             ));
         }
         let (outgoing, incoming) = Default::default();
-        Ok((Session(universe), Mpi { rank, count, outgoing, incoming }))
+        let session =
+            Session { universe: Some(universe), initialised_on: std::thread::current().id() };
+        Ok((session, Mpi { rank, count, outgoing, incoming }))
     }
 
     fn push(&mut self) {

@@ -47,7 +47,7 @@ impl Node {
         let grid = Grid::new(model, world);
         let own = partition.area(&grid, rank);
         // Loading may still find cells outside the domain, so there is always room for the mask.
-        let types = (0..=model.field_count()).map(|field| model.field_type(field));
+        let types = (0..=model.mask_field()).map(|field| model.field_type(field));
         let code = Code::interpreted(model, world, false);
         let executable = code.load()?;
         let slab = Slab::zeros(grid, own.clone(), types)?;

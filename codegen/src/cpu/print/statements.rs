@@ -70,9 +70,9 @@ impl Printer<'_> {
 
     fn trap(&mut self, test: &Test) {
         self.line(format!("if {} {{", self.test(test)));
-        self.line("result |= CONSULT;");
+        self.line("result |= TRAP;");
         for slice in 0..self.function.schedule.slices() {
-            let flags = format!("*call.consult.offset(line + {slice} * rows_per_slice)");
+            let flags = format!("*call.traps.offset(line + {slice} * rows_per_slice)");
             self.line(format!("{flags} |= 1 << x / {};", self.shape.span));
         }
         self.line("}");

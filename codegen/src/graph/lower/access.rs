@@ -126,7 +126,7 @@ impl Lowering<'_> {
             return self.graph.truth(false);
         }
         let only = self.graph.number(Ty::I32, 0);
-        let flag = self.field(self.given.model.field_count(), 1, only, offset);
+        let flag = self.field(self.given.model.mask_field(), 1, only, offset);
         self.graph.convert(flag, Ty::Bool)
     }
 

@@ -1,6 +1,6 @@
 //! Calls the compiled kernels on a tile's rings.
 
-use camelot_codegen::abi::{CONSULT, Call, Entry, OVERRUN};
+use camelot_codegen::abi::{Call, Entry, OVERRUN, TRAP};
 use carpet_lang::library::{column_key, libm};
 
 use super::Sweep;
@@ -15,7 +15,7 @@ use crate::geometry::lines;
 pub struct Caller {
     call: Call,
     stages: Vec<StageCall>,
-    consult: Vec<u64>,
+    traps: Vec<u64>,
     /// What `call` points to.
     _coordinates: [Vec<i32>; 3],
     _column_keys: Vec<u32>,
@@ -47,7 +47,7 @@ impl Caller {
             coordinates
         });
         let column_keys: Vec<_> = coordinates[0].iter().map(|&x| column_key(x)).collect();
-        let mut consult = vec![0; frame.line_count()];
+        let mut traps = vec![0; frame.line_count()];
         let call = Call {
             inputs: std::ptr::null(),
             outputs: std::ptr::null(),
@@ -63,7 +63,7 @@ impl Caller {
             column_keys: column_keys.as_ptr(),
             todo: std::ptr::null(),
             woken: std::ptr::null_mut(),
-            consult: consult.as_mut_ptr(),
+            traps: traps.as_mut_ptr(),
             libm: libm::call,
         };
         let last_step = sweep.stages.len() - sweep.program.kernels.len();
@@ -90,7 +90,7 @@ impl Caller {
         Caller {
             call,
             stages: stages.collect(),
-            consult,
+            traps,
             _coordinates: coordinates,
             _column_keys: column_keys,
         }
@@ -143,14 +143,14 @@ impl Tile<'_> {
 
     #[cold]
     fn look_into(&mut self, result: u32, stage: usize, block: &Block) {
-        if result != CONSULT {
+        if result != TRAP {
             self.fail(stage);
             return self.search(stage, &self.frame.areas[stage][0], block);
         }
         for (row, slice) in lines(&[0..0, block[0].clone(), block[1].clone()]) {
             for cells in self
                 .frame
-                .cells(std::mem::take(&mut self.caller.consult[self.frame.line(row, slice)]))
+                .cells(std::mem::take(&mut self.caller.traps[self.frame.line(row, slice)]))
             {
                 self.search(stage, &cells, &[row..row + 1, slice..slice + 1]);
             }

@@ -56,7 +56,7 @@ impl<'a> Rings<'a> {
         let pitch = frame.counts[0] * frame.vector_cells + 2 * padding;
         let planes = sweep.slab.fields.iter().enumerate().flat_map(|(field, stored)| {
             let is_written = sweep.program.writes(field);
-            let is_mask = field == sweep.model.field_count();
+            let is_mask = field == sweep.model.mask_field();
             let is_reduced = sweep
                 .accumulators
                 .iter()

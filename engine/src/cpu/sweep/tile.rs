@@ -160,7 +160,7 @@ impl Tile<'_> {
                         rings.row(ring, rings.table(stage + 1, first + position), row, slice)
                     }
                 };
-                let (field, mask) = (accumulator.reduction.field, sweep.model.field_count());
+                let (field, mask) = (accumulator.reduction.field, sweep.model.mask_field());
                 let (values, outside) = (row_of(field), sweep.world.masked.then(|| row_of(mask)));
                 let values = Row { stored: sweep.program.storage[field], plane: &values };
                 let outside = outside
