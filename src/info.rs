@@ -116,8 +116,8 @@ fn raster(path: &Path) -> Result<Rows> {
     rows.extend(header.nodata.map(|marker| ("NODATA", format!("{marker:?}"))));
     rows.push(("valid cells", format!("{valid} of {cells}, {not_zero} not zero")));
     let figures = [("min", min), ("max", max), ("mean", sum / valid as f64), ("sum", sum)];
-    rows.extend(
-        figures.into_iter().filter(|_| valid > 0).map(|(name, value)| (name, number(value))),
-    );
+    if valid > 0 {
+        rows.extend(figures.map(|(name, value)| (name, number(value))));
+    }
     Ok(owned(rows))
 }

@@ -31,7 +31,7 @@ pub fn report(error: Error) -> ExitCode {
     status.into()
 }
 
-/// That of a run on the terminal. What is urgent is said even if it `is_quiet`.
+/// The context of a run on the terminal. What is urgent is said even if it `is_quiet`.
 pub fn context(is_quiet: bool, job: Option<OwnJob>) -> Context {
     let listener = move |message: Message| match message {
         Message::Warning(diagnostic, sources) => show(diagnostic, sources),

@@ -36,9 +36,9 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     let mut project = Project::open(&arguments.file, arguments.settings, &context)?;
     project.settings = Settings { out: None, ..project.settings.without_outputs() };
     let mut run = project.launch(context)?;
-    run.simulation().mute();
+    run.mute();
     run.predict()?;
-    let (model, size, scheduler) = (run.simulation().model().clone(), run.size(), run.scheduler());
+    let (model, size, scheduler) = (run.model().clone(), run.size(), run.scheduler());
     let described = scheduler
         .inspect(0, |manager, outlook| (choice(manager, outlook), curve(manager, model.dimension)));
     let (Some((choice, curve)), Some(predicted)) = (described, scheduler.event_log().predicted)

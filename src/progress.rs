@@ -4,7 +4,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::messages::BARS;
 
-/// One that counts steps or members, up to `total` if that is known.
+/// A bar that counts steps or members, up to `total` if that is known.
 pub fn bar(noun: &str, total: Option<u64>, is_quiet: bool) -> ProgressBar {
     let (bar, template) = match total {
         _ if is_quiet => return ProgressBar::hidden(),

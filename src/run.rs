@@ -51,7 +51,7 @@ pub fn carry_out(project: Project, slurm: &Slurm, job: Option<OwnJob>) -> Result
     if !run.settings().quiet {
         let summary = run.summary()?;
         // Standard output is left to the model or the records, if they go there.
-        let is_taken = run.simulation().model().prints_to(Stream::Stdout)
+        let is_taken = run.model().prints_to(Stream::Stdout)
             || run.settings().written().any(|file| camelot_rasters::is_standard_output(file));
         if is_taken { tell(summary.trim_end()) } else { print(&summary)? }
     }
@@ -61,7 +61,9 @@ pub fn carry_out(project: Project, slurm: &Slurm, job: Option<OwnJob>) -> Result
 fn launch(project: Project, context: Context) -> Result<Run> {
     let restart = project.settings.restart_file.clone().filter(|file| file.exists());
     let run = project.launch(context)?;
-    if let Some(file) = restart.filter(|_| !run.settings().quiet) {
+    if let Some(file) = restart
+        && !run.settings().quiet
+    {
         note(format_args!("going on from step {} in {}", run.step(), file.display()));
     }
     Ok(run)
@@ -79,7 +81,7 @@ fn step(run: &mut Run, stop: &Arc<AtomicBool>) -> Result {
         // A model with a deadline of its own must still run on a slower machine.
         complaint => complaint.into_iter().for_each(note),
     }
-    while !run.is_over() && run.step() < i32::MAX {
+    run.run_to_end(|run| {
         if wants_checkpoint.swap(false, Ordering::Relaxed) {
             run.checkpoint("SIGUSR1 asked for it")?;
         }
@@ -90,11 +92,10 @@ fn step(run: &mut Run, stop: &Arc<AtomicBool>) -> Result {
                 "at step {step}. To go on:\n  camelot resume {path}"
             )));
         }
-        run.advance(steps.unwrap_or(i32::MAX))?;
         if !bar.is_hidden() && bar.elapsed() > Duration::from_millis(200) {
             bar.set_message(format!("({})", run.rate()));
             bar.set_position(run.step() as u64);
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use camelot_run::words::count;
 use camelot_run::{Error, Message, Project, Result, Settings};
 use camelot_scheduler::Kind;
-use camelot_study::{News, Study};
+use camelot_study::{Study, StudyEvent};
 use indicatif::ProgressBar;
 
 use crate::messages::{context, note, warn};
@@ -58,15 +58,15 @@ impl Common {
         let usual = format!("{}-{kind}", stem.to_string_lossy());
         let bar = progress::bar(noun, Some(total as u64), is_quiet || self.slurm.is_asked_for());
         let shown = bar.clone();
-        let reporter = move |news: News| match news {
-            News::Done(done) => shown.set_position(done as u64),
-            News::Failed { member, cause } => {
+        let reporter = move |event: StudyEvent| match event {
+            StudyEvent::Done(done) => shown.set_position(done as u64),
+            StudyEvent::Failed { member, cause } => {
                 warn(format_args!("{noun} {member} has failed: {cause}"))
             }
-            News::TeamLost(cause) => warn(cause),
+            StudyEvent::TeamLost(cause) => warn(cause),
             _ if is_quiet => {}
-            News::Resumed(done) => note(format_args!("going on after {}", count(done, noun))),
-            News::Packed { teams, cores } => note(format_args!(
+            StudyEvent::Resumed(done) => note(format_args!("going on after {}", count(done, noun))),
+            StudyEvent::Packed { teams, cores } => note(format_args!(
                 "{} at a time, each on {}",
                 count(teams, noun),
                 count(cores, "core")

@@ -52,9 +52,9 @@ pub struct Arguments {
 pub fn sweep(arguments: Arguments) -> Result {
     let Arguments { vary, samples, members: table, replicates, common, .. } = arguments;
     let (began, (mut project, all)) = (Instant::now(), common.project()?);
-    let counts = (samples.map(|count| count as usize), replicates as usize);
+    let (samples, replicates) = (samples.map(|count| count as usize), replicates as usize);
     let seed = project.settings.seed.unwrap_or(1);
-    let design = Design::new(&project.model, (&vary, table.as_deref()), counts, seed)?;
+    let design = Design::new(&project.model, &vary, table.as_deref(), samples, replicates, seed)?;
     let total = design.count();
     if let Some(number) = arguments.member {
         if !(1..=total).contains(&number) {

@@ -6,11 +6,11 @@ use camelot_run::{Action, Pattern, Result};
 use eframe::egui::ViewportCommand;
 
 use crate::app::App;
+use crate::chooser::{Chooser, examine, list};
 use crate::command::{Button, Command, Purpose};
-use crate::document::{Document, Origin};
-use crate::engine::{Export, Host, ModelFiles, Order, Tone};
-use crate::panels::chooser::{Chooser, examine, list};
-use crate::saving::{Destination, is_version};
+use crate::document::{Document, Origin, is_version};
+use crate::engine::{Export, Host, MessageKind, ModelFiles, Order};
+use crate::saving::Destination;
 use crate::session::{Session, Tab};
 use crate::undo::Direction;
 
@@ -63,13 +63,13 @@ impl App {
             Command::Discard(id) => {
                 self.files.add(move || {
                     places.drop_draft(id);
-                    Ok(Some(Command::Shelved(places.shelf())))
+                    Ok(Some(Command::SavedWorkRead(places.saved_work())))
                 });
             }
             Command::Opened(document) => self.begin(*document),
-            Command::Shelved(shelf) => self.shelf = shelf,
-            Command::Inform(text) => self.notice = Some((Tone::Done, text)),
-            Command::Complain(text) => self.notice = Some((Tone::Error, text)),
+            Command::SavedWorkRead(saved_work) => self.saved_work = saved_work,
+            Command::Inform(text) => self.notice = Some((MessageKind::Done, text)),
+            Command::Complain(text) => self.notice = Some((MessageKind::Error, text)),
             _ => self.act_on_session(command),
         }
     }
@@ -99,7 +99,7 @@ impl App {
             }
             Command::PatternRead(pattern) => session.tools.take_pattern(pattern),
             Command::Saved(saved) if saved.document.id == session.document.id => {
-                self.notice = Some((Tone::Done, format!("Saved {}", saved.document.name())));
+                self.notice = Some((MessageKind::Done, format!("Saved {}", saved.document.name())));
                 session.take_saved(*saved);
             }
             _ => {}
@@ -138,13 +138,16 @@ impl App {
             }
             Button::Start => {
                 self.keep_draft(true);
-                self.read_shelf();
+                self.read_saved_work();
                 self.is_at_start = true;
                 return self.act(Command::Order(Order::Pause));
             }
             _ => {}
         }
-        let Some(session) = self.session.as_mut().filter(|_| !self.is_at_start) else { return };
+        if self.is_at_start {
+            return;
+        }
+        let Some(session) = &mut self.session else { return };
         let order = match button {
             Button::PlayOrPause if session.is_running() => Order::Pause,
             Button::PlayOrPause => Order::Play,
@@ -195,9 +198,9 @@ impl App {
         let Some(session) = &mut self.session else { return };
         let Some(model) = session.editor_model().cloned() else {
             return self.notice =
-                Some((Tone::Error, "The rule has errors, so the old one stays".into()));
+                Some((MessageKind::Error, "The rule has errors, so the old one stays".into()));
         };
-        let fits = session.live().is_some_and(|it| it.ground.model.dimension == model.dimension);
+        let fits = session.live().is_some_and(|it| it.grid.model.dimension == model.dimension);
         self.notice = None;
         match fits && (!session.is_untouched() || session.document.origin == Origin::Checkpoint) {
             true if session.has_new_rule() => {
@@ -230,7 +233,7 @@ impl App {
             || settings.save.is_empty() && settings.records.is_none()
         {
             let advice = "Name some outputs under Setup and save the run file first, or use Export";
-            return self.notice = Some((Tone::Error, advice.into()));
+            return self.notice = Some((MessageKind::Error, advice.into()));
         }
         let grids = Export::Grids(settings.save.clone(), settings.appearance());
         let exports = [grids].into_iter().chain(settings.records.clone().map(Export::Records));

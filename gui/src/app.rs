@@ -1,18 +1,18 @@
-//! The window: its state, and the order in which a frame is made.
+//! The state of the window.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use camelot_runtime::files::check_model;
-use eframe::egui::{self, Ui, ViewportCommand};
+use eframe::egui::{self, ViewportCommand};
 
-use crate::chores::Chores;
-use crate::command::{Button, Checked, Command, Purpose};
+use crate::chooser::Chooser;
+use crate::command::{Checked, Command, Purpose};
 use crate::document::Document;
-use crate::engine::{Status, Tone};
-use crate::panels::{self, chooser::Chooser};
+use crate::engine::{MessageKind, Status};
 use crate::session::Session;
-use crate::store::{Places, Shelf};
+use crate::store::{Places, SavedWork};
+use crate::tasks::TaskThread;
 
 /// Unsaved work reaches the disk at least this often.
 const BETWEEN_DRAFTS: Duration = Duration::from_millis(700);
@@ -23,20 +23,27 @@ pub struct App {
     pub(crate) session: Option<Session>,
     /// Whether the start page is in front of the session.
     pub(crate) is_at_start: bool,
-    pub(crate) shelf: Shelf,
-    pub(crate) gallery: panels::start::Gallery,
+    pub(crate) saved_work: SavedWork,
+    /// The examples' pictures, once they have been shown.
+    pub(crate) gallery: Vec<egui::TextureHandle>,
     pub(crate) chooser: Option<Chooser>,
     /// A raster that has been dropped, until the user says what it is.
     pub(crate) dropped: Option<PathBuf>,
     /// A draft that the user has asked to discard, until that is confirmed.
     pub(crate) discarding: Option<u128>,
-    pub(crate) notice: Option<(Tone, String)>,
+    pub(crate) notice: Option<(MessageKind, String)>,
     pub(crate) queue: Vec<Command>,
-    pub(crate) files: Chores,
-    checker: Chores,
-    /// The session's document as it was last looked at, when, and whether it has a draft.
-    drafted: Option<(Document, Instant, bool)>,
+    pub(crate) files: TaskThread,
+    pub(crate) checker: TaskThread,
+    drafted: Option<DraftCheck>,
     title: String,
+}
+
+/// The last time that the session's document was checked for unsaved work.
+struct DraftCheck {
+    document: Document,
+    time: Instant,
+    has_draft: bool,
 }
 
 impl App {
@@ -47,54 +54,27 @@ impl App {
             places,
             session: None,
             is_at_start: true,
-            shelf: Shelf::default(),
+            saved_work: SavedWork::default(),
             gallery: Default::default(),
             chooser: None,
             dropped: None,
             discarding: None,
             notice: None,
             queue: Vec::from_iter(file.map(|file| Command::Chosen(Purpose::Open, file))),
-            files: Chores::new(window),
-            checker: Chores::new(window),
+            files: TaskThread::new(window),
+            checker: TaskThread::new(window),
             drafted: None,
             title: String::new(),
         };
-        app.read_shelf();
+        app.read_saved_work();
         app
-    }
-
-    pub fn ui(&mut self, ui: &mut Ui) {
-        self.queue.extend(self.files.finished().into_iter().chain(self.checker.finished()));
-        self.hear_input(ui);
-        self.act_on_queue();
-        if let Some(session) = &mut self.session {
-            if ui.input(|input| {
-                input.pointer.any_down() || input.pointer.delta() != egui::Vec2::ZERO
-            }) {
-                session.engine.stir();
-            }
-            // Another program may have changed a file that the model includes.
-            session.editor.wants_checking |=
-                ui.input(|input| input.events.contains(&egui::Event::WindowFocused(true)));
-            self.notice = session.listen().or(self.notice.take());
-        }
-        panels::show(ui, self);
-        if !self.queue.is_empty() {
-            // The engine asks for a frame itself, when it has something to show for an order.
-            if !self.queue.iter().all(|command| matches!(command, Command::Order(_))) {
-                self.window.request_repaint();
-            }
-            self.act_on_queue();
-        }
-        self.follow_edits();
-        self.keep_draft(false);
     }
 
     /// Whether all that has been asked for is done and shown, and the run stands still.
     pub fn is_at_rest(&self) -> bool {
         let is_still = |session: &Session| {
             let is_done =
-                |it: &Status| it.orders_heard == session.engine.orders_sent && it.is_settled;
+                |it: &Status| it.orders_handled == session.engine.orders_sent && it.is_settled;
             let is_paused = session.live().is_some_and(is_done) && !session.is_running();
             session.undo.requests.is_empty() && (session.failure.is_some() || is_paused)
         };
@@ -104,28 +84,8 @@ impl App {
             && self.session.iter().all(is_still)
     }
 
-    fn hear_input(&mut self, ui: &Ui) {
-        let is_typing = ui.ctx().text_edit_focused();
-        ui.input_mut(|input| {
-            self.queue.extend(
-                input.raw.dropped_files.iter().map(|it| Command::Dropped(it.path().into())),
-            );
-            let buttons =
-                Button::ALL.into_iter().filter(|it| !(is_typing && it.yields_to_typing()));
-            let pressed = buttons
-                .filter(|it| self.chooser.is_none() && input.consume_shortcut(&it.shortcut()));
-            self.queue.extend(pressed.map(Command::Button));
-        });
-    }
-
-    fn act_on_queue(&mut self) {
-        while !self.queue.is_empty() {
-            std::mem::take(&mut self.queue).into_iter().for_each(|command| self.act(command));
-        }
-    }
-
     /// Has new text checked, and takes up new settings where that loses nothing.
-    fn follow_edits(&mut self) {
+    pub(crate) fn follow_edits(&mut self) {
         let Some(session) = &mut self.session else { return };
         let Document { text, model, .. } = &session.document;
         let is_new = session.checked.as_ref().is_none_or(|it| it.text != *text);
@@ -152,11 +112,11 @@ impl App {
     /// Keeps unsaved work on the disk, and the title true.
     pub(crate) fn keep_draft(&mut self, is_urgent: bool) {
         let Some(session) = &self.session else { return };
-        let known = self.drafted.as_ref().filter(|known| known.0.id == session.document.id);
+        let known = self.drafted.as_ref().filter(|known| known.document.id == session.document.id);
         let whole = session.whole();
         match known {
-            Some(known) if known.0 == whole => return,
-            Some(known) if !is_urgent && known.1.elapsed() < BETWEEN_DRAFTS => {
+            Some(known) if known.document == whole => return,
+            Some(known) if !is_urgent && known.time.elapsed() < BETWEEN_DRAFTS => {
                 return self.window.request_repaint_after(BETWEEN_DRAFTS);
             }
             _ => {}
@@ -164,7 +124,7 @@ impl App {
         let (is_changed, places, draft) = (whole.is_changed(), self.places.clone(), whole.clone());
         if is_changed {
             self.files.add(move || places.keep_draft(&draft).map(|()| None));
-        } else if known.is_some_and(|known| known.2) {
+        } else if known.is_some_and(|known| known.has_draft) {
             self.files.add(move || {
                 places.drop_draft(draft.id);
                 Ok(None)
@@ -175,12 +135,15 @@ impl App {
         if title != self.title {
             self.window.send_viewport_cmd(ViewportCommand::Title(title.clone()));
         }
-        (self.drafted, self.title) = (Some((whole, Instant::now(), is_changed)), title);
+        (self.drafted, self.title) = (
+            Some(DraftCheck { document: whole, time: Instant::now(), has_draft: is_changed }),
+            title,
+        );
     }
 
-    pub(crate) fn read_shelf(&mut self) {
+    pub(crate) fn read_saved_work(&mut self) {
         let places = self.places.clone();
-        self.files.add(move || Ok(Some(Command::Shelved(places.shelf()))));
+        self.files.add(move || Ok(Some(Command::SavedWorkRead(places.saved_work()))));
     }
 }
 

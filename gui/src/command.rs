@@ -12,9 +12,8 @@ use eframe::egui::{Key, KeyboardShortcut, Modifiers};
 
 use crate::document::Document;
 use crate::engine::Order;
-use crate::panels::chooser::Entry;
 use crate::saving::Saved;
-use crate::store::Shelf;
+use crate::store::SavedWork;
 
 pub enum Command {
     Button(Button),
@@ -32,12 +31,12 @@ pub enum Command {
     Discard(u128),
     ShowFrame(PathBuf),
     Order(Order),
-    // What chores come back with.
+    // The results of background tasks.
     Opened(Box<Document>),
     Saved(Box<Saved>),
-    Shelved(Shelf),
+    SavedWorkRead(SavedWork),
     Checked(Box<Checked>),
-    Listed(PathBuf, Vec<Entry>),
+    Listed(PathBuf, Vec<FolderEntry>),
     PatternRead(Pattern),
     Inform(String),
     Complain(String),
@@ -53,7 +52,7 @@ pub enum Purpose {
     Replay,
     Checkpoint,
     Records,
-    /// Of this pane.
+    /// A picture of the pane with this index.
     Picture(usize),
     Animation(usize),
     Raster(usize),
@@ -64,6 +63,12 @@ pub enum Purpose {
     Series(String),
     Grid,
     Pattern,
+}
+
+#[derive(Clone)]
+pub struct FolderEntry {
+    pub name: String,
+    pub is_folder: bool,
 }
 
 pub struct Checked {
@@ -94,7 +99,7 @@ pub enum Button {
 }
 
 impl Button {
-    /// Those with more modifiers come first, since a shortcut also answers with Shift held.
+    /// Buttons with more modifiers come first, since a shortcut also answers with Shift held.
     pub const ALL: [Button; 15] = {
         use Button::*;
         [

@@ -4,7 +4,7 @@
 mod act;
 mod app;
 mod camera;
-mod chores;
+mod chooser;
 mod command;
 mod document;
 mod engine;
@@ -14,9 +14,11 @@ mod prune;
 mod saving;
 mod session;
 mod store;
+mod tasks;
 mod theme;
 mod undo;
 mod view;
+mod window;
 
 pub use app::App;
 pub use store::Places;

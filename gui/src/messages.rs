@@ -1,21 +1,21 @@
-//! What a run has printed and said, and the notes that stay in sight.
+//! What a run has printed and said, and the notes that stay on the screen.
 
 use std::collections::{HashSet, VecDeque};
 
-use crate::engine::{MOST_LINES, Tone};
+use crate::engine::{MOST_LINES, MessageKind};
 
 #[derive(Default)]
 pub struct Messages {
-    pub lines: VecDeque<(Tone, String)>,
+    pub lines: VecDeque<(MessageKind, String)>,
     /// The notes and warnings of the present run.
-    notes: Vec<(Tone, String)>,
+    notes: Vec<(MessageKind, String)>,
     dismissed: HashSet<String>,
 }
 
 impl Messages {
     /// Going back makes a run repeat its notes, but each is listed once.
-    pub fn add(&mut self, line: (Tone, String)) {
-        if matches!(line.0, Tone::Note | Tone::Warning) {
+    pub fn add(&mut self, line: (MessageKind, String)) {
+        if matches!(line.0, MessageKind::Note | MessageKind::Warning) {
             if !self.notes.contains(&line) {
                 self.notes.push(line.clone());
             }
@@ -34,8 +34,8 @@ impl Messages {
         self.lines.retain(|line| !line.0.is_printed_after(step));
     }
 
-    /// Those that have not been dismissed, the latest first.
-    pub fn notes(&self) -> impl Iterator<Item = &(Tone, String)> {
+    /// The notes that have not been dismissed, the latest first.
+    pub fn notes(&self) -> impl Iterator<Item = &(MessageKind, String)> {
         self.notes.iter().rev().filter(|note| !self.dismissed.contains(&note.1))
     }
 

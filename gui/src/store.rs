@@ -23,7 +23,7 @@ pub struct Places {
 }
 
 #[derive(Default)]
-pub struct Shelf {
+pub struct SavedWork {
     pub recent: Vec<PathBuf>,
     /// The latest first.
     pub drafts: Vec<Document>,
@@ -38,11 +38,11 @@ impl Places {
         }
     }
 
-    pub(crate) fn shelf(&self) -> Shelf {
+    pub(crate) fn saved_work(&self) -> SavedWork {
         let entries = std::fs::read_dir(self.store.join("drafts")).into_iter().flatten().flatten();
         let mut drafts: Vec<Document> = entries.filter_map(|entry| read(&entry.path())).collect();
         drafts.sort_by_key(|draft| std::cmp::Reverse(draft.id));
-        Shelf { recent: self.recent().into_iter().filter(|it| it.exists()).collect(), drafts }
+        SavedWork { recent: self.recent().into_iter().filter(|it| it.exists()).collect(), drafts }
     }
 
     fn recent(&self) -> Vec<PathBuf> {

@@ -17,7 +17,7 @@ pub struct Launch {
     /// The model, and the name and text of each file that it includes.
     pub text: String,
     pub includes: Vec<(String, String)>,
-    /// The groundwork.
+    /// The settings that a running model cannot take on.
     pub settings: Settings,
 }
 

@@ -7,7 +7,7 @@ use camelot_runtime::files::{Appearance, Layer};
 use eframe::egui::{self, Color32, ColorImage, TextureHandle, TextureOptions};
 
 use crate::camera::Camera;
-use crate::engine::{Frame, Ground, Sheets, Sight, Status, TIME_ROWS};
+use crate::engine::{Frame, GridInfo, Sheets, Status, TIME_ROWS, Viewport};
 use crate::theme::rgb;
 
 pub const MOST_PANES: usize = 6;
@@ -66,7 +66,7 @@ impl View {
     }
 
     /// Drops what this model or grid does not have.
-    pub fn suit(&mut self, Ground { model, world, .. }: &Ground) {
+    pub fn suit(&mut self, GridInfo { model, world, .. }: &GridInfo) {
         let is_there = |name: &String| Layer::single(model, name).is_ok();
         for pane in self.panes.iter_mut().filter(|pane| !is_there(&pane.layer)) {
             let first = Layer::find(model, &pane.layer).map_or(0, |layer| layer.fields.start);
@@ -80,16 +80,16 @@ impl View {
     }
 
     /// The cells across and down.
-    pub fn extent(&self, Ground { model, world, .. }: &Ground) -> [usize; 2] {
+    pub fn extent(&self, GridInfo { model, world, .. }: &GridInfo) -> [usize; 2] {
         match model.dimension {
             1 => [world.size[0], TIME_ROWS],
-            _ => Sight::axes_of(self.plane).map(|axis| world.size[axis]),
+            _ => Viewport::axes_of(self.plane).map(|axis| world.size[axis]),
         }
     }
 
     /// x, y and z of a cell of the plane.
     pub fn cell_of(&self, at: [i32; 2], dimension: usize) -> [i32; 3] {
-        let (mut cell, axes) = ([self.plane.index as i32; 3], Sight::axes_of(self.plane));
+        let (mut cell, axes) = ([self.plane.index as i32; 3], Viewport::axes_of(self.plane));
         (cell[axes[0]], cell[axes[1]]) = (at[0], if dimension == 1 { 0 } else { at[1] });
         cell
     }
@@ -127,13 +127,14 @@ impl View {
 
     /// Colours the frame, unless that has been done for these panes.
     pub fn paint(&mut self, context: &egui::Context, status: &Status) {
-        let Some(frame) = self.frame.as_ref().filter(|_| self.painted != self.panes) else {
+        let Some(frame) = &self.frame else { return };
+        if self.painted == self.panes {
             return;
-        };
+        }
         let mut old = std::mem::take(&mut self.pictures).into_iter();
-        let ground = status.ground.georef.as_ref().map_or([1.0; 2], |map| map.ground_spacing());
-        for (index, (pane, name)) in self.panes.iter().zip(&frame.sight.layers).enumerate() {
-            let Ok(layer) = Layer::single(&status.ground.model, name) else { break };
+        let grid = status.grid.georef.as_ref().map_or([1.0; 2], |map| map.ground_spacing());
+        for (index, (pane, name)) in self.panes.iter().zip(&frame.viewport.layers).enumerate() {
+            let Ok(layer) = Layer::single(&status.grid.model, name) else { break };
             let Distribution { min, max, .. } = frame.figures[index].range.distribution;
             let range = pane
                 .range
@@ -142,7 +143,7 @@ impl View {
             let look = Look { colours: pane.colours, range, ..Look::default() };
             let scale = Scale::new(&Summary { min, max, any_missing: false }, &look, layer.kind());
             let texture = |sheets: &Sheets, old: Option<TextureHandle>| {
-                let image = image(sheets, index, &scale, ground);
+                let image = image(sheets, index, &scale, grid);
                 let options = TextureOptions {
                     minification: egui::TextureFilter::Linear,
                     ..TextureOptions::NEAREST
@@ -165,13 +166,13 @@ impl View {
     }
 }
 
-fn image(sheets: &Sheets, layer: usize, scale: &Scale, ground: [f64; 2]) -> ColorImage {
+fn image(sheets: &Sheets, layer: usize, scale: &Scale, grid: [f64; 2]) -> ColorImage {
     let (sheet, heights) = (&sheets.layers[layer], &sheets.heights);
     let size = sheet.axes.map(|axis| axis.count);
     let mut pixels: Vec<_> = match heights.is_empty() {
         true => sheet.values.iter().map(|&value| rgb(scale.colour(value))).collect(),
         false => {
-            let spacing = [0, 1].map(|axis| ground[axis] * sheet.axes[axis].step as f64);
+            let spacing = [0, 1].map(|axis| grid[axis] * sheet.axes[axis].step as f64);
             let colours = camelot_rasters::paint(scale, (&sheet.values, heights), size[0], spacing);
             colours.into_iter().map(rgb).collect()
         }

@@ -8,6 +8,8 @@ use camelot_runtime::Simulation;
 use camelot_runtime::files::Preloaded;
 use camelot_scheduler::{Event, Nodes, OwnJob, Scheduler};
 
+use crate::config::InputConfig;
+
 /// The default suits a program that uses camelot as a library, and hears nothing.
 pub struct Context {
     /// It is called as things happen, perhaps from another thread.
@@ -18,15 +20,18 @@ pub struct Context {
     pub executable: Option<PathBuf>,
     /// The MPI job that this process leads.
     pub job: Option<OwnJob>,
-    /// In place of those that the settings name.
+    /// Nodes to use in place of those that the settings name.
     pub nodes: Option<Nodes>,
-    /// Those of an earlier run with the same flags for nodes and speed.
+    /// The nodes of an earlier run with the same flags for nodes and speed.
     pub warm_cluster: Option<WarmCluster>,
     /// Whether to refuse a run that nothing would end.
     pub needs_end: bool,
     /// Whether somebody is watching it, who will ask for each file. Then the outputs and the
     /// interventions that a checkpoint names are left out.
     pub is_watched: bool,
+    /// A promise that the model will write no file. A restart file then needs no journal at the
+    /// start, so the run's digest is worked out only if a checkpoint is read or written.
+    pub writes_no_files: bool,
 }
 
 /// What a run has to say on the way.
@@ -43,8 +48,13 @@ pub enum Message<'a> {
 pub struct WarmCluster {
     pub(crate) scheduler: Scheduler,
     pub(crate) simulation: Simulation,
-    /// After the settings that it was loaded by.
-    pub(crate) inputs: Option<(String, Preloaded)>,
+    pub(crate) inputs: Option<CachedInputs>,
+}
+
+/// Loaded cells that a later run with the same inputs need not read again.
+pub(crate) struct CachedInputs {
+    pub config: InputConfig,
+    pub cells: Preloaded,
 }
 
 impl Default for Context {
@@ -58,6 +68,7 @@ impl Default for Context {
             warm_cluster: None,
             needs_end: false,
             is_watched: false,
+            writes_no_files: false,
         }
     }
 }

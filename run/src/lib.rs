@@ -24,34 +24,27 @@
 
 #![warn(missing_docs)]
 
-mod checkpoints;
-mod clashes;
+mod config;
 mod context;
 mod error;
 pub mod examples;
-mod intervention;
-mod label;
-mod nodes;
-mod parameters;
-mod prepare;
-mod report;
+mod interventions;
+mod io;
+mod project;
 mod run;
-mod run_file;
-mod settings;
 mod values;
 pub mod words;
-mod world;
 
 pub use carpet_lang::ir::MapUnit;
 pub use carpet_lang::limits::STACK;
+pub use config::nodes::{options, request};
+pub use config::{FIXED, Settings};
 pub use context::{Context, Message, WarmCluster};
 pub use error::{Error, Result};
-pub use intervention::{Action, Intervention, Pattern, Values};
-pub use label::settings_of;
-pub use nodes::{options, request};
-pub use prepare::Project;
-pub use report::{add_scheduling, write_records};
-pub use run::{Mark, Run, series};
-pub use run_file::Merged;
-pub use settings::{FIXED, Settings, Size};
-pub use values::{named, word};
+pub use interventions::{Action, Intervention, Pattern, Values};
+pub use io::label::settings_of;
+pub use io::run_file::Merged;
+pub use project::Project;
+pub use run::report::add_scheduling;
+pub use run::{CellValue, Mark, Run, Slab, series};
+pub use values::{Size, named, word};

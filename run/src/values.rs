@@ -1,8 +1,11 @@
 //! Reads the values of flags.
 
 use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Serialize};
 
-use crate::settings::Size;
+/// One to three extents, x first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Size(pub Vec<usize>);
 
 /// Reads `NAME=VALUE`.
 pub fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), String> {

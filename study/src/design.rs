@@ -9,7 +9,7 @@ use camelot_runtime::files::{Layer, Table};
 use carpet_lang::Ty;
 use carpet_lang::ir::Model;
 
-use crate::member::{Member, Role};
+use crate::member::{Assignment, Member, Role};
 use crate::vary::{Span, Values, Varied};
 
 const MOST_MEMBERS: usize = 100_000_000;
@@ -19,14 +19,14 @@ pub struct Design {
     /// The heading and the role of each of a member's values.
     pub(crate) columns: Vec<(String, Role)>,
     /// From the slowest to change to the fastest.
-    factors: Vec<Factor>,
-    replicates: usize,
-    seed: u64,
+    pub(crate) factors: Vec<Factor>,
+    pub(crate) replicates: usize,
+    pub(crate) seed: u64,
     count: usize,
 }
 
 #[derive(Debug)]
-enum Factor {
+pub(crate) enum Factor {
     Rows(Vec<Vec<String>>),
     Spaced(Span, Ty, usize),
     Samples(Vec<(Span, Ty)>, usize),
@@ -35,8 +35,10 @@ enum Factor {
 impl Design {
     pub fn new(
         model: &Model,
-        (varied, table): (&[Varied], Option<&Path>),
-        (samples, replicates): (Option<usize>, usize),
+        varied: &[Varied],
+        table: Option<&Path>,
+        samples: Option<usize>,
+        replicates: usize,
         seed: u64,
     ) -> Result<Design> {
         let mut design = Design { columns: vec![], factors: vec![], replicates, seed, count: 0 };
@@ -131,9 +133,12 @@ impl Design {
             rest /= factor.len();
         }
         let values = self.columns.iter().cloned().zip(parts.into_iter().rev().flatten());
-        let values: Vec<_> = values.map(|((name, role), value)| (name, role, value)).collect();
-        let given =
-            values.iter().find(|it| it.1 == Role::Seed).and_then(|it| Ty::U64.parse(&it.2).ok());
+        let values: Vec<_> =
+            values.map(|((name, role), value)| Assignment { name, role, value }).collect();
+        let given = values
+            .iter()
+            .find(|it| it.role == Role::Seed)
+            .and_then(|it| Ty::U64.parse(&it.value).ok());
         let seed = match given {
             Some(seed) if self.replicates == 1 => seed,
             _ => derived_seed(given.unwrap_or(self.seed), number),

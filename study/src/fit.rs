@@ -13,17 +13,19 @@ use carpet_lang::Ty;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::SeedableRng;
 
+use crate::aggregator::csv_line;
 use crate::design::check_distinct;
-use crate::ledger::Ledger;
+use crate::fingerprint;
 use crate::maps::Canvas;
-use crate::measure::MapRequest;
-use crate::member::{Findings, Member, Outcome, Role};
-use crate::observed::Footprint;
-use crate::pool::MemberQueue;
-use crate::tally::csv_line;
+use crate::measure::{MapRequest, Target};
+use crate::member::{Assignment, Member, Role};
+use crate::observed::ObservedArea;
+use crate::outcome::{Findings, Outcome};
+use crate::progress::ProgressStore;
+use crate::queue::MemberQueue;
+use crate::study::{Study, StudyEvent};
 use crate::teams::teams;
 use crate::vary::{Span, Values, Varied};
-use crate::{News, Study};
 
 const PRODUCTS: [&str; 4] = ["best.toml", "history.csv", "history.png", "best.png"];
 /// The swarm's inertia, and its pulls towards each particle's own best and the best of all. They
@@ -36,15 +38,8 @@ pub struct Fit {
     pub footprint: Option<MapRequest>,
     pub targets: Vec<Target>,
     pub evaluations: usize,
-    /// Those that the best run file is to have.
+    /// The outputs that the best run file is to have.
     pub outputs: Settings,
-}
-
-/// The value at which a recorded series should end.
-#[derive(Clone, Debug)]
-pub struct Target {
-    pub name: String,
-    pub value: f64,
 }
 
 pub struct Fitted {
@@ -52,7 +47,7 @@ pub struct Fitted {
     pub overlap: Option<f64>,
     /// For each target, the best run's series.
     pub series: Vec<Vec<(i32, f64)>>,
-    /// Of each evaluation; infinite if it failed.
+    /// The misfit of each evaluation; infinite if it failed.
     pub misfits: Vec<f64>,
     pub written: Vec<PathBuf>,
 }
@@ -61,8 +56,8 @@ struct Search<'a> {
     fit: &'a Fit,
     study: &'a Study,
     spans: Vec<(Span, Ty)>,
-    ledger: Ledger,
-    pool: MemberQueue,
+    store: ProgressStore,
+    member_queue: MemberQueue,
     history: Vec<(Member, Outcome)>,
     stopped: Result,
 }
@@ -91,15 +86,18 @@ impl Fit {
         let (spans, project) = (self.check(study)?, &study.project);
         let canvas = Canvas::of(project.clone())?;
         let observed =
-            self.footprint.as_ref().map(|it| Footprint::read(it, &project.model, &canvas));
+            self.footprint.as_ref().map(|it| ObservedArea::read(it, &project.model, &canvas));
         let observed = observed.transpose()?.map(Arc::new);
         let inputs =
             [project.inputs(), self.footprint.iter().map(|it| it.file.clone()).collect()].concat();
-        let design = format!(
-            "{:?}",
-            (&self.varied, &self.footprint, &self.targets, self.evaluations, canvas.size)
+        let design = fingerprint::of_fit(
+            &self.varied,
+            self.footprint.as_ref(),
+            &self.targets,
+            self.evaluations,
+            canvas.size,
         );
-        let ledger = Ledger::open(study, &design, &inputs, &PRODUCTS)?;
+        let store = ProgressStore::open(study, &design, &inputs, &PRODUCTS)?;
 
         let particles =
             (2 * ((self.evaluations as f64).sqrt() / 2.2).round() as usize).clamp(1, 64);
@@ -112,11 +110,18 @@ impl Fit {
                 .map(|(measure, it)| Ok(it.overlap(&measure.take(run, shared.extent())?)));
             Ok(Findings { numbers: overlaps.collect::<Result<_>>()?, ..Findings::default() })
         };
-        let pool =
+        let member_queue =
             MemberQueue::new(study, teams(study, project, particles)?, Arc::new(examine), true)?;
-        let search =
-            Search { fit: self, study, spans, ledger, pool, history: vec![], stopped: Ok(()) };
-        let Search { history, stopped, ledger: _lock, .. } = search.swarm(particles)?;
+        let search = Search {
+            fit: self,
+            study,
+            spans,
+            store,
+            member_queue,
+            history: vec![],
+            stopped: Ok(()),
+        };
+        let Search { history, stopped, store: _lock, .. } = search.swarm(particles)?;
 
         let [best_file, history_file, _, picture] = PRODUCTS.map(|name| study.folder.join(name));
         let misfits: Vec<_> =
@@ -148,7 +153,7 @@ impl Fit {
             written.push(picture);
         }
         Ok(Fitted {
-            best: member.values.iter().map(|it| (it.0.clone(), it.2.clone())).collect(),
+            best: member.values.iter().map(|it| (it.name.clone(), it.value.clone())).collect(),
             overlap: outcome.findings.numbers.first().copied(),
             series: self
                 .targets
@@ -163,7 +168,7 @@ impl Fit {
     /// Only scores are kept of the evaluations, so the best is run again for its picture.
     fn repeat(&self, study: &Study, best: Project) -> Result<Run> {
         let mut run = best.launch(Context::default())?;
-        run.simulation().mute();
+        run.mute();
         let stepped = crate::member::step(&mut run, &study.stop, false);
         run.conclude(stepped).map(|()| run)
     }
@@ -191,7 +196,7 @@ impl Fit {
                 .chain(overlap);
             let results = results.chain(self.targets.iter().map(|it| last(study, outcome, it)));
             let mut row = vec![member.number.to_string()];
-            row.extend(member.values.iter().map(|it| it.2.clone()));
+            row.extend(member.values.iter().map(|it| it.value.clone()));
             row.extend(results.map(|result| result.map(exact).unwrap_or_default()));
             row.push(outcome.error.as_deref().map(as_text).unwrap_or_default());
             row
@@ -229,27 +234,32 @@ impl Search<'_> {
         }
     }
 
-    /// The swarm always takes the same course, so what the ledger has is not run again.
+    /// The swarm always takes the same course, so what the progress store has is not run again.
     fn evaluate(&mut self, points: Vec<&Vec<f64>>) -> Result<Vec<f64>> {
-        let Search { fit, study, spans, ledger, pool, history, .. } = self;
+        let Search { fit, study, spans, store, member_queue, history, .. } = self;
         let (first, seed) = (history.len() + 1, study.project.settings.seed.unwrap_or(1));
         let members = points.into_iter().zip(first..).map(|(point, number)| {
             let values = fit.varied.iter().zip(&*spans).zip(point);
-            let values = values.map(|((it, (span, ty)), &at)| {
-                (it.name.clone(), Role::Parameter, span.drawn(at, *ty))
+            let values = values.map(|((it, (span, ty)), &at)| Assignment {
+                name: it.name.clone(),
+                role: Role::Parameter,
+                value: span.drawn(at, *ty),
             });
             Member { number, seed, values: values.collect() }
         });
         let members: Vec<_> = members.collect();
         let mut outcomes: Vec<Option<Outcome>> =
-            members.iter().map(|it| ledger.get(it.number)).collect();
+            members.iter().map(|it| store.outcome(it.number)).collect();
         let new = members.iter().zip(&outcomes).filter(|it| it.1.is_none()).map(|it| it.0.clone());
-        pool.run(new.collect::<Vec<_>>().into_iter(), |news| {
-            let Some((member, outcome)) = news else { return Ok(()) };
-            outcome.error.iter().for_each(|cause| (study.reporter)(News::Failed { member, cause }));
-            ledger.put(member, &outcome)?;
+        member_queue.run(new.collect::<Vec<_>>().into_iter(), |finished| {
+            let Some((member, outcome)) = finished else { return Ok(()) };
+            outcome
+                .error
+                .iter()
+                .for_each(|cause| (study.reporter)(StudyEvent::Failed { member, cause }));
+            store.put_outcome(member, &outcome)?;
             outcomes[member - first] = Some(outcome);
-            (study.reporter)(News::Done(first - 1 + outcomes.iter().flatten().count()));
+            (study.reporter)(StudyEvent::Done(first - 1 + outcomes.iter().flatten().count()));
             Ok(())
         })?;
         history.extend(members.into_iter().zip(outcomes.into_iter().flatten()));

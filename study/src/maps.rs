@@ -17,7 +17,7 @@ pub struct Canvas {
 }
 
 impl Canvas {
-    /// That of one member.
+    /// The canvas of one member's grid.
     pub fn of(project: Project) -> Result<Canvas> {
         let (world, georef) = project.world()?;
         project
@@ -78,9 +78,11 @@ impl Canvas {
         };
         let (band, layout) = (Band { values, missing }, self.layout(path, kind, look));
         let mut writer = camelot_rasters::create(path, &layout, &summary)?;
-        match self.project.settings.shade.as_ref().filter(|_| layout.look.shaded) {
-            Some(terrain) => writer.write_over(&band, &self.heights(terrain)?)?,
-            None => writer.write(&band)?,
+        match &self.project.settings.shade {
+            Some(terrain) if layout.look.shaded => {
+                writer.write_over(&band, &self.heights(terrain)?)?
+            }
+            _ => writer.write(&band)?,
         }
         Ok(writer.finish()?)
     }
@@ -89,7 +91,7 @@ impl Canvas {
         let mut project = self.project.clone();
         project.settings = project.settings.without_outputs().on_this_machine();
         let mut run = project.launch(Default::default())?;
-        run.simulation().mute();
+        run.mute();
         run.start()?;
         run.cells(terrain)
     }

@@ -14,7 +14,7 @@ const COMPARISONS: [&str; 6] = [">=", "<=", "==", "!=", ">", "<"];
 #[derive(Clone, Debug)]
 pub struct Measure {
     pub name: String,
-    condition: Option<(&'static str, f64)>,
+    pub(crate) condition: Option<(&'static str, f64)>,
 }
 
 /// `h=FILE` or `h>0.1=FILE`.
@@ -22,6 +22,13 @@ pub struct Measure {
 pub struct MapRequest {
     pub measure: Measure,
     pub file: PathBuf,
+}
+
+/// The value at which a recorded series should end.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub name: String,
+    pub value: f64,
 }
 
 impl MapRequest {
@@ -69,7 +76,7 @@ impl Measure {
 
     /// For each cell a flag, or without a condition the bytes of a `double`.
     pub fn take(&self, run: &mut Run, maps: Extent) -> Result<Vec<u8>> {
-        let model = run.simulation().model().clone();
+        let model = run.model().clone();
         let own = Extent { name: "the member", size: run.size(), georef: run.georef() };
         check_alignment(&model, [own, maps])?;
         let values = run.cells(&self.name)?;

@@ -7,11 +7,9 @@ use std::time::{Duration, Instant};
 use camelot_run::{Context, Error, Project, Result, Run, WarmCluster};
 use camelot_scheduler::Nodes;
 use carpet_lang::action::{Action, Stream};
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 
-use crate::Study;
-use crate::ledger::Ledger;
+use crate::outcome::{Findings, Outcome};
+use crate::study::Study;
 
 /// A member that has run for less than this is begun again, not saved.
 const WORTH_SAVING: Duration = Duration::from_millis(500);
@@ -21,7 +19,15 @@ pub struct Member {
     /// From 1.
     pub number: usize,
     pub seed: u64,
-    pub(crate) values: Vec<(String, Role, String)>,
+    pub(crate) values: Vec<Assignment>,
+}
+
+/// One of the values that tell a member from the others.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub name: String,
+    pub role: Role,
+    pub value: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,37 +38,14 @@ pub enum Role {
     Label,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Outcome {
-    pub stopped_by: String,
-    pub steps: i32,
-    pub error: Option<String>,
-    /// The last value of each of the model's series.
-    pub records: Vec<Option<f64>>,
-    pub findings: Findings,
-}
-
-/// What the study takes from a member that has succeeded.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Findings {
-    pub numbers: Vec<f64>,
-    pub grids: Vec<ByteBuf>,
-}
-
 pub type Examiner = dyn Fn(&mut Run) -> Result<Findings> + Send + Sync;
-
-impl Outcome {
-    pub fn failure(cause: String) -> Outcome {
-        Outcome { stopped_by: "fault".into(), error: Some(cause), ..Outcome::default() }
-    }
-}
 
 impl Member {
     /// The study's project with this member's values.
     pub fn alone(&self, base: &Project) -> Project {
         let with = |role: Role| {
-            let values = self.values.iter().filter(move |each| each.1 == role);
-            values.map(|(name, _, value)| (name.clone(), value.clone()))
+            let values = self.values.iter().filter(move |each| each.role == role);
+            values.map(|each| (each.name.clone(), each.value.clone()))
         };
         let own = camelot_run::Settings {
             seed: Some(self.seed),
@@ -85,8 +68,10 @@ impl Member {
     /// error, and any other failure is the member's outcome.
     pub(crate) fn run(
         &self,
-        (study, is_muted): (&Study, bool),
-        (team, warm_cluster): (&Option<Nodes>, &mut Option<WarmCluster>),
+        study: &Study,
+        is_muted: bool,
+        team: &Option<Nodes>,
+        warm_cluster: &mut Option<WarmCluster>,
         examine: &Examiner,
     ) -> Result<Outcome> {
         let mut outcome = Outcome { stopped_by: "fault".into(), ..Outcome::default() };
@@ -100,14 +85,7 @@ impl Member {
             let stepped = step(&mut run, &study.stop, true);
             let stopped_by = run.stopped_by(&stepped);
             outcome.steps = run.step();
-            let simulation = run.simulation();
-            let last = |name: &String| {
-                Some(
-                    simulation.records()[camelot_run::series(simulation.model(), name).ok()?]
-                        .last()?
-                        .1,
-                )
-            };
+            let last = |name: &String| Some(run.record(name).ok()?.last()?.1);
             outcome.records = study.project.model.series.iter().map(last).collect();
             let has_stepped = stepped.is_ok();
             run.conclude(stepped).map_err(|error| match error {
@@ -115,7 +93,7 @@ impl Member {
                 other => other,
             })?;
             (outcome.findings, outcome.stopped_by) = (examine(&mut run)?, stopped_by.into());
-            *warm_cluster = Some(run.disband());
+            *warm_cluster = Some(run.into_warm_cluster());
             Ok(())
         });
         match attempt {
@@ -126,7 +104,7 @@ impl Member {
 
     fn launch(&self, study: &Study, is_muted: bool, context: Context) -> Result<Run> {
         let (mut project, number) = (self.alone(&study.project), self.number.to_string());
-        let (own, progress) = (study.folder.join(&number), Ledger::folder_in(&study.folder));
+        let (own, progress) = (study.folder.join(&number), study.progress_folder());
         let (model, settings) = (project.model.clone(), &mut project.settings);
         let mut has_files = settings.checkpoint_every.is_some();
         settings.map_paths(Path::to_owned, |file| {
@@ -153,11 +131,11 @@ impl Member {
             .map_err(failed)?;
         (settings.out, settings.restart_file) =
             (Some(if has_files { own } else { progress }), Some(restart_file));
-        let mut run = project.launch(context)?;
+        let mut run = project.launch(Context { writes_no_files: !has_files, ..context })?;
         if is_muted {
-            run.simulation().mute();
+            run.mute();
         } else if prints {
-            let opened = run.simulation().print_to_file("printed.txt".as_ref());
+            let opened = run.print_to_file("printed.txt".as_ref());
             opened.map_err(|error| Error::System(error.to_string()))?;
         }
         Ok(run)
@@ -177,16 +155,14 @@ fn clear(folder: &Path) -> std::io::Result<()> {
 
 /// Takes a run to its end, unless it is told to stop. If it `saves`, it can then go on later.
 pub fn step(run: &mut Run, stop: &AtomicBool, saves: bool) -> Result {
-    let (began, end) = (Instant::now(), run.settings().steps.unwrap_or(i32::MAX));
-    run.start()?;
-    while !run.is_over() && run.step() < end {
-        if stop.load(Ordering::Relaxed) {
-            if saves && began.elapsed() > WORTH_SAVING {
-                run.checkpoint("the study was interrupted")?;
-            }
-            return Err(Error::Interrupted("the same command goes on from here".into()));
+    let began = Instant::now();
+    run.run_to_end(|run| {
+        if !stop.load(Ordering::Relaxed) {
+            return Ok(());
         }
-        run.advance(end)?;
-    }
-    Ok(())
+        if saves && began.elapsed() > WORTH_SAVING {
+            run.checkpoint("the study was interrupted")?;
+        }
+        Err(Error::Interrupted("the same command goes on from here".into()))
+    })
 }

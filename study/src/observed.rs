@@ -12,15 +12,15 @@ use crate::maps::Canvas;
 use crate::measure::MapRequest;
 
 /// A flag for each cell.
-pub struct Footprint(Vec<u8>);
+pub struct ObservedArea(Vec<u8>);
 
-impl Footprint {
+impl ObservedArea {
     /// A file with one value besides 0 is a mask. To any other the condition is applied.
     pub fn read(
         MapRequest { measure, file }: &MapRequest,
         model: &Model,
         canvas: &Canvas,
-    ) -> Result<Footprint> {
+    ) -> Result<ObservedArea> {
         let mut reader = camelot_rasters::open(file)?;
         let header = reader.header();
         let (name, georef) = (file.display().to_string(), header.georef.as_ref());
@@ -35,7 +35,7 @@ impl Footprint {
             false => measure.flags(&values, measure.check(model)?),
         };
         match flags.contains(&1) {
-            true => Ok(Footprint(flags)),
+            true => Ok(ObservedArea(flags)),
             false => Err(Error::at(file)(format!("it has no cell with {measure}"))),
         }
     }

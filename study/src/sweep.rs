@@ -6,18 +6,18 @@ use std::sync::Arc;
 
 use camelot_rasters::{Kind, Look, file_and_part};
 use camelot_run::{Error, Result, Run};
-use camelot_runtime::files::outside;
 use serde_bytes::ByteBuf;
 
+use crate::aggregator::{Aggregator, TableColumns};
 use crate::design::Design;
-use crate::ledger::Ledger;
+use crate::fingerprint;
 use crate::maps::Canvas;
 use crate::measure::MapRequest;
-use crate::member::Findings;
-use crate::pool::MemberQueue;
-use crate::tally::{Aggregator, Totals};
+use crate::outcome::{Findings, Totals};
+use crate::progress::ProgressStore;
+use crate::queue::MemberQueue;
+use crate::study::{Study, StudyEvent};
 use crate::teams::teams;
-use crate::{News, Study};
 
 const PRODUCTS: [&str; 3] = ["members.csv", "members.png", "base.toml"];
 
@@ -70,9 +70,9 @@ impl ParameterSweep {
         let products = PRODUCTS.map(|name| study.folder.join(name));
         let taken: Vec<_> = inputs.iter().chain(&products).map(PathBuf::as_path).collect();
         canvas.check(&maps.map(|map| &*map.file).collect::<Vec<_>>(), &taken)?;
-        let ledger = Ledger::open(
+        let store = ProgressStore::open(
             study,
-            &format!("{:?}", (&self.design, &measures, canvas.size)),
+            &fingerprint::of_sweep(&self.design, &measures, canvas.size),
             &inputs,
             &PRODUCTS,
         )?;
@@ -83,19 +83,20 @@ impl ParameterSweep {
             .without_outputs()
             .write_run_file(&products[2], &study.project.path)?;
 
-        let mut tally = Aggregator::open(self, study, &ledger, canvas.cells())?;
+        let mut aggregator =
+            Aggregator::open(&self.design, &self.maps, study, &store, canvas.cells())?;
         let (first, held) =
-            (tally.totals.members + 1, BTreeSet::from_iter(tally.held.keys().copied()));
+            (aggregator.totals.members + 1, BTreeSet::from_iter(aggregator.held.keys().copied()));
         let left = count + 1 - first - held.len();
         if left < count {
-            (study.reporter)(News::Resumed(count - left));
+            (study.reporter)(StudyEvent::Resumed(count - left));
         }
         let shared = canvas.clone();
         let examine = move |run: &mut Run| {
             let grids = measures.iter().map(|it| it.take(run, shared.extent()).map(ByteBuf::from));
             let mut grids = grids.collect::<Result<Vec<_>>>()?;
             if !grids.is_empty() {
-                grids.push(outside(run.simulation(), 0..shared.cells())?.into());
+                grids.push(run.outside_domain()?.into());
             }
             Ok(Findings { grids, ..Findings::default() })
         };
@@ -103,17 +104,18 @@ impl ParameterSweep {
         let members =
             (first..=count).filter(|it| !held.contains(it)).map(|it| self.design.member(it));
         let ran = MemberQueue::new(study, teams, Arc::new(examine), false)?
-            .run(members, |it| tally.hear(it));
-        tally.save()?;
-        let (varied, results) = tally.write_table(&products[0])?;
+            .run(members, |it| aggregator.receive(it));
+        aggregator.save()?;
+        let TableColumns { varied, results } = aggregator.write_table(&products[0])?;
         ran?;
-        let Totals { failed, failures, counts, sums, .. } = tally.totals;
+        let Totals { failed, failures, counts, sums, .. } = aggregator.totals;
         let mut written = vec![products[0].clone()];
         let coverage = coverage(count, failed);
         if failed > 0 {
             canvas.description = Some(coverage.clone());
         }
-        for (map, sums) in self.maps.iter().zip(sums).filter(|_| failed < count) {
+        let maps = if failed < count { &self.maps[..] } else { &[] };
+        for (map, sums) in maps.iter().zip(sums) {
             let means: Vec<_> =
                 sums.iter().zip(&counts).map(|(sum, &n)| sum / f64::from(n)).collect();
             canvas.write(&map.file, &means, Kind::F64, look(study, map, &coverage))?;
@@ -123,7 +125,7 @@ impl ParameterSweep {
     }
 }
 
-/// The members that the maps are made of. Those that fail are seldom a fair sample.
+/// The members that the maps are made of. Members that fail are seldom a fair sample.
 pub fn coverage(members: usize, failed: usize) -> String {
     let all = camelot_run::words::count(members, "member");
     if failed == 0 { all } else { format!("{} of {all}; {failed} failed", members - failed) }

@@ -4,7 +4,7 @@ use camelot_run::{Error, Project, Result};
 use camelot_runtime::Demand;
 use camelot_scheduler::{Node, NodeSpec, Nodes, Resource, Standing, Workload, team_size};
 
-use crate::{News, Study};
+use crate::study::{Study, StudyEvent};
 
 /// For each team its nodes, unless the settings say which those are. `typical` is one of so many
 /// `members` that can run side by side.
@@ -12,7 +12,8 @@ pub fn teams(study: &Study, typical: &Project, members: usize) -> Result<Vec<Opt
     let settings = &typical.settings;
     let stated = settings.nodes.or(Some(settings.shares.len()).filter(|&count| count > 0));
     let cores = cores(study, typical)?;
-    let size = match (stated, settings.threads.filter(|_| settings.grid.is_none())) {
+    let threads = if settings.grid.is_none() { settings.threads } else { None };
+    let size = match (stated, threads) {
         (None, None) => {
             let options = camelot_run::options(settings);
             let work =
@@ -29,19 +30,21 @@ pub fn teams(study: &Study, typical: &Project, members: usize) -> Result<Vec<Opt
         stated.is_none().then(|| Nodes::Listed(nodes.collect()))
     };
     let mut teams: Vec<_> = cores.chunks_exact(size).map(team).take(members).collect();
-    teams.extend(teams.is_empty().then_some(None));
-    (study.reporter)(News::Packed { teams: teams.len(), cores: size });
+    if teams.is_empty() {
+        teams.push(None);
+    }
+    (study.reporter)(StudyEvent::Packed { teams: teams.len(), cores: size });
     Ok(teams)
 }
 
-/// Each with its node, those of a machine side by side.
+/// Every free core with its node. The cores of a machine are side by side.
 fn cores(study: &Study, project: &Project) -> Result<Vec<(NodeSpec, Resource)>> {
     let mut nodes = Vec::new();
     let mut request = camelot_run::request(&project.settings, &project.model)?;
     if request.use_allocation() || project.settings.grid.is_some() {
         for finding in camelot_scheduler::probe(request, None)? {
             match (finding.member, &finding.node.standing) {
-                (_, Standing::Barred(why)) => (study.reporter)(News::TeamLost(&format!(
+                (_, Standing::Barred(why)) => (study.reporter)(StudyEvent::TeamLost(&format!(
                     "node `{}`: {why}",
                     finding.spec.name
                 ))),

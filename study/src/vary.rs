@@ -23,8 +23,8 @@ pub enum Values {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
-    ends: [f64; 2],
-    is_logarithmic: bool,
+    pub(crate) ends: [f64; 2],
+    pub(crate) is_logarithmic: bool,
 }
 
 impl FromStr for Varied {

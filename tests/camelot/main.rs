@@ -31,6 +31,7 @@ mod interventions;
 #[cfg(feature = "mpi")]
 mod launchers;
 mod leftovers;
+mod library;
 mod maps;
 mod math;
 mod memory_limits;

@@ -68,3 +68,42 @@ fn a_study_goes_on_from_its_folder() {
     assert_eq!(inode(), before, "a stored evaluation was run again");
     assert_same(&scratch, "fit/history.csv", "expected-history.csv");
 }
+
+/// A study's digest takes in the digest of its project, which is also that of a restart file.
+#[test]
+fn studies_of_every_kind_have_the_digests_that_the_release_gave_them() {
+    let studies = [
+        (
+            "sweep run.toml --vary gain=0.1,0.2 --replicates 2 \
+             --probability h>0.5=p.csv --mean h=mean.csv",
+            "d31a651b8210d540acc21334e92d8fc7ddf0417982ce4756fec98a54010f4f9f",
+        ),
+        (
+            "sweep run.toml --vary gain=1e-7:1:log --vary hours=0:1 --samples 2 --steps 2",
+            "1185d1a3c2b89b030389d36f771172bac6eda91329b234a84320e85968e57437",
+        ),
+        (
+            "sweep run.toml --members mixed.csv --vary rain=0:1:2 \
+             --save h=h{step}.csv --every 10 \
+             --records r.csv --report r.json --checkpoint c.ckpt",
+            "685e3e349a97e5fc2604fa0f0a9dd93e79e4df4ca5509ad279cc7ee8b15a479d",
+        ),
+        (
+            "sweep m.cpt --size 4x3 --cell-size 2.5 --boundary torus,fixed --set gain=0.2 \
+             --steps 2 --replicates 2",
+            "74e6193119cc791bd91c37270b7e6a9aa840f569a813d4ee3028c079974f5931",
+        ),
+        (
+            "fit run.toml --vary gain=0.01:1:log --vary rain=0:1 --match h>=0.5=h.tif \
+             --target most=9 --evaluations 2",
+            "41d5fcf45631d81bdec3b3e75832cbe0da29dbaab43042ac0f8d009f2b64c027",
+        ),
+    ];
+    let scratch = stored("released digests");
+    scratch.write("mixed.csv", "name,h,seed,gain\n\"a \"\"é\",h.tif,3,0.1\nb,saved.tif,4,0.2\n");
+    for (index, (study, digest)) in studies.into_iter().enumerate() {
+        scratch.camelot(&format!("{study} --backend interpreter --out s{index}")).succeeded();
+        let found = scratch.read(&format!("s{index}/progress/study"));
+        assert_eq!(found, format!("camelot study 1\n{digest}\n"), "{study}");
+    }
+}

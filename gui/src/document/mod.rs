@@ -174,8 +174,8 @@ impl Document {
     }
 
     /// The settings that a running model cannot take on without starting again.
-    pub fn groundwork(&self) -> Settings {
-        with_groundwork(&self.settings, &Settings::default())
+    pub fn launch_settings(&self) -> Settings {
+        with_launch_settings(&self.settings, &Settings::default())
     }
 
     /// The text with which its run begins.
@@ -202,8 +202,8 @@ impl Document {
     }
 }
 
-/// Of `groundwork`, the settings that a running model cannot take on; of `rest`, the others.
-pub fn with_groundwork(groundwork: &Settings, rest: &Settings) -> Settings {
+/// Takes the settings that a running model cannot change from `launch`, and the others from `rest`.
+pub fn with_launch_settings(launch: &Settings, rest: &Settings) -> Settings {
     let rest = rest.clone();
     Settings {
         steps: rest.steps,
@@ -223,7 +223,7 @@ pub fn with_groundwork(groundwork: &Settings, rest: &Settings) -> Settings {
         minimum_efficiency: rest.minimum_efficiency,
         check_every: rest.check_every,
         deadline: rest.deadline,
-        ..groundwork.clone()
+        ..launch.clone()
     }
 }
 
@@ -252,4 +252,19 @@ fn frames(path: &Path) -> Vec<(u64, PathBuf)> {
         .collect();
     frames.sort();
     frames
+}
+
+/// How many digits of its digest the name of a version or a copy has.
+pub const DIGEST_DIGITS: usize = 8;
+
+/// Whether a model is a version or a copy, and so must stay as it is.
+pub fn is_version(path: &Path) -> bool {
+    let is_digest = |text: &std::ffi::OsStr| {
+        text.len() == DIGEST_DIGITS && text.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
+    };
+    let folder = path.parent().unwrap_or(path);
+    let is_in_versions =
+        folder.parent().and_then(Path::extension).is_some_and(|it| it == "versions");
+    is_in_versions && folder.file_name().is_some_and(is_digest)
+        || path.with_extension("").extension().is_some_and(is_digest)
 }

@@ -8,14 +8,13 @@ use camelot_runtime::files::{check_model, model_of, read_source, real_path, sour
 use carpet_lang::ir::Model;
 use carpet_lang::source::normalised;
 
-use super::{Document, Origin, stem};
-use crate::saving::is_version;
+use super::{Document, Origin, is_version, stem};
 
 /// The rule of a run that the editor's text stands for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Edited {
     Start,
-    /// That of this entry of the log.
+    /// The rule of this entry of the log.
     Rule(usize),
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use camelot_runtime::files::Layer;
 use camelot_runtime::{Distribution, Stride};
 
-use super::sight::{Cells, Sheet};
+use super::viewport::{Cells, Sheet};
 
 /// The diagram has up to so many rows.
 pub const TIME_ROWS: usize = 320;

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use camelot_run::{Error, Result, Run, Settings};
 
-use super::export::Film;
+use super::export::Recording;
 use super::history::History;
 use super::launcher::Launcher;
 use super::probe::Probe;
 use super::watcher::Watcher;
-use super::{Host, Mailbox, Order, Tone};
+use super::{Host, Mailbox, MessageKind, Order};
 use crate::document::{Document, rule_model};
 
 /// The seconds of stepping between two looks at the orders.
@@ -36,29 +36,43 @@ pub enum Motion {
     Seeking(i32),
 }
 
+/// The speed of the run, as it was last measured.
+pub struct Pace {
+    pub steps_a_second: f64,
+    measured_at: Instant,
+    step: i32,
+}
+
+impl Pace {
+    fn unknown(step: i32) -> Pace {
+        Pace { steps_a_second: 0.0, measured_at: Instant::now(), step }
+    }
+}
+
 pub struct Driver<'a> {
     pub run: Run,
     pub launcher: Launcher<'a>,
     pub motion: Motion,
     pub history: History,
     pub watcher: Watcher,
-    pub film: Option<Film>,
+    pub recording: Option<Recording>,
     pub planned: Option<i32>,
     pub fault: Option<String>,
     pub drained: BTreeSet<String>,
-    pub orders_heard: usize,
-    pub edits_heard: usize,
+    pub orders_handled: usize,
+    pub edits_handled: usize,
     /// Orders that are meant for the step that it is on its way back to.
     deferred: Vec<Order>,
     limit: Option<f64>,
     /// When the speed limit allows more steps.
     next_steps: Instant,
-    /// Of the last batch.
+    /// The seconds that a step took in the last batch.
     step_seconds: f64,
-    /// When the last picture was made, and what it cost.
-    shown: (Instant, f64),
-    /// Steps a second, as last found; and when, and at which step, that was.
-    pub pace: (f64, Instant, i32),
+    /// When the last picture was made.
+    shown_at: Instant,
+    /// The seconds that the last picture cost.
+    picture_cost: f64,
+    pub pace: Pace,
     is_stale: bool,
 }
 
@@ -73,19 +87,20 @@ pub fn drive(
     let mut run = launcher.launch(launcher.project.clone())?;
     let now = Instant::now();
     let mut driver = Driver {
-        history: History::new(&mut run),
-        shown: (now, 0.0),
-        pace: (0.0, now, run.step()),
+        history: History::new(&run),
+        shown_at: now,
+        picture_cost: 0.0,
+        pace: Pace::unknown(run.step()),
         planned: document.settings.steps,
         watcher: Watcher::new(&mut run)?,
         run,
         launcher,
         motion: Motion::Paused,
-        film: None,
+        recording: None,
         fault: None,
         drained: BTreeSet::new(),
-        orders_heard: 0,
-        edits_heard: 0,
+        orders_handled: 0,
+        edits_handled: 0,
         deferred: Vec::new(),
         limit: None,
         next_steps: now,
@@ -134,11 +149,11 @@ impl Driver<'_> {
             }
             // Moving the pointer over a running model must not slow it.
             self.is_stale |= self.motion == Motion::Paused || !matches!(order, Order::Point(_));
-            self.orders_heard += 1;
-            self.edits_heard += usize::from(order.is_edit());
+            self.orders_handled += 1;
+            self.edits_handled += usize::from(order.is_edit());
             if let Err(error) = prepared.and_then(|()| self.obey(order)) {
                 self.launcher.mailbox.busy(None);
-                self.launcher.mailbox.say(Tone::Error, error.to_string());
+                self.launcher.mailbox.say(MessageKind::Error, error.to_string());
             }
         }
     }
@@ -163,7 +178,7 @@ impl Driver<'_> {
     /// The step that the run is on its way to, or else the present one.
     pub fn goal(&self) -> i32 {
         match self.motion {
-            Motion::Seeking(goal) if self.film.is_none() => goal,
+            Motion::Seeking(goal) if self.recording.is_none() => goal,
             _ => self.run.step(),
         }
     }
@@ -171,18 +186,17 @@ impl Driver<'_> {
     fn obey(&mut self, order: Order) -> Result {
         match order {
             Order::Play => {
-                (self.motion, self.film, self.fault) = (Motion::Playing, None, None);
-                (self.next_steps, self.pace) =
-                    (Instant::now(), (0.0, Instant::now(), self.run.step()));
+                (self.motion, self.recording, self.fault) = (Motion::Playing, None, None);
+                (self.next_steps, self.pace) = (Instant::now(), Pace::unknown(self.run.step()));
             }
-            Order::Pause => (self.motion, self.film) = (Motion::Paused, None),
+            Order::Pause => (self.motion, self.recording) = (Motion::Paused, None),
             Order::GoTo(step) => self.go_to(step),
             Order::Skip(steps) => self.go_to(self.goal().saturating_add(steps)),
             Order::Limit(limit) => (self.limit, self.next_steps) = (limit, Instant::now()),
             Order::Intervene(action, joins) => self.intervene(action, joins)?,
             Order::Revoke(index) => self.revoke(index)?,
             Order::Restore(revision) => self.restore(revision)?,
-            Order::Look(sight) => self.watcher.look(sight, &mut self.run)?,
+            Order::Look(viewport) => self.watcher.look(viewport, &mut self.run)?,
             Order::Point(cell) => self.watcher.pointer = cell,
             Order::Probe(cell) => {
                 self.watcher.probe = cell.map(Probe::new);
@@ -193,19 +207,21 @@ impl Driver<'_> {
             Order::Drain(name, is_drained) => {
                 self.run.scheduler().drain(&name, is_drained);
                 self.drained.remove(&name);
-                self.drained.extend(is_drained.then_some(name));
+                if is_drained {
+                    self.drained.insert(name);
+                }
             }
         }
         Ok(())
     }
 
     fn go_to(&mut self, step: i32) {
-        (self.motion, self.film, self.fault) =
+        (self.motion, self.recording, self.fault) =
             (Motion::Seeking(step.max(self.history.first)), None, None);
     }
 
     fn aim(&mut self, settings: &Settings) -> Result {
-        let rules = camelot_run::request(settings, self.run.simulation().model())?.rules;
+        let rules = camelot_run::request(settings, self.run.model())?.rules;
         self.run.scheduler().set_rules(rules);
         self.planned = settings.steps;
         Ok(())
@@ -223,19 +239,20 @@ impl Driver<'_> {
             Motion::Playing => ahead.unwrap_or(i32::MAX),
             Motion::Seeking(step) => self.approach(step).map(|()| step)?,
         };
-        if self.run.step() < end && !self.run.simulation().is_aborted() {
+        if self.run.step() < end && !self.run.is_aborted() {
             self.run.scheduler().set_steps(ahead);
             self.take_steps(end)?;
         }
-        if self.run.step() >= end || self.run.simulation().is_aborted() {
+        if self.run.step() >= end || self.run.is_aborted() {
             (self.motion, self.is_stale) = (Motion::Paused, true);
-            self.run.simulation().pause_clock();
-            self.shoot()?;
+            self.run.pause_clock();
+            self.record_frame()?;
         }
         let is_unhurried = self.next_steps > Instant::now();
-        let pause = if is_unhurried { 0.0 } else { STEPS_PER_PICTURE * (self.shown.1 + DRAWING) };
+        let pause =
+            if is_unhurried { 0.0 } else { STEPS_PER_PICTURE * (self.picture_cost + DRAWING) };
         let is_due =
-            self.shown.0.elapsed().as_secs_f64() >= pause.clamp(0.9 * PICTURES[0], PICTURES[1]);
+            self.shown_at.elapsed().as_secs_f64() >= pause.clamp(0.9 * PICTURES[0], PICTURES[1]);
         // A window that is hidden picks nothing up.
         let is_wanted = is_due && self.launcher.mailbox.lock().status.is_none();
         if is_wanted || self.motion == Motion::Paused { self.show() } else { Ok(()) }
@@ -256,8 +273,8 @@ impl Driver<'_> {
 
     fn take_steps(&mut self, end: i32) -> Result {
         let (first, start) = (self.run.step(), Instant::now());
-        let limit = self.limit.filter(|_| self.motion == Motion::Playing);
-        let sweep = self.run.simulation().schedule().map(|schedule| schedule.fused as f64);
+        let limit = if self.motion == Motion::Playing { self.limit } else { None };
+        let sweep = self.run.fused_steps().map(|steps| steps as f64);
         let is_attentive =
             self.launcher.mailbox.stirred.lock().is_ok_and(|it| it.elapsed() < ATTENTIVE);
         let mut count = BATCH / self.step_seconds;
@@ -281,7 +298,7 @@ impl Driver<'_> {
         loop {
             self.run.advance(self.watcher.next_stop(self.run.step()).min(last))?;
             self.watcher.follow(&mut self.run)?;
-            let is_over = self.run.step() >= last || self.run.simulation().is_aborted();
+            let is_over = self.run.step() >= last || self.run.is_aborted();
             if is_over || start.elapsed().as_secs_f64() > BATCH {
                 break;
             }
@@ -304,19 +321,24 @@ impl Driver<'_> {
     fn show(&mut self) -> Result {
         self.watcher.statistics.search_for_nan(&mut self.run)?;
         let start = Instant::now();
-        let (seconds, steps) = ((start - self.pace.1).as_secs_f64(), self.run.step() - self.pace.2);
+        let (seconds, steps) =
+            ((start - self.pace.measured_at).as_secs_f64(), self.run.step() - self.pace.step);
         if seconds > PICTURES[1] && steps != 0 {
-            self.pace = (f64::from(steps) / seconds, start, self.run.step());
+            self.pace = Pace {
+                steps_a_second: f64::from(steps) / seconds,
+                measured_at: start,
+                step: self.run.step(),
+            };
         }
         let frame = self.watcher.frame(&mut self.run)?;
         let status = self.status()?;
         let is_usual = frame.is_some() && !self.watcher.statistics.has_time;
-        let cost = if is_usual { start.elapsed().as_secs_f64() } else { self.shown.1 };
-        let mut news = self.launcher.mailbox.lock();
-        (news.status, news.frame) = (Some(status), frame.or(news.frame.take()));
-        drop(news);
+        let cost = if is_usual { start.elapsed().as_secs_f64() } else { self.picture_cost };
+        let mut update = self.launcher.mailbox.lock();
+        (update.status, update.frame) = (Some(status), frame.or(update.frame.take()));
+        drop(update);
         self.launcher.mailbox.wake_window();
-        (self.shown, self.is_stale) = ((start, cost), false);
+        (self.shown_at, self.picture_cost, self.is_stale) = (start, cost, false);
         Ok(())
     }
 
@@ -329,10 +351,10 @@ impl Driver<'_> {
             return Err(error);
         }
         if !is_again {
-            self.launcher.mailbox.say(Tone::Error, text.clone());
+            self.launcher.mailbox.say(MessageKind::Error, text.clone());
         }
         let step = step - i32::from(is_again);
-        (self.motion, self.film, self.fault) = (Motion::Seeking(step), None, Some(text));
+        (self.motion, self.recording, self.fault) = (Motion::Seeking(step), None, Some(text));
         self.launcher.mailbox.busy(None);
         self.go_back(step)
     }

@@ -7,7 +7,7 @@ use camelot_run::{Error, Result, Settings};
 use camelot_runtime::files::{Appearance, Layer, Outputs, numbered, real_path};
 use camelot_runtime::{Distribution, Stride};
 
-use super::Tone;
+use super::MessageKind;
 use super::driver::{Driver, Motion};
 
 pub enum Export {
@@ -34,7 +34,7 @@ impl Export {
     }
 }
 
-pub struct Film {
+pub struct Recording {
     outputs: Outputs,
     file: PathBuf,
     every: i32,
@@ -47,7 +47,8 @@ impl Driver<'_> {
         self.launcher.mailbox.busy(Some("Writing"));
         let files = match export {
             Export::Grids(files, appearance) => {
-                self.outputs(&files, &appearance)?.finish(self.run.simulation())?;
+                let mut outputs = self.run.open_outputs(&files, &appearance)?;
+                self.run.finish_outputs(&mut outputs)?;
                 files.iter().map(|(_, file)| numbered(file, self.run.step())).collect()
             }
             Export::Diagram((name, file), appearance) => {
@@ -56,13 +57,14 @@ impl Driver<'_> {
                 vec![file]
             }
             Export::Animation(grid, appearance, every) => {
-                let outputs = self.outputs(std::slice::from_ref(&grid), &appearance)?;
-                self.film = Some(Film { outputs, file: grid.1, every, last: self.run.step() });
+                let outputs = self.run.open_outputs(std::slice::from_ref(&grid), &appearance)?;
+                self.recording =
+                    Some(Recording { outputs, file: grid.1, every, last: self.run.step() });
                 self.motion = Motion::Seeking(self.history.first);
                 vec![]
             }
             Export::Records(file) => {
-                camelot_run::write_records(&file, self.run.simulation())?;
+                self.run.write_records(&file)?;
                 vec![file]
             }
             Export::Checkpoint(file, settings) => {
@@ -97,8 +99,7 @@ impl Driver<'_> {
 
     fn write_diagram(&mut self, name: &str, file: &Path, appearance: &Appearance) -> Result {
         let (xs, width) = (self.watcher.kept_cells(&self.run), self.run.size()[0]);
-        let simulation = self.run.simulation();
-        let layer = Layer::single(simulation.model(), name)?;
+        let layer = Layer::single(self.run.model(), name)?;
         let no_rows = || Error::at(file)("the diagram has no rows yet");
         let diagram = self.watcher.diagram.as_ref().ok_or_else(no_rows)?;
         let steps = diagram.steps();
@@ -113,7 +114,7 @@ impl Driver<'_> {
             title: name.into(),
             caption,
             colours: appearance.colours,
-            range: fixed.or(simulation.colour_range(layer.substate)),
+            range: fixed.or(self.run.colour_range(layer.substate)),
             ..Look::default()
         };
         let (shape, kind) = (vec![steps.len(), xs.count], layer.kind());
@@ -132,32 +133,22 @@ impl Driver<'_> {
         Ok(writer.finish()?)
     }
 
-    fn outputs(&mut self, files: &[(String, PathBuf)], appearance: &Appearance) -> Result<Outputs> {
-        let (georef, simulation) = (self.run.georef().cloned(), self.run.simulation());
-        Ok(Outputs::new(
-            simulation.model(),
-            simulation.world(),
-            georef.as_ref(),
-            files,
-            appearance,
-        )?)
-    }
-
     /// Takes the frame that the run has come to, if it is being filmed, and sends it to the next.
-    pub fn shoot(&mut self) -> Result {
-        let Some(mut film) = self.film.take() else { return Ok(()) };
-        if self.run.step() >= film.last || self.run.simulation().is_aborted() {
-            film.outputs.finish(self.run.simulation())?;
-            self.wrote(&film.file);
+    pub fn record_frame(&mut self) -> Result {
+        let Some(mut recording) = self.recording.take() else { return Ok(()) };
+        if self.run.step() >= recording.last || self.run.is_aborted() {
+            self.run.finish_outputs(&mut recording.outputs)?;
+            self.wrote(&recording.file);
             return Ok(());
         }
-        film.outputs.save_frame(self.run.simulation())?;
-        self.motion = Motion::Seeking(film.last.min(self.run.step().saturating_add(film.every)));
-        self.film = Some(film);
+        self.run.save_frame(&mut recording.outputs)?;
+        self.motion =
+            Motion::Seeking(recording.last.min(self.run.step().saturating_add(recording.every)));
+        self.recording = Some(recording);
         Ok(())
     }
 
     fn wrote(&self, file: &Path) {
-        self.launcher.mailbox.say(Tone::Done, format!("Wrote {}", file.display()));
+        self.launcher.mailbox.say(MessageKind::Done, format!("Wrote {}", file.display()));
     }
 }

@@ -29,11 +29,11 @@ pub struct Measurement {
     pub weight: f64,
 }
 
-/// Those of one pane.
+/// The figures of one pane.
 pub struct Figures {
-    /// Of the whole plane.
+    /// The measurement of the whole plane.
     pub range: Measurement,
-    /// Of the cells in view.
+    /// The measurement of the cells in view.
     pub histogram: Option<(Bins, Measurement)>,
 }
 
@@ -118,16 +118,15 @@ impl Statistics {
             step += 2;
             cells = all.map(|axis| Stride { step, count: axis.count.div_ceil(step), ..axis });
         }
-        let distribution = run.simulation().distribution(layer.fields.start, cells, bins)?;
+        let distribution = run.distribution(layer.fields.start, cells, bins)?;
         Ok(Measurement { distribution, is_exact, weight: count(all) as f64 / count(cells) as f64 })
     }
 
     /// Counts what is not finite in every substate, unless that would hold up the steps.
     pub fn search_for_nan(&mut self, run: &mut Run) -> Result {
         let (start, step, cells) = (Instant::now(), run.step(), run.size().map(Stride::all));
-        let simulation = run.simulation();
-        let model = simulation.model().clone();
-        let guess = (model.cell_bytes() * simulation.cell_count()) as f64 * SECONDS_A_BYTE;
+        let model = run.model().clone();
+        let guess = (model.cell_bytes() * run.cell_count()) as f64 * SECONDS_A_BYTE;
         let (last, cost) = *self.search.get_or_insert((start, guess));
         let is_due = self.has_time || last.elapsed().as_secs_f64() > STEPS_PER_SEARCH * cost;
         if self.is_searched || !is_due {
@@ -137,7 +136,7 @@ impl Statistics {
         for substate in model.substates.iter().filter(|substate| substate.ty.is_float()) {
             let mut all = Distribution::new(None);
             for field in substate.fields.clone() {
-                all.join(&simulation.distribution(field, cells, None)?);
+                all.join(&run.distribution(field, cells, None)?);
             }
             let (substate, Distribution { nans, infinities, .. }) = (substate.name.clone(), all);
             if nans + infinities > 0 {

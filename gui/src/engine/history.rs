@@ -8,13 +8,15 @@ use std::time::Instant;
 use camelot_run::words::count;
 use camelot_run::{Action, Error, Intervention, Mark, Result, Run};
 
-use super::Tone;
+use super::MessageKind;
 use super::driver::{Driver, Motion};
 
 const BUDGET: u64 = 1 << 30;
 const MOST_MARKS: usize = 120;
-/// The steps between two snapshots take so many times what one costs, and at least so many seconds.
-const SPACING: [f64; 2] = [50.0, 0.1];
+/// The steps between two snapshots take so many times what a snapshot costs.
+const WORK_PER_SNAPSHOT: f64 = 50.0;
+/// The steps between two snapshots take at least so many seconds.
+const LEAST_SPACING: f64 = 0.1;
 /// What a snapshot is taken to cost for each byte until one has been timed.
 const SECONDS_A_BYTE: f64 = 1.5e-9;
 /// A snapshot that costs fewer seconds than this is not noticed.
@@ -36,7 +38,6 @@ pub struct History {
     pub furthest: i32,
     /// In the order of their steps.
     pub marks: Vec<Mark>,
-    pub log: Arc<Vec<Intervention>>,
     /// The seconds that all steps have taken.
     pub spent: f64,
     is_small: bool,
@@ -46,13 +47,12 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(run: &mut Run) -> History {
-        let bytes = (run.simulation().model().cell_bytes() * run.simulation().cell_count()) as u64;
+    pub fn new(run: &Run) -> History {
+        let bytes = (run.model().cell_bytes() * run.cell_count()) as u64;
         History {
             first: run.step(),
             furthest: run.step(),
             marks: Vec::new(),
-            log: run.settings().at.clone().into(),
             // Such a grid is loaded again instead.
             cost: if bytes > BUDGET / 2 { f64::INFINITY } else { bytes as f64 * SECONDS_A_BYTE },
             is_small: bytes <= SMALL,
@@ -66,7 +66,7 @@ impl History {
         self.furthest = self.furthest.max(run.step());
         (self.unsaved, self.spent) = (self.unsaved + seconds, self.spent + seconds);
         let is_new = self.marks.last().is_none_or(|last| last.step < run.step());
-        if is_new && self.unsaved > (SPACING[0] * self.cost).max(SPACING[1]) {
+        if is_new && self.unsaved > (WORK_PER_SNAPSHOT * self.cost).max(LEAST_SPACING) {
             self.mark(run, folder);
         }
     }
@@ -137,15 +137,15 @@ impl Driver<'_> {
     /// Puts the files that the model has written back as they were before the run.
     pub fn take_back_files(&mut self) {
         // Their folder may have been removed, which the next launch makes good.
-        if let Err(error) = self.run.simulation().reopen_files() {
-            self.launcher.mailbox.say(Tone::Warning, error.to_string());
+        if let Err(error) = self.run.reopen_files() {
+            self.launcher.mailbox.say(MessageKind::Warning, error.to_string());
         }
     }
 
     pub fn launch_again(&mut self) -> Result {
         self.take_back_files();
         let mut project = self.launcher.project.clone();
-        project.settings.at = self.history.log.to_vec();
+        project.settings.at = self.run.settings().at.clone();
         let rules = self.run.scheduler().rules();
         self.run.close();
         self.run = self.launcher.launch(project)?;
@@ -169,10 +169,10 @@ impl Driver<'_> {
         if matches!(action, Action::Rule { .. }) {
             self.launcher.mailbox.busy(Some("Compiling"));
         }
-        let model = self.run.simulation().model().clone();
+        let model = self.run.model().clone();
         if let Err(error) = self.run.intervene(action) {
             // A new rule whose `init` faults has already taken the old one's place.
-            if !Arc::ptr_eq(&model, self.run.simulation().model()) {
+            if !Arc::ptr_eq(&model, self.run.model()) {
                 self.motion = Motion::Seeking(step);
                 self.go_back(step)?;
             }
@@ -198,19 +198,19 @@ impl Driver<'_> {
         let dropped = to_come.len() - (log.len() - index - 1);
         if dropped > 0 {
             let text = format!("This replaces {}.", count(dropped, "later intervention"));
-            self.launcher.mailbox.say(Tone::Done, text + " Undo takes it back.");
+            self.launcher.mailbox.say(MessageKind::Done, text + " Undo takes it back.");
         }
         if !continues || dropped > 0 {
             self.launcher.mailbox.lock().revisions.push(before);
         }
         self.history.branch(index, step);
         (self.history.furthest, self.fault) = (step, None);
-        self.rewrite(log, index + 1)?;
+        self.run.rewrite_interventions(log, index + 1)?;
         self.watcher.follow(&mut self.run)
     }
 
     pub fn revoke(&mut self, index: usize) -> Result {
-        let (before, mut log) = (self.revision(), self.history.log.to_vec());
+        let (before, mut log) = (self.revision(), self.run.settings().at.clone());
         if index >= log.len() {
             return Ok(());
         }
@@ -223,28 +223,27 @@ impl Driver<'_> {
 
     /// Takes another log, and works out again the steps that it changes.
     pub fn restore(&mut self, Revision { log, furthest, .. }: Revision) -> Result {
-        let (old, made) = (self.history.log.clone(), self.run.interventions().0.len());
+        let (old, made) = (self.log(), self.run.interventions().0.len());
         let shared = old.iter().zip(&*log).take_while(|(a, b)| a == b).count();
         let firsts = [&old, &log].into_iter().filter_map(|log| log.get(shared));
         let Some(diverges) = firsts.map(|each| each.step).min() else { return Ok(()) };
         self.history.branch(shared, diverges);
         self.history.furthest = furthest.max(self.run.step());
-        self.rewrite(log.to_vec(), made.min(shared))?;
+        self.run.rewrite_interventions(log.to_vec(), made.min(shared))?;
         if diverges <= self.run.step() {
-            (self.motion, self.film, self.fault) = (Motion::Seeking(self.goal()), None, None);
+            (self.motion, self.recording, self.fault) = (Motion::Seeking(self.goal()), None, None);
             self.go_back(diverges)?;
         }
         Ok(())
     }
 
     fn revision(&self) -> Revision {
-        let History { log, furthest, .. } = &self.history;
-        Revision { log: log.clone(), step: self.goal(), furthest: *furthest }
+        Revision { log: self.log(), step: self.goal(), furthest: self.history.furthest }
     }
 
-    fn rewrite(&mut self, log: Vec<Intervention>, made: usize) -> Result {
-        self.history.log = log.clone().into();
-        self.run.rewrite_interventions(log, made)
+    /// A copy of the run's interventions, made and to come.
+    fn log(&self) -> Arc<Vec<Intervention>> {
+        self.run.settings().at.clone().into()
     }
 }
 

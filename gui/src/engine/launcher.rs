@@ -9,7 +9,7 @@ use camelot_scheduler::Kind;
 use carpet_lang::ir::Model;
 
 use super::model_files::writes_files;
-use super::{Console, Host, Mailbox, Tone};
+use super::{Console, Host, Mailbox, MessageKind};
 use crate::document::{Document, Origin, read_rule, rule_model};
 
 pub struct Launcher<'a> {
@@ -64,11 +64,11 @@ impl<'a> Launcher<'a> {
         }
         for copy in self.host.files.back_up(folder, model, is_checkpoint)? {
             let text = format!("What an earlier run wrote is kept as {}", copy.display());
-            self.mailbox.say(Tone::Note, text);
+            self.mailbox.say(MessageKind::Note, text);
         }
         if !self.has_files {
             let text = format!("The model writes its files in {}", folder.display());
-            self.mailbox.say(Tone::Note, text);
+            self.mailbox.say(MessageKind::Note, text);
         }
         (self.has_files, self.has_text) = (true, true);
         Ok(is_moving)
@@ -79,7 +79,7 @@ impl<'a> Launcher<'a> {
         self.mailbox.printing_at(0);
         self.mailbox.busy(Some("Loading"));
         let mut run = project.launch(context(self.mailbox, self.host))?;
-        run.input_notes().iter().for_each(|note| self.mailbox.say(Tone::Note, note.clone()));
+        run.input_notes().iter().for_each(|note| self.mailbox.say(MessageKind::Note, note.clone()));
         self.mailbox.busy(Some("Compiling"));
         let started = run.start();
         self.mailbox.busy(None);
@@ -105,10 +105,10 @@ fn context(mailbox: &Mailbox, host: &Host) -> Context {
     let (own, console) = (mailbox.clone(), Console(mailbox.clone(), Vec::new()));
     let listener = move |message: Message| match message {
         Message::Warning(warning, sources) => own.warn_of(warning, sources),
-        Message::Note(note) if note.is_urgent => own.say(Tone::Warning, note.text),
-        Message::Note(note) => own.say(Tone::Note, note.text),
+        Message::Note(note) if note.is_urgent => own.say(MessageKind::Warning, note.text),
+        Message::Note(note) => own.say(MessageKind::Note, note.text),
         Message::Event(event) if matches!(event.kind, Kind::Warning | Kind::Failure) => {
-            own.say(Tone::Error, event.reason.clone())
+            own.say(MessageKind::Error, event.reason.clone())
         }
         Message::Event(_) => {}
     };

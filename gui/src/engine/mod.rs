@@ -1,4 +1,4 @@
-//! The run, on a thread of its own. The window sends orders, and picks up the latest news.
+//! The run, on a thread of its own. The window sends orders, and picks up the latest update.
 
 mod curve;
 mod diagram;
@@ -9,8 +9,8 @@ mod history;
 mod launcher;
 mod model_files;
 mod probe;
-mod sight;
 mod status;
+mod viewport;
 mod watcher;
 
 use std::path::PathBuf;
@@ -31,8 +31,8 @@ pub use self::export::Export;
 pub use self::figures::{Measurement, NotFinite};
 pub use self::history::Revision;
 pub use self::model_files::ModelFiles;
-pub use self::sight::{Frame, Sheets, Sight};
-pub use self::status::{Ground, Status};
+pub use self::status::{GridInfo, Status};
+pub use self::viewport::{Frame, Sheets, Viewport};
 pub use self::watcher::Pointed;
 use crate::document::{Document, file_name};
 
@@ -55,7 +55,7 @@ pub enum Order {
     Revoke(usize),
     /// Puts an earlier log back, and works the present step out again under it.
     Restore(Revision),
-    Look(Sight),
+    Look(Viewport),
     Point(Option<[usize; 3]>),
     Probe(Option<[usize; 3]>),
     Export(Export),
@@ -72,20 +72,20 @@ impl Order {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Tone {
+pub enum MessageKind {
     /// By the model, at about this step.
     Printed(i32),
     /// Something that was asked for has happened.
     Done,
-    /// Notes and warnings stay in sight until they are dismissed.
+    /// Notes and warnings stay on the screen until they are dismissed.
     Note,
     Warning,
     Error,
 }
 
-impl Tone {
+impl MessageKind {
     pub fn is_printed_after(self, step: i32) -> bool {
-        matches!(self, Tone::Printed(at) if at > step)
+        matches!(self, MessageKind::Printed(at) if at > step)
     }
 }
 
@@ -100,12 +100,12 @@ pub struct Host {
 
 /// What the window has not picked up yet.
 #[derive(Default)]
-pub struct News {
+pub struct Update {
     pub status: Option<Status>,
     pub frame: Option<Frame>,
     /// What is keeping the engine from its orders, whenever that changes.
     pub activity: Option<Option<&'static str>>,
-    pub lines: Vec<(Tone, String)>,
+    pub lines: Vec<(MessageKind, String)>,
     /// The run has gone back, so what the model printed after this step no longer holds.
     pub unprinted: Option<i32>,
     /// The log as it was before each change of it.
@@ -119,10 +119,10 @@ pub struct News {
 
 #[derive(Clone)]
 struct Mailbox {
-    news: Arc<Mutex<News>>,
+    update: Arc<Mutex<Update>>,
     window: egui::Context,
     /// When the user last did anything, and so may be about to steer.
-    stirred: Arc<Mutex<Instant>>,
+    last_activity: Arc<Mutex<Instant>>,
     /// The step that printed lines are marked with.
     step: Arc<AtomicI32>,
 }
@@ -131,9 +131,9 @@ pub struct Engine {
     orders: Option<Sender<Order>>,
     mailbox: Mailbox,
     thread: Option<JoinHandle<()>>,
-    /// To be compared with [`Status::orders_heard`].
+    /// To be compared with [`Status::orders_handled`].
     pub orders_sent: usize,
-    /// To be compared with [`Status::edits_heard`].
+    /// To be compared with [`Status::edits_handled`].
     pub edits_sent: usize,
 }
 
@@ -142,10 +142,10 @@ impl Engine {
     pub fn start(document: Document, host: Host, previous: Option<Engine>) -> Engine {
         let (orders, inbox) = channel();
         let mailbox = Mailbox {
-            news: Arc::default(),
+            update: Arc::default(),
             window: host.window.clone(),
             step: Arc::default(),
-            stirred: Arc::new(Instant::now().into()),
+            last_activity: Arc::new(Instant::now().into()),
         };
         let own = mailbox.clone();
         let thread = camelot_runtime::spawn(move || {
@@ -193,11 +193,15 @@ impl Engine {
         self.edits_sent += usize::from(is_sent && is_edit);
     }
 
-    pub fn stir(&self) {
-        self.mailbox.stirred.lock().into_iter().for_each(|mut stirred| *stirred = Instant::now());
+    pub fn note_activity(&self) {
+        self.mailbox
+            .last_activity
+            .lock()
+            .into_iter()
+            .for_each(|mut last_activity| *last_activity = Instant::now());
     }
 
-    pub fn news(&self) -> News {
+    pub fn update(&self) -> Update {
         std::mem::take(&mut self.mailbox.lock())
     }
 }
@@ -211,8 +215,8 @@ impl Drop for Engine {
 }
 
 impl Mailbox {
-    fn lock(&self) -> MutexGuard<'_, News> {
-        self.news.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Update> {
+        self.update.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Without a delay, egui would draw twice.
@@ -226,7 +230,7 @@ impl Mailbox {
     }
 
     /// It shows with the next status.
-    fn say(&self, tone: Tone, text: String) {
+    fn say(&self, tone: MessageKind, text: String) {
         let lines = &mut self.lock().lines;
         if lines.len() >= 2 * MOST_LINES {
             lines.drain(..MOST_LINES);
@@ -238,7 +242,7 @@ impl Mailbox {
         let file = file_name(sources.file(warning.span).name.as_ref());
         let help = warning.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
         let line = sources.line(warning.span);
-        self.say(Tone::Warning, format!("{file}:{line}: {}{help}", warning.message));
+        self.say(MessageKind::Warning, format!("{file}:{line}: {}{help}", warning.message));
     }
 
     fn printing_at(&self, step: i32) {
@@ -247,9 +251,9 @@ impl Mailbox {
 
     /// Takes back what the model has printed after this step.
     fn unprint(&self, step: i32) {
-        let mut news = self.lock();
-        news.lines.retain(|line| !line.0.is_printed_after(step));
-        news.unprinted = Some(news.unprinted.map_or(step, |earlier| earlier.min(step)));
+        let mut update = self.lock();
+        update.lines.retain(|line| !line.0.is_printed_after(step));
+        update.unprinted = Some(update.unprinted.map_or(step, |earlier| earlier.min(step)));
     }
 }
 
@@ -262,7 +266,7 @@ impl std::io::Write for Console {
             self.1.extend(part);
             if part.ends_with(b"\n") || self.1.len() > 1000 {
                 let line = std::mem::take(&mut self.1);
-                let tone = Tone::Printed(self.0.step.load(Relaxed));
+                let tone = MessageKind::Printed(self.0.step.load(Relaxed));
                 self.0.say(tone, String::from_utf8_lossy(&line).trim_end().into());
             }
         }

@@ -1,11 +1,10 @@
 //! All that the window is told of the run, apart from its cells.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::Arc;
 
 use camelot_rasters::Georef;
-use camelot_run::{Intervention, Result};
+use camelot_run::{Intervention, Result, Slab};
 use camelot_scheduler::{EventLog, Rules};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, World};
@@ -15,20 +14,20 @@ use super::probe::Probe;
 use super::{Curve, NotFinite, Pointed};
 
 /// The model that is running, and where.
-pub struct Ground {
+pub struct GridInfo {
     pub model: Arc<Model>,
     pub world: World,
     pub georef: Option<Georef>,
 }
 
 pub struct Status {
-    pub ground: Ground,
+    pub grid: GridInfo,
     /// The model with which the run began.
     pub first_model: Arc<Model>,
     /// Whether the run has been started again since. It is still drawn until the new one is.
     pub is_outdated: bool,
-    pub orders_heard: usize,
-    pub edits_heard: usize,
+    pub orders_handled: usize,
+    pub edits_handled: usize,
     /// Whether the engine has nothing to add while the run stands still.
     pub is_settled: bool,
     pub step: i32,
@@ -39,7 +38,7 @@ pub struct Status {
     pub is_playing: bool,
     /// The step that it is hurrying to.
     pub goal: Option<i32>,
-    pub is_filming: bool,
+    pub is_recording: bool,
     pub is_aborted: bool,
     pub writes_files: bool,
     /// In steps a second.
@@ -58,7 +57,7 @@ pub struct Status {
     /// For each layer, at the probed cell.
     pub traces: Vec<Curve>,
     /// The nodes that have rows, in order.
-    pub slabs: Vec<(String, Range<usize>)>,
+    pub slabs: Vec<Slab>,
     pub drained: BTreeSet<String>,
     pub event_log: EventLog,
     pub rules: Rules,
@@ -70,16 +69,12 @@ impl Driver<'_> {
         let (pointed, records) = (watcher.pointed(run)?, watcher.records(run));
         let (georef, made, step) = (run.georef().cloned(), run.interventions().0.len(), run.step());
         let (event_log, rules) = (run.scheduler().event_log(), run.scheduler().rules());
-        let simulation = run.simulation();
-        let (model, slabs) = (simulation.model().clone(), simulation.slabs());
-        let members = simulation.cluster().members();
-        let slabs =
-            slabs.into_iter().map(|(rank, rows)| (members[rank].name.clone(), rows)).collect();
+        let (model, slabs) = (run.model().clone(), run.slabs());
         Ok(Status {
             is_outdated: false,
             first_model: self.launcher.project.model.clone(),
-            orders_heard: self.orders_heard,
-            edits_heard: self.edits_heard,
+            orders_handled: self.orders_handled,
+            edits_handled: self.edits_handled,
             is_settled: watcher.changed.is_none(),
             step,
             first: history.first,
@@ -87,15 +82,13 @@ impl Driver<'_> {
             spent: history.spent,
             is_playing: self.motion == Motion::Playing,
             goal: if let Motion::Seeking(goal) = self.motion { Some(goal) } else { None },
-            is_filming: self.film.is_some(),
-            is_aborted: simulation.is_aborted(),
+            is_recording: self.recording.is_some(),
+            is_aborted: run.is_aborted(),
             writes_files: self.launcher.has_files,
-            pace: self.pace.0,
-            values: simulation.values().into(),
-            colour_ranges: (0..model.substates.len())
-                .map(|it| simulation.colour_range(it))
-                .collect(),
-            log: history.log.clone(),
+            pace: self.pace.steps_a_second,
+            values: run.values().into(),
+            colour_ranges: (0..model.substates.len()).map(|it| run.colour_range(it)).collect(),
+            log: run.settings().at.clone().into(),
             made,
             marks: history.marks.iter().map(|mark| mark.step).collect(),
             records,
@@ -107,7 +100,7 @@ impl Driver<'_> {
             drained: self.drained.clone(),
             event_log,
             rules,
-            ground: Ground { model, world: simulation.world().clone(), georef },
+            grid: GridInfo { model, world: run.world().clone(), georef },
         })
     }
 }

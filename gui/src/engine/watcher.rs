@@ -12,7 +12,7 @@ use super::curve::{Curve, Envelope};
 use super::diagram::{Diagram, Row, TIME_ROWS};
 use super::figures::{Figures, Statistics};
 use super::probe::Probe;
-use super::sight::{Cells, Frame, Sheet, Sheets, Sight, spread};
+use super::viewport::{Cells, Frame, Sheet, Sheets, Viewport, spread};
 
 /// Of a grid of one dimension, so many cells are kept whole; of a longer one, those in view.
 const WHOLE_LINE: usize = 4096;
@@ -26,11 +26,11 @@ const INTERVAL_TOLERANCE: i32 = 8;
 pub struct Watcher {
     model: Arc<Model>,
     layers: Arc<[Layer]>,
-    sight: Option<Sight>,
-    /// Whether the window has the frame of this sight and state, and whether it has no estimate.
+    viewport: Option<Viewport>,
+    /// Whether the window has the frame of this viewport and state, and whether it has no estimate.
     is_drawn: bool,
     is_exact: bool,
-    /// When the cells or the sight last changed, unless [`Self::settle`] has been called since.
+    /// When the cells or the viewport last changed, unless [`Self::settle`] has been called since.
     pub changed: Option<Instant>,
     /// In one dimension, its y is a row of the diagram.
     pub pointer: Option<[usize; 3]>,
@@ -53,12 +53,12 @@ pub struct Pointed {
 
 impl Watcher {
     pub fn new(run: &mut Run) -> Result<Watcher> {
-        let model = run.simulation().model().clone();
+        let model = run.model().clone();
         let mut watcher = Watcher {
             layers: watched_layers(&model, None),
             diagram: (model.dimension == 1).then(Diagram::default),
             model,
-            sight: None,
+            viewport: None,
             is_drawn: false,
             is_exact: false,
             changed: None,
@@ -71,11 +71,11 @@ impl Watcher {
         Ok(watcher)
     }
 
-    pub fn look(&mut self, sight: Sight, run: &mut Run) -> Result {
-        let (layers, xs) = (watched_layers(&self.model, Some(&sight)), self.kept_cells(run));
+    pub fn look(&mut self, viewport: Viewport, run: &mut Run) -> Result {
+        let (layers, xs) = (watched_layers(&self.model, Some(&viewport)), self.kept_cells(run));
         let is_new = |layer: &Layer| self.layers.iter().all(|old| old.name != layer.name);
         let has_new_layer = layers.iter().any(is_new);
-        (self.sight, self.layers) = (Some(sight), layers);
+        (self.viewport, self.layers) = (Some(viewport), layers);
         (self.is_drawn, self.changed) = (false, Some(Instant::now()));
         self.statistics.has_time = false;
         if has_new_layer || xs != self.kept_cells(run) {
@@ -87,13 +87,12 @@ impl Watcher {
 
     /// To be called whenever the cells have changed.
     pub fn follow(&mut self, run: &mut Run) -> Result {
-        let simulation = run.simulation();
-        if !Arc::ptr_eq(&self.model, simulation.model()) {
-            self.model = simulation.model().clone();
-            self.layers = watched_layers(&self.model, self.sight.as_ref());
+        if !Arc::ptr_eq(&self.model, run.model()) {
+            self.model = run.model().clone();
+            self.layers = watched_layers(&self.model, self.viewport.as_ref());
             self.envelopes.clear();
         }
-        for (envelope, series) in self.envelopes.iter_mut().zip(simulation.records()) {
+        for (envelope, series) in self.envelopes.iter_mut().zip(run.records()) {
             envelope.cut_back(series.len());
         }
         (self.is_drawn, self.changed) = (false, Some(Instant::now()));
@@ -119,8 +118,10 @@ impl Watcher {
 
     /// The cells of a line that a row of the diagram keeps.
     pub fn kept_cells(&self, run: &Run) -> Stride {
-        match &self.sight {
-            Some(sight) if self.diagram.is_some() && run.size()[0] > WHOLE_LINE => sight.axes[0],
+        match &self.viewport {
+            Some(viewport) if self.diagram.is_some() && run.size()[0] > WHOLE_LINE => {
+                viewport.axes[0]
+            }
             _ => spread(run.size()[0], WHOLE_LINE),
         }
     }
@@ -163,7 +164,7 @@ impl Watcher {
     }
 
     pub fn records(&mut self, run: &mut Run) -> Vec<Curve> {
-        let series = self.model.series.iter().zip(run.simulation().records());
+        let series = self.model.series.iter().zip(run.records());
         self.envelopes.resize_with(series.len(), Envelope::default);
         series
             .zip(&mut self.envelopes)
@@ -190,50 +191,52 @@ impl Watcher {
 
     /// `None` if nothing has changed, or what is asked for is not in this model.
     pub fn frame(&mut self, run: &mut Run) -> Result<Option<Frame>> {
-        let (Some(sight), false) = (self.sight.clone(), self.is_drawn) else { return Ok(None) };
-        let names = sight.layers.iter().chain(&sight.terrain);
+        let (Some(viewport), false) = (self.viewport.clone(), self.is_drawn) else {
+            return Ok(None);
+        };
+        let names = viewport.layers.iter().chain(&viewport.terrain);
         let Ok(wanted) =
             names.map(|name| Layer::single(&self.model, name)).collect::<Result<Vec<_>, _>>()
         else {
             return Ok(None);
         };
-        let mut extent = Sight::axes_of(sight.plane).map(|axis| run.size()[axis]);
+        let mut extent = Viewport::axes_of(viewport.plane).map(|axis| run.size()[axis]);
         let is_long_line = self.diagram.is_some() && extent[0] > WHOLE_LINE;
         if self.diagram.is_some() {
             extent[1] = TIME_ROWS;
         }
         let is_whole =
-            (0..2).all(|axis| sight.axes[axis].count * sight.axes[axis].step >= extent[axis]);
+            (0..2).all(|axis| viewport.axes[axis].count * viewport.axes[axis].step >= extent[axis]);
         let overview = match is_whole || is_long_line {
             true => None,
             false => {
-                Some(self.sheets(run, &sight, &wanted, extent.map(|it| spread(it, OVERVIEW)))?)
+                Some(self.sheets(run, &viewport, &wanted, extent.map(|it| spread(it, OVERVIEW)))?)
             }
         };
-        let detail = self.sheets(run, &sight, &wanted, sight.axes)?;
+        let detail = self.sheets(run, &viewport, &wanted, viewport.axes)?;
         let panes = wanted.iter().zip(&detail.layers);
         self.is_exact = true;
-        let figures = panes.map(|(layer, sheet)| self.figures(run, &sight, layer, sheet));
+        let figures = panes.map(|(layer, sheet)| self.figures(run, &viewport, layer, sheet));
         let figures = figures.collect::<Result<_>>()?;
         let row_steps = self.diagram.as_ref().map(Diagram::steps).unwrap_or_default();
         self.is_drawn = true;
-        Ok(Some(Frame { sight, detail, overview, figures, row_steps }))
+        Ok(Some(Frame { viewport, detail, overview, figures, row_steps }))
     }
 
-    /// `wanted` ends with the terrain, if the sight has one.
+    /// `wanted` ends with the terrain, if the viewport has one.
     fn sheets(
         &self,
         run: &mut Run,
-        sight: &Sight,
+        viewport: &Viewport,
         wanted: &[Layer],
         axes: [Stride; 2],
     ) -> Result<Sheets> {
         if let Some(diagram) = &self.diagram {
-            let layers = sight.layers.iter().map(|name| diagram.sheet(name, axes)).collect();
+            let layers = viewport.layers.iter().map(|name| diagram.sheet(name, axes)).collect();
             return Ok(Sheets { layers, heights: Vec::new() });
         }
-        let Cells { mut layers, outside } = Cells::fetch(run, wanted, sight.cells(axes))?;
-        let heights = layers.pop_if(|_| sight.terrain.is_some()).unwrap_or_default();
+        let Cells { mut layers, outside } = Cells::fetch(run, wanted, viewport.cells(axes))?;
+        let heights = layers.pop_if(|_| viewport.terrain.is_some()).unwrap_or_default();
         let sheet = |values| Sheet { axes, values, outside: outside.clone() };
         Ok(Sheets { layers: layers.into_iter().map(sheet).collect(), heights })
     }
@@ -241,24 +244,25 @@ impl Watcher {
     fn figures(
         &mut self,
         run: &mut Run,
-        sight: &Sight,
+        viewport: &Viewport,
         layer: &Layer,
         drawn: &Sheet,
     ) -> Result<Figures> {
-        let extent = Sight::axes_of(sight.plane).map(|axis| run.size()[axis]);
-        let mut range = self.statistics.range(run, layer, sight.cells(extent.map(Stride::all)))?;
+        let extent = Viewport::axes_of(viewport.plane).map(|axis| run.size()[axis]);
+        let mut range =
+            self.statistics.range(run, layer, viewport.cells(extent.map(Stride::all)))?;
         if !range.is_exact {
             range.distribution.join(&Distribution::of(&drawn.values, &drawn.outside, None));
         }
         let mut histogram = None;
-        if sight.has_histograms {
+        if viewport.has_histograms {
             // In one dimension, that leaves the present state of the cells in view.
             let in_view = [0, 1].map(|axis| {
-                let Stride { first, step, count } = sight.axes[axis];
+                let Stride { first, step, count } = viewport.axes[axis];
                 let first = first.min(extent[axis] - 1);
                 Stride { first, step: 1, count: (step * count).min(extent[axis] - first) }
             });
-            let cells = sight.cells(in_view);
+            let cells = viewport.cells(in_view);
             histogram = self.statistics.histogram(run, (layer, &range.distribution), cells)?;
         }
         self.is_exact &= range.is_exact && histogram.iter().all(|it| it.1.is_exact);
@@ -270,8 +274,9 @@ impl Watcher {
     }
 }
 
-fn watched_layers(model: &Model, sight: Option<&Sight>) -> Arc<[Layer]> {
-    let is_shown = |layer: &Layer| sight.is_some_and(|sight| sight.layers.contains(&layer.name));
+fn watched_layers(model: &Model, viewport: Option<&Viewport>) -> Arc<[Layer]> {
+    let is_shown =
+        |layer: &Layer| viewport.is_some_and(|viewport| viewport.layers.contains(&layer.name));
     let layers = Layer::all(model).into_iter();
     layers.filter(|layer| layer.fields.start < MOST_LAYERS || is_shown(layer)).collect()
 }

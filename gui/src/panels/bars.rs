@@ -4,7 +4,7 @@ use camelot_run::words::{number, rate};
 use eframe::egui::{self, Align, Layout, MenuBar, RichText, Slider, Ui, vec2};
 
 use crate::command::{Button, Command, Purpose};
-use crate::engine::{Order, Pointed, Status, Tone};
+use crate::engine::{MessageKind, Order, Pointed, Status};
 use crate::session::Session;
 
 /// The far end of the speed slider stands for no limit.
@@ -75,7 +75,9 @@ fn menus(ui: &mut Ui, session: Option<&Session>, queue: &mut Vec<Command>) {
                 session.is_some_and(|it| it.live().is_some()),
                 egui::Button::new(label),
             );
-            queue.extend(item.clicked().then_some(Command::Choose(purpose)));
+            if item.clicked() {
+                queue.push(Command::Choose(purpose));
+            }
         }
         ui.separator();
         items(ui, queue, &[Button::WriteOutputs]);
@@ -104,7 +106,9 @@ fn controls(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
             .selected(button == Button::PlayOrPause)
             .min_size(vec2(72.0, 0.0));
         let pressed = ui.add(widget).on_hover_text(ui.ctx().format_shortcut(&button.shortcut()));
-        queue.extend(pressed.clicked().then_some(Command::Button(button)));
+        if pressed.clicked() {
+            queue.push(Command::Button(button));
+        }
     }
     ui.separator();
     let (label, mut limit) = (ui.label("Speed"), session.limit.unwrap_or(FASTEST));
@@ -122,34 +126,34 @@ fn controls(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     }
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         let Some(status) = &session.status else { return };
-        let cells = status.ground.world.size.iter().product::<usize>() as f64;
+        let cells = status.grid.world.size.iter().product::<usize>() as f64;
         let text = match session.activity {
             Some(activity) => format!("{activity}…"),
-            None if status.is_filming => "Filming…".into(),
+            None if status.is_recording => "Filming…".into(),
             None if status.is_playing && status.pace > 0.0 => rate(status.pace * cells),
             None if status.is_aborted => "The model has ended the run".into(),
             None => format!(
                 "{} cells",
-                status.ground.model.show_size(status.ground.world.size).replace('x', " × ")
+                status.grid.model.show_size(status.grid.world.size).replace('x', " × ")
             ),
         };
         ui.add(egui::Label::new(RichText::new(text).weak()).truncate());
     });
 }
 
-pub fn bottom(ui: &mut Ui, session: Option<&Session>, notice: &mut Option<(Tone, String)>) {
+pub fn bottom(ui: &mut Ui, session: Option<&Session>, notice: &mut Option<(MessageKind, String)>) {
     let pointed = session
         .filter(|session| session.pointer.is_some())
         .and_then(|it| under_pointer(it.status.as_ref()?));
     ui.horizontal(|ui| match (pointed, notice.clone()) {
-        (Some(text), None | Some((Tone::Done, _))) => {
+        (Some(text), None | Some((MessageKind::Done, _))) => {
             drop(ui.add(egui::Label::new(RichText::new(text).monospace()).truncate()))
         }
         (_, Some((tone, text))) => {
             if ui.small_button("✕").accessible_name("Dismiss").clicked() {
                 *notice = None;
             }
-            let colour = if tone == Tone::Error {
+            let colour = if tone == MessageKind::Error {
                 ui.visuals().error_fg_color
             } else {
                 ui.visuals().text_color()
@@ -169,18 +173,18 @@ pub fn bottom(ui: &mut Ui, session: Option<&Session>, notice: &mut Option<(Tone,
 }
 
 fn under_pointer(status: &Status) -> Option<String> {
-    let (Pointed { cell, step, values }, ground) = (status.pointed.as_ref()?, &status.ground);
-    let axes = ["x", "y", "z"].iter().zip(cell).take(ground.model.dimension);
+    let (Pointed { cell, step, values }, grid) = (status.pointed.as_ref()?, &status.grid);
+    let axes = ["x", "y", "z"].iter().zip(cell).take(grid.model.dimension);
     let mut parts =
         vec![axes.map(|(axis, at)| format!("{axis} {}", at + 1)).collect::<Vec<_>>().join(", ")];
     if let Some(step) = step {
         parts[0] += &format!(", step {step}");
     }
-    if ground.georef.is_some() {
+    if grid.georef.is_some() {
         let [east, north] = [0, 1].map(|it| {
-            ground.world.map_edge[it] + (cell[it] as f64 + 0.5) * ground.world.map_stride[it]
+            grid.world.map_edge[it] + (cell[it] as f64 + 0.5) * grid.world.map_stride[it]
         });
-        let decimals = (1.0 - ground.world.map_stride[0].abs().log10()).max(0.0) as usize;
+        let decimals = (1.0 - grid.world.map_stride[0].abs().log10()).max(0.0) as usize;
         parts.push(format!("map {east:.decimals$}, {north:.decimals$}"));
     }
     if values.is_empty() {

@@ -11,28 +11,16 @@ use eframe::egui::{
 use super::highlight::{Mark, highlighted};
 use crate::command::{Button, Checked, Command};
 use crate::session::Session;
-
-#[derive(Default)]
-pub struct State {
-    /// While the search field shows.
-    search: Option<String>,
-    /// Which of the matches was last gone to.
-    current: usize,
-    pub wants_search: bool,
-    /// Whether the text is to be checked again although it has not changed.
-    pub wants_checking: bool,
-    /// Whether the rule is to be applied as soon as it has been checked.
-    pub wants_applying: bool,
-    /// Bytes to select and scroll to, and whether the text takes the keyboard.
-    jump: Option<(Range<usize>, bool)>,
-}
+use crate::session::panel_state::{EditorState, Jump};
 
 pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let is_sound = session.checked.as_ref().is_some_and(|checked| checked.model.is_some());
     let found = ui.horizontal(|ui| {
         let apply = ui.add_enabled(is_sound && session.has_new_rule(), egui::Button::new("Apply"));
         let apply = apply.on_hover_text("Go on under this rule, and keep the grid (Ctrl+Enter)");
-        queue.extend(apply.clicked().then_some(Command::Button(Button::Apply)));
+        if apply.clicked() {
+            queue.push(Command::Button(Button::Apply));
+        }
         search(ui, &mut session.editor, &session.document.text)
     });
     let mut marks: Vec<_> = found.inner.into_iter().map(|bytes| (bytes, Mark::Found)).collect();
@@ -60,7 +48,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
 }
 
 /// Gives the matches.
-fn search(ui: &mut Ui, state: &mut State, text: &str) -> Vec<Range<usize>> {
+fn search(ui: &mut Ui, state: &mut EditorState, text: &str) -> Vec<Range<usize>> {
     if ui.selectable_label(state.search.is_some(), "Find").clicked() {
         state.wants_search = state.search.take().is_none();
     }
@@ -71,8 +59,8 @@ fn search(ui: &mut Ui, state: &mut State, text: &str) -> Vec<Range<usize>> {
     let Some(words) = &mut state.search else { return Vec::new() };
     let field = ui.add(TextEdit::singleline(words).desired_width(150.0)).accessible_name("Search");
     let (haystack, needle) = (text.to_ascii_lowercase(), words.to_ascii_lowercase());
-    let places = haystack.match_indices(&needle).filter(|_| !needle.is_empty());
-    let found: Vec<_> = places.map(|(at, it)| at..at + it.len()).collect();
+    let places = haystack.match_indices(&needle).map(|(at, it)| at..at + it.len());
+    let found: Vec<_> = if needle.is_empty() { Vec::new() } else { places.collect() };
     let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
     let [back, on] = [("▲", "Previous match"), ("▼", "Next match")]
         .map(|(sign, name)| ui.small_button(sign).accessible_name(name).clicked());
@@ -85,7 +73,8 @@ fn search(ui: &mut Ui, state: &mut State, text: &str) -> Vec<Range<usize>> {
         usize::from(on || is_entered) + found.len() - usize::from(back && !found.is_empty());
     state.current = if field.changed() { 0 } else { (state.current + shift) % found.len().max(1) };
     if field.changed() || back || on || is_entered {
-        state.jump = found.get(state.current).map(|bytes| (bytes.clone(), false));
+        state.jump =
+            found.get(state.current).map(|bytes| Jump { bytes: bytes.clone(), takes_keys: false });
     }
     if !needle.is_empty() {
         ui.weak(if found.is_empty() {
@@ -97,7 +86,7 @@ fn search(ui: &mut Ui, state: &mut State, text: &str) -> Vec<Range<usize>> {
     found
 }
 
-fn problems(ui: &mut Ui, Checked { diagnostics, sources, .. }: &Checked, state: &mut State) {
+fn problems(ui: &mut Ui, Checked { diagnostics, sources, .. }: &Checked, state: &mut EditorState) {
     if diagnostics.is_empty() {
         ui.weak("No errors");
     }
@@ -117,7 +106,10 @@ fn problems(ui: &mut Ui, Checked { diagnostics, sources, .. }: &Checked, state: 
             let text = RichText::new(format!("{place}: {}{help}", each.message)).color(colour);
             if ui.add(egui::Button::selectable(false, text).wrap()).clicked() && each.span.file == 0
             {
-                state.jump = Some((each.span.start as usize..each.span.end as usize, true));
+                state.jump = Some(Jump {
+                    bytes: each.span.start as usize..each.span.end as usize,
+                    takes_keys: true,
+                });
             }
         }
     });
@@ -158,7 +150,7 @@ fn text(ui: &mut Ui, session: &mut Session, marks: &[(Range<usize>, Mark)]) {
             ui.painter().text(corner, Align2::RIGHT_TOP, line + 1, font.clone(), colour);
         }
     }
-    if let Some((bytes, takes_keys)) = session.editor.jump.take() {
+    if let Some(Jump { bytes, takes_keys }) = session.editor.jump.take() {
         let [start, end] = [bytes.start, bytes.end]
             .map(|at| CCursor::new(text[..text.floor_char_boundary(at)].chars().count()));
         ui.scroll_to_rect(

@@ -7,12 +7,12 @@ use eframe::egui::{
     Ui, UiBuilder, WidgetInfo, vec2,
 };
 
-use super::tools::{self, Tool};
-use super::{overlays, plots};
+use super::{overlays, tools};
 use crate::camera::Projection;
 use crate::command::Command;
-use crate::engine::{Order, Sight};
+use crate::engine::{Order, Viewport};
 use crate::session::Session;
+use crate::session::panel_state::{PlotTab, Tool};
 
 const HEADER: f32 = 30.0;
 const LEGEND: f32 = 74.0;
@@ -22,7 +22,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     session.view.paint(ui.ctx(), status);
     let (area, count) = (ui.max_rect(), session.view.panes.len());
     let (extent, is_against_time) =
-        (session.view.extent(&status.ground), status.ground.model.dimension == 1);
+        (session.view.extent(&status.grid), status.grid.model.dimension == 1);
     let columns = best_columns(area, count, extent);
     let size = vec2(area.width() / columns as f32, area.height() / count.div_ceil(columns) as f32);
     let (mut pointer, mut axes, mut closed) = (None, None, None);
@@ -50,7 +50,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         if let (Some(picture), Some(figures)) = (session.view.pictures.get(index), figures) {
             overlays::legend(ui, legend, (index, &name), &picture.scale, &figures.range);
         }
-        queue.extend(tools::wield(ui, session, (name, &response), &projection).map(Command::Order));
+        queue.extend(tools::apply(ui, session, (name, &response), &projection).map(Command::Order));
         let cell = response.hover_pos().map(|point| projection.cell(point));
         let cell =
             cell.filter(|cell| (0..2).all(|axis| (0..extent[axis] as i32).contains(&cell[axis])));
@@ -74,16 +74,18 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     closed.into_iter().for_each(|index| drop(session.view.panes.remove(index)));
     let view = &session.view;
     let layers = view.panes.iter().map(|pane| pane.layer.clone()).collect();
-    let (terrain, has_histograms) =
-        (view.terrain.clone(), session.plots.tab == plots::Tab::Histogram);
-    let sight = axes.map(|axes| Sight { layers, terrain, plane: view.plane, axes, has_histograms });
+    let (terrain, has_histograms) = (view.terrain.clone(), session.plots.tab == PlotTab::Histogram);
+    let viewport =
+        axes.map(|axes| Viewport { layers, terrain, plane: view.plane, axes, has_histograms });
     // A run that is being started again may have another size.
     if session.live().is_some() {
-        if session.sight != sight {
-            queue.extend(sight.clone().map(|sight| Command::Order(Order::Look(sight))));
+        if session.viewport != viewport {
+            queue.extend(viewport.clone().map(|viewport| Command::Order(Order::Look(viewport))));
         }
-        queue.extend((session.pointer != pointer).then_some(Command::Order(Order::Point(pointer))));
-        (session.sight, session.pointer) = (sight, pointer);
+        if session.pointer != pointer {
+            queue.push(Command::Order(Order::Point(pointer)));
+        }
+        (session.viewport, session.pointer) = (viewport, pointer);
     }
 }
 
@@ -124,7 +126,7 @@ fn header(ui: &mut Ui, session: &mut Session, index: usize) -> bool {
         .selected_text(RichText::new(&pane.layer).strong())
         .width(60.0)
         .show_ui(ui, |ui| {
-            for layer in Layer::all(&status.ground.model) {
+            for layer in Layer::all(&status.grid.model) {
                 if ui.selectable_value(&mut pane.layer, layer.name.clone(), layer.name).changed() {
                     pane.range = None;
                 }
@@ -179,8 +181,9 @@ fn draw(ui: &Ui, Session { view, status, .. }: &Session, index: usize, projectio
     };
     let painter = ui.painter_at(projection.pane);
     // The coarse picture shows only until the cells that have come into view are there.
-    let is_behind = frame.sight.axes != projection.strides(ui.pixels_per_point());
-    let overview = frame.overview.as_ref().zip(picture.overview.as_ref()).filter(|_| is_behind);
+    let is_behind = frame.viewport.axes != projection.strides(ui.pixels_per_point());
+    let overview =
+        if is_behind { frame.overview.as_ref().zip(picture.overview.as_ref()) } else { None };
     for (sheets, texture) in overview.into_iter().chain([(&frame.detail, &picture.detail)]) {
         if let Some((area, part)) = projection.placing(sheets.layers[index].axes) {
             painter.image(texture.id(), area, part, Color32::WHITE);

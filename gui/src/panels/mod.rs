@@ -2,20 +2,19 @@
 //! the view; for all else they queue commands.
 
 mod bars;
-pub mod chooser;
-pub mod editor;
+mod editor;
 mod highlight;
 mod layers;
 mod map;
 mod nodes;
 mod notes;
 mod overlays;
-pub mod plots;
+mod plots;
 mod setup;
-pub mod start;
-pub mod steer;
+mod start;
+mod steer;
 mod timeline;
-pub mod tools;
+mod tools;
 
 use camelot_runtime::files::Layer;
 use eframe::egui::{CentralPanel, Frame, Id, Modal, Panel, ScrollArea, Ui};
@@ -27,7 +26,7 @@ use crate::session::{Session, Tab};
 
 pub fn show(ui: &mut Ui, app: &mut App) {
     let App { session, is_at_start, queue, notice, .. } = app;
-    let mut open = session.as_mut().filter(|_| !*is_at_start);
+    let mut open = if *is_at_start { None } else { session.as_mut() };
     Panel::top("menus").show(ui, |ui| bars::top(ui, open.as_deref_mut(), queue));
     Panel::bottom("notice").show(ui, |ui| bars::bottom(ui, open.as_deref(), notice));
     match open {

@@ -82,15 +82,18 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
 }
 
 fn table(ui: &mut Ui, status: &Status, check: &Check, queue: &mut Vec<Command>) {
-    let total: usize = status.slabs.iter().map(|slab| slab.1.len()).sum();
+    let total: usize = status.slabs.iter().map(|slab| slab.rows.len()).sum();
     Grid::new("nodes").num_columns(5).min_col_width(30.0).show(ui, |ui| {
         ["Node", "Share", "Free CPU", "Forecast", "Drain"]
             .into_iter()
             .for_each(|heading| drop(ui.weak(heading)));
         ui.end_row();
         for (index, node) in check.nodes.iter().enumerate() {
-            let rows =
-                status.slabs.iter().find(|slab| slab.0 == node.name).map_or(0, |slab| slab.1.len());
+            let rows = status
+                .slabs
+                .iter()
+                .find(|slab| slab.node == node.name)
+                .map_or(0, |slab| slab.rows.len());
             let share = rows as f32 / total as f32;
             ui.colored_label(ink(ui, index), &node.name);
             let bar = ProgressBar::new(share)

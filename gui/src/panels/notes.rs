@@ -3,7 +3,7 @@
 use camelot_run::words::count;
 use eframe::egui::{Frame, Label, Panel, RichText, ScrollArea, Ui};
 
-use crate::engine::{NotFinite, Tone};
+use crate::engine::{MessageKind, NotFinite};
 use crate::session::Session;
 
 /// They take up to this part of the side panel's height.
@@ -25,7 +25,7 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
                 if ui.small_button("✕").accessible_name("Dismiss the note").clicked() {
                     dismissed = Some(text.clone());
                 }
-                let colour = if *tone == Tone::Warning { warn_colour } else { text_colour };
+                let colour = if *tone == MessageKind::Warning { warn_colour } else { text_colour };
                 ui.add(Label::new(RichText::new(text).color(colour)).wrap());
             });
         }

@@ -8,7 +8,7 @@ use eframe::egui::{
 };
 
 use crate::camera::Projection;
-use crate::engine::{Frame, Measurement, Sight, Status};
+use crate::engine::{Frame, Measurement, Status, Viewport};
 use crate::theme::{ink, rgb};
 use crate::view::View;
 
@@ -119,7 +119,7 @@ pub fn cells(
 
 /// The slabs, the probed cell, and in one dimension the steps of the rows.
 pub fn marks(ui: &Ui, painter: &Painter, projection: &Projection, view: &View, status: &Status) {
-    let (dimension, axes) = (status.ground.model.dimension, Sight::axes_of(view.plane));
+    let (dimension, axes) = (status.grid.model.dimension, Viewport::axes_of(view.plane));
     let whole = projection.area([0, 0], projection.extent.map(|cells| cells as i32 - 1));
     let tag = |corner, align, text: String, colour: Color32| {
         let galley = painter.layout_no_wrap(text, FontId::proportional(11.5), colour);
@@ -127,11 +127,9 @@ pub fn marks(ui: &Ui, painter: &Painter, projection: &Projection, view: &View, s
         painter.rect_filled(area, 2, ui.visuals().panel_fill.gamma_multiply(0.9));
         painter.galley(area.min + vec2(4.0, 1.0), galley, colour);
     };
-    let cut = axes
-        .iter()
-        .position(|&axis| axis == dimension - 1)
-        .filter(|_| view.shows_slabs && status.slabs.len() > 1);
-    for (cut, (place, (name, rows))) in
+    let shows_slabs = view.shows_slabs && status.slabs.len() > 1;
+    let cut = if shows_slabs { axes.iter().position(|&axis| axis == dimension - 1) } else { None };
+    for (cut, (place, camelot_run::Slab { node: name, rows })) in
         cut.into_iter().flat_map(|cut| status.slabs.iter().enumerate().map(move |it| (cut, it)))
     {
         let (mut from, mut to) = ([0, 0], projection.extent.map(|cells| cells as i32 - 1));

@@ -9,37 +9,21 @@ use egui_plot::{AxisHints, Bar, BarChart, GridInput, GridMark, Line, Plot};
 
 use super::overlays::span;
 use crate::command::Command;
-use crate::engine::{Curve, MOST_LINES, Order, Status, Tone};
+use crate::engine::{Curve, MOST_LINES, MessageKind, Order, Status};
 use crate::session::Session;
+use crate::session::panel_state::PlotTab;
 use crate::theme::{ink, rgb};
 use crate::view::View;
 
 const MOST_PLOTS: usize = 4;
 
-#[derive(Default)]
-pub struct State {
-    pub tab: Tab,
-    /// Of the series that is drawn first.
-    first: usize,
-    counts_zeros: bool,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Tab {
-    /// Records if the model has any, and otherwise the histogram.
-    #[default]
-    Unchosen,
-    Records,
-    Probe,
-    Histogram,
-    Messages,
-}
-
 pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let Session { plots: state, status, view, messages, .. } = session;
     let lines = &messages.lines;
-    if let Some(status) = status.as_ref().filter(|_| state.tab == Tab::Unchosen) {
-        state.tab = if status.records.is_empty() { Tab::Histogram } else { Tab::Records };
+    if let Some(status) = status
+        && state.tab == PlotTab::Unchosen
+    {
+        state.tab = if status.records.is_empty() { PlotTab::Histogram } else { PlotTab::Records };
     }
     ui.add_space(4.0);
     ui.horizontal_wrapped(|ui| {
@@ -49,24 +33,24 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
             length => format!("Messages ({length})"),
         };
         for (tab, name) in [
-            (Tab::Records, "Records"),
-            (Tab::Probe, "Probed cell"),
-            (Tab::Histogram, "Histogram"),
-            (Tab::Messages, &*messages),
+            (PlotTab::Records, "Records"),
+            (PlotTab::Probe, "Probed cell"),
+            (PlotTab::Histogram, "Histogram"),
+            (PlotTab::Messages, &*messages),
         ] {
             ui.selectable_value(&mut state.tab, tab, name);
         }
         ui.add_space(12.0);
         match (state.tab, status.as_ref()) {
-            (Tab::Histogram, _) => drop(ui.checkbox(&mut state.counts_zeros, "Count zeros")),
-            (Tab::Records, Some(status))
+            (PlotTab::Histogram, _) => drop(ui.checkbox(&mut state.counts_zeros, "Count zeros")),
+            (PlotTab::Records, Some(status))
                 if status.records.len() > MOST_PLOTS && ui.button("Other series").clicked() =>
             {
                 state.first = (state.first + MOST_PLOTS) % status.records.len()
             }
-            (Tab::Probe, Some(Status { probed: Some(cell), ground, .. })) => {
+            (PlotTab::Probe, Some(Status { probed: Some(cell), grid, .. })) => {
                 let place: Vec<_> =
-                    cell[..ground.model.dimension].iter().map(|at| (at + 1).to_string()).collect();
+                    cell[..grid.model.dimension].iter().map(|at| (at + 1).to_string()).collect();
                 ui.weak(format!("at {}", place.join(", ")));
                 queue.extend(
                     ui.small_button("Stop probing")
@@ -78,7 +62,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         }
     });
     match (state.tab, status.as_ref()) {
-        (Tab::Messages, _) => {
+        (PlotTab::Messages, _) => {
             let height = ui.text_style_height(&TextStyle::Monospace);
             ScrollArea::both().auto_shrink(false).stick_to_bottom(true).show_rows(
                 ui,
@@ -87,10 +71,10 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 |ui, rows| {
                     for (tone, text) in lines.range(rows) {
                         let colour = match tone {
-                            Tone::Printed(_) => ui.visuals().text_color(),
-                            Tone::Done | Tone::Note => ink(ui, 0),
-                            Tone::Warning => ui.visuals().warn_fg_color,
-                            Tone::Error => ui.visuals().error_fg_color,
+                            MessageKind::Printed(_) => ui.visuals().text_color(),
+                            MessageKind::Done | MessageKind::Note => ink(ui, 0),
+                            MessageKind::Warning => ui.visuals().warn_fg_color,
+                            MessageKind::Error => ui.visuals().error_fg_color,
                         };
                         let text = text.replace('\n', " ");
                         ui.add(
@@ -101,15 +85,15 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 },
             );
         }
-        (Tab::Records, Some(status)) => curves(
+        (PlotTab::Records, Some(status)) => curves(
             ui,
             status.records.iter().skip(state.first).collect(),
             "Steering can draw here, with record(\"name\", value).",
         ),
-        (Tab::Probe, Some(status)) => {
+        (PlotTab::Probe, Some(status)) => {
             curves(ui, probed(status, view), "Choose Probe above the map, and click a cell.")
         }
-        (Tab::Histogram, Some(_)) => histograms(ui, view, state.counts_zeros),
+        (PlotTab::Histogram, Some(_)) => histograms(ui, view, state.counts_zeros),
         _ => {}
     }
     ui.take_available_space();
@@ -170,11 +154,15 @@ fn curves(ui: &mut Ui, mut curves: Vec<&Curve>, advice: &str) {
 }
 
 fn histograms(ui: &mut Ui, view: &View, counts_zeros: bool) {
-    let Some(frame) = view.frame.as_ref().filter(|_| !view.pictures.is_empty()) else { return };
+    let Some(frame) = &view.frame else { return };
+    if view.pictures.is_empty() {
+        return;
+    }
     ui.columns(view.pictures.len().min(MOST_PLOTS), |columns| {
         for (index, (ui, picture)) in columns.iter_mut().zip(&view.pictures).enumerate() {
             let histogram = frame.figures.get(index).and_then(|it| it.histogram.as_ref());
-            let (Some(name), Some((bins, measured))) = (frame.sight.layers.get(index), histogram)
+            let (Some(name), Some((bins, measured))) =
+                (frame.viewport.layers.get(index), histogram)
             else {
                 continue;
             };

@@ -19,7 +19,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         ui.weak("The model has errors. Mend them under Model.");
         return;
     };
-    let size = session.status.as_ref().map(|status| status.ground.world.size);
+    let size = session.status.as_ref().map(|status| status.grid.world.size);
     let (is_settled, step) =
         (session.document.origin == Origin::Checkpoint, session.live().map_or(0, |it| it.step));
     let settings = &mut session.document.settings;
@@ -42,7 +42,9 @@ pub fn ask_for_restart(ui: &mut Ui, session: &Session, queue: &mut Vec<Command>)
     if session.is_stale() && !session.is_expendable() {
         ui.horizontal(|ui| {
             ui.colored_label(ui.visuals().warn_fg_color, "These settings take a new start.");
-            queue.extend(ui.button("Restart").clicked().then_some(Command::Button(Button::Reset)));
+            if ui.button("Restart").clicked() {
+                queue.push(Command::Button(Button::Reset));
+            }
         });
     }
 }
@@ -229,8 +231,11 @@ pub fn placement(ui: &mut Ui, settings: &mut Settings, queue: &mut Vec<Command>)
         ui.horizontal(|ui| match &settings.grid {
             Some(path) if removable(ui, path) => settings.grid = None,
             Some(_) => {}
-            None => queue
-                .extend(ui.button("Choose…").clicked().then_some(Command::Choose(Purpose::Grid))),
+            None => {
+                if ui.button("Choose…").clicked() {
+                    queue.push(Command::Choose(Purpose::Grid));
+                }
+            }
         });
         ui.end_row();
         if settings.grid.is_none() && settings.shares.is_empty() {

@@ -13,10 +13,6 @@ use crate::theme::section;
 
 const CARD_WIDTH: f32 = 196.0;
 
-/// The examples' pictures, once they have been shown.
-#[derive(Default)]
-pub struct Gallery(Vec<TextureHandle>);
-
 pub fn show(ui: &mut Ui, app: &mut App) {
     ui.horizontal_top(|ui| {
         ui.add_space(12.0);
@@ -43,13 +39,19 @@ fn files(ui: &mut Ui, app: &mut App) {
     ui.label(RichText::new("camelot").size(30.0).strong());
     ui.weak("Cellular automata on real maps");
     ui.add_space(12.0);
-    app.queue.extend(ui.button("Open a file…").clicked().then_some(Command::Button(Button::Open)));
+    if ui.button("Open a file…").clicked() {
+        app.queue.push(Command::Button(Button::Open));
+    }
     let open = app.session.as_ref().map(|session| &session.document);
     if open.is_some_and(|document| ui.button(format!("Back to {}", document.name())).clicked()) {
         app.is_at_start = false;
     }
-    let drafts: Vec<_> =
-        app.shelf.drafts.iter().filter(|it| open.is_none_or(|open| open.id != it.id)).collect();
+    let drafts: Vec<_> = app
+        .saved_work
+        .drafts
+        .iter()
+        .filter(|it| open.is_none_or(|open| open.id != it.id))
+        .collect();
     if !drafts.is_empty() {
         section(ui, "Unsaved work");
     }
@@ -76,30 +78,32 @@ fn files(ui: &mut Ui, app: &mut App) {
             }
         });
     }
-    if !app.shelf.recent.is_empty() {
+    if !app.saved_work.recent.is_empty() {
         section(ui, "Recent");
     }
-    for path in &app.shelf.recent {
+    for path in &app.saved_work.recent {
         let item = ui
             .add(egui::Button::selectable(false, file_name(path)).truncate())
             .on_hover_text(path.display().to_string());
-        app.queue.extend(item.clicked().then(|| Command::Chosen(Purpose::Open, path.clone())));
+        if item.clicked() {
+            app.queue.push(Command::Chosen(Purpose::Open, path.clone()));
+        }
     }
 }
 
 fn gallery(ui: &mut Ui, app: &mut App) {
-    if app.gallery.0.is_empty() {
+    if app.gallery.is_empty() {
         let load = |example: &Example| {
             ui.ctx().load_texture(example.name, picture(example.picture), Default::default())
         };
-        app.gallery.0 = ALL.iter().map(load).collect();
+        app.gallery = ALL.iter().map(load).collect();
     }
     section(ui, "Examples");
     let (gap, room) = (12.0, ui.available_width() - 14.0);
     let columns = ((room + gap) / (CARD_WIDTH + gap)).clamp(1.0, 6.0) as usize;
     let width = (room + gap) / columns as f32 - gap;
     ui.spacing_mut().item_spacing = vec2(gap, gap);
-    for (examples, pictures) in ALL.chunks(columns).zip(app.gallery.0.chunks(columns)) {
+    for (examples, pictures) in ALL.chunks(columns).zip(app.gallery.chunks(columns)) {
         ui.horizontal(|ui| {
             let chosen = examples
                 .iter()

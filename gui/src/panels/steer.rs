@@ -1,7 +1,5 @@
 //! A slider for each parameter, and the log of interventions.
 
-use std::collections::HashMap;
-
 use camelot_run::Action;
 use camelot_run::words::number;
 use carpet_lang::Ty;
@@ -10,6 +8,7 @@ use eframe::egui::{self, DragValue, Grid, RichText, Slider, SliderClamping, Ui};
 use crate::command::{Button, Command};
 use crate::engine::{Order, Status};
 use crate::session::Session;
+use crate::session::panel_state::SliderState;
 use crate::theme::section;
 use crate::undo::Direction;
 
@@ -17,22 +16,12 @@ use crate::undo::Direction;
 const MOST_ELEMENTS: usize = 12;
 const MOST_ENTRIES: usize = 200;
 
-#[derive(Default)]
-pub struct State {
-    /// Values that the engine has not heard of yet, each with the number of its order.
-    sent: HashMap<String, (f64, usize)>,
-    /// Each slider's far end, which stays put while it is dragged.
-    ends: HashMap<String, f64>,
-    /// The parameter that the drag in hand has changed.
-    dragged: Option<String>,
-}
-
 pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let is_running = session.is_running();
     let Session { status: Some(status), sliders, engine, undo, .. } = session else { return };
-    sliders.sent.retain(|_, sent| sent.1 > status.orders_heard);
+    sliders.sent.retain(|_, sent| sent.1 > status.orders_handled);
     section(ui, "Parameters");
-    let model = &status.ground.model;
+    let model = &status.grid.model;
     if model.parameters().next().is_none() {
         ui.weak("The model has none.");
     }
@@ -79,7 +68,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
 }
 
 /// Gives the new value, if the user has chosen one.
-fn row(ui: &mut Ui, state: &mut State, (name, ty): (&str, Ty), held: f64) -> Option<f64> {
+fn row(ui: &mut Ui, state: &mut SliderState, (name, ty): (&str, Ty), held: f64) -> Option<f64> {
     let before = state.sent.get(name).map_or(held, |sent| sent.0);
     let end = state.ends.entry(name.into()).or_insert(0.0);
     if *end == 0.0
@@ -128,7 +117,9 @@ fn log(ui: &mut Ui, status: &Status, is_running: bool, queue: &mut Vec<Command>)
             let remove = ui
                 .add_enabled(!is_running, egui::Button::new("✕").small())
                 .accessible_name(format!("Remove {text}"));
-            queue.extend(remove.clicked().then_some(Command::Order(Order::Revoke(index))));
+            if remove.clicked() {
+                queue.push(Command::Order(Order::Revoke(index)));
+            }
             let text = RichText::new(text).monospace();
             ui.add(
                 egui::Label::new(if index < status.made { text } else { text.weak() }).truncate(),

@@ -92,9 +92,10 @@ fn track(ui: &mut Ui, status: &Status, last: i32) -> Option<i32> {
         handle.bg_fill,
         handle.fg_stroke,
     );
-    let pointer = response
-        .interact_pointer_pos()
-        .filter(|_| response.clicked() || response.drag_delta().x != 0.0)?;
+    if !response.clicked() && response.drag_delta().x == 0.0 {
+        return None;
+    }
+    let pointer = response.interact_pointer_pos()?;
     Some(
         egui::remap_clamp(f64::from(pointer.x), f64::from(span.min)..=f64::from(span.max), steps)
             .round() as i32,

@@ -1,70 +1,22 @@
 //! What the pointer does on the map, and the bar that chooses that and what is shown.
 
-use camelot_run::{Action, Pattern};
+use camelot_run::Action;
 use camelot_runtime::files::Layer;
 use eframe::egui::{
     self, Align, ComboBox, DragValue, Layout, PointerButton, Response, Slider, Stroke, StrokeKind,
     Ui,
 };
 
-use super::plots;
 use crate::camera::Projection;
 use crate::command::{Button, Command, Purpose};
-use crate::document::file_name;
-use crate::engine::{Order, Sight};
+use crate::engine::{Order, Viewport};
 use crate::session::Session;
+use crate::session::panel_state::{PATTERNS, PlotTab, Tool, ToolsState, built_in};
 use crate::view::{MOST_PANES, Pane};
-
-const PATTERNS: [(&str, &str); 4] = [
-    ("glider", "010;001;111"),
-    ("spaceship", "01001;10000;10001;11110"),
-    ("R-pentomino", "011;110;010"),
-    ("acorn", "0100000;0001000;1100111"),
-];
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tool {
-    Pan,
-    Probe,
-    Brush,
-    Rectangle,
-    Stamp,
-}
-
-pub struct State {
-    pub tool: Tool,
-    value: f64,
-    radius: u32,
-    pattern: (String, Pattern),
-    /// Where the rectangle began, or the brush last was.
-    held: Option<[i32; 2]>,
-}
-
-impl Default for State {
-    fn default() -> State {
-        State { tool: Tool::Pan, value: 1.0, radius: 4, pattern: built_in(PATTERNS[0]), held: None }
-    }
-}
-
-impl State {
-    pub fn take_pattern(&mut self, pattern: Pattern) {
-        self.pattern = (pattern.file.as_deref().map(file_name).unwrap_or_default(), pattern);
-    }
-}
-
-fn built_in((name, rows): (&str, &str)) -> (String, Pattern) {
-    let values: Vec<_> =
-        rows.chars().filter_map(|digit| digit.to_digit(2)).map(f64::from).collect();
-    let height = rows.split(';').count();
-    (
-        name.into(),
-        Pattern { file: None, size: [values.len() / height, height, 1], values: values.into() },
-    )
-}
 
 pub fn bar(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let (state, dimension) =
-        (&mut session.tools, session.status.as_ref().map_or(0, |it| it.ground.model.dimension));
+        (&mut session.tools, session.status.as_ref().map_or(0, |it| it.grid.model.dimension));
     ui.add_space(4.0);
     ui.horizontal_wrapped(|ui| {
         for (tool, name) in [
@@ -97,12 +49,14 @@ pub fn bar(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
             ui.end_row();
         }
         let Some(status) = &session.status else { return };
-        let (view, layers) = (&mut session.view, Layer::all(&status.ground.model));
+        let (view, layers) = (&mut session.view, Layer::all(&status.grid.model));
         ui.allocate_ui_with_layout(
             egui::vec2(ui.available_size_before_wrap().x, 21.0),
             Layout::right_to_left(Align::Center),
             |ui| {
-                queue.extend(ui.button("Fit").clicked().then_some(Command::Button(Button::Fit)));
+                if ui.button("Fit").clicked() {
+                    queue.push(Command::Button(Button::Fit));
+                }
                 if ui
                     .add_enabled(view.panes.len() < MOST_PANES, egui::Button::new("Add pane"))
                     .clicked()
@@ -143,7 +97,7 @@ pub fn bar(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     ui.add_space(2.0);
 }
 
-fn patterns(ui: &mut Ui, state: &mut State, queue: &mut Vec<Command>) {
+fn patterns(ui: &mut Ui, state: &mut ToolsState, queue: &mut Vec<Command>) {
     let list =
         ComboBox::from_id_salt("pattern").selected_text(&state.pattern.0).show_ui(ui, |ui| {
             if let Some(chosen) = PATTERNS
@@ -163,7 +117,7 @@ fn patterns(ui: &mut Ui, state: &mut State, queue: &mut Vec<Command>) {
 }
 
 fn slices(ui: &mut Ui, Session { view, status, .. }: &mut Session) {
-    let Some(size) = status.as_ref().map(|status| status.ground.world.size) else { return };
+    let Some(size) = status.as_ref().map(|status| status.grid.world.size) else { return };
     ui.horizontal(|ui| {
         let label = ui.label("Slice");
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
@@ -175,13 +129,13 @@ fn slices(ui: &mut Ui, Session { view, status, .. }: &mut Session) {
         ui.spacing_mut().slider_width = 220.0;
         ui.add(Slider::new(&mut plane, 1..=size[view.plane.axis])).labelled_by(label.id);
         view.plane.index = plane - 1;
-        let [across, down] = Sight::axes_of(view.plane).map(|axis| ["x", "y", "z"][axis]);
+        let [across, down] = Viewport::axes_of(view.plane).map(|axis| ["x", "y", "z"][axis]);
         ui.weak(format!("{across} across, {down} down"));
     });
 }
 
 /// Uses the tool on the substate of the pane that has this response.
-pub fn wield(
+pub fn apply(
     ui: &Ui,
     session: &mut Session,
     (name, response): (String, &Response),
@@ -214,7 +168,7 @@ pub fn wield(
                 (0..2).all(|axis| (0..projection.extent[axis] as i32).contains(&here[axis]));
             let order = (response.clicked() && is_within)
                 .then(|| Order::Probe(Some(view.cell_of(here, dimension).map(|it| it as usize))));
-            order.inspect(|_| session.plots.tab = plots::Tab::Probe)
+            order.inspect(|_| session.plots.tab = PlotTab::Probe)
         }
         Tool::Brush => {
             let reach = state.radius as i32;

@@ -10,8 +10,8 @@ use camelot_runtime::files::{check_model, model_of, read_source, read_text, real
 use carpet_lang::source::{bytes_of, normalised};
 
 use self::versions::keep_version;
-pub use self::versions::{is_version, is_within, keep_copy};
-use crate::document::{Document, Edited, Origin, file_name, sources_at};
+pub use self::versions::{is_within, keep_copy};
+use crate::document::{Document, Edited, Origin, file_name, is_version, sources_at};
 use crate::prune::{prune_inputs, prune_outputs};
 
 /// The steps of a run file whose run has no plan, has taken none and would never end.

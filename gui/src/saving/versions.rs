@@ -6,9 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use camelot_run::{Error, Result};
 
 use super::write_text;
-use crate::document::stem;
-
-const DIGITS: usize = 8;
+use crate::document::{DIGEST_DIGITS, stem};
 
 /// Keeps a model with the files that it includes in `RUN.versions/DIGEST/`, under the name that
 /// `model` has. Gives its path there.
@@ -19,7 +17,7 @@ pub fn keep_version(
 ) -> Result<PathBuf> {
     let texts: Vec<_> = sources.iter().map(|source| &source.1).collect();
     let digest = blake3::hash(&serde_json::to_vec(&texts)?).to_hex();
-    let folder = run_file.with_extension("versions").join(&digest[..DIGITS]);
+    let folder = run_file.with_extension("versions").join(&digest[..DIGEST_DIGITS]);
     let own = format!("{}.cpt", stem(model));
     for (index, (name, text)) in sources.iter().enumerate() {
         let name = Path::new(if index == 0 { &own } else { name });
@@ -37,7 +35,7 @@ pub fn keep_version(
 pub fn keep_copy(path: &Path) -> Result<PathBuf> {
     let mut hasher = blake3::Hasher::new();
     File::open(path).and_then(|file| hasher.update_reader(file)).map_err(Error::at(path))?;
-    let copy = path.with_extension(&hasher.finalize().to_hex()[..DIGITS]);
+    let copy = path.with_extension(&hasher.finalize().to_hex()[..DIGEST_DIGITS]);
     let copy = copy.with_added_extension(path.extension().unwrap_or_default());
     if !copy.exists() {
         copy_file(path, &copy)?;
@@ -48,18 +46,6 @@ pub fn keep_copy(path: &Path) -> Result<PathBuf> {
 pub fn copy_file(from: &Path, to: &Path) -> Result {
     let mut source = File::open(from).map_err(Error::at(from))?;
     Ok(camelot_rasters::write_file(to, |file| std::io::copy(&mut source, file).map(drop))?)
-}
-
-/// Whether a model is a version or a copy, and so must stay as it is.
-pub fn is_version(path: &Path) -> bool {
-    let is_digest = |text: &std::ffi::OsStr| {
-        text.len() == DIGITS && text.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
-    };
-    let folder = path.parent().unwrap_or(path);
-    let is_in_versions =
-        folder.parent().and_then(Path::extension).is_some_and(|it| it == "versions");
-    is_in_versions && folder.file_name().is_some_and(is_digest)
-        || path.with_extension("").extension().is_some_and(is_digest)
 }
 
 /// Whether a relative path stays within the folder that it starts from.

@@ -1,5 +1,6 @@
 //! An open document with its run, and what each panel remembers of it.
 
+pub mod panel_state;
 mod restart;
 
 use std::sync::Arc;
@@ -8,11 +9,11 @@ use camelot_run::{Action, Intervention, Settings};
 use camelot_runtime::files::sources_of;
 use carpet_lang::ir::Model;
 
+use self::panel_state::{EditorState, PlotsState, SliderState, ToolsState};
 use crate::command::Checked;
 use crate::document::{Document, Origin};
-use crate::engine::{Engine, Host, Order, Sight, Status, Tone};
+use crate::engine::{Engine, Host, MessageKind, Order, Status, Viewport};
 use crate::messages::Messages;
-use crate::panels::{editor, plots, steer, tools};
 use crate::undo::{Entry, Launch, UndoStack};
 use crate::view::View;
 
@@ -45,7 +46,7 @@ pub struct Session {
     log: Arc<Vec<Intervention>>,
     /// What the engine was last told.
     aimed: Settings,
-    pub sight: Option<Sight>,
+    pub viewport: Option<Viewport>,
     pub pointer: Option<[usize; 3]>,
     pub status: Option<Status>,
     pub activity: Option<&'static str>,
@@ -55,10 +56,10 @@ pub struct Session {
     pub limit: Option<f64>,
     pub tab: Tab,
     pub view: View,
-    pub editor: editor::State,
-    pub sliders: steer::State,
-    pub tools: tools::State,
-    pub plots: plots::State,
+    pub editor: EditorState,
+    pub sliders: SliderState,
+    pub tools: ToolsState,
+    pub plots: PlotsState,
 }
 
 impl Session {
@@ -71,7 +72,7 @@ impl Session {
                 id: 0,
                 text: document.first_text().into(),
                 includes: document.first_includes.clone(),
-                settings: document.groundwork(),
+                settings: document.launch_settings(),
             },
             restarts: 0,
             undo: UndoStack::default(),
@@ -87,7 +88,7 @@ impl Session {
             document,
             checked: None,
             sound_model: None,
-            sight: None,
+            viewport: None,
             pointer: None,
             status: None,
             activity: None,
@@ -119,35 +120,35 @@ impl Session {
         }
     }
 
-    /// Picks up the engine's news, and gives the last line that deserves to be pointed out.
-    pub fn listen(&mut self) -> Option<(Tone, String)> {
-        let news = self.engine.news();
-        let notable =
-            news.lines.iter().rfind(|it| matches!(it.0, Tone::Done | Tone::Error)).cloned();
-        if let Some(step) = news.unprinted {
+    /// Picks up the engine's update, and gives the last line that deserves to be pointed out.
+    pub fn listen(&mut self) -> Option<(MessageKind, String)> {
+        let update = self.engine.update();
+        let notable = update
+            .lines
+            .iter()
+            .rfind(|it| matches!(it.0, MessageKind::Done | MessageKind::Error))
+            .cloned();
+        if let Some(step) = update.unprinted {
             self.messages.unprint(step);
         }
-        news.lines.into_iter().for_each(|line| self.messages.add(line));
-        for revision in news.revisions {
+        update.lines.into_iter().for_each(|line| self.messages.add(line));
+        for revision in update.revisions {
             self.undo.push(Entry { launch: self.launch.clone(), revision });
         }
-        self.activity = news.activity.unwrap_or(self.activity);
-        if let Some(status) = news.status {
-            if self
-                .status
-                .as_ref()
-                .is_some_and(|old| old.ground.world.size != status.ground.world.size)
+        self.activity = update.activity.unwrap_or(self.activity);
+        if let Some(status) = update.status {
+            if self.status.as_ref().is_some_and(|old| old.grid.world.size != status.grid.world.size)
             {
                 (self.view.camera, self.view.frame) = Default::default();
             }
-            self.view.suit(&status.ground);
+            self.view.suit(&status.grid);
             self.log = status.log.clone();
             self.launch.includes = sources_of(&status.first_model).split_off(1);
             self.status = Some(status);
         }
-        news.frame.into_iter().for_each(|frame| self.view.take_frame(frame));
-        if news.failure.is_some() {
-            (self.failure, self.status, self.view.frame) = (news.failure, None, None);
+        update.frame.into_iter().for_each(|frame| self.view.take_frame(frame));
+        if update.failure.is_some() {
+            (self.failure, self.status, self.view.frame) = (update.failure, None, None);
         }
         self.serve_undo();
         let aims = |it: &Settings| {
@@ -187,12 +188,12 @@ impl Session {
 
     /// Whether the settings have changed in a way that takes a restart.
     pub fn is_stale(&self) -> bool {
-        self.launch.settings != self.document.groundwork()
+        self.launch.settings != self.document.launch_settings()
     }
 
     /// Whether the editor has another rule than the one that runs.
     pub fn has_new_rule(&self) -> bool {
-        let Some(running) = self.live().map(|status| &status.ground.model.sources.files) else {
+        let Some(running) = self.live().map(|status| &status.grid.model.sources.files) else {
             return self.launch.text != self.document.text;
         };
         let has_new_include = self.editor_model().is_some_and(|model| {
@@ -207,7 +208,7 @@ impl Session {
     }
 
     pub fn dimension(&self) -> usize {
-        self.status.as_ref().map_or(2, |status| status.ground.model.dimension)
+        self.status.as_ref().map_or(2, |status| status.grid.model.dimension)
     }
 
     /// Has the run's own pictures look as the first pane does.

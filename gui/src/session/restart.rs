@@ -6,8 +6,8 @@ use camelot_run::{Action, Intervention, Settings};
 use camelot_runtime::files::{real_path, sources_of};
 
 use super::Session;
-use crate::document::{Document, Edited, Origin, with_groundwork};
-use crate::engine::{Engine, Order, Revision, Tone};
+use crate::document::{Document, Edited, Origin, with_launch_settings};
+use crate::engine::{Engine, MessageKind, Order, Revision};
 use crate::prune::prune_inputs;
 use crate::saving::Saved;
 use crate::undo::{Entry, Launch};
@@ -48,10 +48,10 @@ impl Session {
         {
             let mut settings = Settings { at: log, ..self.document.settings.clone() };
             left_out = prune_inputs(&mut settings, &model);
-            self.document.settings = with_groundwork(&settings, &self.document.settings);
+            self.document.settings = with_launch_settings(&settings, &self.document.settings);
             log = settings.at;
         }
-        launch.settings = self.document.groundwork();
+        launch.settings = self.document.launch_settings();
         let is_browsing = matches!(self.document.origin, Origin::Frames(_)) && self.log.is_empty();
         let is_same =
             (&launch.text, &launch.settings) == (&self.launch.text, &self.launch.settings);
@@ -62,19 +62,19 @@ impl Session {
         self.start(launch, log.into());
         if !left_out.is_empty() {
             let text = format!("Left out, as they do not suit this rule: {}", left_out.join(", "));
-            self.messages.add((Tone::Warning, text));
+            self.messages.add((MessageKind::Warning, text));
         }
     }
 
     /// Replaces the engine by one that runs this.
     fn start(&mut self, launch: Launch, log: Arc<Vec<Intervention>>) {
         (self.launch, self.log) = (launch, log);
-        let settings = with_groundwork(&self.launch.settings, &self.document.settings);
+        let settings = with_launch_settings(&self.launch.settings, &self.document.settings);
         let previous = self.engine.retire();
         self.aimed = settings.clone();
         let document = Document { settings, ..self.whole() };
         self.engine = Engine::start(document, self.host.clone(), Some(previous));
-        (self.sight, self.pointer, self.failure, self.sliders) = Default::default();
+        (self.viewport, self.pointer, self.failure, self.sliders) = Default::default();
         self.status.iter_mut().for_each(|status| status.is_outdated = true);
         self.messages.begin_run();
         self.engine.order(Order::Limit(self.limit));
@@ -95,7 +95,7 @@ impl Session {
 
     pub(super) fn serve_undo(&mut self) {
         while self.failure.is_some()
-            || self.live().is_some_and(|status| status.edits_heard == self.engine.edits_sent)
+            || self.live().is_some_and(|status| status.edits_handled == self.engine.edits_sent)
         {
             let Some(direction) = self.undo.requests.pop_front() else { return };
             let Some(entry) = self.undo.go(direction, self.present()) else { continue };
@@ -103,7 +103,7 @@ impl Session {
                 self.engine.order(Order::Restore(entry.revision));
             } else {
                 let settings = &mut self.document.settings;
-                *settings = with_groundwork(&entry.launch.settings, settings);
+                *settings = with_launch_settings(&entry.launch.settings, settings);
                 self.engine.take_back_files();
                 self.resume(entry);
             }
@@ -118,7 +118,7 @@ impl Session {
         };
         for launch in self.undo.launches().chain([&mut self.launch]) {
             let settings = follow(&launch.settings, &relocated);
-            launch.settings = with_groundwork(&settings, &Settings::default());
+            launch.settings = with_launch_settings(&settings, &Settings::default());
         }
         let at = document.settings.at.clone();
         let settings = Settings { at, ..follow(&self.document.settings, &document.settings) };
@@ -140,6 +140,6 @@ impl Session {
             self.host.files = self.host.files.renewed().into();
             self.resume(present);
         }
-        warnings.into_iter().for_each(|text| self.messages.add((Tone::Warning, text)));
+        warnings.into_iter().for_each(|text| self.messages.add((MessageKind::Warning, text)));
     }
 }

@@ -1,0 +1,182 @@
+//! The settings sorted by the part of a run that uses them, with the defaults filled in.
+
+use std::path::PathBuf;
+
+use camelot_codegen::{Technique, Vectors};
+use camelot_runtime::files::Appearance;
+use camelot_runtime::{Backend, Options, Tuning};
+use camelot_scheduler::{Balance, Nodes, Transport};
+use carpet_lang::action::Autonomic;
+use carpet_lang::ir::MapUnit;
+
+use super::settings::Settings;
+use crate::values::Size;
+
+/// The settings that stay the same throughout a run. Interventions do not, so they are not here.
+pub struct Config {
+    pub steps: Option<i32>,
+    pub world: WorldConfig,
+    pub inputs: InputConfig,
+    pub parameters: ParameterConfig,
+    pub outputs: OutputConfig,
+    pub checkpoints: CheckpointConfig,
+    pub placement: PlacementConfig,
+    pub tuning: TuningConfig,
+}
+
+/// The grid, where the model and the loaded files do not decide it.
+pub struct WorldConfig {
+    pub size: Option<Size>,
+    pub cell_size: Option<f64>,
+    pub map_unit: Option<MapUnit>,
+    pub seed: u64,
+    pub boundary: Option<String>,
+}
+
+/// The grids to load. Runs with equal inputs start from the same cells.
+#[derive(Clone, PartialEq)]
+pub struct InputConfig {
+    pub load: Vec<(String, PathBuf)>,
+    pub domain: Option<String>,
+    pub nodata: Vec<(String, String)>,
+}
+
+/// The parameters' values, and the tables that drive them.
+pub struct ParameterConfig {
+    pub set: Vec<(String, String)>,
+    pub series: Vec<(String, String)>,
+    pub series_every: Option<f64>,
+    /// The parameter in which series and frames are timed, in place of steps.
+    pub clock: Option<String>,
+}
+
+pub struct OutputConfig {
+    pub save: Vec<(String, PathBuf)>,
+    /// The time from one frame to the next.
+    pub every: Option<f64>,
+    pub records: Option<PathBuf>,
+    pub report: Option<PathBuf>,
+    /// Where the model's own files go.
+    pub folder: Option<PathBuf>,
+    pub appearance: Appearance,
+    /// Every file that the run is asked for: the saved grids first, and the checkpoint last.
+    pub written: Vec<PathBuf>,
+}
+
+pub struct CheckpointConfig {
+    pub file: Option<PathBuf>,
+    /// The steps from one checkpoint to the next.
+    pub every: Option<i32>,
+    pub restart_file: Option<PathBuf>,
+}
+
+/// Which nodes to use, and how the scheduler is to manage them.
+pub struct PlacementConfig {
+    pub nodes: Nodes,
+    pub threads: Option<usize>,
+    pub transport: Option<Transport>,
+    pub balance: Balance,
+    /// The goals that override the model's own.
+    pub goals: Autonomic,
+}
+
+/// How each node computes its cells.
+pub struct TuningConfig {
+    pub backend: Backend,
+    pub vectors: Option<Vectors>,
+    pub without: Vec<Technique>,
+    pub sweeps: Tuning,
+}
+
+impl Config {
+    pub fn new(settings: &Settings) -> Config {
+        let (appearance, written) = (settings.appearance(), settings.written().cloned().collect());
+        // Every field is named, so a new setting does not compile until it has a group.
+        let Settings {
+            size,
+            cell_size,
+            map_unit,
+            steps,
+            set,
+            seed,
+            boundary,
+            at: _,
+            load,
+            domain,
+            nodata,
+            series,
+            series_every,
+            clock,
+            save,
+            every,
+            records,
+            report,
+            out,
+            checkpoint,
+            checkpoint_every,
+            restart_file,
+            digest: _,
+            quiet: _,
+            colours: _,
+            range: _,
+            shade: _,
+            slice: _,
+            threads,
+            nodes,
+            shares,
+            grid,
+            transport,
+            balance,
+            efficiency,
+            minimum_efficiency,
+            check_every,
+            deadline,
+            backend,
+            vectors,
+            without,
+            fuse,
+            tile,
+        } = settings.clone();
+        let nodes = match (grid, nodes) {
+            (Some(path), _) => Nodes::Grid(path),
+            (_, Some(count)) => Nodes::Count(count),
+            _ if shares.is_empty() => Nodes::Unstated,
+            _ => Nodes::Shares(shares),
+        };
+        let check_every = check_every.map(f64::from);
+        let tile = tile.map(|Size(extents)| [extents[0], extents[extents.len() - 1]]);
+        Config {
+            steps,
+            world: WorldConfig { size, cell_size, map_unit, seed: seed.unwrap_or(1), boundary },
+            inputs: InputConfig { load, domain, nodata },
+            parameters: ParameterConfig { set, series, series_every, clock },
+            outputs: OutputConfig {
+                save,
+                every,
+                records,
+                report,
+                folder: out,
+                appearance,
+                written,
+            },
+            checkpoints: CheckpointConfig {
+                file: checkpoint,
+                every: checkpoint_every,
+                restart_file,
+            },
+            placement: PlacementConfig {
+                nodes,
+                threads,
+                transport,
+                balance: balance.unwrap_or_default(),
+                goals: Autonomic { efficiency, minimum_efficiency, check_every, deadline },
+            },
+            tuning: TuningConfig {
+                backend: backend.unwrap_or(Options::default().backend),
+                vectors,
+                without,
+                sweeps: Tuning { fuse, tile },
+            },
+        }
+    }
+}

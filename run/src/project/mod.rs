@@ -1,0 +1,138 @@
+//! A checked model with its settings, and how a run is launched from it.
+
+mod launch;
+mod nodes;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use camelot_rasters::{Georef, file_and_part};
+use camelot_runtime::Checkpoint;
+use camelot_runtime::files::{Inputs, check_model, read_source};
+use carpet_lang::World;
+use carpet_lang::ir::Model;
+
+use crate::config::world::world;
+use crate::config::{Config, FIXED, Settings};
+use crate::context::{Context, Message};
+use crate::error::{Error, Result};
+use crate::io::digest::digest;
+use crate::run::Run;
+
+/// A checked model with its settings, from which runs can be launched.
+#[derive(Clone)]
+pub struct Project {
+    /// The model, as it is at the start.
+    pub model: Arc<Model>,
+    /// The file of the model, or the checkpoint.
+    pub path: PathBuf,
+    /// The settings of the flags and the run file. Those of a checkpoint come in at the launch.
+    pub settings: Settings,
+    /// The run file, or else `path`.
+    given: PathBuf,
+    checkpoint: Option<Arc<OpenCheckpoint>>,
+}
+
+/// The checkpoint that a project goes on from.
+struct OpenCheckpoint {
+    world: World,
+    georef: Option<Georef>,
+    /// The first launch takes this. Any later launch opens the file again.
+    unused: Mutex<Option<Checkpoint>>,
+}
+
+impl OpenCheckpoint {
+    fn new(checkpoint: Checkpoint) -> Arc<OpenCheckpoint> {
+        let (world, georef) = (checkpoint.world().clone(), checkpoint.georef().cloned());
+        Arc::new(OpenCheckpoint { world, georef, unused: Mutex::new(Some(checkpoint)) })
+    }
+
+    fn take(&self, path: &Path) -> Result<Checkpoint> {
+        match self.unused.lock().ok().and_then(|mut unused| unused.take()) {
+            Some(checkpoint) => Ok(checkpoint),
+            None => Ok(Checkpoint::open(path)?),
+        }
+    }
+}
+
+impl Project {
+    /// From a model, a run file or a checkpoint, with flags that override the file's settings.
+    pub fn open(given: &Path, flags: Settings, context: &Context) -> Result<Project> {
+        let (path, settings) = flags.resolve(given)?;
+        let project = match Checkpoint::is_one(&path) {
+            true => Project::of_checkpoint(&path, settings),
+            false => Project::of_source(&path, &read_source(&path)?, settings, context),
+        };
+        Ok(Project { given: given.into(), ..project? })
+    }
+
+    /// From a text that stands for the file at `path`.
+    pub fn of_source(
+        path: &Path,
+        text: &str,
+        settings: Settings,
+        context: &Context,
+    ) -> Result<Project> {
+        let (model, warnings) = check_model(path, text).map_err(|it| Error::Model(it.into()))?;
+        warnings.iter().for_each(|each| (context.listener)(Message::Warning(each, &model.sources)));
+        Ok(Project::of_model(path, model.into(), settings))
+    }
+
+    /// From a checked model that stands for the file at `path`.
+    pub fn of_model(path: &Path, model: Arc<Model>, settings: Settings) -> Project {
+        Project { model, given: path.into(), path: path.into(), settings, checkpoint: None }
+    }
+
+    /// To go on from a checkpoint.
+    pub fn of_checkpoint(path: &Path, settings: Settings) -> Result<Project> {
+        let (given, fixed) = (settings.given()?, FIXED.map(|flag| flag.replace('_', "-")));
+        if let Some(flag) = fixed.iter().find(|flag| !given[flag].is_null()) {
+            return Err(Error::Usage(format!("`--{flag}` is settled by the checkpoint")));
+        }
+        let checkpoint = Checkpoint::open(path)?;
+        let (model, checkpoint) =
+            (checkpoint.model().clone(), Some(OpenCheckpoint::new(checkpoint)));
+        Ok(Project { model, given: path.into(), path: path.into(), settings, checkpoint })
+    }
+
+    /// Whether it goes on from a checkpoint.
+    pub fn is_checkpoint(&self) -> bool {
+        self.checkpoint.is_some()
+    }
+
+    /// The size, edges and map of its grid, for which only the heads of the inputs are read.
+    pub fn world(&self) -> Result<(World, Option<Georef>)> {
+        if let Some(checkpoint) = &self.checkpoint {
+            return Ok((checkpoint.world.clone(), checkpoint.georef.clone()));
+        }
+        let inputs = Inputs::open(&self.model, &self.settings.load)?;
+        world(&self.model, &self.path, &Config::new(&self.settings).world, &inputs)
+    }
+
+    /// Every file that it reads, apart from the model's own.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let mut inputs = if self.is_checkpoint() { vec![self.path.clone()] } else { Vec::new() };
+        let note = |file: &Path| inputs.push_mut(file_and_part(file).0).clone();
+        Settings { grid: None, ..self.settings.clone() }.map_paths(note, Path::to_owned);
+        inputs
+    }
+
+    /// The digest of the model and of the settings that decide each step's result. Inputs count by name.
+    pub fn digest(&self) -> Result<String> {
+        digest(&self.model, &self.settings)
+    }
+}
+
+impl Run {
+    /// Loads a model, a run file or a checkpoint. The settings override those in the file.
+    pub fn open(file: impl AsRef<Path>, settings: Settings) -> Result<Run> {
+        let context = Context::default();
+        Project::open(file.as_ref(), settings, &context)?.launch(context)
+    }
+
+    /// Loads a model from its text. `name` is for messages, and for finding included files.
+    pub fn of_source(name: impl AsRef<Path>, text: &str, settings: Settings) -> Result<Run> {
+        let context = Context::default();
+        Project::of_source(name.as_ref(), text, settings, &context)?.launch(context)
+    }
+}

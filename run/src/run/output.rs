@@ -1,0 +1,49 @@
+//! Where the model's text and files go, and outputs that a front end asks for on the way.
+
+use std::path::{Path, PathBuf};
+
+use camelot_runtime::files::{Appearance, Outputs};
+
+use super::{Run, report};
+use crate::error::Result;
+
+impl Run {
+    /// Discards whatever the model prints or writes from now on.
+    pub fn mute(&mut self) {
+        self.simulation.mute();
+    }
+
+    /// Sends what the model prints to a file of this name in the output folder.
+    pub fn print_to_file(&mut self, name: &Path) -> Result {
+        Ok(self.simulation.print_to_file(name)?)
+    }
+
+    /// Cuts the files that the model has written back to what they held when the run began.
+    pub fn reopen_files(&mut self) -> Result {
+        Ok(self.simulation.reopen_files()?)
+    }
+
+    /// Writes the recorded series as CSV.
+    pub fn write_records(&self, path: &Path) -> Result {
+        report::write_records(path, &self.simulation)
+    }
+
+    /// Checks and prepares outputs beyond those in the settings. Each is a substate and its file.
+    pub fn open_outputs(
+        &self,
+        files: &[(String, PathBuf)],
+        appearance: &Appearance,
+    ) -> Result<Outputs> {
+        Ok(Outputs::new(self.model(), self.world(), self.georef(), files, appearance)?)
+    }
+
+    /// Adds the present step to those of the outputs that take frames.
+    pub fn save_frame(&mut self, outputs: &mut Outputs) -> Result {
+        Ok(outputs.save_frame(&mut self.simulation)?)
+    }
+
+    /// Writes the present step to the outputs, and completes them.
+    pub fn finish_outputs(&mut self, outputs: &mut Outputs) -> Result {
+        Ok(outputs.finish(&mut self.simulation)?)
+    }
+}

@@ -1,0 +1,232 @@
+//! What a run leaves to be read: the summary, the report and the records.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+
+use camelot_runtime::files::{Layer, numbered};
+use camelot_runtime::{Record, Simulation, Statistics};
+use camelot_scheduler::{EventLog, Rules, Transport};
+use carpet_lang::ir::Model;
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value, json};
+
+use super::Run;
+use crate::error::Result;
+use crate::words::{self, as_text, count, exact, number, table};
+
+pub type Digests = JoinHandle<Map<String, Value>>;
+
+impl Run {
+    /// Its speed, each substate's statistics and the files written, for people.
+    pub fn summary(&mut self) -> Result<String> {
+        let rate = self.rate();
+        let Run { simulation, config, input_notes, .. } = self;
+        let (model, steps) = (simulation.model().clone(), simulation.step() as usize);
+        let mut text = format!(
+            "{} of {} cells",
+            count(steps, "step"),
+            model.show_size(simulation.world().size)
+        );
+        if simulation.step() > simulation.timing().first_step {
+            let _ = write!(text, " in {:.3} s, {rate}", simulation.timing().stepping);
+        }
+        text += match (simulation.is_aborted(), model.calls_abort()) {
+            (true, _) => "; ended by cpt_abort\n",
+            (false, true) => "; ended by the number of steps\n",
+            (false, false) => "\n",
+        };
+        if let nodes @ [_, _, ..] = &simulation.timing().nodes[..] {
+            let rows =
+                nodes.iter().take(12).map(|node| format!("{} on `{}`", node.rows, node.name));
+            let more = if nodes.len() > 12 { ", ..." } else { "" };
+            let _ =
+                writeln!(text, "rows at the end: {}{more}", rows.collect::<Vec<_>>().join(", "));
+        }
+        input_notes.iter().for_each(|note| text += &format!("{note}\n"));
+        let mut rows = vec![["", "min", "max", "sum"].map(String::from).to_vec()];
+        let mut not_finite = String::new();
+        for SubstateFigures { name, statistics, not_finite: cells } in figures(simulation)? {
+            let Statistics { min, max, sum } = statistics;
+            if cells > 0 {
+                let verb = if cells == 1 { "is" } else { "are" };
+                let _ = writeln!(
+                    not_finite,
+                    "not finite: {} of {name} {verb} NaN or infinite",
+                    count(cells, "cell")
+                );
+            }
+            rows.push(vec![name, number(min), number(max), number(sum)]);
+        }
+        text += &(table(&rows) + &not_finite);
+        for file in &config.outputs.written {
+            let last = numbered(file, simulation.step());
+            let earlier = if last != *file && config.outputs.every.is_some() {
+                ", and one for each frame before"
+            } else {
+                ""
+            };
+            let _ = writeln!(text, "wrote {}{earlier}", last.display());
+        }
+        Ok(text)
+    }
+
+    /// Its cell updates a second so far, for people.
+    pub fn rate(&self) -> String {
+        let timing = self.simulation.timing();
+        let steps = f64::from(self.step() - timing.first_step);
+        words::rate(self.simulation.cell_count() as f64 * steps / timing.stepping)
+    }
+
+    pub(crate) fn write_report(&mut self, stopped_by: &str) -> Result {
+        let Run { simulation, scheduler, settings, config, began, .. } = self;
+        let Some(path) = &config.outputs.report else { return Ok(()) };
+        let digests = self.digests.take();
+        /// The records are written straight from the run's own lists, which can be long.
+        #[derive(Serialize)]
+        struct Report<'a> {
+            #[serde(flatten)]
+            head: Value,
+            records: BTreeMap<&'a str, Points<'a>>,
+        }
+        // A fault leaves the grid part of the way through a sweep, if the nodes are there at all.
+        let substates =
+            if stopped_by == "fault" { vec![] } else { figures(simulation)? }.into_iter();
+        let substates = substates.map(|SubstateFigures { name, statistics, not_finite }| {
+            let Statistics { min, max, sum } = statistics;
+            let mut figures = json!({ "min": min, "max": max, "sum": sum });
+            if not_finite > 0 {
+                figures["not_finite"] = not_finite.into();
+            }
+            (name, figures)
+        });
+        let (event_log, transport) = (scheduler.event_log(), simulation.cluster().is_in_process());
+        let transport = if transport { Transport::Threads } else { Transport::Mpi };
+        let (model, world, timing) = (simulation.model(), simulation.world(), simulation.timing());
+        let parameters = model.parameters().map(|parameter| {
+            let values = simulation.values()[parameter.slots()]
+                .iter()
+                .map(|&bits| parameter.ty.show(bits).parse().unwrap_or(Value::Null));
+            let mut values: Vec<_> = values.collect();
+            (
+                parameter.name.clone(),
+                if values.len() == 1 { values.remove(0) } else { values.into() },
+            )
+        });
+        let nodes = timing.nodes.iter();
+        let nodes = nodes.map(|node| json!({ "name": node.name, "rows": node.rows, "compute": node.computing, "waiting": node.waiting }));
+        let mut head = json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "model": model.sources.files[0].name,
+            "size": world.size[..model.dimension],
+            "steps": simulation.step(),
+            "stopped_by": stopped_by,
+            "seed": world.seed,
+            "backend": simulation.backend(),
+            "transport": transport,
+            "parameters": parameters.collect::<Map<_, _>>(),
+            "substates": substates.collect::<Map<_, _>>(),
+            "nodes": nodes.collect::<Vec<_>>(),
+            "schedule": simulation.schedule(),
+            "settings": settings.given()?,
+            "digests": digests.and_then(|digests| digests.join().ok()),
+            "seconds": { "compile": timing.compiling, "probes": event_log.probing, "stepping": timing.stepping, "total": began.elapsed().as_secs_f64() },
+        });
+        add_scheduling(&mut head, &event_log, scheduler.rules());
+        let records = model
+            .series
+            .iter()
+            .zip(simulation.records())
+            .map(|(name, points)| (&**name, Points(points)))
+            .collect();
+        Ok(camelot_rasters::write_file(path, |file| {
+            serde_json::to_writer_pretty(&mut *file, &Report { head, records })?;
+            writeln!(file)
+        })?)
+    }
+}
+
+struct Points<'a>(&'a Record);
+
+impl Serialize for Points<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.0.iter())
+    }
+}
+
+struct SubstateFigures {
+    name: String,
+    statistics: Statistics,
+    not_finite: usize,
+}
+
+fn figures(simulation: &mut Simulation) -> Result<Vec<SubstateFigures>> {
+    let (model, mut all) = (simulation.model().clone(), Vec::new());
+    for substate in &model.substates {
+        let statistics = simulation.statistics(substate.fields.clone())?;
+        // A finite sum rules them out, and saves a pass over the cells.
+        let not_finite = if statistics.sum.is_finite() {
+            0
+        } else {
+            Layer::find(&model, &substate.name)?.count_not_finite(simulation)?
+        };
+        all.push(SubstateFigures { name: substate.name.clone(), statistics, not_finite });
+    }
+    Ok(all)
+}
+
+/// The BLAKE3 digest of each input, worked out while the run goes on.
+pub fn digests(model: &Model, inputs: &[PathBuf]) -> Digests {
+    let sources = model.sources.files.iter();
+    let sources = sources.map(|file| {
+        (file.name.clone(), blake3::hash(file.text.as_bytes()).to_hex().as_str().into())
+    });
+    let mut digests: Map<_, _> = sources.collect();
+    // Opened now, since the run may save over its own input.
+    let files: Vec<_> =
+        inputs.iter().map(|path| (path.display().to_string(), std::fs::File::open(path))).collect();
+    std::thread::spawn(move || {
+        digests.extend(files.into_iter().map(|(name, file)| {
+            let digest =
+                file.and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
+            (name, digest.ok().map(|digest| digest.to_hex().to_string()).into())
+        }));
+        digests
+    })
+}
+
+/// Adds what the scheduler predicted, saw and did to a report.
+pub fn add_scheduling(report: &mut Value, event_log: &EventLog, rules: Rules) {
+    report["predicted"] = json!(event_log.predicted);
+    report["rules"] = json!({
+        "efficiency": rules.efficiency(),
+        "minimum_efficiency": rules.minimum_efficiency(),
+        "check_every": rules.check_every(),
+        "deadline": rules.deadline(),
+    });
+    (report["events"], report["checks"]) = (json!(event_log.events), json!(event_log.checks));
+}
+
+/// A row for each step that recorded anything, and more if it recorded one name several times.
+pub fn write_records(path: &Path, simulation: &Simulation) -> Result {
+    let mut series: Vec<_> =
+        simulation.records().iter().map(|points| points.iter().peekable()).collect();
+    Ok(camelot_rasters::write_file(path, |file| {
+        let mut table = csv::Writer::from_writer(file);
+        table.write_record(
+            ["step".into()]
+                .into_iter()
+                .chain(simulation.model().series.iter().map(|name| as_text(name))),
+        )?;
+        while let Some(step) = series.iter_mut().filter_map(|points| Some(points.peek()?.0)).min() {
+            let values = series.iter_mut().map(|points| {
+                points
+                    .next_if(|point| point.0 == step)
+                    .map_or(String::new(), |point| exact(point.1))
+            });
+            table.write_record([step.to_string()].into_iter().chain(values))?;
+        }
+        table.flush()
+    })?)
+}

@@ -1,0 +1,47 @@
+//! What sweeps and fits have in common.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use camelot_run::{Message, Project};
+
+/// What both kinds of study go by.
+#[derive(Clone)]
+pub struct Study {
+    /// Its outputs are written for each member.
+    pub project: Project,
+    pub folder: PathBuf,
+    /// Whether another study in the folder is to make way.
+    pub overwrites: bool,
+    /// Raising it stops the study where it can go on.
+    pub stop: Arc<AtomicBool>,
+    /// Gets the messages of every member.
+    pub listener: Arc<dyn Fn(Message) + Send + Sync>,
+    pub reporter: Arc<dyn Fn(StudyEvent) + Send + Sync>,
+}
+
+impl Study {
+    /// Where it keeps what it needs to go on after a stop.
+    pub(crate) fn progress_folder(&self) -> PathBuf {
+        self.folder.join("progress")
+    }
+}
+
+/// How a study is getting on.
+pub enum StudyEvent<'a> {
+    /// So many members run at once, each on so many cores.
+    Packed {
+        teams: usize,
+        cores: usize,
+    },
+    /// So many members were done before this start.
+    Resumed(usize),
+    Done(usize),
+    Failed {
+        member: usize,
+        cause: &'a str,
+    },
+    /// Nodes have failed, and their member goes to others.
+    TeamLost(&'a str),
+}
