@@ -43,7 +43,7 @@ enum Command {
     Gui(gui::Arguments),
     Run(Box<run::Arguments>),
     Resume(Box<resume::Arguments>),
-    ParameterSweep(Box<sweep::Arguments>),
+    Sweep(Box<sweep::Arguments>),
     Fit(Box<fit::Arguments>),
     Check(check::Arguments),
     Probe(probe::Arguments),
@@ -97,7 +97,7 @@ fn carry_out(command: Command) -> Result {
         }
         Command::New(arguments) => new::new(&arguments),
         Command::Gui(arguments) => gui::gui(&arguments),
-        Command::ParameterSweep(arguments) => job::alone("`sweep`", || sweep::sweep(*arguments)),
+        Command::Sweep(arguments) => job::alone("`sweep`", || sweep::sweep(*arguments)),
         Command::Fit(arguments) => job::alone("`fit`", || fit::fit(*arguments)),
         Command::Completions { shell } => {
             let mut script = Vec::new();

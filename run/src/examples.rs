@@ -63,7 +63,7 @@ impl Example {
         })
     }
 
-    /// Those of its files.
+    /// The extensions of its files.
     pub fn extensions(&self) -> impl Iterator<Item = &'static str> {
         self.files.iter().map(|file| file.0)
     }

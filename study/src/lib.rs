@@ -1,5 +1,5 @@
-//! Many runs of one model: a [`ParameterSweep`] over parameters, inputs and seeds, or a [`Fit`] to what was
-//! observed.
+//! Many runs of one model: a [`ParameterSweep`] over parameters, inputs and seeds, or a [`Fit`]
+//! to what was observed.
 //!
 //! A member's result depends only on its settings, and results are taken in the order of their
 //! numbers. So nothing depends on where members ran, or on how often the study was stopped.

@@ -5,7 +5,7 @@ use camelot_run::{Context, Project, Run, Settings};
 use crate::harness::Scratch;
 
 const COUNTER: &str = "
-    cadef { dimension 1; state (long count; float level; bool flag); parameter (rise 1); }
+    cadef { dimension 1; state (long count; float level; unsigned char flag); parameter (rise 1); }
     { update(cell_count, cell_count + 1); update(cell_level, cell_level + rise); }";
 
 fn interpreted(flags: &[&str]) -> Settings {
@@ -18,14 +18,14 @@ fn counter() -> Run {
 
 #[test]
 fn typed_cells_keep_every_bit() {
-    let (mut run, mut counts, mut flags) = (counter(), [0_i64; 3], [false; 3]);
+    let (mut run, mut counts, mut flags) = (counter(), [0_i64; 3], [0_u8; 3]);
     run.write_cells("count", &[i64::MAX - 2, i64::MIN, 1 << 53]).unwrap();
-    run.write_cells("flag", &[true, false, true]).unwrap();
+    run.write_cells("flag", &[255_u8, 0, 1]).unwrap();
     run.run_to(1).unwrap();
     run.copy_cells("count", &mut counts).unwrap();
     run.copy_cells("flag", &mut flags).unwrap();
     assert_eq!(counts, [i64::MAX - 1, i64::MIN + 1, (1 << 53) + 1]);
-    assert_eq!(flags, [true, false, true]);
+    assert_eq!(flags, [255, 0, 1]);
 }
 
 #[test]

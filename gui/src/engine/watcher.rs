@@ -45,7 +45,7 @@ pub struct Watcher {
 /// The cell under the pointer.
 pub struct Pointed {
     pub cell: [usize; 3],
-    /// That of its row in a diagram.
+    /// The step of its row in a diagram.
     pub step: Option<i32>,
     /// Each layer's value, or none outside the domain.
     pub values: Vec<(String, f64)>,

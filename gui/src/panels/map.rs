@@ -104,7 +104,7 @@ fn without_run(ui: &mut Ui, session: &Session) {
     });
 }
 
-/// Those that leave the cells largest.
+/// The number of columns of panes that leaves the cells largest.
 fn best_columns(area: Rect, panes: usize, extent: [usize; 2]) -> usize {
     let cell = |columns: usize| {
         let (width, height) = (

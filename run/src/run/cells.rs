@@ -10,8 +10,7 @@ use crate::error::{Error, Result};
 /// Cells are copied so many at a time, so that the grid is never held twice.
 const BAND: usize = 1 << 20;
 
-/// A Rust type that can hold the cells of a substate: `bool`, the integers of 8 to 64 bits, `f32`
-/// and `f64`.
+/// A Rust type that can hold the cells of a substate: an integer of 8 to 64 bits, `f32` or `f64`.
 pub trait CellValue: Copy {
     /// The same type in CARPET.
     const TYPE: Ty;
@@ -23,18 +22,6 @@ pub trait CellValue: Copy {
     /// The value as the engine takes it.
     #[doc(hidden)]
     fn bits(self) -> Bits;
-}
-
-impl CellValue for bool {
-    const TYPE: Ty = Ty::Bool;
-
-    fn load(bytes: &[u8]) -> bool {
-        bytes[0] != 0
-    }
-
-    fn bits(self) -> Bits {
-        Ty::Bool.load(&[u8::from(self)])
-    }
 }
 
 macro_rules! cell_values {
