@@ -276,7 +276,7 @@ impl Driver<'_> {
         let limit = if self.motion == Motion::Playing { self.limit } else { None };
         let sweep = self.run.fused_steps().map(|steps| steps as f64);
         let is_attentive =
-            self.launcher.mailbox.stirred.lock().is_ok_and(|it| it.elapsed() < ATTENTIVE);
+            self.launcher.mailbox.last_activity.lock().is_ok_and(|it| it.elapsed() < ATTENTIVE);
         let mut count = BATCH / self.step_seconds;
         if let Some(sweep) = sweep.filter(|&sweep| count > sweep || !is_attentive) {
             count = (count / sweep).floor().max(1.0) * sweep;
