@@ -206,8 +206,8 @@ fn only_what_the_run_will_write_again_is_cut_back() {
     let found = ["b/r3.txt", "b/r5.txt", "b/log.txt"].map(|name| scratch.read(name));
     assert_eq!(found, ["the user's x", "the user's ", "the user's 23"]);
 
-    scratch.camelot("resume a/s.ckpt --out copy --steps 4").succeeded();
-    assert_eq!(scratch.read("copy/log.txt"), "0123");
+    scratch.shell("cd copy && $CAMELOT resume s.ckpt --out . --steps 4").succeeded();
+    assert_eq!(["copy/log.txt", "copy/r3.txt"].map(|name| scratch.read(name)), ["0123", "x"]);
     scratch.camelot("resume a/s.ckpt --steps 4").succeeded();
     assert_eq!(["a/r3.txt", "a/r5.txt"].map(|name| scratch.read(name)), ["x", "x"]);
 }

@@ -140,7 +140,7 @@ impl Project {
         let plan = self.plan(&config, step, None, context)?;
         let (world, georef) = (checkpoint.world().clone(), checkpoint.georef().cloned());
         let animations = checkpoint.animations().to_vec();
-        let journal = checkpoint.file_journal().cloned();
+        let journal = checkpoint.file_journal().map(|it| it.clone().for_checkpoint(&self.path));
         let mut warm_cluster = launch(&config, context, self.model.clone(), world, step)?;
         checkpoint.restore(&mut warm_cluster.simulation)?;
         let is_restart = self.settings.restart_file.as_ref() == Some(&self.path);

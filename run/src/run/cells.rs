@@ -118,7 +118,7 @@ impl Run {
     /// As [`Self::outside_domain`], for evenly spaced cells.
     pub fn sample_outside_domain(&mut self, axes: [Stride; 3]) -> Result<Vec<u8>> {
         match self.world().masked {
-            true => self.sample(self.model().field_count(), axes),
+            true => self.sample(self.model().mask_field(), axes),
             false => Ok(Vec::new()),
         }
     }

@@ -55,7 +55,17 @@ pub struct ModelFiles {
 impl FileJournal {
     /// That of a run whose checkpoint is there.
     pub fn beside(checkpoint: &Path) -> PathBuf {
-        checkpoint.with_added_extension("journal")
+        std::path::absolute(checkpoint).unwrap_or(checkpoint.into()).with_added_extension("journal")
+    }
+
+    /// The journal that a checkpoint names, which may have been moved or copied along with it.
+    pub fn for_checkpoint(mut self, checkpoint: &Path) -> FileJournal {
+        let name = self.path.file_name().unwrap_or_default();
+        let moved = FileJournal::beside(checkpoint).with_file_name(name);
+        if moved.exists() || !self.path.parent().is_some_and(Path::exists) {
+            self.path = moved;
+        }
+        self
     }
 
     /// A name for the folder that still holds when it is moved together with the journal.
