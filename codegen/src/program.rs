@@ -62,7 +62,7 @@ pub struct Stencil {
     /// In cells along a row, in rows, and in slices.
     pub reach: [usize; 3],
     pub reads: BTreeSet<usize>,
-    /// Those that it reads in other cells.
+    /// The fields that it reads in other cells.
     pub reads_around: BTreeSet<usize>,
     /// A kernel writes these fields in every cell, changed or not.
     pub writes: BTreeSet<usize>,
@@ -135,7 +135,9 @@ impl Stored {
 impl Stencil {
     pub fn of_routine(model: &Model, world: &World, routine: &Routine) -> Stencil {
         let mut stencil = Stencil::default();
-        stencil.reads.extend(world.masked.then_some(model.mask_field()));
+        if world.masked {
+            stencil.reads.insert(model.mask_field());
+        }
         ir::walk(&routine.body, &mut |statement| {
             if let Stmt::Update(update) = statement {
                 stencil.writes.extend(model.substates[update.substate].fields.clone());
@@ -174,7 +176,9 @@ impl Stencil {
             match node.kind {
                 Kind::Load { plane, offset } => {
                     stencil.reads.insert(plane);
-                    stencil.reads_around.extend((offset != [0; 3]).then_some(plane));
+                    if offset != [0; 3] {
+                        stencil.reads_around.insert(plane);
+                    }
                     stencil.reach_to(offset.map(|distance| distance.unsigned_abs() as usize));
                 }
                 Kind::Gather { first, count } => {

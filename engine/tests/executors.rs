@@ -20,9 +20,9 @@ const WIDTH: usize = 70;
 const HEIGHT: usize = 12;
 
 /// Two processes, so that a step reaches two rows. Compiled, its cells are bit planes.
-const PARITY: &str = "cadef { dimension 2; state (char v); }
-    process first { update(cell_v, cell[0,-1]_v ^ cell[1,0]_v); }
-    process second { update(cell_v, cell_v ^ cell[-1,1]_v); }";
+const PARITY: &str = "cadef { dimension 2; state (char v); neighbor n[3] ([0,-1], [1,0], [-1,1]); }
+    process first { update(cell_v, n[0]_v ^ n[1]_v); }
+    process second { update(cell_v, cell_v ^ n[2]_v); }";
 
 #[derive(Clone, Copy, Debug)]
 enum Kind {

@@ -265,7 +265,7 @@ fn parameter(wkt: &str, name: &str) -> Option<f64> {
     wkt.split("PARAMETER[\"").skip(1).find_map(|node| {
         let (own, rest) = node.split_once('"')?;
         let number = rest.split([',', ']']).nth(1)?.trim().parse().ok();
-        number.filter(|_| letters(own).starts_with(name))
+        if letters(own).starts_with(name) { number } else { None }
     })
 }
 

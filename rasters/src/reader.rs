@@ -46,7 +46,7 @@ pub struct Reader {
     header: Header,
     decoder: Box<dyn Decoder>,
     position: usize,
-    /// Those that are read from each cell, from 0. There are none until they are chosen.
+    /// The bands that are read from each cell, from 0. There are none until they are chosen.
     bands: Range<usize>,
     rounding: Option<Rounding>,
     undeclared_marker: Option<f64>,

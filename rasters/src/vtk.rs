@@ -100,7 +100,9 @@ impl Encoder for Arrays {
             }
             output.file.seek(SeekFrom::Start(self.values_start + (target * cell_bytes) as u64))?;
             output.file.write_all(&values[done * cell_bytes..][..length * cell_bytes])?;
-            if let Some(start) = self.flags_start.filter(|_| !band.missing.is_empty()) {
+            if let Some(start) = self.flags_start
+                && !band.missing.is_empty()
+            {
                 let cells = band.missing.chunks(components).skip(done).take(length);
                 let flags: Vec<_> = cells.map(|cell| u8::from(cell[0]) * HIDDEN_CELL).collect();
                 output.file.seek(SeekFrom::Start(start + target as u64))?;

@@ -55,7 +55,7 @@ pub mod as_sources {
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use super::{Model, model_of, sources_of};
+    use crate::source::{Model, model_of, sources_of};
 
     pub fn serialize<S: Serializer>(model: &Model, to: S) -> Result<S::Ok, S::Error> {
         sources_of(model).serialize(to)

@@ -49,3 +49,17 @@ fn a_limit_of_version_1_counts_where_only_a_branch_is_mounted() {
     let Some(outcome) = run_within(setup) else { return };
     outcome.exited_with(1).mentions(&["300.0 MB is available"]);
 }
+
+/// The address space has room for the first copy of the cells, but not for the second.
+#[test]
+fn a_passing_shortage_of_memory_is_no_result_of_a_member() {
+    let model = "cadef { dimension 2; state (double z); parameter (p 0); }
+        { update(cell_z, cell_z + p); } steering { record(\"top\", region_max(All, z)); }";
+    let scratch = with_model("shortage", model);
+    let sweep = "$CAMELOT sweep m.cpt --size 8000x8000 --steps 1 --threads 1 --vary p=3 --out s";
+    scratch.camelot("run m.cpt --size 8x8 --steps 1").succeeded();
+    let short = scratch.shell(&format!("ulimit -d 900000; {sweep}"));
+    short.exited_with(1).mentions(&["cannot get", "memory"]);
+    scratch.shell(sweep).succeeded();
+    assert_eq!(scratch.column("s/members.csv", "top"), [3.0]);
+}

@@ -145,7 +145,7 @@ impl Accumulator {
         // Cells outside the domain hold 0, which these do not notice.
         let is_blind =
             matches!(reducer, Reducer::Sum | Reducer::Count | Reducer::BitOr | Reducer::BitXor);
-        match (values.stored, outside.filter(|_| !is_blind)) {
+        match (values.stored, if is_blind { None } else { outside }) {
             (Stored::Plain(ty), None) if reducer != Reducer::Cells => {
                 pieces::reduce(
                     reducer,

@@ -17,7 +17,7 @@ pub struct Slab {
     pub grid: Grid,
     /// The cells that this node computes.
     pub own: Area,
-    /// Those with the halo: copies of other nodes' cells on either side.
+    /// The own cells with the halo: copies of other nodes' cells on either side.
     pub held: Area,
     pub(crate) fields: Vec<Field>,
 }

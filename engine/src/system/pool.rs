@@ -54,8 +54,11 @@ impl ThreadPool {
         }
         let taken: Vec<_> = (0..count).map(|_| AtomicBool::new(false)).collect();
         self.run(threads, &|thread| {
+            if thread >= threads {
+                return;
+            }
             let share = thread * count / threads..(thread + 1) * count / threads;
-            let order = share.chain((0..count).rev()).filter(|_| thread < threads);
+            let order = share.chain((0..count).rev());
             order
                 .filter(|&item| !taken[item].swap(true, SeqCst))
                 .for_each(|item| work(thread, item));

@@ -134,7 +134,7 @@ impl<'a> Sample<'a> {
             _ => line.classes.len() > 1 && line.values() > 0,
         };
         let rows = || self.lines.iter().filter(|line| line.has_text()).filter(is_parted);
-        let header = self.named_header().filter(|_| rows().next().is_some());
+        let header = if rows().next().is_some() { self.named_header() } else { None };
         // Under the single heading `rain`, the comma of `0,5` is a decimal one.
         let fits = |header: &Sampled| match header.filled() {
             1 => {

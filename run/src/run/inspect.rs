@@ -56,7 +56,7 @@ impl Run {
 
     /// How many steps the nodes take in one pass over their cells, once that is chosen.
     pub fn fused_steps(&self) -> Option<usize> {
-        self.simulation.schedule().map(|schedule| schedule.fused)
+        self.simulation.fused_steps()
     }
 
     /// How the grid is shared out among the nodes.

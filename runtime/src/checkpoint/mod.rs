@@ -14,6 +14,7 @@
 //! changes that first offset.
 
 mod blocks;
+mod frozen;
 mod pack;
 pub mod writer;
 
@@ -30,6 +31,7 @@ use serde::{Deserialize, Serialize};
 
 use self::blocks::Blocks;
 pub use self::blocks::Layout;
+use self::frozen::{StoredGeoref, WorldFormat};
 pub use self::pack::{Packing, Piece};
 use crate::error::{Error, Result, at};
 use crate::source::{model_of, sources_of};
@@ -46,8 +48,9 @@ pub const BAND_CELLS: usize = 1 << 18;
 pub struct Header {
     /// The name and text of the model, and of each file that it includes.
     sources: Vec<(String, String)>,
+    #[serde(with = "WorldFormat")]
     world: World,
-    georef: Option<Georef>,
+    georef: Option<StoredGeoref>,
     logbook: StoredSteering,
     /// The front end's own.
     settings: serde_json::Value,
@@ -109,7 +112,7 @@ impl Header {
         Header {
             sources: sources_of(model),
             world: world.clone(),
-            georef: label.georef.clone(),
+            georef: label.georef.clone().map(StoredGeoref),
             logbook: steering,
             settings: label.settings.clone(),
             band_cells: BAND_CELLS,
@@ -200,7 +203,7 @@ impl Checkpoint {
     }
 
     pub fn georef(&self) -> Option<&Georef> {
-        self.header.georef.as_ref()
+        self.header.georef.as_ref().map(|stored| &stored.0)
     }
 
     pub fn settings(&self) -> &serde_json::Value {
@@ -215,7 +218,7 @@ impl Checkpoint {
         self.header.journal.as_ref()
     }
 
-    /// Those of its [`Label`].
+    /// The attachments of its [`Label`].
     pub fn attachments(&self) -> Result<Vec<Vec<u8>>> {
         let read = |&last: &u64| {
             let mut bytes = Vec::new();

@@ -1,13 +1,13 @@
 //! Refuses, before anything is allocated, a run that its machines cannot hold.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use camelot_engine::Code;
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 use carpet_lang::limits::AXIS_LENGTH;
 
-use super::Coordinator;
+use super::{Backend, Coordinator};
 use crate::error::{Error, Result, refuse};
 use crate::protocol::NodeInfo;
 
@@ -26,7 +26,9 @@ impl Coordinator {
         {
             return refuse(format!("this processor has no {vectors}"));
         }
-        let Some((member, needed)) = self.overfull(needed_bytes(&self.model, &self.world)) else {
+        let Some((member, needed)) =
+            self.overfull(needed_bytes(&self.model, &self.world, self.options.backend))
+        else {
             return Ok(());
         };
         let (size, needed, available) =
@@ -43,7 +45,7 @@ impl Coordinator {
 
     /// Whether every field could be there once more, with as much to spare.
     pub fn has_room_for_copy(&self) -> bool {
-        self.overfull(needed_bytes(&self.model, &self.world) * 3.0).is_none()
+        self.overfull(needed_bytes(&self.model, &self.world, self.options.backend) * 3.0).is_none()
     }
 
     /// A node whose machine cannot hold its part of so many bytes, and that part.
@@ -58,12 +60,16 @@ impl Coordinator {
     }
 }
 
-/// Every field once, and those that are updated twice.
-pub fn needed_bytes(model: &Model, world: &World) -> f64 {
-    let codes = [true, false].map(|is_init| Code::interpreted(model, world, is_init));
-    let written: BTreeSet<_> = codes.iter().flat_map(Code::written).collect();
-    let bytes = (0..model.field_count())
-        .map(|field| model.field_type(field).bytes() << usize::from(written.contains(&field)));
+/// Every field once, and those that are updated twice. The interpreter needs a third copy of a
+/// field that several processes update.
+pub fn needed_bytes(model: &Model, world: &World, backend: Backend) -> f64 {
+    let [init, step] = [true, false].map(|is_init| Code::interpreted(model, world, is_init));
+    let most_spares = if backend == Backend::Interpreter { 2 } else { 1 };
+    let bytes = (0..model.field_count()).map(|field| {
+        let writers = |code: &Code| code.written().filter(|&it| it == field).count();
+        let spares = writers(&init).max(writers(&step)).min(most_spares);
+        model.field_type(field).bytes() * (1 + spares)
+    });
     world.size.iter().fold(bytes.sum::<usize>() as f64, |bytes, &size| bytes * size as f64)
 }
 

@@ -102,7 +102,9 @@ impl Coordinator {
             }
             present.push(range);
         }
-        present.extend(self.world.masked.then_some(Range::new(0, 1)));
+        if self.world.masked {
+            present.push(Range::new(0, 1));
+        }
         Ok(present)
     }
 
@@ -178,6 +180,7 @@ impl Coordinator {
             }
             (BuildError::OldCompiler(cause) | BuildError::Unavailable(cause), _) => {
                 self.options.backend = Backend::Interpreter;
+                self.check_capacity()?;
                 format!("{cause}, so the interpreter runs: the same result, far more slowly")
             }
         };

@@ -82,7 +82,7 @@ impl Demand {
             reach: code.step_reach(grid.cut),
             halo_bytes: halo_bits as f64 / 8.0 * row_cells as f64,
             moved_bytes: model.cell_bytes() as f64 * row_cells as f64,
-            memory_bytes: needed_bytes(model, world) / rows as f64,
+            memory_bytes: needed_bytes(model, world, options.backend) / rows as f64,
             step_seconds: code.plans(&job).iter().map(|it| (it.fused(), it.step_seconds)).collect(),
         }
     }

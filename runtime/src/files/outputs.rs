@@ -113,7 +113,9 @@ impl Outputs {
                     model.sources.files[0].name
                 ));
             }
-            if let Some(terrain) = self.terrain.as_ref().filter(|_| output.layout.look.shaded) {
+            if let Some(terrain) = &self.terrain
+                && output.layout.look.shaded
+            {
                 Layer::find(model, &terrain.name)?;
             }
         }
@@ -196,7 +198,7 @@ impl Outputs {
         let path = numbered(&output.path, step);
         layout.look.caption = format!("step {step}");
         layout.look.range = layout.look.range.or(simulation.colour_range(layer.substate));
-        let terrain = self.terrain.as_ref().filter(|_| layout.look.shaded);
+        let terrain = if layout.look.shaded { self.terrain.as_ref() } else { None };
         let terrain = terrain.map(|terrain| Layer::find(&model, &terrain.name)).transpose()?;
         let summary = summary(simulation, &layer)?;
         self.send(index, begin(path, layout.into(), summary))?;

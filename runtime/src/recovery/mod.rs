@@ -137,6 +137,7 @@ impl Recoverable {
     /// Takes back the last steps, which were planned as one sweep.
     pub fn rewind(&mut self) -> Result<()> {
         let steps = self.journal.take_back();
+        self.step -= steps as i32;
         // Nodes that have replaced lost ones may have taken them in several.
         let rewound = match steps > self.coordinator.plan().map_or(1, |plan| plan.fused()) {
             true => self.rebuild(&self.coordinator.placement()),

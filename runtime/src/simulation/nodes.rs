@@ -36,6 +36,11 @@ impl Simulation {
         self.nodes.coordinator.plan()?.schedule.as_ref()
     }
 
+    /// The most steps in a sweep, once the processes are installed.
+    pub fn fused_steps(&self) -> Option<usize> {
+        self.nodes.coordinator.plan().map(|plan| plan.fused())
+    }
+
     /// The steps since the last [`Self::take_period`], or since rows last moved.
     pub fn period(&self) -> &Period {
         &self.timing().period

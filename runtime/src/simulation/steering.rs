@@ -59,7 +59,7 @@ impl Simulation {
     }
 
     /// From now on, notes there each file that the model is about to append to for the first time.
-    /// Those that the same run has noted before are cut back when the model opens them again.
+    /// Files that the same run has noted before are cut back when the model opens them again.
     pub fn keep_file_journal(&mut self, journal: FileJournal) {
         self.steering.text.files.keep_journal(journal);
     }

@@ -217,13 +217,18 @@ fn readings(table: &Table, parts: &[(usize, Part)]) -> Result<(Vec<Vec<f64>>, Op
         !has_dates && parts.len() == 1 && parts[0].1 == Part::Whole && !counts.is_empty();
     if dates.is_empty() && (years.is_some() || months.is_some()) {
         dates = calendar(years.as_deref(), months.as_deref());
-        plain.extend(years.filter(|_| months.is_none() && counts.is_empty()));
+        if months.is_none() && counts.is_empty() {
+            plain.extend(years);
+        }
     }
     let mut readings = dates.clone();
     // A column of dates may leave the hour to another, which may be in the form 1330.
     let hours = plain.iter().map(|it| seconds_of_day(it));
     let summed = counts.iter().map(|count| count.0.clone()).reduce(|a, b| sum(&a, &b));
-    let within_day: Vec<Vec<f64>> = summed.into_iter().chain(hours.filter(|_| has_dates)).collect();
+    let mut within_day = Vec::from_iter(summed);
+    if has_dates {
+        within_day.extend(hours);
+    }
     for addend in &within_day {
         readings.extend(dates.iter().map(|date| sum(date, addend)));
     }

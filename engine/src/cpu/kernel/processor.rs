@@ -35,13 +35,14 @@ impl Processor {
     }
 }
 
-/// Of this processor, as far as `CAMELOT_VECTORS` allows.
+/// The widest vectors of this processor, as far as `CAMELOT_VECTORS` allows.
 pub fn widest_vectors() -> Vectors {
     let has_all =
         |vectors| features(vectors).iter().all(|feature| feature.present || !feature.needed);
-    let wide =
-        [Vectors::Avx512, Vectors::Avx2].into_iter().filter(|_| cfg!(target_arch = "x86_64"));
-    let widest = wide.into_iter().find(|&vectors| has_all(vectors)).unwrap_or(Vectors::Baseline);
+    let wide: &[_] =
+        if cfg!(target_arch = "x86_64") { &[Vectors::Avx512, Vectors::Avx2] } else { &[] };
+    let widest =
+        wide.iter().copied().find(|&vectors| has_all(vectors)).unwrap_or(Vectors::Baseline);
     let allowed = std::env::var("CAMELOT_VECTORS").ok().and_then(|name| name.parse().ok());
     allowed.map_or(widest, |allowed| widest.min(allowed))
 }

@@ -159,7 +159,7 @@ impl Bitmap {
         ones(&self.words[slab.position(2, slice) * words..][..words])
     }
 
-    /// Those of these vectors of a stored row that are set.
+    /// Which of these vectors of a stored row are set.
     fn within(&self, line: usize, vectors: Range<usize>) -> impl Iterator<Item = usize> {
         let words = (vectors.start / 64..vectors.end.div_ceil(64))
             .map(move |index| (index, self.words[line * self.words_per_row + index].load(Relaxed)));

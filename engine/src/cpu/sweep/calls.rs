@@ -71,8 +71,8 @@ impl Caller {
             |(index, (stage, area))| {
                 let [single, dense] = sweep.native.entries[stage.process];
                 let is_followed = sleep.skips || sweep.after.is_some() && index >= last_step;
-                let variant =
-                    sweep.program.kernels[stage.process].dense.as_ref().filter(|_| !is_followed);
+                let variant = sweep.program.kernels[stage.process].dense.as_ref();
+                let variant = if is_followed { None } else { variant };
                 let vectors = frame.vectors(&area[0]);
                 Some(StageCall {
                     kernels: [

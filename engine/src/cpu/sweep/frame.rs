@@ -16,7 +16,7 @@ pub struct Frame {
     pub origin: [isize; 3],
     /// The cells that the tile answers for.
     pub own: Area,
-    /// Those with the margin that the whole sweep needs, as far as there are cells.
+    /// The own cells with the margin that the whole sweep needs, as far as there are cells.
     pub loaded: Area,
     /// For each stage, the cells that later ones need of it.
     pub areas: Vec<Area>,

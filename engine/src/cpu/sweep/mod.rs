@@ -60,7 +60,7 @@ pub struct Stage {
     /// For the single kernel and for the dense one.
     pub uniforms: Arc<[Vec<Bits>; 2]>,
     pub tables: Arc<[u8]>,
-    /// Those of the sweep that are due after this stage.
+    /// The sweep's accumulators that are due after this stage.
     pub accumulators: Range<usize>,
 }
 

@@ -67,7 +67,9 @@ impl<'a> Prefetch<'a> {
     #[inline]
     pub fn issue(&mut self) {
         let mut left = self.lines_per_round;
-        while let Some((memory, lines)) = self.wanted.last_mut().filter(|_| left > 0) {
+        while left > 0
+            && let Some((memory, lines)) = self.wanted.last_mut()
+        {
             let count = lines.len().min(left);
             (lines.start..lines.start + count).for_each(|line| memory.prefetch(line * CACHE_LINE));
             (lines.start, left) = (lines.start + count, left - count);

@@ -195,7 +195,10 @@ impl<'a> Rings<'a> {
                 }
             }
         }
-        for start in starts.iter().filter(|_| edges.has_clamp()) {
+        if !edges.has_clamp() {
+            return;
+        }
+        for start in starts {
             let row = |row: isize| {
                 start + row as usize * ring.row_bytes..start + (row as usize + 1) * ring.row_bytes
             };

@@ -131,8 +131,8 @@ impl Tile<'_> {
         if !self.edges.is_empty() {
             for index in 0..self.planes.len() {
                 let table = self.rings.table(stage + 1, index);
-                if let Some(ring) =
-                    self.rings.planes[index].filter(|_| table != self.rings.table(stage, index))
+                if let Some(ring) = self.rings.planes[index]
+                    && table != self.rings.table(stage, index)
                 {
                     self.rings.close(&self.edges, &ring, table, block);
                 }

@@ -10,7 +10,10 @@ use crate::storage::{Plane, copy_cells};
 impl Tile<'_> {
     pub(super) fn load(&mut self, block: &Block) {
         let (frame, slab) = (self.frame, self.sweep.slab);
-        for (index, plane) in self.planes.iter().enumerate().filter(|_| !block[1].is_empty()) {
+        if block[1].is_empty() {
+            return;
+        }
+        for (index, plane) in self.planes.iter().enumerate() {
             let Some(ring) = self.rings.planes[index] else { continue };
             // What is skipped must be in both rings.
             let copies = if self.sleep.skips { ring.copies() } else { 1 };
@@ -74,10 +77,21 @@ impl Tile<'_> {
                 }
                 _ => (!0, !0),
             };
-            for (index, plane) in self.planes.iter().enumerate().filter(|_| wanted != 0) {
-                if let Some(ring) = self.rings.planes[index].filter(|ring| ring.is_written) {
-                    let source = self.rings.row(&ring, self.rings.table(stages, index), row, slice);
-                    write(sweep, frame, plane, stored, wanted, source, self.rings.padding as isize);
+            if wanted != 0 {
+                for (index, plane) in self.planes.iter().enumerate() {
+                    if let Some(ring) = self.rings.planes[index].filter(|ring| ring.is_written) {
+                        let source =
+                            self.rings.row(&ring, self.rings.table(stages, index), row, slice);
+                        write(
+                            sweep,
+                            frame,
+                            plane,
+                            stored,
+                            wanted,
+                            source,
+                            self.rings.padding as isize,
+                        );
+                    }
                 }
             }
             if let Some(after) = sweep.after {
@@ -101,7 +115,10 @@ pub fn catch_up(sweep: &Sweep, frame: &Frame, planes: &[&Plane], sleep: &Sleep) 
     for (row, slice) in lines(&frame.own) {
         let stored = sweep.slab.line(frame.origin[1] + row, frame.origin[2] + slice);
         let behind = before.stale.get(frame, stored) & !sleep.wanted[frame.line(row, slice)];
-        for plane in planes.iter().filter(|_| behind != 0) {
+        if behind == 0 {
+            continue;
+        }
+        for plane in planes {
             write(
                 sweep,
                 frame,

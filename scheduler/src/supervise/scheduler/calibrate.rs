@@ -55,7 +55,7 @@ impl Supervisor {
 
     fn probe(&mut self, simulation: &mut Simulation) -> Result<()> {
         let step = simulation.step();
-        let fused = simulation.schedule().map_or(1, |schedule| schedule.fused);
+        let fused = simulation.fused_steps().unwrap_or(1);
         let mut sweeps = (TRIAL_BUDGET * self.remaining(step).steps / fused as f64) as usize;
         let mut seconds = self.seconds_left(step);
         if self.inventory.entries.len() > 1 || sweeps == 0 {
@@ -85,7 +85,7 @@ impl Supervisor {
         let (nodes, ranks): (Vec<_>, Vec<_>) =
             self.inventory.running().filter(is_present).map(|it| (it.node, it.rank)).unzip();
         let usage = simulation.time_nodes(&ranks, seconds.min(LONGEST_NODE_TIMING))?;
-        let fused = simulation.schedule().map_or(1, |schedule| schedule.fused);
+        let fused = simulation.fused_steps().unwrap_or(1);
         let members = simulation.cluster().members();
         let kind =
             |rank: usize| (&members[rank].machine, &members[rank].processor, members[rank].threads);
