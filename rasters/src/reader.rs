@@ -3,16 +3,19 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Fault, Result, bail};
-use crate::format::{self, Decoder};
-use crate::rounding::Rounding;
-use crate::{Band, Error, Header, Kind, nodata};
+use crate::codec::Decoder;
+use crate::error::{Error, Fault, Result, bail};
+use crate::formats;
+use crate::grid::{Header, nodata};
+use crate::values::Band;
+use crate::values::kind::Kind;
+use crate::values::rounding::Rounding;
 
 /// Opens a grid and reads its header. `FILE:2` opens only the second band.
 pub fn open(name: &Path) -> Result<Reader, Error> {
     let (path, part) = file_and_part(name);
     let opened =
-        format::opener(&path).and_then(|open| open(&path)).and_then(|(header, decoder)| {
+        formats::opener(&path).and_then(|open| open(&path)).and_then(|(header, decoder)| {
             let mut reader = Reader {
                 path: path.clone(),
                 bands: if header.bands == 1 { 0..1 } else { 0..0 },
@@ -26,6 +29,11 @@ pub fn open(name: &Path) -> Result<Reader, Error> {
             Ok(reader)
         });
     opened.map_err(|fault| fault.in_file(&path))
+}
+
+/// Whether [`open`] knows the name's extension.
+pub fn is_readable(path: &Path) -> bool {
+    formats::opener(path).is_ok() || formats::opener(&file_and_part(path).0).is_ok()
 }
 
 /// Splits `FILE[:PART]`, unless the whole is the name of a file. A part is a band or a column.

@@ -2,10 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, bail};
-use crate::format::{self, Encoder, Saver};
-use crate::output::{Output, Sidecars};
-use crate::{Band, Error, Kind, Layout, Summary};
+use crate::codec::sidecars::Sidecars;
+use crate::codec::{Encoder, Saver};
+use crate::error::{Error, Result, bail};
+use crate::formats;
+use crate::grid::{Layout, Summary};
+use crate::output::Output;
+use crate::values::Band;
+use crate::values::kind::Kind;
 
 /// Finds out before a run whether [`create`] would refuse. Changes no file.
 pub fn check_writable(path: &Path, layout: &Layout) -> Result<(), Error> {
@@ -24,7 +28,7 @@ pub fn create(path: &Path, layout: &Layout, summary: &Summary) -> Result<Writer,
 }
 
 fn prepare(path: &Path, layout: &Layout) -> Result<(Saver, Output, Sidecars)> {
-    let saver = format::saver(path)?;
+    let saver = formats::saver(path)?;
     if layout.shape.is_empty() || layout.shape.contains(&0) {
         bail!("cannot save a grid without cells");
     }

@@ -1,7 +1,6 @@
 //! The one place that writes files. Each appears whole or not at all, and outlives a power cut.
 
 mod drafts;
-mod sidecars;
 mod streams;
 
 use std::fs::{self, File, Metadata};
@@ -11,8 +10,6 @@ use std::path::{Path, PathBuf, is_separator};
 
 use tempfile::TempPath;
 
-pub(crate) use self::sidecars::Sidecars;
-pub use self::sidecars::sidecar_names;
 pub use self::streams::{is_standard_output, is_stream};
 use crate::error::{Error, Fault};
 
@@ -98,7 +95,7 @@ fn folder_of(file: &Path) -> &Path {
 }
 
 /// The path, and each that its links lead to in turn. The last need not exist yet.
-fn links_from(path: &Path) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn links_from(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = vec![path.to_owned()];
     while let Some(link) = paths.last().filter(|last| last.is_symlink()) {
         if paths.len() > 40 {

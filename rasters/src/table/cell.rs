@@ -1,7 +1,7 @@
 //! What a cell of a table looks like.
 
 use super::dates;
-use crate::text::numbers;
+use crate::values::numbers;
 
 /// How tables say that they have no value, in lower case. Any spreadsheet error does too.
 const MISSING: [&str; 17] = [

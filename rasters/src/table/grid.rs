@@ -5,11 +5,13 @@ use std::path::Path;
 use super::cell::{Vocabulary, may_part_thousands};
 use super::layout::Layout;
 use super::lines::{Line, Lines};
+use crate::codec::Decoder;
 use crate::error::{Fault, Result, bail, quoted};
-use crate::format::Decoder;
-use crate::rounding::Rounding;
-use crate::text::{numbers, open_text};
-use crate::{Band, Header, Kind};
+use crate::grid::Header;
+use crate::values::kind::Kind;
+use crate::values::rounding::Rounding;
+use crate::values::text_file::open_text;
+use crate::values::{Band, numbers};
 
 const COORDINATES: [[&str; 2]; 6] = [
     ["x", "y"],

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::cell::{Class, Vocabulary};
 use crate::error::{Result, bail};
-use crate::text::open_text;
+use crate::values::text_file::open_text;
 
 const LONGEST_LINE: usize = 16 << 20;
 /// In the order in which they are preferred. A blank stands for any run of blanks and tabs.

@@ -17,7 +17,7 @@ pub use self::dates::{Reading, number_of_name, read_times};
 pub(crate) use self::grid::open as open_grid;
 use self::layout::Layout;
 use crate::error::{Error, Result, bail};
-pub use crate::text::numbers::in_plain_spelling;
+pub use crate::values::numbers::in_plain_spelling;
 
 const MOST_BYTES: u64 = 64 << 20;
 
