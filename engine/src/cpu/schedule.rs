@@ -150,7 +150,9 @@ impl<'a> CostModel<'a> {
         let grid = self.job.grid;
         let depth = 2 * steps * self.reach[grid.cut] * (self.job.slabs - 1);
         let bytes = (depth * grid.cross_section()) as f64 * self.cell_bytes();
-        steps == 1 || depth * 20 < grid.size[grid.cut] as usize || bytes < 12e6
+        // The grid on which a node is timed is planned with margins, but has no halos.
+        let has_halos = self.job.thickness < grid.size[grid.cut] as usize;
+        !has_halos || steps == 1 || depth * 20 < grid.size[grid.cut] as usize || bytes < 12e6
     }
 
     /// Faults, prints and reductions go by a cell's place in its tile, which circling moves.

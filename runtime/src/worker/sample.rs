@@ -64,9 +64,9 @@ impl Node {
             has_reductions: false,
             tuning: Tuning { fuse: Some(advance.steps.len()), tile: None },
         };
-        let Some(plan) = code.best_plan(&job).filter(|plan| plan.fused() == advance.steps.len())
-        else {
-            return refuse("its tiles cannot take as many steps as the others'");
+        // Where its tiles have room for fewer steps, it takes them in several sweeps.
+        let Some(plan) = code.best_plan(&job) else {
+            return refuse("the processes together reach further along x than a tile is wide");
         };
         let mut endpoint = Endpoint::new(Channels::connect(1).next().expect("one was asked for"));
         node.execute(&Work::Load(code), &mut endpoint)?;
