@@ -140,12 +140,9 @@ fn small_edits_of_a_sleeping_grid_give_the_interpreter_s_cells_and_sums() {
 /// The report has the node timed on a few slices, far fewer than a halo of that depth would be.
 #[test]
 fn the_bound_on_halos_does_not_keep_a_large_grid_from_being_timed() {
-    let model =
-        "cadef { dimension 3; boundary fixed; state (float t); neighbor n = vonneumann(1); }
-        { update(cell_t, (n[0]_t + n[5]_t + 1) / 2); }";
-    let scratch = with_model("timed in 3-D", model);
-    let run = "run m.cpt --size 256x256x64 --steps 32 --fuse 16 --threads 1 --report r.json";
-    scratch.camelot(run).succeeded();
+    let scratch = with_model("timed in 3-D", include_str!("../../examples/heat3d.cpt"));
+    let run = "run m.cpt --size 256x256x256 --boundary fixed --steps 96 --threads 1";
+    scratch.camelot(&format!("{run} --fuse 16 --report r.json")).succeeded();
     let report: serde_json::Value = serde_json::from_str(&scratch.read("r.json")).unwrap();
     assert_eq!(report["schedule"]["fused"], 16);
 }

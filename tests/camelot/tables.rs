@@ -112,6 +112,10 @@ fn a_doubtful_series_is_refused_at_its_line() {
         ("valid,rain\n20240301,1\n20240302,1\n20240304,1\n", 4, "not evenly spaced"),
         ("obs_time,rain\n0,1\n60,2\n180,3\n", 4, "not evenly spaced"),
         ("Data,rain\n1/3/2024 01.00,1\n1/3/2024 02.00,2\n1/3/2024 05.00,3\n", 4, "not evenly"),
+        ("rain\n10^3\n4\n", 2, "`10^3` is not a number"),
+        ("O.5\n4\n3\n", 1, "`O.5` is not a number"),
+        ("time\train\n0\t1,200\n1\t950\n", 2, "thousands comma"),
+        (",rain\n0,1\n1,2\n3,3\n", 4, "not evenly spaced"),
         ("Time_s,rain\n0,1\n60,2\n180,3\n", 4, "not evenly spaced"),
     ] {
         let outcome = show(&scratch, table);
@@ -181,9 +185,9 @@ fn members_parameter_tables_and_grids_keep_every_row() {
 }
 
 #[test]
-fn a_first_row_of_missing_cells_is_a_row() {
+fn a_first_row_of_missing_cells_is_a_row_and_the_numbers_of_rows_are_no_cells() {
     let scratch = with_inputs("missing row");
-    scratch.write("g.csv", "NoData,NoData\n4,5\n7,8\n");
+    scratch.write("g.csv", "row,a,b\n1,NoData,NoData\n2,4,5\n3,7,8\n");
     scratch
         .camelot("run hold.cpt --steps 0 --load a=g.csv --nodata a=0 --save a=a.csv")
         .succeeded();

@@ -49,6 +49,8 @@ impl Class {
             && (field.ends_with(b"!") || field.ends_with(b"?") || field.ends_with(b"##"))
             && !field.iter().any(|byte| byte.is_ascii_lowercase() || *byte == b' ');
         let unsigned = text.trim_start_matches(['-', '+', '\u{2212}', '.', '<', '>', '~', '\'']);
+        let has_letter_for_digit =
+            matches!(field, [b'O' | b'o' | b'l', b'.' | b',', b'0'..=b'9', ..]);
         if field.is_empty() {
             Class::Empty
         } else if is_error || MISSING.contains(&text.to_lowercase().trim_start_matches('#')) {
@@ -57,7 +59,7 @@ impl Class {
             Class::Number
         } else if dates::is_time(&text) {
             Class::Time
-        } else if unsigned.starts_with(char::is_numeric)
+        } else if (unsigned.starts_with(char::is_numeric) || has_letter_for_digit)
             && text.chars().filter(|it| it.is_alphabetic()).count() <= MOST_STRAY_LETTERS
         {
             Class::Damaged
@@ -85,7 +87,8 @@ pub(super) fn is_quantity(field: &[u8]) -> bool {
     let is_reciprocal =
         text.strip_prefix("1/").is_some_and(|it| it.starts_with(char::is_alphabetic));
     let is_width = matches!(text.trim_start_matches(char::is_numeric), "s" | "d" | "n");
-    text.starts_with(char::is_numeric) && !is_reciprocal && !is_width && !text.starts_with("10^")
+    let is_scaled = text.starts_with("10^") && text.contains(char::is_alphabetic);
+    text.starts_with(char::is_numeric) && !is_reciprocal && !is_width && !is_scaled
 }
 
 /// Whether the mark in a number such as `2,500` or `2.500` may part thousands, not decimals.

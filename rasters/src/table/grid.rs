@@ -22,6 +22,8 @@ const COORDINATES: [[&str; 2]; 6] = [
     ["easting", "northing"],
 ];
 
+/// Headings of a first column that names the rows.
+const ROW_LABELS: [&str; 4] = ["", "row", "id", "index"];
 /// A grid of three columns is suspected to be a list of points only if it has so many rows.
 const FEWEST_POINTS: usize = 16;
 
@@ -111,7 +113,9 @@ fn survey(mut lines: Lines, layout: &Layout) -> Result<Shape> {
     } else if is_last_column_empty {
         shape.columns -= 1;
     }
-    shape.labels = usize::from(layout.header.first().is_some_and(String::is_empty));
+    shape.labels = usize::from(
+        layout.header.first().is_some_and(|it| ROW_LABELS.contains(&&*it.to_lowercase())),
+    );
     shape.columns -= shape.labels;
     if shape.columns == 0 {
         bail!("this is not a grid: its rows have names but no values");

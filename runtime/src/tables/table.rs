@@ -204,11 +204,14 @@ impl Table {
         };
         let is_doubtful = |&[mark, other]: &[u8; 2]| {
             let mut all_cells = self.content.rows.iter().flat_map(|row| &row.cells);
-            let is_separator = mark == b',' && self.content.is_parted_by_commas;
+            // Beside 950, a comma in 1,200 is more likely to part thousands.
+            let is_hundreds = |cell: &&str| cell.len() == 3 && cell.parse::<u16>().is_ok();
+            let is_suspect = mark == b','
+                && (self.content.is_parted_by_commas || column.iter().any(is_hundreds));
             column.iter().any(|cell| has_only(cell, mark))
                 && (column.iter().any(|cell| has_only(cell, other))
                     || !column.iter().any(|cell| is_decimal(cell, mark))
-                        && (is_separator || all_cells.any(|cell| is_decimal(cell, other))))
+                        && (is_suspect || all_cells.any(|cell| is_decimal(cell, other))))
         };
         [*b",.", *b".,"].into_iter().filter(is_doubtful).map(|marks| marks[0]).collect()
     }

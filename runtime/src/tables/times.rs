@@ -128,9 +128,10 @@ pub(super) fn check_even(table: &Table, values: usize, clock: &str) -> Result<Op
     let mut parts: Vec<_> = parts.collect();
     if parts.is_empty() {
         table.check_no_row_is_empty()?;
-        // Without a header, a first column that only rises is surely the time.
+        // Without a heading, a first column that only rises is the time, or the rows' numbers.
         let rises = |times: Vec<f64>| times.is_sorted_by(|a, b| a < b);
-        if values == 0 || !table.header().is_empty() || !numbers(table, 0).is_ok_and(rises) {
+        let has_heading = table.header().first().is_some_and(|heading| !heading.is_empty());
+        if values == 0 || has_heading || !numbers(table, 0).is_ok_and(rises) {
             return Ok(None);
         }
         parts.push((0, Part::Whole));
