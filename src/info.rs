@@ -54,7 +54,7 @@ fn checkpoint(path: &Path) -> Result<Rows> {
     rows.extend(georef.iter().flat_map(map_rows));
     let mut rows = owned(rows);
     for substate in &model.substates {
-        let Statistics { min, max, sum } = simulation.statistics(substate.fields.clone())?;
+        let Statistics { min, max, sum } = simulation.statistics(substate.fields)?;
         rows.push((
             substate.name.clone(),
             format!(

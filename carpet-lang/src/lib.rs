@@ -25,5 +25,5 @@ pub mod source;
 mod syntax;
 
 pub use driver::{Rejected, check};
-pub use ir::{ARITHMETIC_SOURCE, Bits, Op, Ty, World, action};
+pub use ir::{ARITHMETIC_SOURCE, Bits, FieldId, Fields, Op, Ty, World, action};
 pub use syntax::Includes;

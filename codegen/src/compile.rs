@@ -10,8 +10,8 @@
 
 use std::fmt::Write;
 
-use carpet_lang::World;
 use carpet_lang::ir::{Model, Routine};
+use carpet_lang::{FieldId, World};
 
 use crate::cpu::{self, Emitter, Schedule, Shape};
 use crate::explain::{Note, explain};
@@ -75,11 +75,12 @@ pub fn dump_passes(
 
 /// The values that fields are likely to start with: what `init` writes, and 0 or 1 from files.
 pub fn likely_ranges(model: &Model, world: &World) -> Vec<Range> {
-    let mut ranges = starting(model, &vec![Range::new(0, 1); world.field_count(model)]);
+    let mut ranges = starting(model, &vec![Range::new(0, 1); world.fields(model).count]);
     if let Some(init) = &model.init {
         let rule = lower(Assumptions { model, world, ranges: &ranges, unrolls: true }, &init.body);
         for store in &rule.stores {
-            ranges[store.plane] = ranges[store.plane].join(rule.graph[store.value].range);
+            ranges[store.plane.field()] =
+                ranges[store.plane.field()].join(rule.graph[store.value].range);
         }
     }
     ranges
@@ -169,7 +170,7 @@ impl<'a> Job<'a> {
             let ranges = &starting(model, present);
             return field_ranges(Assumptions { model, world, ranges, unrolls });
         }
-        let fields = 0..world.field_count(model);
+        let fields = world.fields(model).iter();
         let ranges: Vec<_> = fields.map(|field| Range::of(model.field_type(field))).collect();
         let given = Assumptions { model, world, ranges: &ranges, unrolls };
         let rules = self.routines().iter().map(|routine| lower(given, &routine.body)).collect();
@@ -251,7 +252,7 @@ impl<'a> Job<'a> {
 /// The ranges that kernels see at first. Cells beyond the edge and outside the domain read 0,
 /// whatever the others hold.
 fn starting(model: &Model, present: &[Range]) -> Vec<Range> {
-    let ranges = present.iter().enumerate().map(|(field, range)| match model.field_type(field) {
+    let ranges = FieldId::enumerate(present).map(|(field, range)| match model.field_type(field) {
         ty if ty.is_float() => Range::of(ty),
         _ => range.join(Range::ZERO),
     });

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use carpet_lang::ir::{ExprKind, Model, Stmt};
 use carpet_lang::source::Span;
-use carpet_lang::{Op, Ty};
+use carpet_lang::{FieldId, Op, Ty};
 
 use crate::cpu::likely_share;
 use crate::graph::{Kind, Level, Node, Operands, Rule};
@@ -197,11 +197,11 @@ fn fusion(model: &Model) -> Note {
     Note::new(Technique::Fusion, true, format!("a sweep takes several steps{until}"), None)
 }
 
-fn field_name(model: &Model, field: usize) -> &str {
+fn field_name(model: &Model, field: FieldId) -> &str {
     model
         .substates
         .iter()
-        .find(|substate| substate.fields.contains(&field))
+        .find(|substate| substate.fields.contains(field))
         .map_or("the domain", |s| &s.name)
 }
 
@@ -228,7 +228,7 @@ fn bit_planes(model: &Model, program: &Program, not_bits: Option<NotBits>) -> No
 
 fn narrow_lanes(model: &Model, program: &Program) -> Option<Note> {
     let narrowed = model.substates.iter().filter_map(|substate| {
-        match program.storage[substate.fields.start] {
+        match program.storage[substate.fields.first] {
             Stored::Plain(ty) if ty.is_integer() => {
                 Some(format!("`{}` in {} bits", substate.name, ty.width()))
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use carpet_lang::ir::{self, ExprKind, Model, Neighbour, Routine, Stmt, VariableId};
-use carpet_lang::{Bits, Ty, World};
+use carpet_lang::{Bits, FieldId, Fields, Ty, World};
 use serde::{Deserialize, Serialize};
 
 use crate::graph::{Hoisted, Kind, Rule};
@@ -61,11 +61,11 @@ pub struct Variant {
 pub struct Stencil {
     /// In cells along a row, in rows, and in slices.
     pub reach: [usize; 3],
-    pub reads: BTreeSet<usize>,
+    pub reads: BTreeSet<FieldId>,
     /// The fields that it reads in other cells.
-    pub reads_around: BTreeSet<usize>,
+    pub reads_around: BTreeSet<FieldId>,
     /// A kernel writes these fields in every cell, changed or not.
-    pub writes: BTreeSet<usize>,
+    pub writes: BTreeSet<FieldId>,
 }
 
 /// An array that kernels index at run time, padded to a power of two.
@@ -78,17 +78,22 @@ pub(crate) struct Table {
 }
 
 impl Program {
-    pub fn writes(&self, field: usize) -> bool {
+    /// How far one step reaches along each axis.
+    pub fn step_reach(&self) -> [usize; 3] {
+        Stencil::joint_reach(self.kernels.iter().map(|kernel| &kernel.stencil))
+    }
+
+    pub fn writes(&self, field: FieldId) -> bool {
         self.kernels.iter().any(|kernel| kernel.stencil.writes.contains(&field))
     }
 
     /// If not, no stage needs its old value once it has its new one, nor any beyond the edge.
-    pub fn reads_around(&self, field: usize) -> bool {
+    pub fn reads_around(&self, field: FieldId) -> bool {
         self.kernels.iter().any(|kernel| kernel.stencil.reads_around.contains(&field))
     }
 
     /// Whether any kernel reads or writes the field.
-    pub fn touches(&self, field: usize) -> bool {
+    pub fn touches(&self, field: FieldId) -> bool {
         self.writes(field)
             || self.kernels.iter().any(|kernel| kernel.stencil.reads.contains(&field))
     }
@@ -133,6 +138,13 @@ impl Stored {
 }
 
 impl Stencil {
+    /// How far routines reach along each axis when they run one after another.
+    pub fn joint_reach<'a>(stencils: impl IntoIterator<Item = &'a Stencil>) -> [usize; 3] {
+        stencils
+            .into_iter()
+            .fold([0; 3], |sum, it| [0, 1, 2].map(|axis| sum[axis] + it.reach[axis]))
+    }
+
     pub fn of_routine(model: &Model, world: &World, routine: &Routine) -> Stencil {
         let mut stencil = Stencil::default();
         if world.masked {
@@ -140,7 +152,7 @@ impl Stencil {
         }
         ir::walk(&routine.body, &mut |statement| {
             if let Stmt::Update(update) = statement {
-                stencil.writes.extend(model.substates[update.substate].fields.clone());
+                stencil.writes.extend(model.substates[update.substate].fields);
             }
         });
         stencil.reads.extend(&stencil.writes);
@@ -150,7 +162,7 @@ impl Stencil {
                 return;
             };
             if let ExprKind::Cell { substate, .. } = expr.kind {
-                stencil.reads.extend(model.substates[substate].fields.clone());
+                stencil.reads.extend(model.substates[substate].fields);
             }
             let offsets = match neighbour {
                 Neighbour::At(offset) => std::slice::from_ref(offset),
@@ -169,21 +181,22 @@ impl Stencil {
 
     /// Of a rule whose planes are still fields.
     pub(crate) fn of_rule(rule: &Rule) -> Stencil {
-        let writes = rule.stores.iter().map(|store| store.plane).collect();
+        let writes = rule.stores.iter().map(|store| store.plane.field()).collect();
         let mut stencil = Stencil { writes, ..Stencil::default() };
         for id in rule.live() {
             let node = &rule.graph[id];
             match node.kind {
                 Kind::Load { plane, offset } => {
-                    stencil.reads.insert(plane);
+                    stencil.reads.insert(plane.field());
                     if offset != [0; 3] {
-                        stencil.reads_around.insert(plane);
+                        stencil.reads_around.insert(plane.field());
                     }
                     stencil.reach_to(offset.map(|distance| distance.unsigned_abs() as usize));
                 }
                 Kind::Gather { first, count } => {
-                    stencil.reads.extend(first..first + count);
-                    stencil.reads_around.extend(first..first + count);
+                    let fields = Fields { first: first.field(), count };
+                    stencil.reads.extend(fields);
+                    stencil.reads_around.extend(fields);
                     stencil.reach_to(
                         [1, 2, 3]
                             .map(|at| rule.graph[node.operands[at]].range.magnitude() as usize),

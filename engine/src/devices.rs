@@ -1,17 +1,18 @@
 //! The kinds of executor: the code that each takes, how it is planned, and how it is started.
-//! A new device is a new variant of [`Code`] and of [`Executable`].
+//! A new device is a new variant of [`Code`], [`Executable`] and [`Tiling`].
 
 use std::sync::Arc;
 
 use camelot_codegen::{Program, Stencil, Stored};
-use carpet_lang::World;
 use carpet_lang::ir::Model;
+use carpet_lang::{FieldId, World};
 use serde::{Deserialize, Serialize};
 
-use crate::cpu::{self, CpuExecutor, Job, Kernels, Library, Schedule};
+use crate::cpu::{self, CpuExecutor, Kernels, Library, Schedule};
 use crate::error::{Error, Result};
 use crate::executor::{Environment, Executor};
 use crate::interpreter::{InterpreterExecutor, Routines};
+use crate::job::Job;
 use crate::storage::Slab;
 
 /// A model's `init` or its processes, for one kind of executor. It can travel to a node.
@@ -34,16 +35,26 @@ pub enum Executable {
 pub struct Plan {
     /// What a step is thought to take with every cell awake.
     pub step_seconds: f64,
-    /// The tiles of compiled kernels.
-    pub schedule: Option<Schedule>,
+    pub tiling: Tiling,
     /// The rows of halo that one sweep reads on either side.
     pub halo_depth: usize,
+}
+
+/// How one kind of executor goes through its box.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Tiling {
+    /// A plain loop over the cells, a step at a time.
+    Plain,
+    Cpu(Schedule),
 }
 
 impl Plan {
     /// The most steps in a sweep.
     pub fn fused(&self) -> usize {
-        self.schedule.map_or(1, |schedule| schedule.fused)
+        match self.tiling {
+            Tiling::Plain => 1,
+            Tiling::Cpu(schedule) => schedule.fused,
+        }
     }
 }
 
@@ -86,13 +97,13 @@ impl Code {
     }
 
     /// The fields that a step writes, some perhaps more than once.
-    pub fn written(&self) -> impl Iterator<Item = usize> {
+    pub fn written(&self) -> impl Iterator<Item = FieldId> {
         self.stencils().into_iter().flat_map(|stencil| stencil.writes.iter().copied())
     }
 
     /// How far one step reaches along an axis.
     pub fn step_reach(&self, axis: usize) -> usize {
-        self.stencils().iter().map(|stencil| stencil.reach[axis]).sum()
+        Stencil::joint_reach(self.stencils())[axis]
     }
 
     /// The best plan for each number of steps in a sweep. There is none if a single step reaches
@@ -103,12 +114,12 @@ impl Code {
             Code::Interpreter(routines) => {
                 let cells = job.thickness * job.grid.cross_section();
                 let step_seconds = routines.step_seconds(cells, job.threads);
-                vec![Plan { step_seconds, schedule: None, halo_depth: reach }]
+                vec![Plan { step_seconds, tiling: Tiling::Plain, halo_depth: reach }]
             }
             Code::Cpu(program, _) => {
                 let plans = cpu::candidates(program, job).into_iter().map(|(seconds, it)| Plan {
                     step_seconds: seconds,
-                    schedule: Some(it),
+                    tiling: Tiling::Cpu(it),
                     halo_depth: it.fused * reach,
                 });
                 plans.collect()
@@ -116,8 +127,9 @@ impl Code {
         }
     }
 
-    pub fn best_plan(&self, job: &Job) -> Option<Plan> {
-        self.plans(job).into_iter().min_by(|a, b| a.step_seconds.total_cmp(&b.step_seconds))
+    pub fn best_plan(&self, job: &Job) -> Result<Plan> {
+        let plans = self.plans(job).into_iter();
+        plans.min_by(|a, b| a.step_seconds.total_cmp(&b.step_seconds)).ok_or(Error::TooWide)
     }
 
     /// The same without letting cells sleep, so that its speed does not depend on their values.
@@ -147,15 +159,21 @@ impl Executable {
         slab: Slab,
         plan: Option<&Plan>,
     ) -> Result<Box<dyn Executor>> {
-        let schedule = plan.and_then(|plan| Some((plan.schedule?, plan.halo_depth)));
-        Ok(match (self, schedule) {
-            (Executable::Cpu(kernels), Some((schedule, depth))) => {
-                Box::new(CpuExecutor::new(environment, kernels.clone(), schedule, depth, slab)?)
-            }
+        Ok(match (self, plan) {
+            (
+                Executable::Cpu(kernels),
+                Some(&Plan { tiling: Tiling::Cpu(schedule), halo_depth, .. }),
+            ) => Box::new(CpuExecutor::new(
+                environment,
+                kernels.clone(),
+                schedule,
+                halo_depth,
+                slab,
+            )?),
             (Executable::Interpreter(routines), _) => {
                 Box::new(InterpreterExecutor::new(environment, routines.clone(), slab))
             }
-            (Executable::Cpu(_), None) => {
+            (Executable::Cpu(_), _) => {
                 let routines = Routines::new(&environment.model, &environment.world, false);
                 Box::new(InterpreterExecutor::new(environment, routines, slab))
             }

@@ -1,12 +1,13 @@
 //! The extremes and the histogram of some cells of a field. The nodes count, so no cell travels.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
-use carpet_lang::Ty;
+use carpet_lang::{FieldId, Ty};
 use serde::{Deserialize, Serialize};
 
 use crate::executor::{Environment, Executor};
-use crate::geometry::{Area, Stride, strides_within};
+use crate::geometry::{Area, Stride, batches, strides_within};
 use crate::system::lock;
 
 /// A thread decodes up to this many cells at a time.
@@ -87,7 +88,7 @@ impl Distribution {
         executor: &dyn Executor,
         Environment { model, world, pool, .. }: &Environment,
         own: &Area,
-        (field, axes): (usize, [Stride; 3]),
+        (field, axes): (FieldId, [Stride; 3]),
         bins: Option<Bins>,
     ) -> Distribution {
         let (blocks, all) =
@@ -115,21 +116,13 @@ impl Distribution {
 
 /// Cuts the cells into boxes of up to [`BLOCK`] cells.
 fn blocks(axes: [Stride; 3]) -> Vec<[Stride; 3]> {
-    let (mut blocks, mut room) = (vec![axes], BLOCK);
-    for (axis, whole) in axes.into_iter().enumerate() {
-        let length = whole.count.clamp(1, room);
-        room /= length;
-        let cut = |mut block: [Stride; 3]| {
-            (0..whole.count).step_by(length).map(move |skipped| {
-                let (first, count) =
-                    (whole.first + skipped * whole.step, length.min(whole.count - skipped));
-                block[axis] = Stride { first, count, ..whole };
-                block
-            })
-        };
-        blocks = blocks.into_iter().flat_map(cut).collect();
-    }
-    blocks
+    let places = batches(&axes.map(|axis| 0..axis.count as isize), BLOCK);
+    let part = |Stride { first, step, .. }, places: &Range<isize>| Stride {
+        first: first + places.start as usize * step,
+        step,
+        count: places.len(),
+    };
+    places.map(|places| [0, 1, 2].map(|axis| part(axes[axis], &places[axis]))).collect()
 }
 
 /// Values of this type as numbers, with NaN where `outside` has a 1.

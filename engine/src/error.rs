@@ -16,7 +16,11 @@ pub enum Error {
     /// Compiled kernels cannot be loaded.
     #[error("{0}")]
     Load(String),
-    /// A halo is damaged, or its sender has given up for this reason.
-    #[error("{0}")]
-    Halo(String),
+    #[error("the processes together reach further along x than a tile is wide")]
+    TooWide,
+    #[error("a halo is damaged")]
+    DamagedHalo,
+    /// The source of the halos knows why.
+    #[error("a halo will not come")]
+    MissingHalo,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use carpet_lang::action::Reduction;
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, World};
+use carpet_lang::{Bits, FieldId, World};
 use serde::{Deserialize, Serialize};
 
 use crate::effects::Report;
@@ -21,11 +21,11 @@ use crate::system::ThreadPool;
 /// Values are little-endian numbers of the field's declared type, with x fastest.
 pub trait Executor: Send + Sync {
     /// Copies a box of its own cells.
-    fn read(&self, field: usize, area: &Area, values: &mut [u8]);
+    fn read(&self, field: FieldId, area: &Area, values: &mut [u8]);
     /// Sets a box of its own cells, to values within the ranges that its code was compiled for.
-    fn write(&mut self, field: usize, area: &Area, values: &[u8]);
+    fn write(&mut self, field: FieldId, area: &Area, values: &[u8]);
     /// Its own cells among those of a lattice.
-    fn sample(&self, field: usize, axes: [Stride; 3]) -> Vec<u8>;
+    fn sample(&self, field: FieldId, axes: [Stride; 3]) -> Vec<u8>;
     /// Its part of a reduction. `is_masked` says whether some cells lie outside the domain.
     fn reduce(&self, reduction: Reduction, is_masked: bool) -> Partial;
     /// A box of its own cells, as the halo that another executor needs for its next sweep.
@@ -137,7 +137,7 @@ impl Environment {
         for (row, slice) in lines(area) {
             let line = slab.line(row, slice);
             let row_of =
-                |field: usize| move |plane: usize| slab.fields[field].planes[plane].row(line);
+                |field: FieldId| move |plane: usize| slab.fields[field].planes[plane].row(line);
             let (values, outside) = (row_of(field), row_of(mask));
             let values = Row { stored: slab.fields[field].stored, plane: &values };
             let outside =

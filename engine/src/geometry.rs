@@ -65,6 +65,18 @@ impl Grid {
         laps.map(move |lap| (overlap(&range, &(lap * size..(lap + 1) * size)), lap * size))
     }
 
+    /// The boxes of real cells that make up a slab's halo. On a torus the slab sees each of them
+    /// at some distance from where it is, which comes with it.
+    pub fn halo(&self, own: &Area, depth: usize) -> impl Iterator<Item = (Area, [isize; 3])> {
+        let (part, held) = (&own[self.cut], self.grow(self.cut, &own[self.cut], depth));
+        let sides = [held.start..part.start, part.end..held.end].into_iter();
+        sides.flat_map(|side| self.unwrap(self.cut, side)).map(|(piece, lap)| {
+            let mut shift = [0; 3];
+            shift[self.cut] = lap;
+            (self.slab(piece.start - lap..piece.end - lap), shift)
+        })
+    }
+
     /// The cells for one unit of the cut axis.
     pub fn cross_section(&self) -> usize {
         self.size[..self.cut].iter().product::<isize>() as usize
@@ -116,6 +128,10 @@ pub fn overlap(a: &Range<isize>, b: &Range<isize>) -> Range<isize> {
 /// The cells that two boxes have in common.
 pub fn intersection(a: &Area, b: &Area) -> Area {
     [0, 1, 2].map(|axis| overlap(&a[axis], &b[axis]))
+}
+
+pub fn shifted(area: &Area, by: [isize; 3]) -> Area {
+    [0, 1, 2].map(|axis| area[axis].start + by[axis]..area[axis].end + by[axis])
 }
 
 /// The rows of an area, as (row, slice), in the order of a plain loop.

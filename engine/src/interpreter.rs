@@ -12,7 +12,7 @@ use camelot_codegen::{Stencil, Stored};
 use carpet_lang::action::Reduction;
 use carpet_lang::interpret::{Context, Interpreter};
 use carpet_lang::ir::{Boundary, Model, Offset};
-use carpet_lang::{Bits, World};
+use carpet_lang::{Bits, FieldId, World};
 use serde::{Deserialize, Serialize};
 
 use crate::effects::{Report, Turn};
@@ -60,7 +60,7 @@ type Targets<'a> = Vec<Option<&'a mut [u8]>>;
 
 impl Routines {
     pub fn new(model: &Model, world: &World, is_init: bool) -> Routines {
-        let fields = 0..world.field_count(model);
+        let fields = world.fields(model).iter();
         let routines = model.routines(is_init).iter();
         Routines {
             is_init,
@@ -84,7 +84,7 @@ impl InterpreterExecutor {
         let (Slab { grid, own, held, .. }, later) =
             (&self.slab, &self.routines.stencils[process + 1..]);
         [0, 1, 2].map(|axis| {
-            let margin = later.iter().map(|stencil| stencil.reach[axis]).sum();
+            let margin = Stencil::joint_reach(later)[axis];
             let has_halo = held[axis] != own[axis];
             grid.grow(axis, &own[axis], if has_halo { margin } else { 0 })
         })
@@ -163,15 +163,15 @@ impl InterpreterExecutor {
 }
 
 impl Executor for InterpreterExecutor {
-    fn read(&self, field: usize, area: &Area, values: &mut [u8]) {
+    fn read(&self, field: FieldId, area: &Area, values: &mut [u8]) {
         self.slab.read_into(field, area, self.environment.model.field_type(field), values);
     }
 
-    fn write(&mut self, field: usize, area: &Area, values: &[u8]) {
+    fn write(&mut self, field: FieldId, area: &Area, values: &[u8]) {
         self.slab.write(field, area, values, self.environment.model.field_type(field));
     }
 
-    fn sample(&self, field: usize, axes: [Stride; 3]) -> Vec<u8> {
+    fn sample(&self, field: FieldId, axes: [Stride; 3]) -> Vec<u8> {
         sample(&self.slab, field, axes, self.environment.model.field_type(field))
     }
 
@@ -248,7 +248,7 @@ impl Context for Cell<'_, '_> {
         self.model.tile_axes().map(|axis| self.at[axis].rem_euclid(size[axis]) as i32 + 1)
     }
 
-    fn read(&self, field: usize, offset: Offset) -> Bits {
+    fn read(&self, field: FieldId, offset: Offset) -> Bits {
         let (grid, axes, mut at) = (&self.slab.grid, self.model.tile_axes(), self.at);
         for axis in 0..3 {
             at[axis] += offset[axes[axis]] as isize;
@@ -263,7 +263,7 @@ impl Context for Cell<'_, '_> {
         ty.load(&row[self.slab.position(0, at[0]) * ty.bytes()..])
     }
 
-    fn update(&mut self, field: usize, value: Bits) {
+    fn update(&mut self, field: FieldId, value: Bits) {
         let ty = self.model.field_type(field);
         let values = self.targets[field].as_mut().expect("the stencil has what a routine writes");
         ty.store(value, &mut values[self.index * ty.bytes()..]);

@@ -10,12 +10,14 @@ mod error;
 mod executor;
 pub mod geometry;
 mod interpreter;
+mod job;
 pub mod reduce;
 mod storage;
 pub mod system;
 
-pub use devices::{Code, Executable, Plan};
+pub use devices::{Code, Executable, Plan, Tiling};
 pub use distribution::{Bins, Distribution, numbers};
 pub use error::{Error, Result};
 pub use executor::{Advance, Environment, Executor, HaloSource, Results};
+pub use job::{Job, Tuning};
 pub use storage::{HaloFields, Slab};

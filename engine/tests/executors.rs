@@ -6,15 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use camelot_codegen::Target;
-use camelot_engine::cpu::{self, Job, Processor, Tuning};
+use camelot_engine::cpu::{self, Processor};
 use camelot_engine::geometry::{Area, Grid, Stride, batches, lines, volume};
 use camelot_engine::system::ThreadPool;
 use camelot_engine::{
-    Advance, Code, Environment, Executor, HaloFields, HaloSource, Result, Results, Slab,
+    Advance, Code, Environment, Executor, HaloFields, HaloSource, Job, Result, Results, Slab,
+    Tuning,
 };
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::ir::{Boundary, Model};
-use carpet_lang::{Ty, World};
+use carpet_lang::{FieldId, Ty, World};
 
 const WIDTH: usize = 70;
 const HEIGHT: usize = 12;
@@ -104,6 +105,7 @@ fn start(
         thickness: own.len(),
         slabs: if own.len() == HEIGHT { 1 } else { 2 },
         threads: 2,
+        has_margins: false,
         has_reductions: true,
         tuning: Tuning { fuse: Some(1), tile: None },
     };
@@ -112,17 +114,18 @@ fn start(
     slab.reform(area.clone(), code.storage(), plan.halo_depth).unwrap();
     let environment = Environment::new(model.clone(), world, ThreadPool::new(2).unwrap().into());
     let mut executor = code.load().unwrap().start(environment, slab, Some(&plan)).unwrap();
-    executor.write(0, &area, &first_cells()[grid.cells(&own)]);
+    executor.write(FIELD, &area, &first_cells()[grid.cells(&own)]);
     executor
 }
 
 fn read(executor: &dyn Executor, area: &Area) -> Vec<u8> {
     let mut values = vec![0; volume(area)];
-    executor.read(0, area, &mut values);
+    executor.read(FIELD, area, &mut values);
     values
 }
 
-const SUM: Reduction = Reduction { reducer: Reducer::Sum, region: 0, field: 0 };
+const FIELD: FieldId = FieldId::new(0);
+const SUM: Reduction = Reduction { reducer: Reducer::Sum, region: 0, field: FIELD };
 
 fn sweep(
     executor: &mut dyn Executor,
@@ -167,12 +170,12 @@ fn boxes_are_written_read_and_sampled() {
     for kind in KINDS {
         let mut executor = start(kind, &model(PARITY), Boundary::Torus, 0..HEIGHT as isize);
         let (area, mut expected) = ([61..67, 0..1, 3..5], first_cells());
-        executor.write(0, &area, &[1; 12]);
+        executor.write(FIELD, &area, &[1; 12]);
         (3..5).for_each(|y| expected[y * WIDTH + 61..y * WIDTH + 67].fill(1));
         assert_eq!(read(&*executor, &area), [1; 12]);
         let lattice = [Stride { first: 2, step: 30, count: 3 }, Stride::one(0), Stride::one(4)];
-        assert_eq!(executor.sample(0, lattice), [2, 32, 62].map(|x| expected[4 * WIDTH + x]));
-        assert_eq!(executor.into_slab().read(0, &rows(0..HEIGHT as isize), Ty::I8), expected);
+        assert_eq!(executor.sample(FIELD, lattice), [2, 32, 62].map(|x| expected[4 * WIDTH + x]));
+        assert_eq!(executor.into_slab().read(FIELD, &rows(0..HEIGHT as isize), Ty::I8), expected);
     }
 }
 

@@ -61,7 +61,7 @@ pub fn prune_outputs(settings: &mut Settings, first: &Arc<Model>) -> Vec<String>
     let Some(models) = models.collect::<Option<Vec<_>>>() else { return Vec::new() };
     let last = &models[models.len() - 1];
     let form = |model: &Model, name: &str| {
-        Layer::find(model, name).ok().map(|layer| (layer.ty, layer.fields.len()))
+        Layer::find(model, name).ok().map(|layer| (layer.ty, layer.fields.count))
     };
     let is_constant = |name: &str| models.iter().all(|it| form(it, name) == form(last, name));
     let (mut removed, has_frames) = (Removed::default(), settings.every.is_some());

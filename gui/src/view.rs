@@ -69,7 +69,8 @@ impl View {
     pub fn suit(&mut self, GridInfo { model, world, .. }: &GridInfo) {
         let is_there = |name: &String| Layer::single(model, name).is_ok();
         for pane in self.panes.iter_mut().filter(|pane| !is_there(&pane.layer)) {
-            let first = Layer::find(model, &pane.layer).map_or(0, |layer| layer.fields.start);
+            let first =
+                Layer::find(model, &pane.layer).map_or(0, |layer| layer.fields.first.index());
             pane.layer = Layer::all(model).swap_remove(first).name;
         }
         self.terrain.take_if(|name| !is_there(name) || model.dimension == 1);

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,12 +24,37 @@ pub enum Error {
     /// The machine lacks memory or threads just now, through no fault of the model's.
     #[error("{0}")]
     Shortage(String),
-    /// A node could not do what it was asked. The text names it.
-    #[error("{0}")]
-    Node(String),
+    #[error(transparent)]
+    Node(#[from] NodeFailure),
     /// A node has died or hangs, and the others have gone with it.
     #[error("{}", .0.cause)]
     Lost(Loss),
+}
+
+/// Why the nodes cannot go on. It travels to every node, and to the coordinator.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum NodeFailure {
+    /// One of several nodes lacks memory or threads.
+    #[error("node `{node}`: {cause}")]
+    Shortage { node: String, cause: String },
+    /// One of several nodes could not do what it was asked.
+    #[error("node `{node}`: {cause}")]
+    Failed { node: String, cause: String },
+    #[error("node {rank} has stopped")]
+    Stopped { rank: usize },
+    #[error("a node has stopped on a bug in camelot")]
+    Panicked,
+    #[error("the nodes do not all run the same build of camelot")]
+    OtherBuild,
+    #[error("a node has answered another command")]
+    WrongReply,
+    #[error("the writer of checkpoints has stopped")]
+    CheckpointWriter,
+    #[error("the writer of files has stopped")]
+    FileWriter,
+    /// Starting the nodes again would not help. The text says why.
+    #[error("{0}")]
+    Other(String),
 }
 
 #[derive(Clone, Debug)]
@@ -39,12 +66,23 @@ pub struct Loss {
 
 impl From<camelot_engine::Error> for Error {
     fn from(error: camelot_engine::Error) -> Error {
-        use camelot_engine::Error::{Halo, Load, Memory, TemporaryFile, Thread};
+        use camelot_engine::Error::*;
         match error {
             Memory { .. } | Thread(_) => Error::Shortage(error.to_string()),
             TemporaryFile(cause) => Error::File { path: std::env::temp_dir(), cause },
             Load(cause) => Error::Build(cause),
-            Halo(cause) => Error::Node(cause),
+            TooWide => Error::Refused(error.to_string()),
+            DamagedHalo | MissingHalo => NodeFailure::Other(error.to_string()).into(),
+        }
+    }
+}
+
+impl Error {
+    /// The form in which it can travel.
+    pub(crate) fn into_failure(self) -> NodeFailure {
+        match self {
+            Error::Node(failure) => failure,
+            other => NodeFailure::Other(other.to_string()),
         }
     }
 }

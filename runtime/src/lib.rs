@@ -20,12 +20,12 @@ mod tables;
 mod transport;
 mod worker;
 
-pub use camelot_engine::cpu::{Schedule, Tuning, widest_vectors};
+pub use camelot_engine::cpu::{Schedule, widest_vectors};
 pub use camelot_engine::geometry::Stride;
 pub use camelot_engine::system::{
     MemoryFile, SHARED_MEMORY, TemporaryFolder, private_folder, remove_abandoned_folders,
 };
-pub use camelot_engine::{Bins, Distribution};
+pub use camelot_engine::{Bins, Distribution, Tuning};
 pub use checkpoint::{Checkpoint, Label, Snapshot};
 #[cfg(feature = "mpi")]
 pub use cluster::Rank;
@@ -34,7 +34,7 @@ pub use coordinator::{
     Backend, Demand, NodeTiming, Note, Options, Period, Placement, Saved, Timing, moment,
     show_bytes,
 };
-pub use error::{Error, Loss, Result};
+pub use error::{Error, Loss, NodeFailure, Result};
 pub use names::parameter;
 pub use protocol::{NodeConfig, NodeInfo, Usage};
 pub use recovery::RecoveryPolicy;

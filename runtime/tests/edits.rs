@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use camelot_runtime::{Cluster, NodeConfig, Options, Placement, Simulation};
-use carpet_lang::World;
+use carpet_lang::{FieldId, World};
 
 const SIZE: [usize; 2] = [150, 40];
 
@@ -41,11 +41,11 @@ fn an_edit_wakes_cells_and_may_leave_the_range_that_was_compiled_for() {
         [(7, 1, 1), (3000, 1, 1), (5999, 9, 1), (40, -3, 1), (41, 3, 0), (2000, 70_000, 1)]
     {
         expected[cell] = value;
-        simulation.write(0, cell, i32::to_ne_bytes(value).into()).unwrap();
+        simulation.write(FieldId::new(0), cell, i32::to_ne_bytes(value).into()).unwrap();
         simulation.set("decay", &[decay.to_string()]).unwrap();
         simulation.run_to(simulation.step() + 21).unwrap();
         expected = (0..21).fold(expected, |cells, _| plain_step(&cells, decay));
-        let bytes = simulation.read(0, 0..expected.len()).unwrap();
+        let bytes = simulation.read(FieldId::new(0), 0..expected.len()).unwrap();
         let found: Vec<_> =
             bytes.as_chunks().0.iter().map(|bytes| i32::from_ne_bytes(*bytes)).collect();
         assert!(found == expected, "after writing {value} to cell {cell}");

@@ -1,6 +1,6 @@
 //! Makes and takes apart the runtime's errors. No other file of this crate names their variants.
 
-use camelot_runtime::{Error, Loss};
+use camelot_runtime::{Error, Loss, NodeFailure};
 
 /// The request cannot be carried out as it stands, and the message says why.
 pub fn refused(message: impl Into<String>) -> Error {
@@ -9,7 +9,7 @@ pub fn refused(message: impl Into<String>) -> Error {
 
 /// The nodes have failed in a way that starting them again will not mend.
 pub fn nodes_failed(message: String) -> Error {
-    Error::Node(message)
+    NodeFailure::Other(message).into()
 }
 
 /// Nodes have been lost, and the run may be able to go on without them.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::ir::action::{Reduction, Stream};
 use crate::ir::{
-    self, Bits, Boundary, Expr, ExprKind, Label, Model, Neighbour, Offset, Op, Question, Stmt,
-    Storage, World,
+    self, Bits, Boundary, Expr, ExprKind, FieldId, Label, Model, Neighbour, Offset, Op, Question,
+    Stmt, Storage, World,
 };
 use crate::limits::LOOP_TURNS;
 use crate::source::Span;
@@ -19,11 +19,11 @@ pub trait Context {
         [0; 3]
     }
 
-    fn read(&self, _field: usize, _offset: Offset) -> Bits {
+    fn read(&self, _field: FieldId, _offset: Offset) -> Bits {
         0
     }
 
-    fn update(&mut self, _field: usize, _value: Bits) {}
+    fn update(&mut self, _field: FieldId, _value: Bits) {}
 
     /// Carries out or notes one of [`Model::actions`]. `None` ends the routine.
     fn act(&mut self, _action: usize, _values: Vec<Bits>) -> Option<()> {
@@ -224,8 +224,8 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn field(&self, substate: usize, element: &Expr, cell: &impl Context) -> usize {
-        self.model.substates[substate].fields.start + self.value(element, cell) as usize
+    fn field(&self, substate: usize, element: &Expr, cell: &impl Context) -> FieldId {
+        self.model.substates[substate].fields.element(self.value(element, cell) as usize)
     }
 
     fn offset(&self, neighbour: &Neighbour, cell: &impl Context) -> Offset {

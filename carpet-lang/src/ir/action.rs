@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::VariableId;
 use super::conversion::{NumberConversion, TextConversion};
 use super::ty::Ty;
+use super::{FieldId, VariableId};
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -57,7 +57,7 @@ pub enum Piece {
 pub struct Reduction {
     pub reducer: Reducer,
     pub region: usize,
-    pub field: usize,
+    pub field: FieldId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -6,6 +6,7 @@
 pub mod action;
 mod arith;
 pub mod conversion;
+mod field;
 mod op;
 mod ty;
 mod world;
@@ -16,6 +17,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use self::action::{Action, Autonomic, Reducer, Sink, Stream};
+pub use self::field::{FieldId, Fields};
 pub use self::op::Op;
 pub use self::ty::{Bits, Ty};
 pub use self::world::World;
@@ -80,7 +82,7 @@ pub struct Substate {
     pub ty: Ty,
     pub is_array: bool,
     /// Each number in a cell's state is a field; an array has several.
-    pub fields: Range<usize>,
+    pub fields: Fields,
 }
 
 #[derive(Debug)]
@@ -261,20 +263,25 @@ impl Model {
         self.substates.iter().position(|substate| substate.name == name)
     }
 
+    /// The fields of all substates.
     #[inline]
-    pub fn field_count(&self) -> usize {
-        self.substates.last().map_or(0, |substate| substate.fields.end)
+    pub fn fields(&self) -> Fields {
+        Fields::up_to(self.substates.last().map_or(0, |last| last.fields.indices().end))
+    }
+
+    pub fn fields_with_mask(&self) -> Fields {
+        Fields::up_to(self.fields().count + 1)
     }
 
     /// The field that is 1 in cells outside the domain. It exists only in a world that is `masked`.
     #[inline]
-    pub fn mask_field(&self) -> usize {
-        self.field_count()
+    pub fn mask_field(&self) -> FieldId {
+        FieldId::new(self.fields().count)
     }
 
     /// The declared type of one of the model's fields, or that of the mask.
-    pub fn field_type(&self, field: usize) -> Ty {
-        let owner = self.substates.iter().find(|substate| substate.fields.contains(&field));
+    pub fn field_type(&self, field: FieldId) -> Ty {
+        let owner = self.substates.iter().find(|substate| substate.fields.contains(field));
         owner.map_or(Ty::U8, |substate| substate.ty)
     }
 
@@ -289,7 +296,7 @@ impl Model {
 
     /// The bytes of a cell's state in its declared types.
     pub fn cell_bytes(&self) -> usize {
-        (0..self.field_count()).map(|field| self.field_type(field).bytes()).sum()
+        self.fields().iter().map(|field| self.field_type(field).bytes()).sum()
     }
 
     /// `512x256`.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ty::Bits;
-use super::{Boundary, Input, Model};
+use super::{Boundary, Fields, Input, Model};
 use crate::library::column_key;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,8 +39,8 @@ impl World {
     }
 
     /// The fields that a grid has: the model's, and the mask if there is one.
-    pub fn field_count(&self, model: &Model) -> usize {
-        model.field_count() + usize::from(self.masked)
+    pub fn fields(&self, model: &Model) -> Fields {
+        if self.masked { model.fields_with_mask() } else { model.fields() }
     }
 
     /// Whether a neighbour outside the domain reads as the reader's own value, not as 0.

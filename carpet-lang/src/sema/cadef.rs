@@ -5,7 +5,8 @@ use super::names::{Object, Term, Who};
 use super::{Checked, Checker, Reported, Side};
 use crate::diagnostic::{counted, did_you_mean};
 use crate::ir::{
-    Boundary, Expr, Input, MapUnit, Neighbour, Neighbourhood, Offset, Region, Storage, Substate, Ty,
+    Boundary, Expr, FieldId, Fields, Input, MapUnit, Neighbour, Neighbourhood, Offset, Region,
+    Storage, Substate, Ty,
 };
 use crate::limits;
 use crate::source::Span;
@@ -98,8 +99,8 @@ impl Checker<'_> {
         let Name { text: name, span } = declarator.name.clone();
         let ty = self.number_type(&group.specifiers)?;
         let shape = self.contents(declarator)?.shape;
-        let first = self.model.field_count();
-        let fields = first..first + shape.iter().product::<usize>();
+        let first = FieldId::new(self.model.fields().count);
+        let fields = Fields { first, count: shape.iter().product() };
         let is_plain = declarator.stars == 0 && declarator.formals.is_none() && ty != Ty::Bool;
         let problem = if !is_plain || shape.len() > 1 {
             "a substate is a `char`, `short`, `int`, `long`, `float` or `double`, or a row of them"
@@ -108,7 +109,7 @@ impl Checker<'_> {
             "substates start at 0; `init` can set them".into()
         } else if self.model.substate(&name).is_some() {
             format!("`{name}` is declared twice")
-        } else if fields.end > limits::FIELDS {
+        } else if fields.indices().end > limits::FIELDS {
             format!("a cell's state holds at most {} numbers", limits::FIELDS)
         } else {
             self.model.substates.push(Substate { name, ty, is_array: !shape.is_empty(), fields });

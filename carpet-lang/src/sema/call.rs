@@ -197,7 +197,7 @@ impl<'a> Checker<'a> {
                 (substate.ty, self.model.neighbourhoods[list].offsets.len())
             }
             (_, Some(array)) if array.is_array && path.element.is_none() => {
-                (array.ty, array.fields.len())
+                (array.ty, array.fields.count)
             }
             _ => return Ok(Term::Cell(path)),
         };

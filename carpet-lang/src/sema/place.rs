@@ -29,7 +29,7 @@ impl Checker<'_> {
             Term::Cell(mut path) => {
                 let array = path.substate.map(|substate| &self.model.substates[substate]);
                 let array = array.filter(|array| array.is_array && path.element.is_none());
-                match (&path.who, array.map(|array| array.fields.len())) {
+                match (&path.who, array.map(|array| array.fields.count)) {
                     (&Who::Neighbourhood(neighbourhood), _) => {
                         let count = self.model.neighbourhoods[neighbourhood].offsets.len();
                         let index = self.within(index, count);

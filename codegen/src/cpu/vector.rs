@@ -8,7 +8,7 @@ use carpet_lang::ir::Offset;
 use carpet_lang::{Bits, Op, Ty};
 
 use super::shape::Schedule;
-use crate::graph::LocalArray;
+use crate::graph::{LocalArray, PlaneId};
 use crate::program::Table;
 
 /// A kernel. The loops over its box follow from `schedule`; `body` is the code for one vector.
@@ -37,15 +37,15 @@ impl Function {
 /// `slice` counts from the vector's own slice.
 #[derive(Clone, Copy, PartialEq)]
 pub enum PerSlice {
-    Input { plane: usize, slice: i32 },
-    Output { plane: usize, slice: i32 },
+    Input { plane: PlaneId, slice: i32 },
+    Output { plane: PlaneId, slice: i32 },
     Coordinate { slice: i32 },
 }
 
 /// A row of a plane, relative to the vector's.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Row {
-    pub plane: usize,
+    pub plane: PlaneId,
     pub row: i32,
     pub slice: i32,
 }
@@ -161,7 +161,7 @@ pub enum Stmt {
     },
     /// Stores one register to an output plane, starting `first_lane` lanes into the vector.
     Store {
-        plane: usize,
+        plane: PlaneId,
         slice: i32,
         first_lane: usize,
         value: Value,
@@ -333,12 +333,12 @@ pub enum Native {
 #[derive(Clone, Copy)]
 pub enum Address {
     Input {
-        plane: usize,
+        plane: PlaneId,
         offset: Offset,
     },
     /// One of `count` input planes from `first` on, at a computed offset.
     ComputedInput {
-        first: usize,
+        first: PlaneId,
         count: usize,
         element: Value,
         offset: [Distance; 3],

@@ -9,6 +9,7 @@ mod hoist;
 mod listing;
 mod lower;
 mod operands;
+mod plane;
 mod range;
 mod rule;
 mod simplify;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use self::hoist::Hoisted;
 pub use self::lower::{Assumptions, lower};
 pub use self::operands::{BackEdge, Operands, loop_end_operands};
+pub use self::plane::PlaneId;
 pub use self::range::Range;
 pub use self::rule::{LocalArray, Rule, Store};
 pub use self::validate::validate;
@@ -56,12 +58,12 @@ pub enum Kind {
     Position(Position),
     /// The node's type holds the plane's values, and need not be the plane's own.
     Load {
-        plane: usize,
+        plane: PlaneId,
         offset: Offset,
     },
     /// A load from one of `count` planes, at a computed place.
     Gather {
-        first: usize,
+        first: PlaneId,
         count: usize,
     },
     /// An element of a constant or shared array.

@@ -2,7 +2,7 @@
 
 use carpet_lang::Ty;
 
-use super::{BackEdge, Graph, Id, Kind, Level, Node, Operands, loop_end_operands};
+use super::{BackEdge, Graph, Id, Kind, Level, Node, Operands, PlaneId, loop_end_operands};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -24,7 +24,7 @@ pub struct LocalArray {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Store {
-    pub plane: usize,
+    pub plane: PlaneId,
     /// How many slices on from the vector's.
     pub slice: i32,
     /// A value of any type that holds the plane's values.

@@ -147,7 +147,7 @@ fn check_effect(graph: &Graph, id: Id) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::graph::Store;
+    use crate::graph::{PlaneId, Store};
 
     const START: Id = Id(0);
     const LOAD: Id = Id(1);
@@ -157,8 +157,12 @@ mod tests {
     fn verdict(damage: impl FnOnce(&mut Rule)) -> String {
         let mut graph = Graph::default();
         let effects = graph.add(Kind::Start, Ty::Bool, &[]);
-        let load = graph.add(Kind::Load { plane: 0, offset: [0; 3] }, Ty::F32, &[]);
-        let stores = vec![Store { plane: 0, slice: 0, value: graph.binary(Op::Add, load, load) }];
+        let load = graph.add(Kind::Load { plane: PlaneId::new(0), offset: [0; 3] }, Ty::F32, &[]);
+        let stores = vec![Store {
+            plane: PlaneId::new(0),
+            slice: 0,
+            value: graph.binary(Op::Add, load, load),
+        }];
         let mut rule = Rule { graph, stores, effects, woken: None, arrays: vec![] };
         damage(&mut rule);
         validate(&rule).err().unwrap_or_else(|| "valid".into())

@@ -1,5 +1,6 @@
 //! Decides whether a model runs faster as a circuit on bit planes.
 
+use carpet_lang::FieldId;
 use carpet_lang::source::Span;
 
 use super::lanes;
@@ -18,7 +19,7 @@ const MOST_GATES_PER_INSTRUCTION: usize = 6;
 pub enum NotBits {
     SwitchedOff,
     /// This field has too many digits.
-    Field(usize),
+    Field(FieldId),
     /// The operation at this place has no circuit.
     Operation(Span),
     TooManyGates,
@@ -32,7 +33,7 @@ pub fn try_bits(
     lane_width: u32,
 ) -> Result<Vec<RulePair>, NotBits> {
     if let Some(field) = pipeline.ranges.iter().position(|range| range.digits() > MOST_DIGITS) {
-        return Err(NotBits::Field(field));
+        return Err(NotBits::Field(FieldId::new(field)));
     }
     let circuit = |rule| pipeline.try_run(rule, &[Pass::BitPlanes]).map_err(NotBits::Operation);
     let mut circuits = Vec::new();

@@ -5,6 +5,7 @@
 mod bits;
 mod lanes;
 
+use carpet_lang::FieldId;
 use carpet_lang::ir::Model;
 
 pub use self::bits::{NotBits, try_bits};
@@ -46,11 +47,11 @@ impl Layout {
 
     /// The form of each field in memory, given the bounds on its values.
     pub fn storage(self, model: &Model, ranges: &[Range]) -> Vec<Stored> {
-        let stored = |(field, &range): (usize, &Range)| match (self, model.field_type(field)) {
+        let stored = |(field, &range): (FieldId, &Range)| match (self, model.field_type(field)) {
             (Layout::Bits, _) => Stored::Digits { count: range.digits(), is_signed: range.low < 0 },
             (_, ty) if ty.is_float() || range == Range::of(ty) => Stored::Plain(ty),
             _ => Stored::Plain(narrowest_type(range, 8)),
         };
-        ranges.iter().enumerate().map(stored).collect()
+        FieldId::enumerate(ranges).map(stored).collect()
     }
 }

@@ -7,7 +7,7 @@ use carpet_lang::source::Span;
 use carpet_lang::{Op, Ty};
 
 use super::circuit::{Digits, Terms, choose};
-use crate::graph::{Graph, Id, Kind, Level, Operands, Range, Rule, Store};
+use crate::graph::{Graph, Id, Kind, Level, Operands, PlaneId, Range, Rule, Store};
 
 /// A function of one number with up to this many values becomes a table of its results.
 const MOST_TABULATED: i128 = 64;
@@ -54,8 +54,8 @@ pub fn bit_planes(rule: &Rule, ranges: &[Range]) -> Result<Rule, Span> {
     let mut stores = Vec::new();
     for store in &rule.stores {
         let digits = builder.digits(store.value)?;
-        stores.extend((0..ranges[store.plane].digits() as usize).map(|position| Store {
-            plane: builder.first_planes[store.plane] + position,
+        stores.extend((0..ranges[store.plane.field()].digits() as usize).map(|position| Store {
+            plane: PlaneId::new(builder.first_planes[store.plane.field()] + position),
             value: digits.digit(&mut builder.graph, position),
             ..*store
         }));
@@ -93,7 +93,7 @@ impl CircuitBuilder<'_> {
         let digits = match node.kind {
             Kind::Load { plane, offset } if !is_on_floats => {
                 Digits::build(node.range, |position| {
-                    self.load(self.first_planes[plane] + position, offset)
+                    self.load(PlaneId::new(self.first_planes[plane.field()] + position), offset)
                 })
             }
             Kind::Op(op @ (Op::Add | Op::Sub | Op::Neg | Op::Mul)) if !is_on_floats => {
@@ -117,7 +117,7 @@ impl CircuitBuilder<'_> {
         Ok(Encoded::Digits(digits))
     }
 
-    fn load(&mut self, plane: usize, [x, row, slice]: [i32; 3]) -> Id {
+    fn load(&mut self, plane: PlaneId, [x, row, slice]: [i32; 3]) -> Id {
         let (word, shift) = (x.div_euclid(64), i128::from(x.rem_euclid(64)));
         let [low, high] = [word, word + 1].map(|word| {
             self.graph.add(Kind::Load { plane, offset: [word, row, slice] }, Ty::U64, &[])

@@ -23,18 +23,19 @@ pub fn field_ranges(given: Assumptions) -> Bounded {
         let mut grown = ranges.clone();
         for rule in &rules {
             for store in &rule.stores {
-                let (range, stored) = (&mut grown[store.plane], rule.graph[store.value].range);
+                let (range, stored) =
+                    (&mut grown[store.plane.field()], rule.graph[store.value].range);
                 if !range.covers(stored) {
                     *range = range.join(stored);
                     if round >= EXACT_ROUNDS {
-                        *range = widen(*range, rule, model.field_type(store.plane), round);
+                        *range = widen(*range, rule, model.field_type(store.plane.field()), round);
                     }
                 }
             }
         }
         for substate in &model.substates {
             // A computed index picks among the elements of an array, so they are stored alike.
-            let elements = &mut grown[substate.fields.clone()];
+            let elements = &mut grown[substate.fields.indices()];
             elements.fill(elements.iter().fold(Range::ZERO, |all, &each| all.join(each)));
         }
         if grown == ranges {

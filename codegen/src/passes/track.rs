@@ -117,7 +117,8 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> Rule {
     }
     for store in &rule.stores {
         let before = Kind::Load { plane: store.plane, offset: [0; 3] };
-        let before = graph.add_within(before, graph[store.value].ty, &[], ranges[store.plane]);
+        let before =
+            graph.add_within(before, graph[store.value].ty, &[], ranges[store.plane.field()]);
         let [before, after] = [before, store.value].map(|value| match graph[value].ty {
             ty if ty.is_float() => {
                 graph.op(Op::Reinterpret, Ty::integer(ty.width(), true), &[value])

@@ -10,13 +10,14 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use camelot_codegen::Program;
+use carpet_lang::FieldId;
 use carpet_lang::action::Reduction;
 
 use self::advance::History;
 use self::kernel::Native;
 pub use self::kernel::{BuildError, Built, Library, Processor, build, widest_vectors};
+pub use self::schedule::Schedule;
 pub(crate) use self::schedule::candidates;
-pub use self::schedule::{Job, Schedule, Tuning, step_reach};
 use self::sweep::{Workspace, cost_when_following};
 use crate::error::Result;
 use crate::executor::{Advance, Environment, Executor, HaloSource, Results};
@@ -66,13 +67,13 @@ impl CpuExecutor {
 }
 
 impl Executor for CpuExecutor {
-    fn read(&self, field: usize, area: &Area, values: &mut [u8]) {
+    fn read(&self, field: FieldId, area: &Area, values: &mut [u8]) {
         self.slab.read_into(field, area, self.environment.model.field_type(field), values);
     }
 
     /// Keeps true what is known from earlier sweeps, so that an edit costs in proportion to the
     /// cells that it touches.
-    fn write(&mut self, field: usize, area: &Area, values: &[u8]) {
+    fn write(&mut self, field: FieldId, area: &Area, values: &[u8]) {
         let CpuExecutor { environment, slab, history, .. } = self;
         slab.write(field, area, values, environment.model.field_type(field));
         // A circling torus follows no activity: it is either all asleep or all awake.
@@ -90,7 +91,7 @@ impl Executor for CpuExecutor {
         }
     }
 
-    fn sample(&self, field: usize, axes: [Stride; 3]) -> Vec<u8> {
+    fn sample(&self, field: FieldId, axes: [Stride; 3]) -> Vec<u8> {
         sample(&self.slab, field, axes, self.environment.model.field_type(field))
     }
 

@@ -5,9 +5,11 @@
 //! count of cycles settles the balance.
 
 use camelot_codegen::{Program, Stored};
+use carpet_lang::FieldId;
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Grid, PIECE};
+use crate::job::Job;
 
 /// A row of a tile has a bit for each vector in a 64-bit mask.
 const MOST_VECTORS: usize = 64;
@@ -28,14 +30,6 @@ const MOST_RINGS: f64 = 32e6;
 const CYCLES_PER_SECOND: f64 = 3.5e9;
 /// The rows of a block in 3-D.
 const BLOCK_ROWS: usize = 12;
-
-/// What the user has fixed.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Tuning {
-    pub fuse: Option<usize>,
-    /// The most cells along x, and along each other axis.
-    pub tile: Option<[usize; 2]>,
-}
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Schedule {
@@ -60,26 +54,9 @@ pub struct Shape {
     pub wave: [usize; 2],
 }
 
-/// What a schedule is chosen for.
-#[derive(Clone, Copy)]
-pub struct Job<'a> {
-    pub grid: &'a Grid,
-    /// The slab's extent on the cut axis, and how many slabs there are.
-    pub thickness: usize,
-    pub slabs: usize,
-    pub threads: usize,
-    pub has_reductions: bool,
-    pub tuning: Tuning,
-}
-
-/// How far one step reaches along each axis.
-pub fn step_reach(program: &Program) -> [usize; 3] {
-    [0, 1, 2].map(|axis| program.kernels.iter().map(|kernel| kernel.stencil.reach[axis]).sum())
-}
-
 /// Whether a tile as wide as the grid can close a torus by copying whole words between its ends.
 pub fn joins_ends(grid: &Grid, program: &Program) -> bool {
-    let (width, reach) = (grid.size[0] as usize, step_reach(program)[0]);
+    let (width, reach) = (grid.size[0] as usize, program.step_reach()[0]);
     let fits = |bits: usize| {
         (width * bits).is_multiple_of(8) && width * bits >= (reach * bits).next_multiple_of(64)
     };
@@ -121,8 +98,9 @@ struct CostModel<'a> {
 
 impl<'a> CostModel<'a> {
     fn new(program: &'a Program, job: &'a Job) -> Self {
-        let bytes = |is_counted: &dyn Fn(usize) -> bool| {
-            let fields = program.storage.iter().enumerate().filter(|(field, _)| is_counted(*field));
+        let bytes = |is_counted: &dyn Fn(FieldId) -> bool| {
+            let fields =
+                FieldId::enumerate(&program.storage).filter(|(field, _)| is_counted(*field));
             fields
                 .map(|(_, stored)| stored.planes() * stored.cell_bits() * program.vector_cells / 8)
                 .sum::<usize>() as f64
@@ -134,7 +112,7 @@ impl<'a> CostModel<'a> {
             program,
             job,
             extent: job.grid.slab(0..job.thickness as isize).map(|range| range.len()),
-            reach: step_reach(program),
+            reach: program.step_reach(),
             loaded,
             stored,
             ringed,
@@ -150,9 +128,7 @@ impl<'a> CostModel<'a> {
         let grid = self.job.grid;
         let depth = 2 * steps * self.reach[grid.cut] * (self.job.slabs - 1);
         let bytes = (depth * grid.cross_section()) as f64 * self.cell_bytes();
-        // The grid on which a node is timed is planned with margins, but has no halos.
-        let has_halos = self.job.thickness < grid.size[grid.cut] as usize;
-        !has_halos || steps == 1 || depth * 20 < grid.size[grid.cut] as usize || bytes < 12e6
+        steps == 1 || depth * 20 < grid.size[grid.cut] as usize || bytes < 12e6
     }
 
     /// Faults, prints and reductions go by a cell's place in its tile, which circling moves.
@@ -161,7 +137,7 @@ impl<'a> CostModel<'a> {
         let job = self.job;
         let is_plain = !job.has_reductions
             && self.program.kernels.iter().all(|kernel| !kernel.can_trap && kernel.dense.is_some());
-        is_plain && job.grid.wraps(2) && job.slabs == 1 && slab_bytes < 2.0 * SECOND_CACHE
+        is_plain && job.grid.wraps(2) && !job.has_margins && slab_bytes < 2.0 * SECOND_CACHE
     }
 
     /// The best schedule of so many steps, with its cost.
@@ -219,7 +195,7 @@ impl<'a> CostModel<'a> {
         let (grid, count) = (self.job.grid, schedule.dense.counts(self.extent, schedule)[axis]);
         let is_round =
             [count == 1 && joins_ends(grid, self.program), false, schedule.circles][axis];
-        let is_open = grid.wraps(axis) && !is_round || axis == grid.cut && self.job.slabs > 1;
+        let is_open = grid.wraps(axis) && !is_round || axis == grid.cut && self.job.has_margins;
         let sides = 2.0 * (count - usize::from(!is_open)) as f64 / count as f64;
         let margin = steps * self.reach[axis] as f64;
         let rounding = if axis == 0 && self.reach[0] > 0 {
@@ -295,7 +271,8 @@ impl<'a> CostModel<'a> {
             .iter()
             .product::<usize>()
             .div_ceil(schedule.threads) as f64;
-        let meeting = 8e3 * f64::from(schedule.threads > 1) + 30e3 * f64::from(self.job.slabs > 1);
+        let meeting =
+            8e3 * f64::from(schedule.threads > 1) + 30e3 * f64::from(self.job.has_margins);
         // Where cells sleep, short sweeps are all overhead, and long ones load far more than is awake.
         let spread = fused * self.reach[2] as f64 * (instructions as f64 / 1e5).min(1e-3);
         let sleeping = if program.tracks { 1.0 + 0.5 / fused + spread } else { 1.0 };

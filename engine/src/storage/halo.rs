@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use camelot_codegen::Stored;
+use carpet_lang::FieldId;
 use serde::{Deserialize, Serialize};
 
 use super::slab::common_type;
@@ -30,17 +31,17 @@ struct Heading {
     /// Without it all cells are awake.
     awake: Option<AwakeRuns>,
     /// Any other field is as it was in the halo before.
-    fields: Vec<(usize, Stored)>,
+    fields: Vec<(FieldId, Stored)>,
 }
 
 impl Slab {
     pub(crate) fn pack_halo(
         &self,
         area: &Area,
-        is_sent: impl Fn(usize) -> bool,
+        is_sent: impl Fn(FieldId) -> bool,
         awake: Option<AwakeRuns>,
     ) -> Vec<u8> {
-        let sent = || self.fields.iter().enumerate().filter(|(index, _)| is_sent(*index));
+        let sent = || FieldId::enumerate(&self.fields).filter(|(index, _)| is_sent(*index));
         let fields = sent().map(|(index, field)| (index, field.stored)).collect();
         let mut message =
             postcard::to_stdvec(&Heading { awake, fields }).expect("every list knows its length");
@@ -57,11 +58,10 @@ impl Slab {
 
     /// Writes a halo into the current planes, and says which of its cells are awake.
     pub(crate) fn unpack_halo(&mut self, area: &Area, message: &[u8]) -> Result<Option<AwakeRuns>> {
-        let damaged = || Error::Halo("a halo is damaged".into());
         let (Heading { awake, fields }, mut rest) =
-            postcard::take_from_bytes(message).map_err(|_| damaged())?;
+            postcard::take_from_bytes(message).map_err(|_| Error::DamagedHalo)?;
         let (runs, mut sent) = (self.runs(area), fields.into_iter().peekable());
-        for index in 0..self.fields.len() {
+        for index in (0..self.fields.len()).map(FieldId::new) {
             let field = &mut self.fields[index];
             let Some((_, form)) = sent.next_if(|sent| sent.0 == index) else {
                 for plane in field.planes.iter_mut().filter(|plane| plane.spare.is_some()) {
@@ -71,7 +71,7 @@ impl Slab {
             };
             let length = row_bytes(area, form.cell_bits());
             let bytes =
-                rest.split_off(..length * runs.len() * form.planes()).ok_or_else(damaged)?;
+                rest.split_off(..length * runs.len() * form.planes()).ok_or(Error::DamagedHalo)?;
             let row =
                 |plane: usize, row: usize| &bytes[(plane * runs.len() + row) * length..][..length];
             if form == field.stored {

@@ -1,13 +1,13 @@
 //! Some evenly spaced cells of a field, as a window shows them.
 
 use camelot_codegen::Stored;
-use carpet_lang::Ty;
+use carpet_lang::{FieldId, Ty};
 
 use super::{Slab, decode, get_cell};
 use crate::geometry::{Stride, strides_within};
 
 /// The slab's own cells among these. The axes are those of a tile.
-pub fn sample(slab: &Slab, field: usize, axes: [Stride; 3], ty: Ty) -> Vec<u8> {
+pub fn sample(slab: &Slab, field: FieldId, axes: [Stride; 3], ty: Ty) -> Vec<u8> {
     let [xs, rows, slices] = strides_within(&slab.own, axes);
     let mut values = vec![0; xs.count * rows.count * slices.count * ty.bytes()];
     let lines =

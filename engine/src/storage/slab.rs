@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use camelot_codegen::Stored;
-use carpet_lang::Ty;
+use carpet_lang::{FieldId, Ty};
 
 use super::Memory;
 use super::cells::{copy_cells, decode, encode};
@@ -85,17 +85,16 @@ impl Slab {
             old.fields = vec![field];
             self.add_field(stored)?;
             for area in batches(&kept, BATCH) {
-                self.write(self.fields.len() - 1, &area, &old.read(0, &area, ty), ty);
+                let values = old.read(FieldId::new(0), &area, ty);
+                self.write(FieldId::new(self.fields.len() - 1), &area, &values, ty);
             }
         }
         Ok(())
     }
 
-    pub(crate) fn add_spares(&mut self, is_written: impl Fn(usize) -> bool) -> Result<()> {
-        let planes =
-            self.fields.iter_mut().enumerate().flat_map(|(index, field)| {
-                field.planes.iter_mut().map(move |plane| (index, plane))
-            });
+    pub(crate) fn add_spares(&mut self, is_written: impl Fn(FieldId) -> bool) -> Result<()> {
+        let planes = FieldId::enumerate(&mut self.fields)
+            .flat_map(|(index, field)| field.planes.iter_mut().map(move |plane| (index, plane)));
         for (colour, (_, plane)) in planes.enumerate().filter(|(_, (field, _))| is_written(*field))
         {
             let mut spare = Memory::new(plane.current.len(), 2 * colour + 1)?;
@@ -150,13 +149,13 @@ impl Slab {
         lines(area).map(|(row, slice)| (self.line(row, slice), cells.clone())).collect()
     }
 
-    pub fn read(&self, field: usize, area: &Area, ty: Ty) -> Vec<u8> {
+    pub fn read(&self, field: FieldId, area: &Area, ty: Ty) -> Vec<u8> {
         let mut values = vec![0; volume(area) * ty.bytes()];
         self.read_into(field, area, ty, &mut values);
         values
     }
 
-    pub(crate) fn read_into(&self, field: usize, area: &Area, ty: Ty, mut values: &mut [u8]) {
+    pub(crate) fn read_into(&self, field: FieldId, area: &Area, ty: Ty, mut values: &mut [u8]) {
         let Field { stored, planes } = &self.fields[field];
         for (line, xs) in self.runs(area) {
             let rows: Vec<_> = planes.iter().map(|plane| plane.row(line)).collect();
@@ -166,7 +165,7 @@ impl Slab {
         }
     }
 
-    pub fn write(&mut self, field: usize, area: &Area, mut values: &[u8], ty: Ty) {
+    pub fn write(&mut self, field: FieldId, area: &Area, mut values: &[u8], ty: Ty) {
         let runs = self.runs(area);
         let Field { stored, planes } = &mut self.fields[field];
         for (line, xs) in runs {

@@ -9,6 +9,7 @@ use std::time::Instant;
 use camelot_run::{Result, Run};
 use camelot_runtime::files::Layer;
 use camelot_runtime::{Bins, Distribution, Stride};
+use carpet_lang::FieldId;
 
 /// So many cells are counted for every frame.
 const FEW: usize = 1 << 19;
@@ -51,7 +52,7 @@ pub struct NotFinite {
 pub struct Statistics {
     /// Whether there is time to count every cell of a large grid.
     pub has_time: bool,
-    ranges: HashMap<(usize, [Stride; 3]), Measurement>,
+    ranges: HashMap<(FieldId, [Stride; 3]), Measurement>,
     pub not_finite: Vec<NotFinite>,
     is_searched: bool,
     /// When the last search for NaN ended, and the seconds that it took.
@@ -71,7 +72,7 @@ impl Statistics {
         layer: &Layer,
         cells: [Stride; 3],
     ) -> Result<Measurement> {
-        let key = (layer.fields.start, cells);
+        let key = (layer.fields.first, cells);
         if let Some(known) = self.ranges.get(&key) {
             return Ok(known.clone());
         }
@@ -118,7 +119,7 @@ impl Statistics {
             step += 2;
             cells = all.map(|axis| Stride { step, count: axis.count.div_ceil(step), ..axis });
         }
-        let distribution = run.distribution(layer.fields.start, cells, bins)?;
+        let distribution = run.distribution(layer.fields.first, cells, bins)?;
         Ok(Measurement { distribution, is_exact, weight: count(all) as f64 / count(cells) as f64 })
     }
 
@@ -135,7 +136,7 @@ impl Statistics {
         self.not_finite.clear();
         for substate in model.substates.iter().filter(|substate| substate.ty.is_float()) {
             let mut all = Distribution::new(None);
-            for field in substate.fields.clone() {
+            for field in substate.fields {
                 all.join(&run.distribution(field, cells, None)?);
             }
             let (substate, Distribution { nans, infinities, .. }) = (substate.name.clone(), all);

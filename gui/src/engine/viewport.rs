@@ -77,7 +77,7 @@ impl Cells {
     pub fn fetch(run: &mut Run, layers: &[Layer], axes: [Stride; 3]) -> Result<Cells> {
         let outside = run.sample_outside_domain(axes)?;
         let values =
-            |layer: &Layer| Ok(numbers(layer.ty, &run.sample(layer.fields.start, axes)?, &outside));
+            |layer: &Layer| Ok(numbers(layer.ty, &run.sample(layer.fields.first, axes)?, &outside));
         Ok(Cells { layers: layers.iter().map(values).collect::<Result<_>>()?, outside })
     }
 

@@ -278,7 +278,7 @@ fn watched_layers(model: &Model, viewport: Option<&Viewport>) -> Arc<[Layer]> {
     let is_shown =
         |layer: &Layer| viewport.is_some_and(|viewport| viewport.layers.contains(&layer.name));
     let layers = Layer::all(model).into_iter();
-    layers.filter(|layer| layer.fields.start < MOST_LAYERS || is_shown(layer)).collect()
+    layers.filter(|layer| layer.fields.first.index() < MOST_LAYERS || is_shown(layer)).collect()
 }
 
 /// Each layer's value, or none outside the domain.

@@ -2,7 +2,7 @@
 
 use camelot_runtime::files::{Layer, outside};
 use camelot_runtime::{Bins, Distribution, Stride};
-use carpet_lang::{Bits, Ty};
+use carpet_lang::{Bits, FieldId, Ty};
 
 use super::Run;
 use crate::error::{Error, Result};
@@ -64,7 +64,7 @@ impl Run {
     pub fn copy_cells<T: CellValue>(&mut self, name: &str, buffer: &mut [T]) -> Result {
         let layer = self.layer_of_type::<T>(name, buffer.len())?;
         for (first, band) in (0..).step_by(BAND).zip(buffer.chunks_mut(BAND)) {
-            let bytes = self.simulation.read(layer.fields.start, first..first + band.len())?;
+            let bytes = self.simulation.read(layer.fields.first, first..first + band.len())?;
             for (value, bytes) in band.iter_mut().zip(bytes.chunks_exact(size_of::<T>())) {
                 *value = T::load(bytes);
             }
@@ -124,14 +124,14 @@ impl Run {
     }
 
     /// The bytes of a field at evenly spaced cells, which the nodes pick out.
-    pub fn sample(&mut self, field: usize, axes: [Stride; 3]) -> Result<Vec<u8>> {
+    pub fn sample(&mut self, field: FieldId, axes: [Stride; 3]) -> Result<Vec<u8>> {
         Ok(self.simulation.view(field, axes)?)
     }
 
     /// The extremes and the histogram of a field at evenly spaced cells, which the nodes count.
     pub fn distribution(
         &mut self,
-        field: usize,
+        field: FieldId,
         axes: [Stride; 3],
         bins: Option<Bins>,
     ) -> Result<Distribution> {

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use carpet_lang::FieldId;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -35,9 +36,12 @@ impl Layout {
     }
 
     /// Its field and its cells.
-    pub fn content(&self, block: usize) -> (usize, Range<usize>) {
+    pub fn content(&self, block: usize) -> (FieldId, Range<usize>) {
         let first = block / self.fields * self.band_cells;
-        (block % self.fields, first..self.cells.min(first.saturating_add(self.band_cells)))
+        (
+            FieldId::new(block % self.fields),
+            first..self.cells.min(first.saturating_add(self.band_cells)),
+        )
     }
 
     /// The cells that these blocks are about. There is at least one.

@@ -25,8 +25,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use camelot_rasters::{Georef, Progress};
-use carpet_lang::World;
 use carpet_lang::ir::Model;
+use carpet_lang::{FieldId, World};
 use serde::{Deserialize, Serialize};
 
 use self::blocks::Blocks;
@@ -184,7 +184,7 @@ impl Checkpoint {
         let layout = Layout {
             cells: header.world.size.into_iter().fold(1, usize::saturating_mul),
             band_cells: header.band_cells,
-            fields: header.world.field_count(&model),
+            fields: header.world.fields(&model).count,
         };
         Ok(Checkpoint { header, model, stored: Stored { blocks, layout, start } })
     }
@@ -263,7 +263,7 @@ impl Stored {
     pub fn each_block(
         &self,
         model: &Model,
-        mut take: impl FnMut(usize, usize, Vec<u8>) -> Result<()>,
+        mut take: impl FnMut(FieldId, usize, Vec<u8>) -> Result<()>,
     ) -> Result<()> {
         let mut offset = self.start;
         for block in 0..self.layout.count() {

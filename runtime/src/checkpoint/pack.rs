@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use camelot_engine::system::ThreadPool;
+use carpet_lang::FieldId;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -35,7 +36,7 @@ impl Packing {
     pub fn pieces(
         &self,
         own: Range<usize>,
-        read: impl Fn(usize, Range<usize>) -> Vec<u8> + Sync,
+        read: impl Fn(FieldId, Range<usize>) -> Vec<u8> + Sync,
         pool: &ThreadPool,
     ) -> Vec<Piece> {
         let blocks = self.layout.blocks(&own);

@@ -12,7 +12,7 @@ use camelot_rasters::Output;
 use super::blocks::{Blocks, Digest, Layout, fingerprint, seal, seal_chained};
 use super::pack::Piece;
 use super::{Checkpoint, Header, MAGIC, ROOT, Stored, VERSION, previous};
-use crate::error::{Error, Result, at};
+use crate::error::{Error, NodeFailure, Result, at};
 use crate::steering::Record;
 
 /// Records of fewer bytes than this cost less to write again than a sync does.
@@ -206,5 +206,5 @@ fn assemble(
 }
 
 pub fn stopped() -> Error {
-    Error::Node("the writer of checkpoints has stopped".into())
+    Error::Node(NodeFailure::CheckpointWriter)
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::remote::{Answer, Request, decode, read_frame, write_frame};
 use super::{Cluster, Nodes, Order};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::protocol::{NodeConfig, Replies, Reply};
 use crate::transport::{Endpoint, Mpi, Session, Tag};
 use crate::worker::Worker;
@@ -87,7 +87,7 @@ impl Rank {
                 Ok(false) => return,
                 Err(error) => {
                     // The first rank says why, and its end is the end of the job.
-                    self.worker.endpoint.send(0, Tag::Failure, error.to_string().into());
+                    self.worker.endpoint.send_failure(0, &error.into_failure());
                     loop {
                         let _ = self.worker.endpoint.receive(None, Tag::Failure);
                     }
@@ -108,8 +108,7 @@ impl Rank {
                 drop(frame);
                 self.call(order, piggybacked)
             });
-            if write_frame::<Answer>(&mut line, &reply.map_err(|error| error.to_string())).is_err()
-            {
+            if write_frame::<Answer>(&mut line, &reply.map_err(Error::into_failure)).is_err() {
                 break;
             }
         }

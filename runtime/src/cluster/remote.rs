@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Nodes, Order};
-use crate::error::{Error, Loss, Result};
+use crate::error::{Error, Loss, NodeFailure, Result};
 use crate::protocol::Replies;
 
 /// Whoever started the job. Dropping it ends whatever is left of that.
@@ -24,7 +24,7 @@ pub struct Remote {
 
 /// An order, and the requests that are piggybacked on it.
 pub type Request = (Order, Vec<Order>);
-pub type Answer = Result<Replies, String>;
+pub type Answer = Result<Replies, NodeFailure>;
 
 impl Nodes for Remote {
     fn call(&mut self, order: Order, piggybacked: Vec<Order>) -> Result<Replies> {
@@ -44,8 +44,7 @@ impl Drop for Remote {
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes)
-        .map_err(|_| Error::Node("the nodes do not all run the same build of camelot".into()))
+    postcard::from_bytes(bytes).map_err(|_| NodeFailure::OtherBuild.into())
 }
 
 pub fn write_frame<T: Serialize>(line: &mut UnixStream, value: &T) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
 use super::{Nodes, Order};
-use crate::error::{Error, Result};
+use crate::error::{NodeFailure, Result};
 use crate::protocol::{Command, Replies, Reply};
 use crate::transport::{Channels, Endpoint};
 use crate::worker::Worker;
@@ -68,7 +68,7 @@ impl Nodes for Threads {
                     Place::Here(_) => own.next(),
                     Place::Apart { replies, .. } => receive(replies),
                 };
-                all.join(reply.ok_or_else(|| Error::Node(format!("node {rank} has stopped")))??);
+                all.join(reply.ok_or(NodeFailure::Stopped { rank })??);
             }
             Ok(all)
         };

@@ -51,10 +51,12 @@ impl Coordinator {
     /// A node whose machine cannot hold its part of so many bytes, and that part.
     fn overfull(&self, bytes: f64) -> Option<(&NodeInfo, f64)> {
         let mut machines = BTreeMap::new();
-        for (rank, part) in self.partition.slabs() {
+        for (rank, area) in self.partition.boxes() {
             let member = &self.cluster.members()[rank];
-            machines.entry(&member.machine).or_insert((member, 0.0)).1 +=
-                bytes * part.len() as f64 / self.grid.size[self.grid.cut] as f64;
+            machines.entry(&member.machine).or_insert((member, 0.0)).1 += bytes
+                * (0..3)
+                    .map(|axis| area[axis].len() as f64 / self.grid.size[axis] as f64)
+                    .product::<f64>();
         }
         machines.into_values().find(|(member, needed)| *needed > member.memory)
     }
@@ -65,7 +67,7 @@ impl Coordinator {
 pub fn needed_bytes(model: &Model, world: &World, backend: Backend) -> f64 {
     let [init, step] = [true, false].map(|is_init| Code::interpreted(model, world, is_init));
     let most_spares = if backend == Backend::Interpreter { 2 } else { 1 };
-    let bytes = (0..model.field_count()).map(|field| {
+    let bytes = model.fields().iter().map(|field| {
         let writers = |code: &Code| code.written().filter(|&it| it == field).count();
         let spares = writers(&init).max(writers(&step)).min(most_spares);
         model.field_type(field).bytes() * (1 + spares)

@@ -6,7 +6,7 @@ use camelot_engine::geometry::Stride;
 use camelot_engine::reduce::Partial;
 use camelot_engine::{Bins, Distribution};
 use carpet_lang::action::{Reducer, Reduction};
-use carpet_lang::{Bits, Ty};
+use carpet_lang::{Bits, FieldId, Ty};
 use serde_bytes::ByteBuf;
 
 use super::Coordinator;
@@ -14,11 +14,11 @@ use crate::error::{Error, Result, refuse};
 use crate::protocol::{Reply, Work};
 
 impl Coordinator {
-    pub fn read(&mut self, field: usize, cells: Range<usize>) -> Result<Vec<u8>> {
+    pub fn read(&mut self, field: FieldId, cells: Range<usize>) -> Result<Vec<u8>> {
         self.ask(self.owners(cells.clone()), Work::Read { field, cells }).map(ByteBuf::into_vec)
     }
 
-    pub fn write(&mut self, field: usize, first: usize, values: &[u8]) -> Result<()> {
+    pub fn write(&mut self, field: FieldId, first: usize, values: &[u8]) -> Result<()> {
         self.make_room_for(field, values)?;
         let bytes = self.model.field_type(field).bytes();
         for (rank, own) in self.partition.owners(&self.grid, first..first + values.len() / bytes) {
@@ -53,7 +53,7 @@ impl Coordinator {
     /// The results of some reducers over the whole of a field, each with its type.
     pub fn reduce_all<const N: usize>(
         &mut self,
-        field: usize,
+        field: FieldId,
         reducers: [Reducer; N],
     ) -> Result<[(Ty, Bits); N]> {
         let results =
@@ -64,13 +64,13 @@ impl Coordinator {
         }))
     }
 
-    pub fn view(&mut self, field: usize, axes: [Stride; 3]) -> Result<Vec<u8>> {
+    pub fn view(&mut self, field: FieldId, axes: [Stride; 3]) -> Result<Vec<u8>> {
         self.ask_viewed(axes, |axes| Work::View { field, axes }).map(ByteBuf::into_vec)
     }
 
     pub fn distribution(
         &mut self,
-        field: usize,
+        field: FieldId,
         axes: [Stride; 3],
         bins: Option<Bins>,
     ) -> Result<Distribution> {

@@ -1,17 +1,19 @@
 //! Compiles the model for each kind of processor, and sets the nodes up to run it.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
 use camelot_codegen::{Program, Range, Target, Vectors};
-use camelot_engine::cpu::{self, BuildError, Job, step_reach};
-use camelot_engine::{Code, Plan};
-use carpet_lang::World;
+use camelot_engine::cpu::{self, BuildError};
+use camelot_engine::geometry::volume;
+use camelot_engine::{Code, Job, Plan};
 use carpet_lang::action::Reducer;
 use carpet_lang::ir::{self, Model, Question, Stmt};
+use carpet_lang::{FieldId, World};
 
 use super::{Backend, Coordinator};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result};
 use crate::protocol::{Arrangement, Partition, Work};
 
 /// So many compiled programs are kept for later runs on the same nodes.
@@ -76,7 +78,7 @@ impl Coordinator {
 
     /// If the stored form cannot hold these values, goes back to the declared types, until the
     /// next step specialises again.
-    pub fn make_room_for(&mut self, field: usize, values: &[u8]) -> Result<()> {
+    pub fn make_room_for(&mut self, field: FieldId, values: &[u8]) -> Result<()> {
         let ty = self.model.field_type(field);
         let is_beyond = |installed: &mut Installed| {
             let allowed = installed.ranges[field].low..=installed.ranges[field].high;
@@ -91,7 +93,7 @@ impl Coordinator {
 
     fn present_ranges(&mut self) -> Result<Vec<Range>> {
         let mut present = Vec::new();
-        for field in 0..self.model.field_count() {
+        for field in self.model.fields() {
             let mut range = Range::ZERO;
             if self.model.field_type(field).is_integer() && self.options.backend == Backend::Native
             {
@@ -116,8 +118,11 @@ impl Coordinator {
     fn interpreted(&self, is_init: bool) -> Installed {
         let (code, ranks) =
             (Code::interpreted(&self.model, &self.world, is_init), self.able_ranks());
-        let declared =
-            (0..=self.model.mask_field()).map(|field| Range::of(self.model.field_type(field)));
+        let declared = self
+            .model
+            .fields_with_mask()
+            .iter()
+            .map(|field| Range::of(self.model.field_type(field)));
         let builds = vec![Build { code, lacking: ranks.clone(), ranks }];
         Installed { builds, ranges: declared.collect(), slowest: None }
     }
@@ -237,7 +242,7 @@ impl Coordinator {
     pub fn arrange(&mut self, installed: &mut Installed, after: Partition) -> Result<()> {
         let plans = self.plans(installed, &after)?;
         let mut ranks: Vec<_> =
-            after.slabs().into_iter().map(|slab| slab.0).chain(self.workers()).collect();
+            after.boxes().into_iter().map(|slab| slab.0).chain(self.workers()).collect();
         ranks.sort_unstable();
         ranks.dedup();
         self.load(installed, &ranks)?;
@@ -246,7 +251,7 @@ impl Coordinator {
             .flatten()
             .copied()
             .max_by(|a, b| a.step_seconds.total_cmp(&b.step_seconds));
-        self.timing.place(self.cluster.members(), &after);
+        self.timing.place(self.cluster.members(), &self.grid, &after);
         let before = std::mem::replace(&mut self.partition, after.clone());
         let arrangement = Arrangement { world: self.world.clone(), before, after, plans };
         self.tell(ranks, Work::Arrange(arrangement.into()))
@@ -254,32 +259,33 @@ impl Coordinator {
 
     /// For each rank with cells. The thickest slab decides how many steps they all fuse.
     fn plans(&self, installed: &Installed, partition: &Partition) -> Result<Vec<Option<Plan>>> {
-        let (mut slabs, members) = (partition.slabs(), self.cluster.members());
-        slabs.sort_by_key(|(_, part)| std::cmp::Reverse(part.len()));
+        let (mut slabs, members) = (partition.boxes(), self.cluster.members());
+        slabs.sort_by_key(|(_, area)| std::cmp::Reverse(volume(area)));
         let mut tuning = self.options.tuning_for(installed.code());
         tuning.fuse = tuning.fuse.or(self.depth);
         let (mut known, has_reductions) = (HashMap::new(), has_reductions(&self.model));
         'afresh: loop {
             let mut plans = vec![None; members.len()];
-            for (index, (rank, part)) in slabs.iter().enumerate() {
+            for (index, (rank, area)) in slabs.iter().enumerate() {
+                let thickness = area[self.grid.cut].len();
                 let (build, threads) = (installed.build_of(*rank), members[*rank].threads);
                 let job = Job {
                     grid: &self.grid,
-                    thickness: part.len(),
+                    thickness,
                     slabs: slabs.len(),
+                    has_margins: slabs.len() > 1,
                     threads,
                     has_reductions,
                     tuning,
                 };
-                let best = known
-                    .entry((build, threads, part.len(), tuning.fuse))
-                    .or_insert_with(|| installed.builds[build].code.best_plan(&job));
-                let Some(fused) = best.map(|plan| plan.fused()) else {
-                    return refuse(
-                        "the processes together reach further along x than a tile is wide",
-                    );
+                let best = match known.entry((build, threads, thickness, tuning.fuse)) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(new) => {
+                        *new.insert(installed.builds[build].code.best_plan(&job)?)
+                    }
                 };
-                plans[*rank] = *best;
+                plans[*rank] = Some(best);
+                let fused = best.fused();
                 // Narrower vectors make narrower tiles, which may have room for fewer steps.
                 if tuning.fuse.replace(fused) != Some(fused) && index > 0 {
                     continue 'afresh;
@@ -305,6 +311,6 @@ fn has_reductions(model: &Model) -> bool {
 fn terms_of(program: &Program) -> Vec<u8> {
     let kernels = program.kernels.iter().map(|kernel| (&kernel.stencil.writes, &kernel.watch));
     let terms =
-        (&program.storage, step_reach(program), program.tracks, kernels.collect::<Vec<_>>());
+        (&program.storage, program.step_reach(), program.tracks, kernels.collect::<Vec<_>>());
     postcard::to_stdvec(&terms).unwrap_or_default()
 }

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use camelot_codegen::{Technique, Vectors};
-use camelot_engine::Code;
-use camelot_engine::cpu::Tuning;
+use camelot_engine::{Code, Tuning};
 use serde::{Deserialize, Serialize};
 
 /// How a run is carried out. None of it changes the result.

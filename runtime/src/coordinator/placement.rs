@@ -40,8 +40,8 @@ pub fn moment(slabs: usize, latency: f64) -> f64 {
 impl Coordinator {
     /// The ranks that have rows, in order, each with its rows.
     pub fn slabs(&self) -> Vec<(usize, Range<usize>)> {
-        let slabs = self.partition.slabs().into_iter();
-        slabs.map(|(rank, part)| (rank, part.start as usize..part.end as usize)).collect()
+        let (boxes, cut) = (self.partition.boxes().into_iter(), self.grid.cut);
+        boxes.map(|(rank, area)| (rank, area[cut].start as usize..area[cut].end as usize)).collect()
     }
 
     /// The placement in force.
@@ -68,7 +68,7 @@ impl Coordinator {
         (self.depth, self.link) = (placement.depth, placement.link);
         self.check_capacity()?;
         let members = self.cluster.members();
-        self.timing.place(members, &self.partition);
+        self.timing.place(members, &self.grid, &self.partition);
         let threads: Vec<_> = members.iter().map(|member| member.threads).collect();
         let ranks = (0..threads.len()).filter(|&rank| threads[rank] > 0).collect();
         let (model, world, partition) =

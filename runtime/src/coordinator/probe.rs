@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use camelot_codegen::{Range, Target};
-use camelot_engine::cpu::{Job, widest_vectors};
+use camelot_engine::cpu::widest_vectors;
 use camelot_engine::geometry::Grid;
-use camelot_engine::{Advance, Code};
+use camelot_engine::{Advance, Code, Job};
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, World};
+use carpet_lang::{Bits, FieldId, World};
 use serde::{Deserialize, Serialize};
 
 use super::capacity::{check_size, needed_bytes};
@@ -44,7 +44,7 @@ impl Demand {
         check_size(world)?;
         let vectors = options.vectors.unwrap_or_else(widest_vectors);
         let target = Target { vectors, without: options.without.clone() };
-        let present = vec![Range::new(0, 1); world.field_count(model)];
+        let present = vec![Range::new(0, 1); world.fields(model).count];
         let code = match options.backend {
             Backend::Native => {
                 let compiled = camelot_codegen::compile(model, world, &target, Some(&present));
@@ -58,10 +58,7 @@ impl Demand {
     fn of(model: &Model, world: &World, options: &Options, code: &Code) -> Demand {
         let grid = Grid::new(model, world);
         let (rows, row_cells) = (grid.size[grid.cut] as usize, grid.cross_section());
-        let written = code
-            .storage()
-            .iter()
-            .enumerate()
+        let written = FieldId::enumerate(code.storage())
             .filter(|(field, _)| code.written().any(|it| it == *field));
         let halo_bits: usize =
             written.map(|(_, stored)| stored.planes() * stored.cell_bits()).sum();
@@ -70,6 +67,7 @@ impl Demand {
             grid: &grid,
             thickness: rows,
             slabs: 1,
+            has_margins: false,
             threads: 1,
             has_reductions: false,
             tuning: options.tuning_for(code),
@@ -112,9 +110,9 @@ impl Coordinator {
         let mut world = self.world.clone();
         world.size[self.model.dimension - 1] = rows;
         // Cells outside the domain would be passed over.
-        let (middle, fields) = (self.cell_count() / 2, 0..self.model.field_count());
+        let (middle, fields) = (self.cell_count() / 2, self.model.fields());
         let cells = middle..self.cell_count().min(middle + SAMPLE_CELLS[0]);
-        let cells = fields.map(|field| Ok(self.read(field, cells.clone())?.into()));
+        let cells = fields.iter().map(|field| Ok(self.read(field, cells.clone())?.into()));
         let cells = cells.collect::<Result<_>>()?;
         let mut installed = self.installed.take().expect("it has just been prepared");
         let loaded = self.load(&mut installed, ranks);

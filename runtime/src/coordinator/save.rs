@@ -8,6 +8,8 @@ use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
+use carpet_lang::FieldId;
+
 use super::Coordinator;
 use crate::checkpoint::writer::{self, Content, Delivery, Destination, Written, stopped};
 use crate::checkpoint::{BAND_CELLS, Header, Label, Layout, Packing, Piece, Stored};
@@ -59,8 +61,8 @@ struct Saving {
 }
 
 impl Saver {
-    pub fn touch(&mut self, field: usize) {
-        self.touched.get_mut(field).into_iter().for_each(|touched| *touched = true);
+    pub fn touch(&mut self, field: FieldId) {
+        self.touched.get_mut(field.index()).into_iter().for_each(|touched| *touched = true);
     }
 
     /// Gives up the one in hand, whose pieces were lost with the nodes.
@@ -115,7 +117,7 @@ impl Coordinator {
     fn open(&mut self, destination: &Destination, header: Header, label: &Label) -> Result<()> {
         self.saver.abandon();
         let step = header.step();
-        let fields = self.world.field_count(&self.model);
+        let fields = self.world.fields(&self.model).count;
         let layout = Layout { cells: self.cell_count(), band_cells: BAND_CELLS, fields };
         // If this one fails, the next starts afresh.
         let last = self.saver.last.take();

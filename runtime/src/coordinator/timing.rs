@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use camelot_engine::geometry::Grid;
+
 use crate::protocol::{NodeInfo, Partition, Usage};
 
 #[derive(Clone, Debug, Default)]
@@ -41,7 +43,7 @@ pub struct Period {
 }
 
 impl Timing {
-    pub(crate) fn place(&mut self, members: &[NodeInfo], partition: &Partition) {
+    pub(crate) fn place(&mut self, members: &[NodeInfo], grid: &Grid, partition: &Partition) {
         self.nodes.iter_mut().for_each(|node| node.rows = 0);
         self.places.clear();
         for (rank, member) in members.iter().enumerate() {
@@ -51,7 +53,7 @@ impl Timing {
                 self.nodes.push(NodeTiming { name: member.name.clone(), ..NodeTiming::default() });
             }
             if member.threads > 0 {
-                self.nodes[self.places[rank]].rows = partition.part(rank).len();
+                self.nodes[self.places[rank]].rows = partition.area(rank)[grid.cut].len();
             }
         }
         self.period = Period::default();

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use camelot_rasters::{Animation, Band, Layout, Progress, Summary, Writer};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, NodeFailure, Result};
 use crate::system::spawn;
 
 /// Each goes with the number of the output that it is about.
@@ -63,7 +63,7 @@ impl BackgroundWriter {
         self.pending += 1;
         while self.pending > backlog {
             self.pending -= 1;
-            let stopped = |_| Error::Node("the writer of files has stopped".into());
+            let stopped = |_| Error::Node(NodeFailure::FileWriter);
             let (output, outcome) = self.replies.recv().map_err(stopped)?;
             self.published.extend(outcome?.map(|progress| (output, progress)));
         }

@@ -27,7 +27,7 @@ impl Inputs {
         for (name, path) in files {
             let input = Input::open(model, name, path)?;
             let is_shared = |other: &&Input| {
-                other.layer.fields.clone().any(|field| input.layer.fields.contains(&field))
+                other.layer.fields.iter().any(|field| input.layer.fields.contains(field))
             };
             if let Some(other) = inputs.0.iter().find(is_shared) {
                 return refuse(format!(
@@ -154,7 +154,7 @@ pub fn check_alignment(model: &Model, [one, other]: [Extent; 2]) -> Result<()> {
 impl Input {
     fn open(model: &Model, name: &str, path: &Path) -> Result<Input> {
         let (layer, mut reader) = (Layer::find(model, name)?, camelot_rasters::open(path)?);
-        let (mut shape, elements) = (reader.header().shape.clone(), layer.fields.len());
+        let (mut shape, elements) = (reader.header().shape.clone(), layer.fields.count);
         let wrong = |problem: String| {
             refuse(format!("{} has shape {:?}, {problem}", path.display(), reader.header().shape))
         };
@@ -188,7 +188,7 @@ impl Input {
     /// The next cells of a grid of this size. A smaller pattern lies in the middle of it.
     pub fn read(&mut self, cells: Range<usize>, grid: [usize; 3]) -> Result<Band> {
         let (kind, elements, bytes) =
-            (self.layer.kind(), self.layer.fields.len(), self.layer.cell_bytes());
+            (self.layer.kind(), self.layer.fields.count, self.layer.cell_bytes());
         if self.size == grid {
             return Ok(self.reader.read(cells.len() * elements, kind)?);
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use camelot_rasters::Kind;
 use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, Ty};
+use carpet_lang::{Bits, FieldId, Fields, Ty};
 
 use super::{bands, numbers};
 use crate::error::{Result, refuse};
@@ -29,7 +29,7 @@ const KINDS: [(Ty, Kind); 10] = [
 pub struct Layer {
     pub name: String,
     pub substate: usize,
-    pub fields: Range<usize>,
+    pub fields: Fields,
     pub ty: Ty,
     /// Whether its files have a last axis for the elements.
     pub(super) is_array: bool,
@@ -47,15 +47,16 @@ impl Layer {
             ));
         };
         let whole = &model.substates[substate];
-        let (fields, is_array) =
-            (elements(written, whole.fields.clone())?, whole.is_array && !written.contains('['));
+        let indices = elements(written, whole.fields.indices())?;
+        let fields = Fields { first: FieldId::new(indices.start), count: indices.len() };
+        let is_array = whole.is_array && !written.contains('[');
         Ok(Layer { name: written.into(), substate, fields, ty: whole.ty, is_array })
     }
 
     /// As [`Self::find`], where there must be one number for each cell.
     pub fn single(model: &Model, written: &str) -> Result<Layer> {
         let layer = Layer::find(model, written)?;
-        match layer.fields.len() {
+        match layer.fields.count {
             1 => Ok(layer),
             _ => refuse(format!("`{written}` is an array; name one element, as in `{written}[0]`")),
         }
@@ -64,7 +65,7 @@ impl Layer {
     /// Every number of a cell, each as a layer of its own.
     pub fn all(model: &Model) -> Vec<Layer> {
         let names = model.substates.iter().flat_map(|substate| {
-            (0..substate.fields.len()).map(|element| match substate.is_array {
+            (0..substate.fields.count).map(|element| match substate.is_array {
                 true => format!("{}[{element}]", substate.name),
                 false => substate.name.clone(),
             })
@@ -74,7 +75,7 @@ impl Layer {
 
     /// Of its first element, with NaN outside the domain.
     pub fn numbers(&self, simulation: &mut Simulation, cells: Range<usize>) -> Result<Vec<f64>> {
-        let values = simulation.read(self.fields.start, cells.clone())?;
+        let values = simulation.read(self.fields.first, cells.clone())?;
         Ok(numbers(self.ty, &values, &outside(simulation, cells)?))
     }
 
@@ -91,7 +92,7 @@ impl Layer {
         for (at, (slot, value)) in bytes.chunks_mut(self.ty.bytes()).zip(values).enumerate() {
             self.ty.store(if outside.get(at) == Some(&1) { 0 } else { value }, slot);
         }
-        self.fields.clone().try_for_each(|field| simulation.write(field, first, bytes.clone()))?;
+        self.fields.iter().try_for_each(|field| simulation.write(field, first, bytes.clone()))?;
         Ok(bytes.len() / self.ty.bytes() - outside.iter().filter(|&&flag| flag == 1).count())
     }
 
@@ -102,7 +103,7 @@ impl Layer {
     /// How many of its numbers are NaN or infinite, within the domain.
     pub fn count_not_finite(&self, simulation: &mut Simulation) -> Result<usize> {
         let mut count = 0;
-        for field in self.fields.clone() {
+        for field in self.fields {
             for cells in bands(simulation.cell_count(), self.ty.bytes()) {
                 let values = numbers(self.ty, &simulation.read(field, cells)?, &[]);
                 count += values.iter().filter(|value| !value.is_finite()).count();
@@ -112,7 +113,7 @@ impl Layer {
     }
 
     pub(super) fn cell_bytes(&self) -> usize {
-        self.fields.len() * self.ty.bytes()
+        self.fields.count * self.ty.bytes()
     }
 }
 

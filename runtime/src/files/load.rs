@@ -193,7 +193,7 @@ impl Input {
     /// The cells that lack a value, or one of their several.
     fn gaps(&self, band: &Band) -> Vec<bool> {
         let lacking: Vec<_> = missing_or_nan(self.layer.ty, band).collect();
-        lacking.chunks(self.layer.fields.len()).map(|cell| cell.contains(&true)).collect()
+        lacking.chunks(self.layer.fields.count).map(|cell| cell.contains(&true)).collect()
     }
 
     fn report(&self, Counts { filled, nan }: Counts, role: Role, report: &mut LoadReport) {
@@ -221,7 +221,7 @@ impl Input {
 
 /// Gives NODATA cells within the domain their value, and makes those outside it 0.
 fn settle(layer: &Layer, band: &mut Band, filling: Bits, outside: &[bool], counts: &mut Counts) {
-    let is_outside = |value: usize| outside.get(value / layer.fields.len()) == Some(&true);
+    let is_outside = |value: usize| outside.get(value / layer.fields.count) == Some(&true);
     for value in (0..band.missing.len()).filter(|&it| band.missing[it] && !is_outside(it)) {
         layer.ty.store(filling, &mut band.values[value * layer.ty.bytes()..]);
         counts.filled += 1;
@@ -237,11 +237,11 @@ fn write(
     first: usize,
     values: Vec<u8>,
 ) -> Result<()> {
-    if layer.fields.len() == 1 {
-        return coordinator.write(layer.fields.start, first, &values);
+    if layer.fields.count == 1 {
+        return coordinator.write(layer.fields.first, first, &values);
     }
     let bytes = layer.ty.bytes();
-    for (element, field) in layer.fields.clone().enumerate() {
+    for (element, field) in layer.fields.iter().enumerate() {
         let own = values.chunks(layer.cell_bytes()).flat_map(|it| &it[element * bytes..][..bytes]);
         coordinator.write(field, first, &own.copied().collect::<Vec<_>>())?;
     }

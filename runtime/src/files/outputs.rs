@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use camelot_rasters::{
     Animation, Band, ColourMap, Georef, Layout, Look, Slice, Summary, is_animation, is_picture,
 };
-use carpet_lang::World;
 use carpet_lang::ir::Model;
+use carpet_lang::{Fields, World};
 
 use super::background::{BackgroundWriter, Request};
 use super::layer::outside;
@@ -73,13 +73,13 @@ impl Outputs {
             let layer = Layer::find(model, name)?;
             let range = ranges
                 .iter()
-                .rfind(|(fields, _)| fields.contains(&layer.fields.start))
+                .rfind(|(fields, _)| fields.contains(layer.fields.first))
                 .map(|found| found.1);
             let (colours, slice, shaded) =
                 (appearance.colours, appearance.slice, terrain.is_some() && is_picture(path));
             let layout = Layout {
                 shape: world.size[..model.dimension].iter().rev().copied().collect(),
-                components: layer.is_array.then(|| layer.fields.len()),
+                components: layer.is_array.then_some(layer.fields.count),
                 kind: layer.kind(),
                 georef: georef.cloned(),
                 description: None,
@@ -104,7 +104,7 @@ impl Outputs {
         for output in self.outputs.iter().filter(|it| Self::takes_frames(&it.path)) {
             let (name, path) = (&output.layer.name, output.path.display());
             let is_same = |it: Layer| {
-                (it.ty, it.fields.len()) == (output.layer.ty, output.layer.fields.len())
+                (it.ty, it.fields.count) == (output.layer.ty, output.layer.fields.count)
             };
             if !Layer::find(model, name).is_ok_and(is_same) {
                 return refuse(format!(
@@ -192,7 +192,7 @@ impl Outputs {
         // The rule may have changed since the start.
         let model = simulation.model().clone();
         let layer = Layer::find(&model, &output.layer.name)?;
-        let components = layer.is_array.then(|| layer.fields.len());
+        let components = layer.is_array.then_some(layer.fields.count);
         let mut layout = Layout { kind: layer.kind(), components, ..output.layout.clone() };
         let begin = if output.is_animation() { Request::BeginFrame } else { Request::BeginFile };
         let path = numbered(&output.path, step);
@@ -234,7 +234,7 @@ pub fn frame_step(path: &Path, file: &Path) -> Option<i32> {
 }
 
 fn summary(simulation: &mut Simulation, layer: &Layer) -> Result<Summary> {
-    let statistics = simulation.statistics(layer.fields.clone())?;
+    let statistics = simulation.statistics(layer.fields)?;
     let mut summary = Summary {
         min: statistics.min,
         max: statistics.max,
@@ -244,9 +244,9 @@ fn summary(simulation: &mut Simulation, layer: &Layer) -> Result<Summary> {
         (summary.min, summary.max) = (f64::MAX, f64::MIN);
         let cell_count = simulation.cell_count();
         for (field, cells) in
-            layer.fields.clone().flat_map(|field| bands(cell_count, 8).map(move |it| (field, it)))
+            layer.fields.iter().flat_map(|field| bands(cell_count, 8).map(move |it| (field, it)))
         {
-            let element = Layer { fields: field..field + 1, ..layer.clone() };
+            let element = Layer { fields: Fields::one(field), ..layer.clone() };
             for value in element.numbers(simulation, cells)?.into_iter().filter(|it| it.is_finite())
             {
                 (summary.min, summary.max) = (summary.min.min(value), summary.max.max(value));
@@ -257,9 +257,9 @@ fn summary(simulation: &mut Simulation, layer: &Layer) -> Result<Summary> {
 }
 
 fn band(simulation: &mut Simulation, layer: &Layer, cells: Range<usize>) -> Result<Band> {
-    let (elements, bytes) = (layer.fields.len(), layer.ty.bytes());
+    let (elements, bytes) = (layer.fields.count, layer.ty.bytes());
     let mut values = Vec::new();
-    for (element, field) in layer.fields.clone().enumerate() {
+    for (element, field) in layer.fields.iter().enumerate() {
         let part = simulation.read(field, cells.clone())?;
         if elements == 1 {
             values = part;

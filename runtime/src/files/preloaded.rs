@@ -1,6 +1,6 @@
 //! The cells that input files gave one run, kept so that the next need not parse them again.
 
-use std::ops::Range;
+use carpet_lang::FieldId;
 
 use super::LoadReport;
 use crate::error::Result;
@@ -10,7 +10,7 @@ use crate::simulation::Simulation;
 const MOST_BYTES: usize = 128 << 20;
 
 pub struct Preloaded {
-    fields: Vec<(usize, Vec<u8>)>,
+    fields: Vec<(FieldId, Vec<u8>)>,
     is_masked: bool,
     report: LoadReport,
 }
@@ -20,7 +20,7 @@ impl Preloaded {
     pub fn of(simulation: &mut Simulation, report: &LoadReport) -> Result<Option<Preloaded>> {
         let (model, world) = (simulation.model().clone(), simulation.world().clone());
         let loaded = model.substates.iter().zip(&world.loaded).filter(|each| *each.1);
-        let fields = loaded.flat_map(|(substate, _)| Range::clone(&substate.fields));
+        let fields = loaded.flat_map(|(substate, _)| substate.fields);
         let fields: Vec<_> = fields.chain(world.masked.then(|| model.mask_field())).collect();
         let cells = simulation.cell_count();
         let bytes: usize =

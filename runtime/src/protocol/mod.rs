@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 use camelot_engine::geometry::Stride;
 use camelot_engine::{Advance, Bins, Code, Plan};
-use carpet_lang::World;
 use carpet_lang::action::Reduction;
 use carpet_lang::ir::Model;
+use carpet_lang::{FieldId, World};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -47,23 +47,23 @@ pub enum Command {
 pub enum Work {
     /// Sets cells to values of the field's declared type, which its stored form can hold.
     Write {
-        field: usize,
+        field: FieldId,
         first: usize,
         #[serde(with = "serde_bytes")]
         values: Vec<u8>,
     },
     Read {
-        field: usize,
+        field: FieldId,
         cells: Range<usize>,
     },
     /// Along the axes of a tile.
     View {
-        field: usize,
+        field: FieldId,
         axes: [Stride; 3],
     },
     /// Of the cells that a `View` would give.
     Distribution {
-        field: usize,
+        field: FieldId,
         axes: [Stride; 3],
         bins: Option<Bins>,
         is_masked: bool,

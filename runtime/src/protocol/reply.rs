@@ -8,7 +8,7 @@ use serde_bytes::ByteBuf;
 
 use super::{NodeInfo, Usage};
 use crate::checkpoint::Piece;
-use crate::error::Error;
+use crate::error::{Error, NodeFailure};
 use crate::system::LoadSample;
 
 /// The answer of one or more nodes to one command.
@@ -107,7 +107,7 @@ macro_rules! contents {
                 match reply {
                     Reply::$variant(content) => Ok(content),
                     Reply::Done => Ok(Default::default()),
-                    _ => Err(Error::Node("a node has answered another command".into())),
+                    _ => Err(NodeFailure::WrongReply.into()),
                 }
             }
         }

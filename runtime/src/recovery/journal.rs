@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use camelot_engine::Advance;
-use carpet_lang::Bits;
+use carpet_lang::{Bits, FieldId};
 
 use crate::checkpoint::Stored;
 use crate::coordinator::Coordinator;
@@ -27,7 +27,7 @@ pub struct Journal {
 pub enum Entry {
     Init(Arc<[Bits]>),
     Steps(Advance),
-    Write { field: usize, first: usize, values: Vec<u8> },
+    Write { field: FieldId, first: usize, values: Vec<u8> },
 }
 
 impl Entry {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use camelot_engine::Advance;
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, World};
+use carpet_lang::{Bits, FieldId, World};
 
 use self::journal::{Entry, Journal};
 pub use self::journal::{Origin, origin_in};
@@ -107,7 +107,7 @@ impl Recoverable {
         Ok(outcome)
     }
 
-    pub fn write(&mut self, field: usize, first: usize, values: Vec<u8>) -> Result<()> {
+    pub fn write(&mut self, field: FieldId, first: usize, values: Vec<u8>) -> Result<()> {
         self.retry(|coordinator| coordinator.write(field, first, &values))?;
         self.log(|| Entry::Write { field, first, values });
         Ok(())

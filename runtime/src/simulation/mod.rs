@@ -13,7 +13,7 @@ use camelot_engine::geometry::Stride;
 use camelot_engine::{Bins, Distribution};
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, World};
+use carpet_lang::{Bits, FieldId, Fields, World};
 
 use self::advance::Batching;
 use crate::cluster::Cluster;
@@ -86,24 +86,24 @@ impl Simulation {
     }
 
     /// The values of one field, in its declared type. Cells are numbered x fastest, from 0.
-    pub fn read(&mut self, field: usize, cells: Range<usize>) -> Result<Vec<u8>> {
+    pub fn read(&mut self, field: FieldId, cells: Range<usize>) -> Result<Vec<u8>> {
         self.nodes.retry(|coordinator| coordinator.read(field, cells.clone()))
     }
 
     /// Sets cells from `first` on. Those outside the domain must stay 0.
-    pub fn write(&mut self, field: usize, first: usize, values: Vec<u8>) -> Result<()> {
+    pub fn write(&mut self, field: FieldId, first: usize, values: Vec<u8>) -> Result<()> {
         self.nodes.write(field, first, values)
     }
 
     /// The cells at these x, y and z, with x fastest, in the field's declared type.
-    pub fn view(&mut self, field: usize, axes: [Stride; 3]) -> Result<Vec<u8>> {
+    pub fn view(&mut self, field: FieldId, axes: [Stride; 3]) -> Result<Vec<u8>> {
         self.nodes.retry(|coordinator| coordinator.view(field, axes))
     }
 
     /// The distribution of the cells at these x, y and z. Without bins it has no counts.
     pub fn distribution(
         &mut self,
-        field: usize,
+        field: FieldId,
         axes: [Stride; 3],
         bins: Option<Bins>,
     ) -> Result<Distribution> {
@@ -114,7 +114,7 @@ impl Simulation {
         self.nodes.retry(|coordinator| coordinator.reduce(reductions))
     }
 
-    pub fn statistics(&mut self, fields: Range<usize>) -> Result<Statistics> {
+    pub fn statistics(&mut self, fields: Fields) -> Result<Statistics> {
         let mut all = Statistics { min: f64::INFINITY, max: f64::NEG_INFINITY, sum: 0.0 };
         let reducers = [Reducer::Min, Reducer::Max, Reducer::Sum];
         for field in fields {

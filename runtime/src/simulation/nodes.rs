@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use camelot_engine::Tiling;
 use camelot_engine::cpu::Schedule;
 
 use super::Simulation;
@@ -33,7 +34,10 @@ impl Simulation {
 
     /// The schedule of the slab that takes longest. The interpreter has none.
     pub fn schedule(&self) -> Option<&Schedule> {
-        self.nodes.coordinator.plan()?.schedule.as_ref()
+        match &self.nodes.coordinator.plan()?.tiling {
+            Tiling::Cpu(schedule) => Some(schedule),
+            Tiling::Plain => None,
+        }
     }
 
     /// The most steps in a sweep, once the processes are installed.

@@ -48,13 +48,13 @@ impl Simulation {
             ));
         }
         let (cells, stored) = self.snapshot(folder)?.open()?.into_parts()?;
-        let mut targets = vec![None; old.field_count()];
+        let mut targets = vec![None; old.fields().count];
         for substate in &old.substates {
-            let heirs = model.substate(&substate.name).map(|it| model.substates[it].fields.clone());
-            let pairs = substate.fields.clone().zip(heirs.into_iter().flatten());
+            let heirs = model.substate(&substate.name).map(|it| model.substates[it].fields);
+            let pairs = substate.fields.iter().zip(heirs.into_iter().flatten());
             pairs.for_each(|(field, heir)| targets[field] = Some(heir));
         }
-        let has_new = targets.iter().flatten().count() < model.field_count();
+        let has_new = targets.iter().flatten().count() < model.fields().count;
         targets.push(Some(model.mask_field()));
         let carry_over = |coordinator: &mut Coordinator| {
             cells.each_block(&old, |field, first, values| {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::channels::Channels;
 #[cfg(feature = "mpi")]
 pub use self::mpi::{Mpi, Session};
-use crate::error::{Error, Result};
+use crate::error::{NodeFailure, Result};
 
 /// Messages from one node to another arrive in the order in which they were sent.
 pub trait Transport: Send {
@@ -46,11 +46,13 @@ pub struct Message {
 pub struct Endpoint {
     transport: Box<dyn Transport>,
     arrived: VecDeque<Message>,
+    /// The failure of another node, once it has ended a wait.
+    pub heard: Option<NodeFailure>,
 }
 
 impl Endpoint {
     pub fn new(transport: impl Transport + 'static) -> Endpoint {
-        Endpoint { transport: Box::new(transport), arrived: VecDeque::new() }
+        Endpoint { transport: Box::new(transport), arrived: VecDeque::new(), heard: None }
     }
 
     pub fn rank(&self) -> usize {
@@ -102,7 +104,8 @@ impl Endpoint {
         loop {
             match found.take().or_else(|| self.transport.next(Duration::from_secs(3600))) {
                 Some(Message { tag: Tag::Failure, bytes, .. }) => {
-                    return Err(Error::Node(String::from_utf8_lossy(&bytes).into()));
+                    let failure = postcard::from_bytes(&bytes).unwrap_or(NodeFailure::OtherBuild);
+                    return Err(self.heard.insert(failure).clone().into());
                 }
                 Some(message) if matters(&message) => return Ok(message),
                 other => self.arrived.extend(other),
@@ -111,18 +114,22 @@ impl Endpoint {
     }
 
     /// Keeps the other nodes from waiting for this one.
-    pub fn broadcast_failure(&mut self, cause: &str) {
+    pub fn broadcast_failure(&mut self, failure: &NodeFailure) {
         let rank = self.rank();
         for other in (0..self.count()).filter(|&other| other != rank) {
-            self.send(other, Tag::Failure, cause.into());
+            self.send_failure(other, failure);
         }
+    }
+
+    pub fn send_failure(&mut self, to: usize, failure: &NodeFailure) {
+        self.send(to, Tag::Failure, postcard::to_stdvec(failure).expect("it is plain data"));
     }
 }
 
 impl Drop for Endpoint {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.broadcast_failure("a node has stopped on a bug in camelot");
+            self.broadcast_failure(&NodeFailure::Panicked);
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Gives a node the cells that it is to have, and an executor for the code that it has loaded.
 
 use camelot_engine::HaloFields;
-use camelot_engine::geometry::{Area, batches, intersection};
+use camelot_engine::geometry::{Area, batches};
+use carpet_lang::Fields;
 
 use super::halo::Exchange;
 use super::node::Node;
@@ -22,22 +23,21 @@ impl Node {
         let (grid, rank, (code, executable)) = (self.grid, endpoint.rank(), &self.loaded);
         let (model, plan) = (&self.environment.model, plans[rank].as_ref());
         let depth = plan.map_or(0, |plan| plan.halo_depth);
+        let fields = Fields::up_to(code.storage().len());
         // Each box of each field that a box of this node's shares with another node.
         let shared = |own: Area, others: &Partition| {
-            let others = others.slabs().into_iter().filter(move |(other, _)| *other != rank);
+            let others = others.split(&own).into_iter().filter(move |(other, _)| *other != rank);
             others.flat_map(move |(other, part)| {
-                batches(&intersection(&own, &grid.slab(part)), MESSAGE_CELLS).flat_map(
-                    move |area| {
-                        (0..code.storage().len()).map(move |field| (other, field, area.clone()))
-                    },
-                )
+                batches(&part, MESSAGE_CELLS).flat_map(move |area| {
+                    fields.iter().map(move |field| (other, field, area.clone()))
+                })
             })
         };
         let mut slab = self.executor.take().expect("a failure here ends the run").into_slab();
-        for (receiver, field, area) in shared(before.area(&grid, rank), after) {
+        for (receiver, field, area) in shared(before.area(rank).clone(), after) {
             endpoint.send(receiver, Tag::Cells, slab.read(field, &area, model.field_type(field)));
         }
-        self.own = after.area(&grid, rank);
+        self.own = after.area(rank).clone();
         slab.reform(self.own.clone(), code.storage(), depth)?;
         for (sender, field, area) in shared(self.own.clone(), before) {
             let values = endpoint.receive(Some(sender), Tag::Cells)?.bytes;

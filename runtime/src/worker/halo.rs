@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use camelot_engine::geometry::{Area, Grid, overlap};
+use camelot_engine::geometry::{Area, Grid, intersection, shifted, volume};
 use camelot_engine::{Error, Executor, HaloFields, HaloSource, Result};
 
 use super::usage::Meter;
@@ -33,19 +33,17 @@ pub struct Incoming<'a> {
 
 impl Exchange {
     pub fn new(grid: &Grid, partition: &Partition, rank: usize, depth: usize) -> Exchange {
-        let (mut exchange, slabs) = (Exchange::default(), partition.slabs());
-        for (reader, own) in &slabs {
-            let held = grid.grow(grid.cut, own, depth);
-            let sides = [held.start..own.start, own.end..held.end].into_iter();
-            for (piece, shift) in sides.flat_map(|side| grid.unwrap(grid.cut, side)) {
-                for (owner, part) in slabs.iter().filter(|slab| rank == *reader || rank == slab.0) {
-                    let real = overlap(&(piece.start - shift..piece.end - shift), part);
-                    if *reader == rank && !real.is_empty() {
+        let (mut exchange, boxes) = (Exchange::default(), partition.boxes());
+        for (reader, own) in &boxes {
+            for (piece, shift) in grid.halo(own, depth) {
+                for (owner, area) in boxes.iter().filter(|it| rank == *reader || rank == it.0) {
+                    let real = intersection(&piece, area);
+                    if *reader == rank && volume(&real) > 0 {
                         exchange.senders.push(*owner);
-                        exchange.receives.push(grid.slab(real.start + shift..real.end + shift));
+                        exchange.receives.push(shifted(&real, shift));
                     }
-                    if *owner == rank && !real.is_empty() {
-                        exchange.sends.push((*reader, grid.slab(real)));
+                    if *owner == rank && volume(&real) > 0 {
+                        exchange.sends.push((*reader, real));
                     }
                 }
             }
@@ -85,7 +83,7 @@ impl HaloSource for Incoming<'_> {
         let Some(area) = self.exchange.receives.get(self.received) else { return Ok(None) };
         let message = self.endpoint.receive(Some(self.exchange.senders[self.received]), Tag::Cells);
         self.received += 1;
-        Ok(Some((area.clone(), message.map_err(|error| Error::Halo(error.to_string()))?.bytes)))
+        Ok(Some((area.clone(), message.map_err(|_| Error::MissingHalo)?.bytes)))
     }
 
     fn poll(&mut self) {

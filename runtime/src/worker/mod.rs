@@ -12,7 +12,7 @@ use std::thread::JoinHandle;
 use camelot_engine::cpu::Processor;
 
 use self::node::Node;
-use crate::error::{Error, Result};
+use crate::error::{Error, NodeFailure, Result};
 use crate::protocol::{Command, NodeInfo, Reply};
 use crate::system::{LoadSample, available_memory, machine, spawn};
 use crate::transport::Endpoint;
@@ -32,12 +32,16 @@ impl Worker {
     /// A failure becomes that of every node, in the same words.
     pub fn execute(&mut self, command: &Command) -> Result<Reply> {
         self.attempt(command).map_err(|error| match error {
-            Error::Node(_) => error,
+            _ if let Some(failure) = self.endpoint.heard.take() => failure.into(),
             _ if self.endpoint.count() == 1 => error,
             _ => {
-                let cause = format!("node `{}`: {error}", self.name);
-                self.endpoint.broadcast_failure(&cause);
-                Error::Node(cause)
+                let (node, cause) = (self.name.clone(), error.to_string());
+                let failure = match error {
+                    Error::Shortage(_) => NodeFailure::Shortage { node, cause },
+                    _ => NodeFailure::Failed { node, cause },
+                };
+                self.endpoint.broadcast_failure(&failure);
+                failure.into()
             }
         })
     }

@@ -10,6 +10,7 @@ use camelot_engine::system::ThreadPool;
 use camelot_engine::{
     Advance, Code, Distribution, Environment, Executable, Executor, HaloFields, Results, Slab,
 };
+use carpet_lang::FieldId;
 
 use super::halo::Exchange;
 use super::usage::Meter;
@@ -45,9 +46,9 @@ impl Node {
         let pool = Arc::new(ThreadPool::new(threads[rank])?);
         let environment = Environment::new(model.clone(), world.clone(), pool);
         let grid = Grid::new(model, world);
-        let own = partition.area(&grid, rank);
+        let own = partition.area(rank).clone();
         // Loading may still find cells outside the domain, so there is always room for the mask.
-        let types = (0..=model.mask_field()).map(|field| model.field_type(field));
+        let types = model.fields_with_mask().iter().map(|field| model.field_type(field));
         let code = Code::interpreted(model, world, false);
         let executable = code.load()?;
         let slab = Slab::zeros(grid, own.clone(), types)?;
@@ -131,12 +132,12 @@ impl Node {
         self.grid.cells(&self.own[self.grid.cut])
     }
 
-    fn read(&self, field: usize, cells: Range<usize>) -> Vec<u8> {
+    fn read(&self, field: FieldId, cells: Range<usize>) -> Vec<u8> {
         let bytes = self.environment.model.field_type(field).bytes();
         read_cells(self.executor(), &self.grid, field, cells, bytes)
     }
 
-    pub(super) fn write(&mut self, field: usize, first: usize, mut values: &[u8]) {
+    pub(super) fn write(&mut self, field: FieldId, first: usize, mut values: &[u8]) {
         let bytes = self.environment.model.field_type(field).bytes();
         for area in self.grid.boxes(first..first + values.len() / bytes) {
             let here;
@@ -185,7 +186,7 @@ impl Node {
 fn read_cells(
     executor: &dyn Executor,
     grid: &Grid,
-    field: usize,
+    field: FieldId,
     cells: Range<usize>,
     bytes: usize,
 ) -> Vec<u8> {

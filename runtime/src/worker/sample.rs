@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
-use camelot_engine::Plan;
-use camelot_engine::cpu::{Job, Tuning};
 use camelot_engine::geometry::Grid;
+use camelot_engine::{Job, Tuning};
+use carpet_lang::FieldId;
 
 use super::node::Node;
-use crate::error::{Result, refuse};
+use crate::error::Result;
 use crate::protocol::{Arrangement, Beginning, Partition, Sample, Usage, Work};
 use crate::system::thread_seconds;
 use crate::transport::{Channels, Endpoint};
@@ -48,7 +48,7 @@ impl Node {
             threads: vec![threads],
         };
         let mut node = Node::new(&beginning, 0)?;
-        for (field, cells) in cells.iter().enumerate() {
+        for (field, cells) in FieldId::enumerate(cells) {
             let (bytes, count) = (model.field_type(field).bytes(), node.own_cells().end);
             for first in (0..count).step_by(cells.len() / bytes) {
                 node.write(field, first, &cells[..cells.len().min((count - first) * bytes)]);
@@ -59,19 +59,18 @@ impl Node {
         let job = Job {
             grid: &grid,
             thickness: grid.size[grid.cut] as usize,
-            slabs: 2,
+            slabs: 1,
+            has_margins: true,
             threads,
             has_reductions: false,
             tuning: Tuning { fuse: Some(advance.steps.len()), tile: None },
         };
         // Where its tiles have room for fewer steps, it takes them in several sweeps.
-        let Some(plan) = code.best_plan(&job) else {
-            return refuse("the processes together reach further along x than a tile is wide");
-        };
+        let plans = vec![Some(code.best_plan(&job)?)];
         let mut endpoint = Endpoint::new(Channels::connect(1).next().expect("one was asked for"));
         node.execute(&Work::Load(code), &mut endpoint)?;
         let (before, after) = (partition.clone(), partition);
-        let plans = vec![Some(Plan { halo_depth: 0, ..plan })];
+
         node.arrange(&Arrangement { world: world.clone(), before, after, plans }, &mut endpoint)?;
         Ok((node, endpoint))
     }

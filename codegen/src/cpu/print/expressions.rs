@@ -6,6 +6,7 @@ use carpet_lang::{Bits, Op, Ty};
 
 use super::{Printer, x86};
 use crate::cpu::vector::{Address, Distance, Instruction, ScalarTest, Source, Test, Type, Value};
+use crate::graph::PlaneId;
 use crate::target::Vectors;
 
 /// An address as a pointer and an index from it, in elements.
@@ -129,7 +130,7 @@ impl Printer<'_> {
                 let [x, row, slice] =
                     offset.map(|Distance { value, reach }| clamped(value, -reach, reach));
                 let slices = format!("(*call.inputs.offset({first} + {element}))");
-                let ty = self.shape.planes[first].rust_name();
+                let ty = self.shape.planes[first.index()].rust_name();
                 Pointer {
                     base: format!("(*{slices}.offset(slice + {slice}) as *const {ty})"),
                     index: format!("at + {row} * pitch + {x}"),
@@ -225,7 +226,7 @@ fn clamped(value: Value, least: i128, most: i128) -> String {
 }
 
 /// The variable that points to a slice of a plane. `side` is `inputs` or `outputs`.
-pub fn pointer_name(side: &str, plane: usize, slice: i32) -> String {
+pub fn pointer_name(side: &str, plane: PlaneId, slice: i32) -> String {
     format!("{side}_{plane}_{slice}").replace('-', "m")
 }
 

@@ -13,7 +13,7 @@ use self::expressions::pointer_name;
 pub use self::x86::has_instruction;
 use super::shape::{Schedule, Shape};
 use super::vector::{Function, PerSlice, Row, Source, Value, Window};
-use crate::graph::LocalArray;
+use crate::graph::{LocalArray, PlaneId};
 
 const PRELUDE: [&str; 3] =
     [include_str!("prelude.rs.in"), include_str!("../../abi.rs"), carpet_lang::ARITHMETIC_SOURCE];
@@ -70,9 +70,9 @@ impl Printer<'_> {
     }
 
     fn per_slice(&mut self, wanted: PerSlice) {
-        let pointer = |side: &str, plane: usize, slice: i32| {
+        let pointer = |side: &str, plane: PlaneId, slice: i32| {
             let (name, ty) =
-                (pointer_name(side, plane, slice), self.shape.planes[plane].rust_name());
+                (pointer_name(side, plane, slice), self.shape.planes[plane.index()].rust_name());
             format!(
                 "let {name} = *(*call.{side}.add({plane})).offset(slice + {slice}) as *mut {ty};"
             )
@@ -144,7 +144,7 @@ impl Printer<'_> {
 
     /// A register of the row, from the lane whose index in the vector's own row is `index`.
     fn load_from_row(&self, Row { plane, row, slice }: Row, index: &str) -> String {
-        let register = self.shape.vectors.register(self.shape.planes[plane]);
+        let register = self.shape.vectors.register(self.shape.planes[plane.index()]);
         let base = pointer_name("inputs", plane, slice);
         format!("load::<{register}, _>({base}, {index} + {row} * pitch)")
     }

@@ -19,7 +19,11 @@ impl Selector<'_> {
         match node.kind {
             Kind::Load { plane, offset: offset @ [_, _, slice] } => {
                 self.fetch_per_slice(PerSlice::Input { plane, slice });
-                self.load(Address::Input { plane, offset }, self.shape.planes[plane], node.ty)
+                self.load(
+                    Address::Input { plane, offset },
+                    self.shape.planes[plane.index()],
+                    node.ty,
+                )
             }
             Kind::Position(Position::X) => self.load(Address::XCoordinates, Ty::I32, Ty::I32),
             Kind::Position(Position::ColumnKey) => self.load(Address::ColumnKeys, Ty::U32, Ty::U32),
@@ -54,14 +58,14 @@ impl Selector<'_> {
             if let Kind::Load { plane, offset: [x, row, slice] } = node.kind
                 && self.shape.vectors == Vectors::Avx512
                 && node.ty.width() >= 32
-                && node.ty.width() == self.shape.planes[plane].width()
+                && node.ty.width() == self.shape.planes[plane.index()].width()
             {
                 rows.entry(Row { plane, row, slice }).or_default().push(RowLoad { id, x });
             }
         }
         for (row, loads) in rows {
             self.fetch_per_slice(PerSlice::Input { plane: row.plane, slice: row.slice });
-            let ty = Type::Vector(self.shape.planes[row.plane]);
+            let ty = Type::Vector(self.shape.planes[row.plane.index()]);
             let lanes = self.shape.per_register(ty.width()) as i32;
             let reads_left = loads.iter().any(|load| load.x < 0);
             if !reads_left || !loads.iter().any(|load| (1..lanes).contains(&load.x)) {
@@ -111,7 +115,7 @@ impl Selector<'_> {
 
     /// The value of a store in the plane's type.
     pub(super) fn storable(&mut self, store: &Store) -> Registers {
-        let stored = self.shape.planes[store.plane];
+        let stored = self.shape.planes[store.plane.index()];
         if self.graph[store.value].level < Level::Lanes {
             let (ty, value) = (Type::Vector(stored), self.scalar(store.value));
             return vec![self.emit(ty, Instruction::ConvertAndSplat(value)); self.count(ty)];
@@ -122,7 +126,7 @@ impl Selector<'_> {
 
     pub(super) fn store(&mut self, &Store { plane, slice, .. }: &Store, registers: Registers) {
         self.fetch_per_slice(PerSlice::Output { plane, slice });
-        let per_register = self.shape.per_register(self.shape.planes[plane].width());
+        let per_register = self.shape.per_register(self.shape.planes[plane.index()].width());
         let first_lanes = (0..self.shape.lanes).step_by(per_register);
         for (value, first_lane) in registers.into_iter().zip(first_lanes) {
             self.push(Stmt::Store { plane, slice, first_lane, value });
@@ -144,7 +148,7 @@ impl Selector<'_> {
                 });
                 let address = Address::ComputedInput { first, count, element, offset };
                 Some(if is_uniform {
-                    self.load(address, self.shape.planes[first], node.ty)
+                    self.load(address, self.shape.planes[first.index()], node.ty)
                 } else {
                     self.gather(address, node.ty)
                 })

@@ -3,10 +3,10 @@
 use carpet_lang::ir::{
     Boundary, Expr, ExprKind, Input, Neighbour, Offset, Place, Storage, VariableId,
 };
-use carpet_lang::{Op, Ty};
+use carpet_lang::{FieldId, Fields, Op, Ty};
 
 use super::{Lowering, Slot, State};
-use crate::graph::{Id, Kind, Level, Position, Range};
+use crate::graph::{Id, Kind, Level, PlaneId, Position, Range};
 
 /// Up to this many candidates, a computed index picks among values by selects.
 const MOST_SELECTS: usize = 16;
@@ -36,16 +36,16 @@ impl Lowering<'_> {
             }
             ExprKind::Input(input) => self.graph.add(Kind::Input(*input), expr.ty, &[]),
             ExprKind::Cell { neighbour, substate, .. } => {
-                let fields = self.given.model.substates[*substate].fields.clone();
-                let (element, count) = (operands[0], fields.len());
+                let fields = self.given.model.substates[*substate].fields;
+                let element = operands[0];
                 self.at_neighbour(neighbour, state, |this, offset| {
-                    let value = this.field(fields.start, count, element, offset);
+                    let value = this.field(fields, element, offset);
                     if !this.given.world.mirrors_outside() {
                         return value;
                     }
                     let here = [this.graph.number(Ty::I32, 0); 3];
                     let (own, outside) =
-                        (this.field(fields.start, count, element, here), this.outside_at(offset));
+                        (this.field(fields, element, here), this.outside_at(offset));
                     this.graph.select(outside, own, value)
                 })
             }
@@ -95,24 +95,29 @@ impl Lowering<'_> {
         }
     }
 
-    fn field(&mut self, first: usize, count: usize, element: Id, offset: [Id; 3]) -> Id {
+    fn field(&mut self, fields: Fields, element: Id, offset: [Id; 3]) -> Id {
+        let Fields { first, count } = fields;
         if let [Some(x), Some(y), Some(z)] = offset.map(|distance| self.graph.bits(distance))
             && self.picks_by_selects(element, count)
         {
             return self.pick(element, count, |this, at| {
-                this.load(first + at, [x, y, z].map(|d| d as i32))
+                this.load(fields.element(at), [x, y, z].map(|d| d as i32))
             });
         }
         let [x, row, slice] = self.given.model.tile_axes().map(|axis| offset[axis]);
         let range =
-            self.given.ranges[first..first + count].iter().fold(Range::ZERO, |all, &r| all.join(r));
-        let (kind, ty) = (Kind::Gather { first, count }, self.given.model.field_type(first));
+            self.given.ranges[fields.indices()].iter().fold(Range::ZERO, |all, &r| all.join(r));
+        let (kind, ty) =
+            (Kind::Gather { first: PlaneId::of(first), count }, self.given.model.field_type(first));
         self.graph.add_within(kind, ty, &[element, x, row, slice], range)
     }
 
-    pub(super) fn load(&mut self, field: usize, offset: Offset) -> Id {
+    pub(super) fn load(&mut self, field: FieldId, offset: Offset) -> Id {
         let model = self.given.model;
-        let kind = Kind::Load { plane: field, offset: model.tile_axes().map(|axis| offset[axis]) };
+        let kind = Kind::Load {
+            plane: PlaneId::of(field),
+            offset: model.tile_axes().map(|axis| offset[axis]),
+        };
         self.graph.add_within(kind, model.field_type(field), &[], self.given.ranges[field])
     }
 
@@ -126,7 +131,7 @@ impl Lowering<'_> {
             return self.graph.truth(false);
         }
         let only = self.graph.number(Ty::I32, 0);
-        let flag = self.field(self.given.model.mask_field(), 1, only, offset);
+        let flag = self.field(Fields::one(self.given.model.mask_field()), only, offset);
         self.graph.convert(flag, Ty::Bool)
     }
 

@@ -9,10 +9,10 @@ mod loops;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use carpet_lang::ir::{Label, Model, Stmt, Storage, VariableId};
-use carpet_lang::{Op, Ty, World};
+use carpet_lang::{FieldId, Op, Ty, World};
 
 use self::loops::LoopPlan;
-use super::{Graph, Id, Kind, LocalArray, Position, Range, Rule, Store};
+use super::{Graph, Id, Kind, LocalArray, PlaneId, Position, Range, Rule, Store};
 
 /// What a kernel may take for granted. Of the world, that is the boundary, the mask and which
 /// substates were loaded; sizes and seeds stay open.
@@ -63,7 +63,7 @@ struct Lowering<'a> {
 enum Slot {
     Element(VariableId, usize),
     /// The next value of a field.
-    Field(usize),
+    Field(FieldId),
 }
 
 #[derive(Clone, Default)]
@@ -100,10 +100,10 @@ impl Lowering<'_> {
         }
         let state = self.run(body, state).unwrap_or_default();
         let updates = state.values.into_iter().filter_map(|(slot, value)| match slot {
-            Slot::Field(plane) => {
-                let before = self.load(plane, [0; 3]);
+            Slot::Field(field) => {
+                let before = self.load(field, [0; 3]);
                 let value = self.graph.select(inside, value, before);
-                (value != before).then_some(Store { plane, slice: 0, value })
+                (value != before).then_some(Store { plane: PlaneId::of(field), slice: 0, value })
             }
             Slot::Element(..) => None,
         });
@@ -123,8 +123,8 @@ impl Lowering<'_> {
                 Stmt::Update(update) => {
                     let element = self.value(&update.element, &state);
                     let value = self.value(&update.value, &state);
-                    let fields = self.given.model.substates[update.substate].fields.clone();
-                    self.set_one_of(fields.map(Slot::Field), element, value, &mut state);
+                    let fields = self.given.model.substates[update.substate].fields;
+                    self.set_one_of(fields.iter().map(Slot::Field), element, value, &mut state);
                 }
                 Stmt::Require(condition, _) => {
                     let holds = self.value(condition, &state);

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use carpet_lang::FieldId;
 use carpet_lang::ir::Boundary;
 
 use super::Sweep;
@@ -35,7 +36,7 @@ pub struct Rings<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Ring {
-    pub field: usize,
+    pub field: FieldId,
     pub cell_bits: usize,
     pub row_bytes: usize,
     pub is_written: bool,
@@ -54,7 +55,7 @@ impl<'a> Rings<'a> {
         // Room for the reach and for a word of zeros beyond it.
         let padding = (frame.reach[0] + 8).next_multiple_of(frame.vector_cells);
         let pitch = frame.counts[0] * frame.vector_cells + 2 * padding;
-        let planes = sweep.slab.fields.iter().enumerate().flat_map(|(field, stored)| {
+        let planes = FieldId::enumerate(&sweep.slab.fields).flat_map(|(field, stored)| {
             let is_written = sweep.program.writes(field);
             let is_mask = field == sweep.model.mask_field();
             let is_reduced = sweep

@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use carpet_lang::FieldId;
+
 use super::calls::Caller;
 use super::frame::{Block, Frame};
 use super::prefetch::Prefetch;
@@ -151,7 +153,7 @@ impl Tile<'_> {
             for (row, slice) in lines(&own).filter(|&(row, slice)| {
                 !self.sleep.skips || self.sleep.changed[frame.line(row, slice)] != 0
             }) {
-                let row_of = |field: usize| {
+                let row_of = |field: FieldId| {
                     let (rings, first) = (&self.rings, self.first_planes[field]);
                     move |position: usize| {
                         let ring = rings.planes[first + position]

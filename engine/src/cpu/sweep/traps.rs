@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use carpet_lang::Bits;
 use carpet_lang::interpret::{Context, Interpreter};
 use carpet_lang::ir::Offset;
+use carpet_lang::{Bits, FieldId};
 
 use super::frame::Block;
 use super::tile::Tile;
@@ -69,7 +69,7 @@ impl Context for Cell<'_, '_> {
         sweep.model.tile_axes().map(|axis| frame.real(sweep, axis, self.at[axis]) as i32 + 1)
     }
 
-    fn read(&self, field: usize, offset: Offset) -> Bits {
+    fn read(&self, field: FieldId, offset: Offset) -> Bits {
         let Tile { sweep, rings, first_planes, .. } = self.tile;
         let axes = sweep.model.tile_axes();
         let [x, row, slice] = [0, 1, 2].map(|axis| self.at[axis] + offset[axes[axis]] as isize);
