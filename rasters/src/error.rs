@@ -31,6 +31,15 @@ impl From<io::Error> for Fault {
     }
 }
 
+impl From<tiff::TiffError> for Fault {
+    fn from(error: tiff::TiffError) -> Self {
+        match error {
+            tiff::TiffError::IoError(error) => error.into(),
+            _ => Fault(format!("this is not a sound TIFF file ({error})")),
+        }
+    }
+}
+
 macro_rules! bail {
     ($($message:tt)*) => { return Err($crate::error::Fault(format!($($message)*))) };
 }

@@ -73,9 +73,10 @@ impl Sidecars {
 
     fn prepare_prj(&mut self, grid: &Path, layout: &Layout) -> Result<()> {
         let (crs, existing) = (layout.georef.as_ref().and_then(Crs::of), sidecar::prj(grid));
+        let theirs = if crs.is_some() { sidecar::read_prj(grid) } else { Ok(None) };
         // Frames that are saved again would each have their folder listed.
-        if let (Some(ours), Ok(Some(theirs))) = (crs, sidecar::read_prj(grid))
-            && ours.prj_text().is_ok_and(|ours| ours == theirs)
+        if let (Some(ours), Ok(Some(theirs))) = (crs, &theirs)
+            && ours.prj_text().is_ok_and(|ours| ours == *theirs)
         {
             return Ok(());
         }
@@ -87,7 +88,7 @@ impl Sidecars {
             };
         };
         let (Some(georef), Some(ours)) = (&layout.georef, crs) else { return Ok(()) };
-        let theirs = sidecar::read_prj(grid)?.unwrap_or_default();
+        let theirs = theirs?.unwrap_or_default();
         if ours.places_alike(Crs::of_text(&theirs), georef, layout.xyz())? {
             return Ok(());
         }

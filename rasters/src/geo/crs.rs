@@ -7,7 +7,8 @@ use std::fmt;
 
 use crate::error::{Fault, Result};
 use crate::geo::gdal::SpatialReference;
-use crate::geo::georef::{FAR_CORNER_TOLERANCE, GeoKeys, Georef};
+use crate::geo::geo_keys::GeoKeys;
+use crate::geo::georef::{FAR_CORNER_TOLERANCE, Georef};
 
 /// Cells smaller than this are thought to be in degrees, if their place allows it.
 const LARGEST_CELL_IN_DEGREES: f64 = 0.02;

@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Fault, Result, bail};
 use crate::geo::crs::{Crs, Unit};
+use crate::geo::geo_keys::GeoKeys;
 
 const METRES_PER_DEGREE: f64 = 111_320.0;
 /// The part of a cell by which the corners of two layers may differ. A cell size that was rounded
@@ -16,7 +15,7 @@ pub(crate) const CONTROL_POINTS: &str =
     "the map is placed by control points; make it north-up with `gdalwarp`";
 
 /// Where a grid lies on the map, by its upper-left corner.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Georef {
     pub west: f64,
     pub north: f64,
@@ -26,14 +25,6 @@ pub struct Georef {
     pub crs: Option<String>,
     /// The coordinate system as a GeoTIFF gave it, which `crs` cannot always express.
     pub geo_keys: Option<GeoKeys>,
-}
-
-/// The three tags of a GeoTIFF that define its coordinate system.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct GeoKeys {
-    pub(crate) directory: Vec<u16>,
-    pub(crate) doubles: Vec<f64>,
-    pub(crate) text: String,
 }
 
 /// Why two layers of this size do not lie on the same cells, if they do not. This is the one place

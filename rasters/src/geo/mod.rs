@@ -2,5 +2,6 @@
 
 pub mod crs;
 pub mod gdal;
+pub mod geo_keys;
 pub mod georef;
 pub mod sidecar;

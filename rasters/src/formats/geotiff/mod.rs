@@ -2,7 +2,6 @@
 //! a whole strip in memory, inverts some grey images, and refuses palettes and sparse files.
 
 mod compression;
-mod crs;
 mod lzw;
 mod read;
 mod rows;
@@ -11,16 +10,7 @@ mod write;
 pub use read::open;
 pub use write::SAVER;
 
-use crate::error::Fault;
+use crate::geo::geo_keys::GDAL_DRIVER;
 
 /// Its name for people, and for GDAL.
-const FORMAT: (&str, &std::ffi::CStr) = ("GeoTIFF", c"GTiff");
-
-impl From<tiff::TiffError> for Fault {
-    fn from(error: tiff::TiffError) -> Self {
-        match error {
-            tiff::TiffError::IoError(error) => error.into(),
-            _ => Fault(format!("this is not a sound TIFF file ({error})")),
-        }
-    }
-}
+const FORMAT: (&str, &std::ffi::CStr) = ("GeoTIFF", GDAL_DRIVER);

@@ -3,13 +3,13 @@
 use std::io::{Cursor, Write};
 
 use tiff::encoder::{TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
-use tiff::tags::{Tag, Type};
+use tiff::tags::Tag;
 
 use crate::codec::{Description, Encoder, Saver, check_flat, convert};
 use crate::error::{Result, bail};
 use crate::geo::crs::Crs;
-use crate::geo::georef::{GeoKeys, Georef};
-use crate::grid::look::Look;
+use crate::geo::geo_keys::GeoKeys;
+use crate::geo::georef::Georef;
 use crate::grid::{Layout, Summary, nodata};
 use crate::output::Output;
 use crate::values::Band;
@@ -39,20 +39,6 @@ fn geo_keys(georef: &Georef) -> Result<Option<GeoKeys>> {
         None => bail!("its coordinate system is too long for a GeoTIFF"),
         keys => Ok(keys),
     }
-}
-
-/// A whole file that has these keys.
-pub fn single_cell(keys: &GeoKeys) -> Result<Vec<u8>> {
-    let layout = Layout {
-        shape: vec![1, 1],
-        components: None,
-        kind: Kind::U8,
-        georef: Some(Georef { geo_keys: Some(keys.clone()), ..Georef::placeholder(2) }),
-        look: Look::default(),
-        description: None,
-    };
-    // The cell is never read, so any byte of the file will do for it.
-    tags::<TiffKindStandard>(&layout, Kind::U8, None, 1)
 }
 
 fn create(layout: &Layout, summary: &Summary, output: &mut Output) -> Result<Box<dyn Encoder>> {
@@ -130,15 +116,7 @@ fn tags<K: TiffKind>(
             &[0.0, 0.0, 0.0, georef.west, georef.north, 0.0][..],
         )?;
         if let Some(keys) = geo_keys(georef)? {
-            tags.write_tag(Tag::GeoKeyDirectoryTag, &keys.directory[..])?;
-            if !keys.doubles.is_empty() {
-                tags.write_tag(Tag::GeoDoubleParamsTag, &keys.doubles[..])?;
-            }
-            if !keys.text.is_empty() {
-                // `write_tag` refuses the accents in names such as "Gauß-Krüger".
-                let entry = tags.write_entry_bytes(Type::ASCII, (keys.text + "\0").as_bytes())?;
-                tags.extend_from(&[(Tag::GeoAsciiParamsTag, entry)].into_iter().collect());
-            }
+            keys.write_tags(&mut tags)?;
         }
     }
     tags.finish()?;

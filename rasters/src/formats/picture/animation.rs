@@ -9,7 +9,6 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Crc;
-use serde::{Deserialize, Serialize};
 
 use super::{Picture, gif};
 use crate::codec::sidecars::Sidecars;
@@ -26,12 +25,14 @@ const DELAY_OFFSET: u64 = 4;
 const LAST_DELAY: u16 = 150;
 
 /// How far an animation has got. Checkpoints store it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Progress {
-    /// The bytes up to the trailer, and their CRC-32 with every frame at the usual delay.
-    length: u64,
-    checksum: u32,
-    last_frame: u64,
+    /// The bytes up to the trailer.
+    pub length: u64,
+    /// The CRC-32 of those bytes, with every frame at the usual delay.
+    pub checksum: u32,
+    /// Where the last frame starts.
+    pub last_frame: u64,
 }
 
 pub struct Animation {

@@ -1,11 +1,18 @@
 //! Coordinate systems between GeoTIFF keys and WKT, as far as an EPSG code or a citation goes.
 
-use std::io::Write;
+use std::ffi::CStr;
+use std::io::{Seek, Write};
+
+use tiff::encoder::colortype::Gray8;
+use tiff::encoder::{DirectoryEncoder, TiffEncoder, TiffKind};
+use tiff::tags::{Tag, Type};
 
 use crate::error::{Fault, Result};
 use crate::geo::crs::{Unit, epsg_code, unit_of};
 use crate::geo::gdal::Dataset;
-use crate::geo::georef::GeoKeys;
+
+/// GDAL's name for GeoTIFF.
+pub(crate) const GDAL_DRIVER: &CStr = c"GTiff";
 
 const MODEL_TYPE: u16 = 1024;
 const RASTER_TYPE: u16 = 1025;
@@ -32,8 +39,19 @@ const HEIGHTS_IN_METRES: [u16; 9] = [5030, 3855, 5773, 5714, 5703, 5701, 5783, 7
 /// ArcGIS and GDAL take a citation that starts so as the whole definition.
 const WKT_PREFIX: &str = "ESRI PE String = ";
 
+/// The three tags of a GeoTIFF that define its coordinate system.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GeoKeys {
+    /// `GeoKeyDirectoryTag`.
+    pub directory: Vec<u16>,
+    /// `GeoDoubleParamsTag`.
+    pub doubles: Vec<f64>,
+    /// `GeoAsciiParamsTag`.
+    pub text: String,
+}
+
 impl GeoKeys {
-    pub(super) fn from_wkt(wkt: &str) -> Option<GeoKeys> {
+    pub(crate) fn from_wkt(wkt: &str) -> Option<GeoKeys> {
         let wkt = wkt.trim();
         let (model, code_key) = match wkt.split_once('[')?.0 {
             "PROJCS" | "PROJCRS" => (PROJECTED, PROJECTED_CODE),
@@ -56,7 +74,7 @@ impl GeoKeys {
         Some(GeoKeys { directory, doubles: Vec::new(), text })
     }
 
-    pub(super) fn to_wkt(&self) -> Option<String> {
+    pub(crate) fn to_wkt(&self) -> Option<String> {
         let code = match self.number(MODEL_TYPE) {
             Some(GEOGRAPHIC) => self.number(GEOGRAPHIC_CODE),
             _ => self.number(PROJECTED_CODE),
@@ -71,11 +89,34 @@ impl GeoKeys {
         known.or_else(cited).map(String::from)
     }
 
+    pub(crate) fn write_tags<W: Write + Seek, K: TiffKind>(
+        &self,
+        tags: &mut DirectoryEncoder<W, K>,
+    ) -> Result<()> {
+        tags.write_tag(Tag::GeoKeyDirectoryTag, &self.directory[..])?;
+        if !self.doubles.is_empty() {
+            tags.write_tag(Tag::GeoDoubleParamsTag, &self.doubles[..])?;
+        }
+        if !self.text.is_empty() {
+            // `write_tag` refuses the accents in names such as "Gauß-Krüger".
+            let entry =
+                tags.write_entry_bytes(Type::ASCII, format!("{}\0", self.text).as_bytes())?;
+            tags.extend_from(&[(Tag::GeoAsciiParamsTag, entry)].into_iter().collect());
+        }
+        Ok(())
+    }
+
     /// GDAL reads keys only from a file, so they are put into one of a single cell.
     pub(crate) fn wkt_from_gdal(&self, need: &str) -> Result<String> {
         let mut file = tempfile::NamedTempFile::new()?;
-        file.write_all(&super::write::single_cell(self)?)?;
-        let wkt = Dataset::open(file.path(), super::FORMAT.1, need)?.wkt.take();
+        let mut encoder = TiffEncoder::new(&mut file)?;
+        let mut image = encoder.new_image::<Gray8>(1, 1)?;
+        let tags = image.encoder();
+        tags.write_tag(Tag::ModelPixelScaleTag, &[1.0, 1.0, 0.0][..])?;
+        tags.write_tag(Tag::ModelTiepointTag, &[0.0, 0.0, 0.0, 0.0, 2.0, 0.0][..])?;
+        self.write_tags(tags)?;
+        image.write_data(&[0])?;
+        let wkt = Dataset::open(file.path(), GDAL_DRIVER, need)?.wkt.take();
         wkt.ok_or_else(|| Fault("GDAL does not understand its coordinate system".into()))
     }
 
@@ -89,7 +130,7 @@ impl GeoKeys {
     }
 
     /// Whether there is a vertical system, and if so whether it is known to be in metres.
-    pub(super) fn has_heights_in_metres(&self) -> Option<bool> {
+    pub(crate) fn has_heights_in_metres(&self) -> Option<bool> {
         let by_unit = self.number(VERTICAL_UNIT).map(|unit| unit == METRE);
         by_unit.or(self.number(VERTICAL_CODE).map(|code| HEIGHTS_IN_METRES.contains(&code)))
     }
@@ -102,12 +143,12 @@ impl GeoKeys {
     }
 
     /// Whether the keys say more than how a cell relates to its coordinates.
-    pub(super) fn has_crs(&self) -> bool {
+    pub(crate) fn has_crs(&self) -> bool {
         self.entries().iter().any(|entry| entry[0] != RASTER_TYPE)
     }
 
     /// Makes the keys fit coordinates of corners, and says whether they were those of centres.
-    pub(super) fn take_pixel_is_point(&mut self) -> bool {
+    pub(crate) fn take_pixel_is_point(&mut self) -> bool {
         let point = [RASTER_TYPE, 0, 1, PIXEL_IS_POINT];
         let entry = self.directory.chunks_exact_mut(4).skip(1).find(|entry| **entry == point);
         entry.map(|entry| entry[3] = PIXEL_IS_AREA).is_some()
