@@ -123,7 +123,7 @@ impl App {
         }
         let (is_changed, places, draft) = (whole.is_changed(), self.places.clone(), whole.clone());
         if is_changed {
-            self.files.add(move || places.keep_draft(&draft).map(|()| None));
+            self.files.add(move || places.keep_draft(draft).map(|()| None));
         } else if known.is_some_and(|known| known.has_draft) {
             self.files.add(move || {
                 places.drop_draft(draft.id);

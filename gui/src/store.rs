@@ -7,7 +7,7 @@ use camelot_run::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::document::Document;
+use crate::document::{Document, Draft};
 
 const MOST_RECENT: usize = 8;
 
@@ -40,7 +40,8 @@ impl Places {
 
     pub(crate) fn saved_work(&self) -> SavedWork {
         let entries = std::fs::read_dir(self.store.join("drafts")).into_iter().flatten().flatten();
-        let mut drafts: Vec<Document> = entries.filter_map(|entry| read(&entry.path())).collect();
+        let drafts = entries.filter_map(|entry| read(&entry.path()));
+        let mut drafts: Vec<_> = drafts.map(|Draft(document)| document).collect();
         drafts.sort_by_key(|draft| std::cmp::Reverse(draft.id));
         SavedWork { recent: self.recent().into_iter().filter(|it| it.exists()).collect(), drafts }
     }
@@ -56,8 +57,8 @@ impl Places {
         let _ = write(&self.store.join("recent.json"), &recent);
     }
 
-    pub(crate) fn keep_draft(&self, document: &Document) -> Result {
-        write(&self.draft_path(document.id), document)
+    pub(crate) fn keep_draft(&self, document: Document) -> Result {
+        write(&self.draft_path(document.id), &Draft(document))
     }
 
     pub(crate) fn drop_draft(&self, id: u128) {

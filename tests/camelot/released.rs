@@ -43,6 +43,14 @@ fn a_checkpoint_keeps_its_series_records_and_pending_interventions() {
 }
 
 #[test]
+fn a_checkpoint_keeps_its_open_files() {
+    let scratch = stored("released open files");
+    let resumed = scratch.camelot("resume printing.ckpt --steps 4").succeeded();
+    assert!(!resumed.stderr.contains("warning"), "{resumed}");
+    assert_same(&scratch, "printing.txt", "expected-printing.txt");
+}
+
+#[test]
 fn a_restart_file_is_known_as_that_of_its_run() {
     let scratch = stored("released restart file");
     let run = "run run.toml --restart-file restart.ckpt --steps 2330 --save h=h.csv";

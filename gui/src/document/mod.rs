@@ -1,5 +1,6 @@
 //! What is open: a model's text with its settings.
 
+mod draft;
 mod rules;
 
 use std::path::{Path, PathBuf};
@@ -7,14 +8,14 @@ use std::time::SystemTime;
 
 use camelot_run::{Context, Error, Intervention, Project, Result, Settings, Size};
 use camelot_runtime::Checkpoint;
-use serde::{Deserialize, Serialize};
 
+pub use self::draft::Draft;
 pub use self::rules::{Edited, read_rule, rule_model, sources_at};
 
 /// The size of a grid that has been given none, for each dimension.
 const USUAL_SIZES: [&[usize]; 3] = [&[600], &[256, 256], &[64, 64, 64]];
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub struct Document {
     /// The nanosecond at which it was opened, which names its draft.
     pub id: u128,
@@ -29,17 +30,14 @@ pub struct Document {
     /// In a draft or on the way to the disk: the text with which the run began, and its log.
     pub history: Option<(String, Vec<Intervention>)>,
     /// The name and text of each file that the run's first text included, once that is known.
-    #[serde(default)]
     pub first_includes: Vec<(String, String)>,
     /// The model and the settings that the run file named when it was last read or written.
-    #[serde(default)]
     pub on_disk: Option<(PathBuf, Settings)>,
     /// The user's other models that the run file has named as rules.
-    #[serde(default)]
     pub rule_files: Vec<PathBuf>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub enum Origin {
     Files,
     /// It has no place of its own yet.

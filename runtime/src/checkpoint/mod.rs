@@ -31,7 +31,7 @@ use serde::{Deserialize, Serialize};
 
 use self::blocks::Blocks;
 pub use self::blocks::Layout;
-use self::frozen::{StoredGeoref, WorldFormat};
+use self::frozen::{ProgressFormat, StoredGeoref, StoredJournal, WorldFormat};
 pub use self::pack::{Packing, Piece};
 use crate::error::{Error, Result, at};
 use crate::source::{model_of, sources_of};
@@ -58,7 +58,7 @@ pub struct Header {
     #[serde(default)]
     animations: Vec<AnimationState>,
     #[serde(default)]
-    journal: Option<FileJournal>,
+    journal: Option<StoredJournal>,
     /// The offset of the last block of each chain.
     #[serde(default)]
     records: Vec<(String, u64)>,
@@ -77,11 +77,13 @@ pub struct Label {
     pub journal: Option<FileJournal>,
 }
 
-/// What a checkpoint keeps of an animation, so that a resumed run adds to its frames.
+/// What a checkpoint keeps of an animation, so that a resumed run adds to its frames. Its
+/// names are those of the file, which must not change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnimationState {
     pub(crate) path: PathBuf,
     pub(crate) last_step: Option<i32>,
+    #[serde(with = "ProgressFormat")]
     pub(crate) progress: Progress,
 }
 
@@ -117,7 +119,7 @@ impl Header {
             settings: label.settings.clone(),
             band_cells: BAND_CELLS,
             animations: label.animations.clone(),
-            journal: label.journal.clone(),
+            journal: label.journal.clone().map(StoredJournal),
             records: Vec::new(),
             attachments: Vec::new(),
         }
@@ -215,7 +217,7 @@ impl Checkpoint {
     }
 
     pub fn file_journal(&self) -> Option<&FileJournal> {
-        self.header.journal.as_ref()
+        self.header.journal.as_ref().map(|stored| &stored.0)
     }
 
     /// The attachments of its [`Label`].

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::model_files::FileProgress;
 use super::{Record, SteeringState};
 use crate::error::{Error, Result};
-use crate::tables::Series;
+use crate::tables::{Series, StoredSeries};
 
 /// Its names are those of the file, which must not change.
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct StoredSteering {
     before_abort: Option<BeforeAbort>,
     /// Parameters and variables that outlive a step. Those of one name are in the source's order.
     variables: NamedValues,
-    series: Vec<Series>,
+    series: Vec<StoredSeries>,
     /// Only format 1 has them in the header.
     #[serde(default, skip_serializing)]
     pub records: Vec<(String, Record)>,
@@ -38,7 +38,21 @@ pub struct StoredSteering {
 }
 
 type NamedValues = Vec<(String, Vec<Bits>)>;
-type OpenFiles = Vec<(Span, PathBuf)>;
+type OpenFiles = Vec<(StoredSpan, PathBuf)>;
+
+/// The place of an `fopen` in the source. Its names are those of the file, which must not change.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct StoredSpan {
+    file: u32,
+    start: u32,
+    end: u32,
+}
+
+impl From<Span> for StoredSpan {
+    fn from(Span { file, start, end }: Span) -> StoredSpan {
+        StoredSpan { file, start, end }
+    }
+}
 
 /// What steering started from when it called `cpt_abort`, so that it can be run to its end later.
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,9 +67,9 @@ fn lasting(model: &Model) -> impl Iterator<Item = &Variable> {
     model.variables.iter().filter(outlives)
 }
 
-fn openings(model: &Model) -> impl Iterator<Item = (Span, Stream)> {
+fn openings(model: &Model) -> impl Iterator<Item = (StoredSpan, Stream)> {
     model.actions.iter().filter_map(|(span, action)| match action {
-        Action::Open { stream, .. } => Some((*span, *stream)),
+        Action::Open { stream, .. } => Some(((*span).into(), *stream)),
         _ => None,
     })
 }
@@ -104,7 +118,7 @@ impl SteeringState {
             is_aborted: self.is_aborted,
             before_abort: self.before_abort.clone(),
             variables: self.variables(model),
-            series: self.series.clone(),
+            series: self.series.iter().map(Series::stored).collect(),
             records: model.series.iter().cloned().zip(self.records.iter().cloned()).collect(),
             colour_ranges: self
                 .colour_ranges

@@ -14,15 +14,21 @@ use crate::names::parameter;
 #[derive(Clone, Debug, Default)]
 pub struct Clock(Option<(String, Ty, usize)>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Series {
     parameter: String,
-    clock_name: Option<String>,
-    #[serde(skip)]
     pub(crate) slot: usize,
-    #[serde(skip)]
     clock: Clock,
     /// When each value starts to hold, in rising order.
+    times: Vec<f64>,
+    values: Vec<Bits>,
+}
+
+/// A series as a checkpoint has it. Its names are those of the file, which must not change.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredSeries {
+    parameter: String,
+    clock_name: Option<String>,
     times: Vec<f64>,
     values: Vec<Bits>,
 }
@@ -41,6 +47,10 @@ impl Clock {
             ));
         }
         Ok(Clock(Some((name.into(), ty, slots.start))))
+    }
+
+    fn name(&self) -> Option<&str> {
+        self.0.as_ref().map(|(name, ..)| &**name)
     }
 
     pub fn counts_steps(&self) -> bool {
@@ -79,7 +89,7 @@ impl Series {
         if clock.0.as_ref().is_some_and(|(.., slot)| *slot == slots.start) {
             return refuse(format!("`{name}` is the clock, so no series can drive it"));
         }
-        let clock_name = clock.0.as_ref().map_or("step", |(name, ..)| name);
+        let clock_name = clock.name().unwrap_or("step");
         let table = Table::read(file, &[column.unwrap_or(name), clock_name])?;
         let timed_by = match table.find(clock_name)? {
             Some(column) => Some((column, clock.clone())),
@@ -115,28 +125,26 @@ impl Series {
             }
         };
         let times = times.into_iter().map(|time| clock.threshold(time)).collect();
-        let clock_name = clock.0.as_ref().map(|(name, ..)| name.clone());
         let slot = slots.start;
-        Ok((Series { parameter: name.into(), clock_name, slot, clock, times, values }, timing))
+        Ok((Series { parameter: name.into(), slot, clock, times, values }, timing))
     }
 
     pub(crate) fn parameter(&self) -> &str {
         &self.parameter
     }
 
-    /// A series from a checkpoint, with its names looked up again.
-    pub(crate) fn attached(self, model: &Model) -> Option<Series> {
-        let (slot, clock) = (
-            parameter(model, &self.parameter).ok()?.1.start,
-            Clock::new(model, self.clock_name.as_deref()).ok()?,
-        );
-        Some(Series { slot, clock, ..self })
+    pub(crate) fn stored(&self) -> StoredSeries {
+        StoredSeries {
+            parameter: self.parameter.clone(),
+            clock_name: self.clock.name().map(String::from),
+            times: self.times.clone(),
+            values: self.values.clone(),
+        }
     }
 
     /// Whether it can go on driving under another model.
     pub(crate) fn fits(&self, old: &Model, new: &Model) -> bool {
-        let ty = |model| parameter(model, &self.parameter).ok().map(|found| found.0);
-        ty(old) == ty(new) && self.clone().attached(new).is_some()
+        names_fit(&self.parameter, self.clock.name(), old, new)
     }
 
     /// Sets the parameter for `step`. Before the first row it keeps its value.
@@ -146,4 +154,25 @@ impl Series {
             values[self.slot] = self.values[row];
         }
     }
+}
+
+impl StoredSeries {
+    /// The series with its names looked up in this model.
+    pub fn attached(self, model: &Model) -> Option<Series> {
+        let slot = parameter(model, &self.parameter).ok()?.1.start;
+        let clock = Clock::new(model, self.clock_name.as_deref()).ok()?;
+        let StoredSeries { parameter, times, values, .. } = self;
+        Some(Series { parameter, slot, clock, times, values })
+    }
+
+    /// As [`Series::fits`].
+    pub fn fits(&self, old: &Model, new: &Model) -> bool {
+        names_fit(&self.parameter, self.clock_name.as_deref(), old, new)
+    }
+}
+
+/// Whether the new model has the clock, and the driven parameter with its old type.
+fn names_fit(driven: &str, clock: Option<&str>, old: &Model, new: &Model) -> bool {
+    let ty = |model| parameter(model, driven).ok().map(|found| found.0);
+    ty(new).is_some() && ty(old) == ty(new) && Clock::new(new, clock).is_ok()
 }
