@@ -90,10 +90,10 @@ fn main() -> ExitCode {
 fn carry_out(command: Command) -> Result {
     match command {
         Command::Run(arguments) => {
-            job::share(arguments.settings.transport, |job| run::run(*arguments, job))
+            job::share(arguments.flags.settings.transport, |job| run::run(*arguments, job))
         }
         Command::Resume(arguments) => {
-            job::share(arguments.settings.transport, |job| resume::resume(*arguments, job))
+            job::share(arguments.flags.settings.transport, |job| resume::resume(*arguments, job))
         }
         Command::New(arguments) => new::new(&arguments),
         Command::Gui(arguments) => gui::gui(&arguments),
@@ -107,7 +107,7 @@ fn carry_out(command: Command) -> Result {
         Command::Check(arguments) => check::check(&arguments),
         Command::Probe(arguments) => job::alone("`probe`", || probe::probe(arguments)),
         Command::Plan(arguments) => {
-            job::share(arguments.settings.transport, |job| plan::plan(*arguments, job))
+            job::share(arguments.flags.settings.transport, |job| plan::plan(*arguments, job))
         }
         Command::Simulate(arguments) => simulate::simulate(&arguments),
         Command::Info(arguments) => info::info(&arguments),

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use camelot_run::words::{count, duration, table};
-use camelot_run::{Error, Project, Result, Settings};
+use camelot_run::{Error, Flags, Project, Result, Settings};
 use camelot_runtime::show_bytes;
 use camelot_scheduler::{Manager, OwnJob, Remaining, scale_for};
 
@@ -28,12 +28,12 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
     #[command(flatten)]
-    pub settings: Settings,
+    pub flags: Flags,
 }
 
 pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     let context = context(false, job);
-    let mut project = Project::open(&arguments.file, arguments.settings, &context)?;
+    let mut project = Project::open(&arguments.file, arguments.flags.settings, &context)?;
     project.settings = Settings { out: None, ..project.settings.without_outputs() };
     let mut run = project.launch(context)?;
     run.mute();

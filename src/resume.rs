@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use camelot_run::{FIXED, Project, Result, Settings};
+use camelot_run::{FIXED, Flags, Project, Result};
 use camelot_scheduler::OwnJob;
 
 use crate::slurm::Slurm;
@@ -18,9 +18,9 @@ pub struct Arguments {
     #[command(flatten)]
     slurm: Slurm,
     #[command(flatten)]
-    pub settings: Settings,
+    pub flags: Flags,
 }
 
-pub fn resume(Arguments { file, slurm, settings }: Arguments, job: Option<OwnJob>) -> Result {
-    crate::run::carry_out(Project::of_checkpoint(&file, settings)?, &slurm, job)
+pub fn resume(Arguments { file, slurm, flags }: Arguments, job: Option<OwnJob>) -> Result {
+    crate::run::carry_out(Project::of_checkpoint(&file, flags.settings)?, &slurm, job)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use camelot_run::{Context, Error, Project, Result, Run, Settings};
+use camelot_run::{Context, Error, Flags, Project, Result, Run, Settings};
 use camelot_scheduler::OwnJob;
 use carpet_lang::action::Stream;
 use signal_hook::consts::SIGUSR1;
@@ -29,11 +29,11 @@ pub struct Arguments {
     #[command(flatten)]
     slurm: Slurm,
     #[command(flatten)]
-    pub settings: Settings,
+    pub flags: Flags,
 }
 
-pub fn run(Arguments { file, slurm, settings }: Arguments, job: Option<OwnJob>) -> Result {
-    let project = Project::open(&file, settings, &context(false, None))?;
+pub fn run(Arguments { file, slurm, flags }: Arguments, job: Option<OwnJob>) -> Result {
+    let project = Project::open(&file, flags.settings, &context(false, None))?;
     carry_out(project, &slurm, job)
 }
 

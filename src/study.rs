@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use camelot_run::words::count;
-use camelot_run::{Error, Message, Project, Result, Settings};
+use camelot_run::{Error, Flags, Message, Project, Result, Settings};
 use camelot_scheduler::Kind;
 use camelot_study::{Study, StudyEvent};
 use indicatif::ProgressBar;
@@ -25,13 +25,13 @@ pub struct Common {
     #[command(flatten)]
     pub slurm: Slurm,
     #[command(flatten)]
-    pub settings: Settings,
+    pub flags: Flags,
 }
 
 impl Common {
     /// The project with the outputs of the flags alone, and the settings with the run file's too.
     pub fn project(&self) -> Result<(Project, Settings)> {
-        let flags = Settings { out: None, ..self.settings.clone() };
+        let flags = Settings { out: None, ..self.flags.settings.clone() };
         let mut project = Project::open(&self.file, flags.clone(), &context(false, None))?;
         if project.is_checkpoint() || flags.restart_file.is_some() {
             return Err(Error::Usage(
@@ -85,7 +85,7 @@ impl Common {
         // It asks for a checkpoint, and a study keeps its progress anyway.
         signal_hook::flag::register(signal_hook::consts::SIGUSR1, Arc::default())?;
         let study = Study {
-            folder: self.settings.out.clone().unwrap_or(usual.into()),
+            folder: self.flags.settings.out.clone().unwrap_or(usual.into()),
             project,
             overwrites: self.overwrite,
             stop,

@@ -61,7 +61,7 @@ pub fn sweep(arguments: Arguments) -> Result {
             return Err(Error::Usage(format!("the members go from 1 to {total}")));
         }
         let member = design.member(number);
-        project.settings = Settings { out: common.settings.out.clone(), ..all };
+        project.settings = Settings { out: common.flags.settings.out.clone(), ..all };
         project.settings.map_paths(Path::to_owned, |it| member.numbered(it).unwrap_or(it.into()));
         return crate::run::carry_out(member.alone(&project), &common.slurm, None);
     }

@@ -1,5 +1,8 @@
 //! Reads the values of flags.
 
+use std::fmt::Display;
+use std::str::FromStr;
+
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
@@ -68,4 +71,16 @@ pub fn word<T: DeserializeOwned>(text: &str) -> Result<T, String> {
             .rsplit_once(", expected")
             .map_or(message.clone(), |(_, names)| format!("expected{names}"))
     })
+}
+
+pub fn parsed<T: FromStr<Err: Display>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error: T::Err| error.to_string())
+}
+
+pub fn at_least<const LEAST: i32>(text: &str) -> Result<i32, String> {
+    let number: i64 = parsed(text)?;
+    match i32::try_from(number) {
+        Ok(number) if number >= LEAST => Ok(number),
+        _ => Err(format!("{number} is not in {LEAST}..={}", i32::MAX)),
+    }
 }

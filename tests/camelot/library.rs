@@ -131,7 +131,7 @@ fn the_keys_of_a_run_file_take_the_values_and_give_the_messages_of_their_flags()
     };
     let values = "|0|1|-1|0.5|+3|3000000000|99999999999999999999|1,2|1,|4x5|x|a=b|h=0:1|own|torus\
                   |MPI|off|magma|z=3|avx2|fusion,unrolling|interpreter|3 set p=1";
-    let command = <Settings as clap::Args>::augment_args(clap::Command::new("run"));
+    let command = <camelot_run::Flags as clap::Args>::augment_args(clap::Command::new("run"));
     for key in command.get_arguments().filter_map(|flag| flag.get_long()) {
         check(&[(key, None)]);
         values.split('|').for_each(|value| check(&[(key, Some(value))]));

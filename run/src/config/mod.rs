@@ -3,15 +3,18 @@
 //! Users give the flat [`Settings`]. A launch sorts them once into the groups of [`Config`], and
 //! each part of the crate takes only the group that it needs.
 
+mod flags;
 mod groups;
+pub mod keys;
 pub mod nodes;
 pub mod parameters;
 mod settings;
 mod stored;
 pub mod world;
 
+pub use self::flags::Flags;
 pub use self::groups::{
     CheckpointConfig, Config, InputConfig, OutputConfig, ParameterConfig, PlacementConfig,
     TuningConfig, WorldConfig,
 };
-pub use self::settings::{FIXED, Settings};
+pub use self::settings::{FIXED, KEYS, Settings};

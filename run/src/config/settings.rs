@@ -8,13 +8,14 @@ use camelot_runtime::Backend;
 use camelot_runtime::files::Appearance;
 use camelot_scheduler::{Balance, Transport};
 use carpet_lang::ir::MapUnit;
-use clap::Parser;
 use serde::{Deserialize, Serialize};
 
+use super::keys::{Form, Key, settings};
 use super::stored::StoredSettings;
-use crate::error::{Error, Result};
 use crate::interventions::Intervention;
-use crate::values::{Size, boundary, fraction, named, positive, range, several, size, word};
+use crate::values::{
+    Size, at_least, boundary, fraction, named, parsed, positive, range, several, size, word,
+};
 
 /// The flags of `run` that a checkpoint has settled.
 pub const FIXED: [&str; 11] = [
@@ -31,169 +32,117 @@ pub const FIXED: [&str; 11] = [
     "clock",
 ];
 
-#[derive(Parser)]
-#[command(no_binary_name = true, disable_help_flag = true)]
-struct Flags {
-    #[command(flatten)]
-    settings: Settings,
-}
+// Each entry is a field of `Settings`, a flag and a key of run files: its help, its field and type,
+// its name, and its `Form` with what messages call the value and the function that reads it. The
+// names are frozen, since users' run files have them.
+settings! {
+    None => {
+        /// Cells along x, y and z [default: the size of the loaded files]
+        size: Option<Size> = "size" Single("XxYxZ", size),
+        /// The side of a cell in map units, where no loaded map says [default: 1]
+        cell_size: Option<f64> = "cell-size" Single("LENGTH", positive),
+        /// metres, or own if the model works in whatever unit the map has [default: the model's, or metres]
+        map_unit: Option<MapUnit> = "map-unit" Single("UNIT", word),
+        /// How many steps to take; a model that calls cpt_abort needs none
+        steps: Option<i32> = "steps" Single("N", at_least::<0>),
+        /// Set a parameter: p=0.6, rate=1,2,4 or rate=@FILE[:COLUMN]
+        set: Vec<(String, String)> = "set" Repeated("NAME=VALUE", named),
+        /// Decides every random draw [default: 1]
+        seed: Option<u64> = "seed" Single("N", parsed),
+        /// torus, fixed or clamp; one word, or one for each axis with commas
+        boundary: Option<String> = "boundary" Single("BOUNDARY", boundary),
+        /// Intervene at a step, as in '120 set p=0.5' or '300 fill h=2 10:20,5:9'
+        at: Vec<Intervention> = "at" Repeated("'STEP ACTION'", parsed),
+    }
 
-/// The flags of `camelot run`, each under its own name.
-#[derive(clap::Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "StoredSettings", into = "StoredSettings")]
-#[command(about = None, long_about = None)]
-pub struct Settings {
-    /// Cells along x, y and z [default: the size of the loaded files]
-    #[arg(long, value_name = "XxYxZ", value_parser = size)]
-    pub size: Option<Size>,
-    /// The side of a cell in map units, where no loaded map says [default: 1]
-    #[arg(long, value_name = "LENGTH", value_parser = positive)]
-    pub cell_size: Option<f64>,
-    /// metres, or own if the model works in whatever unit the map has [default: the model's, or metres]
-    #[arg(long, value_name = "UNIT", value_parser = word::<MapUnit>)]
-    pub map_unit: Option<MapUnit>,
-    /// How many steps to take; a model that calls cpt_abort needs none
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
-    pub steps: Option<i32>,
-    /// Set a parameter: p=0.6, rate=1,2,4 or rate=@FILE[:COLUMN]
-    #[arg(long, value_name = "NAME=VALUE", value_parser = named::<String>)]
-    pub set: Vec<(String, String)>,
-    /// Decides every random draw [default: 1]
-    #[arg(long, value_name = "N")]
-    pub seed: Option<u64>,
-    /// torus, fixed or clamp; one word, or one for each axis with commas
-    #[arg(long, value_parser = boundary)]
-    pub boundary: Option<String>,
-    /// Intervene at a step, as in '120 set p=0.5' or '300 fill h=2 10:20,5:9'
-    #[arg(long, value_name = "'STEP ACTION'")]
-    pub at: Vec<Intervention>,
+    Some("Inputs") => {
+        /// Load a substate from a file, or from one of its bands
+        load: Vec<(String, PathBuf)> = "load" Repeated("NAME=FILE[:BAND]", named),
+        /// This layer's NODATA cells lie outside the domain
+        domain: Option<String> = "domain" Single("NAME", parsed),
+        /// This layer's NODATA cells are ordinary cells with this value
+        nodata: Vec<(String, String)> = "nodata" Repeated("NAME=VALUE", named),
+        /// Drive a parameter from a table
+        series: Vec<(String, String)> = "series" Repeated("NAME=FILE[:COLUMN]", named),
+        /// The time from one row of a table to the next, where it has no column for that
+        series_every: Option<f64> = "series-every" Single("T", positive),
+        /// Count series and --every in this parameter, not in steps
+        clock: Option<String> = "clock" Single("NAME", parsed),
+    }
 
-    /// Load a substate from a file, or from one of its bands
-    #[arg(long, value_name = "NAME=FILE[:BAND]", value_parser = named::<PathBuf>, help_heading = "Inputs")]
-    pub load: Vec<(String, PathBuf)>,
-    /// This layer's NODATA cells lie outside the domain
-    #[arg(long, value_name = "NAME", help_heading = "Inputs")]
-    pub domain: Option<String>,
-    /// This layer's NODATA cells are ordinary cells with this value
-    #[arg(long, value_name = "NAME=VALUE", value_parser = named::<String>, help_heading = "Inputs")]
-    pub nodata: Vec<(String, String)>,
-    /// Drive a parameter from a table
-    #[arg(long, value_name = "NAME=FILE[:COLUMN]", value_parser = named::<String>, help_heading = "Inputs")]
-    pub series: Vec<(String, String)>,
-    /// The time from one row of a table to the next, where it has no column for that
-    #[arg(long, value_name = "T", value_parser = positive, help_heading = "Inputs")]
-    pub series_every: Option<f64>,
-    /// Count series and --every in this parameter, not in steps
-    #[arg(long, value_name = "NAME", help_heading = "Inputs")]
-    pub clock: Option<String>,
+    Some("Outputs") => {
+        /// Save a substate at the end; the extension picks the format
+        save: Vec<(String, PathBuf)> = "save" Repeated("NAME=FILE", named),
+        /// Also save at each N-th step, to files with {step} in their name and to .gif files
+        every: Option<f64> = "every" Single("N", positive),
+        /// Write the recorded series as CSV
+        records: Option<PathBuf> = "records" Path("FILE"),
+        /// Write the times, statistics, records and settings as JSON
+        report: Option<PathBuf> = "report" Path("FILE"),
+        /// Where the model's own fopen and cpt_save write [default: .]
+        out: Option<PathBuf> = "out" Path("DIR"),
+        /// Keep a checkpoint here, from time to time and at the end
+        checkpoint: Option<PathBuf> = "checkpoint" Path("FILE"),
+        /// Write the checkpoint at each N-th step [default: as its cost allows]
+        checkpoint_every: Option<i32> = "checkpoint-every" Single("N", at_least::<1>),
+        /// Go on from this checkpoint if it exists, and keep the run there until it has succeeded
+        restart_file: Option<PathBuf> = "restart-file" Path("FILE"),
+        /// No progress, notes or summary
+        quiet: bool = "quiet" Switch(),
+    }
 
-    /// Save a substate at the end; the extension picks the format
-    #[arg(long, value_name = "NAME=FILE", value_parser = named::<PathBuf>, help_heading = "Outputs")]
-    pub save: Vec<(String, PathBuf)>,
-    /// Also save at each N-th step, to files with {step} in their name and to .gif files
-    #[arg(long, value_name = "N", value_parser = positive, help_heading = "Outputs")]
-    pub every: Option<f64>,
-    /// Write the recorded series as CSV
-    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
-    pub records: Option<PathBuf>,
-    /// Write the times, statistics, records and settings as JSON
-    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
-    pub report: Option<PathBuf>,
-    /// Where the model's own fopen and cpt_save write [default: .]
-    #[arg(long, value_name = "DIR", help_heading = "Outputs")]
-    pub out: Option<PathBuf>,
-    /// Keep a checkpoint here, from time to time and at the end
-    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
-    pub checkpoint: Option<PathBuf>,
-    /// Write the checkpoint at each N-th step [default: as its cost allows]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..), help_heading = "Outputs")]
-    pub checkpoint_every: Option<i32>,
-    /// Go on from this checkpoint if it exists, and keep the run there until it has succeeded
-    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
-    pub restart_file: Option<PathBuf>,
-    /// The digest by which a restart file is known to belong to this run.
-    #[arg(skip)]
-    #[doc(hidden)]
-    pub digest: Option<String>,
-    /// No progress, notes or summary
-    #[arg(long, short, help_heading = "Outputs")]
-    pub quiet: bool,
+    Some("Pictures") => {
+        /// viridis, magma, inferno, plasma, cividis, turbo, blues, greys or red-blue
+        colours: Option<ColourMap> = "colours" Single("MAP", parsed),
+        /// The values at the ends of a substate's colour bar
+        range: Vec<(String, [f64; 2])> = "range" Repeated("NAME=LOW:HIGH", range),
+        /// Draw over a hill shade of this substate
+        shade: Option<String> = "shade" Single("NAME", parsed),
+        /// The plane of a 3-D grid to draw, such as z=12 [default: the middle z]
+        slice: Option<Slice> = "slice" Single("SLICE", parsed),
+    }
 
-    /// viridis, magma, inferno, plasma, cividis, turbo, blues, greys or red-blue
-    #[arg(long, alias = "colors", value_name = "MAP", help_heading = "Pictures")]
-    pub colours: Option<ColourMap>,
-    /// The values at the ends of a substate's colour bar
-    #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = range, help_heading = "Pictures")]
-    pub range: Vec<(String, [f64; 2])>,
-    /// Draw over a hill shade of this substate
-    #[arg(long, value_name = "NAME", help_heading = "Pictures")]
-    pub shade: Option<String>,
-    /// The plane of a 3-D grid to draw, such as z=12 [default: the middle z]
-    #[arg(long, help_heading = "Pictures")]
-    pub slice: Option<Slice>,
+    Some(NODES) => {
+        /// Threads for each node [default: the cores, shared out]
+        threads: Option<usize> = "threads" Single("N", several),
+        /// Nodes on this machine [default: 1]
+        nodes: Option<usize> = "nodes" Single("N", several),
+        /// One node for each number, with a slab in proportion to it for good
+        shares: Vec<f64> = "shares" Commas("LIST", parsed),
+        /// Let the scheduler choose among the nodes in this file
+        grid: Option<PathBuf> = "grid" Path("GRID.toml"),
+        /// threads or mpi [default: mpi if a node names a host, or under mpirun or srun]
+        transport: Option<Transport> = "transport" Single("TRANSPORT", word),
+        /// auto; off for equal shares on every node; or random, as a test [default: auto]
+        balance: Option<Balance> = "balance" Single("BALANCE", word),
+        /// Take the fastest nodes that keep this efficiency [default: the model's, or 0.5]
+        efficiency: Option<f64> = "efficiency" Single("E", fraction),
+        /// Under this, act at once and give up nodes [default: 3/4 of the efficiency]
+        minimum_efficiency: Option<f64> = "minimum-efficiency" Single("E", fraction),
+        /// Steps between the scheduler's checks [default: several checks a second]
+        check_every: Option<i32> = "check-every" Single("N", at_least::<1>),
+        /// Take the fewest nodes that finish in time, or refuse if none will
+        deadline: Option<f64> = "deadline" Single("SECONDS", positive),
+    }
 
-    /// Threads for each node [default: the cores, shared out]
-    #[arg(long, value_name = "N", value_parser = several, help_heading = NODES)]
-    pub threads: Option<usize>,
-    /// Nodes on this machine [default: 1]
-    #[arg(long, value_name = "N", value_parser = several, help_heading = NODES)]
-    pub nodes: Option<usize>,
-    /// One node for each number, with a slab in proportion to it for good
-    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "nodes", help_heading = NODES)]
-    pub shares: Vec<f64>,
-    /// Let the scheduler choose among the nodes in this file
-    #[arg(long, value_name = "GRID.toml", conflicts_with_all = ["nodes", "shares"], help_heading = NODES)]
-    pub grid: Option<PathBuf>,
-    /// threads or mpi [default: mpi if a node names a host, or under mpirun or srun]
-    #[arg(long, value_parser = word::<Transport>, help_heading = NODES)]
-    pub transport: Option<Transport>,
-    /// auto; off for equal shares on every node; or random, as a test [default: auto]
-    #[arg(long, value_parser = word::<Balance>, help_heading = NODES)]
-    pub balance: Option<Balance>,
-    /// Take the fastest nodes that keep this efficiency [default: the model's, or 0.5]
-    #[arg(long, value_name = "E", value_parser = fraction, help_heading = NODES)]
-    pub efficiency: Option<f64>,
-    /// Under this, act at once and give up nodes [default: 3/4 of the efficiency]
-    #[arg(long, value_name = "E", value_parser = fraction, help_heading = NODES)]
-    pub minimum_efficiency: Option<f64>,
-    /// Steps between the scheduler's checks [default: several checks a second]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..), help_heading = NODES)]
-    pub check_every: Option<i32>,
-    /// Take the fewest nodes that finish in time, or refuse if none will
-    #[arg(long, value_name = "SECONDS", value_parser = positive, help_heading = NODES)]
-    pub deadline: Option<f64>,
-
-    /// native or interpreter [default: native]
-    #[arg(long, value_parser = word::<Backend>, help_heading = SPEED)]
-    pub backend: Option<Backend>,
-    /// avx512, avx2 or baseline [default: this processor's widest]
-    #[arg(long, help_heading = SPEED)]
-    pub vectors: Option<Vectors>,
-    /// Leave out fusion, quiet-tiles, bit-planes, narrow-lanes, branch-skipping, row-sharing or unrolling
-    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = SPEED)]
-    pub without: Vec<Technique>,
-    /// Steps in a sweep, at most
-    #[arg(long, value_name = "N", value_parser = several, help_heading = SPEED)]
-    pub fuse: Option<usize>,
-    /// Cells of a tile along x and along the other axes, at most
-    #[arg(long, value_name = "WxH", value_parser = size, help_heading = SPEED)]
-    pub tile: Option<Size>,
+    Some(SPEED) => {
+        /// native or interpreter [default: native]
+        backend: Option<Backend> = "backend" Single("BACKEND", word),
+        /// avx512, avx2 or baseline [default: this processor's widest]
+        vectors: Option<Vectors> = "vectors" Single("VECTORS", parsed),
+        /// Leave out fusion, quiet-tiles, bit-planes, narrow-lanes, branch-skipping, row-sharing or unrolling
+        without: Vec<Technique> = "without" Commas("LIST", parsed),
+        /// Steps in a sweep, at most
+        fuse: Option<usize> = "fuse" Single("N", several),
+        /// Cells of a tile along x and along the other axes, at most
+        tile: Option<Size> = "tile" Single("WxH", size),
+    }
 }
 
 const NODES: &str = "Nodes (none of these changes a result)";
 const SPEED: &str = "Speed (none of these changes a result)";
 
 impl Settings {
-    /// From flags as `camelot run` takes them, such as `["--size", "64x64", "--set", "p=0.3"]`.
-    pub fn parse(flags: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Settings> {
-        let parsed = Flags::try_parse_from(flags.into_iter().map(|flag| flag.as_ref().to_owned()));
-        parsed.map(|flags| flags.settings).map_err(|error| {
-            let message = error.render().to_string();
-            let first = message.lines().next().unwrap_or_default();
-            Error::Usage(first.trim_start_matches("error: ").into())
-        })
-    }
-
     /// Gives each file that is read, and each that is written, another name.
     pub fn map_paths(
         &mut self,

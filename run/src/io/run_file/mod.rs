@@ -14,9 +14,9 @@ use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
 use self::edit::Entry;
-use self::keys::{KEYS, Reader};
+use self::keys::Reader;
 pub use self::merge::Merged;
-use crate::config::Settings;
+use crate::config::{KEYS, Settings};
 use crate::error::{Error, Result};
 
 /// The keys whose entries are `NAME=...`.
