@@ -29,9 +29,10 @@ pub struct Context {
     /// Whether somebody is watching it, who will ask for each file. Then the outputs and the
     /// interventions that a checkpoint names are left out.
     pub is_watched: bool,
-    /// A promise that the model will write no file. A restart file then needs no journal at the
-    /// start, so the run's digest is worked out only if a checkpoint is read or written.
-    pub writes_no_files: bool,
+    /// A promise that, unless the restart file exists, no earlier try has left a journal or a file
+    /// of the model's. There is then nothing to take back at the start, so the run's digest is
+    /// worked out only if a checkpoint is read or written.
+    pub is_folder_fresh: bool,
 }
 
 /// What a run has to say on the way.
@@ -68,7 +69,7 @@ impl Default for Context {
             warm_cluster: None,
             needs_end: false,
             is_watched: false,
-            writes_no_files: false,
+            is_folder_fresh: false,
         }
     }
 }

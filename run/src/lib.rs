@@ -38,6 +38,7 @@ pub mod words;
 pub use carpet_lang::ir::MapUnit;
 pub use carpet_lang::limits::STACK;
 pub use config::nodes::{options, request};
+pub use config::world::Geometry;
 pub use config::{FIXED, Flags, Settings};
 pub use context::{Context, Message, WarmCluster};
 pub use error::{Error, Result};

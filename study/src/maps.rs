@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use camelot_rasters::{Band, Georef, Kind, Layout, Look, Summary, file_and_part};
-use camelot_run::{Error, Project, Result};
+use camelot_run::{Error, Geometry, Project, Result};
 use camelot_runtime::files::{Extent, Layer, real_path};
 
 /// What all the maps of a study share.
@@ -19,7 +19,7 @@ pub struct Canvas {
 impl Canvas {
     /// The canvas of one member's grid.
     pub fn of(project: Project) -> Result<Canvas> {
-        let (world, georef) = project.world()?;
+        let Geometry { world, georef } = project.geometry()?;
         project
             .settings
             .shade

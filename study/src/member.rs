@@ -1,10 +1,12 @@
 //! One run of a study.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use camelot_run::{Context, Error, Project, Result, Run, WarmCluster};
+use camelot_runtime::FileJournal;
 use camelot_scheduler::Nodes;
 use carpet_lang::action::{Action, Stream};
 
@@ -123,6 +125,11 @@ impl Member {
         let failed = |error| Error::System(format!("{}: {error}", own.display()));
         if has_files && !restart_file.exists() {
             clear(&own).map_err(failed)?;
+            // A try that was killed during its first checkpoint may have left a journal.
+            match std::fs::remove_file(FileJournal::beside(&restart_file)) {
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(failed(error)),
+                _ => {}
+            }
         }
         settings
             .written()
@@ -131,7 +138,7 @@ impl Member {
             .map_err(failed)?;
         (settings.out, settings.restart_file) =
             (Some(if has_files { own } else { progress }), Some(restart_file));
-        let mut run = project.launch(Context { writes_no_files: !has_files, ..context })?;
+        let mut run = project.launch(Context { is_folder_fresh: true, ..context })?;
         if is_muted {
             run.mute();
         } else if prints {

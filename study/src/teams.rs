@@ -16,8 +16,11 @@ pub fn teams(study: &Study, typical: &Project, members: usize) -> Result<Vec<Opt
     let size = match (stated, threads) {
         (None, None) => {
             let options = camelot_run::options(settings);
-            let work =
-                Workload::dense(Demand::guess(&typical.model, &typical.world()?.0, &options)?);
+            let work = Workload::dense(Demand::guess(
+                &typical.model,
+                &typical.geometry()?.world,
+                &options,
+            )?);
             let resources: Vec<_> = cores.iter().map(|core| core.1.clone()).collect();
             // If all are too few, each member says how much memory it lacks.
             team_size(&work, &resources, members).unwrap_or(cores.len())

@@ -90,7 +90,7 @@ fn a_restart_file_is_known_although_its_digest_was_put_off() {
     let launch = |size: &str| {
         let restart_file = Some(scratch.path("restart.ckpt"));
         let settings = Settings { restart_file, ..interpreted(&["--size", size]) };
-        let context = Context { writes_no_files: true, ..Context::default() };
+        let context = Context { is_folder_fresh: true, ..Context::default() };
         Project::of_source("m.cpt".as_ref(), COUNTER, settings, &context)?.launch(context)
     };
     let mut run = launch("3").unwrap();

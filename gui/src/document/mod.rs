@@ -168,7 +168,7 @@ impl Document {
         }
         let (text, settings) = (self.first_text(), Settings::default());
         let project = Project::of_source(&self.model, text, settings, &Context::default()).ok()?;
-        Some(Size(project.world().ok()?.0.size[..project.model.dimension].into()))
+        Some(Size(project.geometry().ok()?.world.size[..project.model.dimension].into()))
     }
 
     /// The settings that a running model cannot take on without starting again.

@@ -10,12 +10,21 @@ use carpet_lang::ir::{Boundary, MapUnit, Model};
 use super::WorldConfig;
 use crate::error::{Error, Result};
 
-pub fn world(
+/// A run's grid, and its place on the map.
+#[derive(Clone)]
+pub struct Geometry {
+    /// The size, the edges and what else the model can see of the grid.
+    pub world: World,
+    /// There is none unless an input or `--cell-size` gives one.
+    pub georef: Option<Georef>,
+}
+
+pub fn geometry(
     model: &Model,
     path: &Path,
     config: &WorldConfig,
     inputs: &Inputs,
-) -> Result<(World, Option<Georef>)> {
+) -> Result<Geometry> {
     let size = match (&config.size, inputs.size()) {
         (Some(size), _) => {
             extents(model, &size.0).map_err(|cause| Error::Fault(format!("`--size`: {cause}")))?
@@ -44,7 +53,7 @@ pub fn world(
         (world.map_edge, world.map_stride) =
             ([map.west, map.north], [map.cell_width, -map.cell_height]);
     }
-    Ok((world, georef))
+    Ok(Geometry { world, georef })
 }
 
 /// Why no model that takes cell sizes for metres can run on these inputs, if that is so.

@@ -13,7 +13,7 @@ use carpet_lang::ir::Model;
 use super::nodes::launch;
 use super::{OpenCheckpoint, Project};
 use crate::config::parameters::Parameters;
-use crate::config::world::{needs_metres, unit_refusal, world};
+use crate::config::world::{Geometry, geometry, needs_metres, unit_refusal};
 use crate::config::{Config, InputConfig, Settings};
 use crate::context::{CachedInputs, Context, WarmCluster};
 use crate::error::{Error, Result};
@@ -31,7 +31,7 @@ impl Project {
         }
         let (mut project, config) = (self.clone(), Config::new(&self.settings));
         let inputs = Inputs::open(&self.model, &config.inputs.load)?;
-        let (world, georef) = world(&self.model, &self.path, &config.world, &inputs)?;
+        let Geometry { world, georef } = geometry(&self.model, &self.path, &config.world, &inputs)?;
         let plan = project.plan(&config, 0, Some(&inputs), context)?;
         outputs(&plan.models, &world, &config, georef.as_ref()).map(drop)
     }
@@ -44,7 +44,7 @@ impl Project {
             if file.exists() {
                 return self.restart(file, &mut context, began);
             }
-            if context.writes_no_files && !self.is_checkpoint() {
+            if context.is_folder_fresh && !self.is_checkpoint() {
                 let project = self.clone();
                 let mut run = self.load(&mut context, began)?;
                 run.checkpoints.deferred_digest = Some(Box::new(move || project.digest()));
@@ -79,7 +79,7 @@ impl Project {
     fn load(mut self, context: &mut Context, began: Instant) -> Result<Run> {
         let config = Config::new(&self.settings);
         let inputs = Inputs::open(&self.model, &config.inputs.load)?;
-        let (world, georef) = world(&self.model, &self.path, &config.world, &inputs)?;
+        let Geometry { world, georef } = geometry(&self.model, &self.path, &config.world, &inputs)?;
         let (is_reused, plan) =
             (context.warm_cluster.is_some(), self.plan(&config, 0, Some(&inputs), context)?);
         let warm_cluster = launch(&config, context, self.model.clone(), world, 0)?;

@@ -6,13 +6,12 @@ mod nodes;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use camelot_rasters::{Georef, file_and_part};
+use camelot_rasters::file_and_part;
 use camelot_runtime::Checkpoint;
 use camelot_runtime::files::{Inputs, check_model, read_source};
-use carpet_lang::World;
 use carpet_lang::ir::Model;
 
-use crate::config::world::world;
+use crate::config::world::{Geometry, geometry};
 use crate::config::{Config, FIXED, Settings};
 use crate::context::{Context, Message};
 use crate::error::{Error, Result};
@@ -35,8 +34,7 @@ pub struct Project {
 
 /// The checkpoint that a project goes on from.
 struct OpenCheckpoint {
-    world: World,
-    georef: Option<Georef>,
+    geometry: Geometry,
     /// The first launch takes this. Any later launch opens the file again.
     unused: Mutex<Option<Checkpoint>>,
 }
@@ -44,7 +42,8 @@ struct OpenCheckpoint {
 impl OpenCheckpoint {
     fn new(checkpoint: Checkpoint) -> Arc<OpenCheckpoint> {
         let (world, georef) = (checkpoint.world().clone(), checkpoint.georef().cloned());
-        Arc::new(OpenCheckpoint { world, georef, unused: Mutex::new(Some(checkpoint)) })
+        let geometry = Geometry { world, georef };
+        Arc::new(OpenCheckpoint { geometry, unused: Mutex::new(Some(checkpoint)) })
     }
 
     fn take(&self, path: &Path) -> Result<Checkpoint> {
@@ -101,12 +100,12 @@ impl Project {
     }
 
     /// The size, edges and map of its grid, for which only the heads of the inputs are read.
-    pub fn world(&self) -> Result<(World, Option<Georef>)> {
+    pub fn geometry(&self) -> Result<Geometry> {
         if let Some(checkpoint) = &self.checkpoint {
-            return Ok((checkpoint.world.clone(), checkpoint.georef.clone()));
+            return Ok(checkpoint.geometry.clone());
         }
         let inputs = Inputs::open(&self.model, &self.settings.load)?;
-        world(&self.model, &self.path, &Config::new(&self.settings).world, &inputs)
+        geometry(&self.model, &self.path, &Config::new(&self.settings).world, &inputs)
     }
 
     /// Every file that it reads, apart from the model's own.
