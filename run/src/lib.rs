@@ -43,6 +43,7 @@ pub use config::{FIXED, Flags, Settings};
 pub use context::{Context, Message, WarmCluster};
 pub use error::{Error, Result};
 pub use interventions::{Action, Intervention, Pattern, Values};
+pub use io::clashes::check_sidecars;
 pub use io::label::settings_of;
 pub use io::run_file::Merged;
 pub use project::Project;

@@ -97,6 +97,8 @@ impl Fit {
             self.evaluations,
             canvas.size,
         );
+        let [.., picture] = PRODUCTS;
+        study.check_sidecars(&inputs, &PRODUCTS, &[study.folder.join(picture)])?;
         let store = ProgressStore::open(study, &design, &inputs, &PRODUCTS)?;
 
         let particles =

@@ -1,10 +1,11 @@
 //! What sweeps and fits have in common.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use camelot_run::{Message, Project};
+use camelot_run::{Message, Project, Result};
+use camelot_runtime::files::real_path;
 
 /// What both kinds of study go by.
 #[derive(Clone)]
@@ -25,6 +26,20 @@ impl Study {
     /// Where it keeps what it needs to go on after a stop.
     pub(crate) fn progress_folder(&self) -> PathBuf {
         self.folder.join("progress")
+    }
+
+    /// Holds the study's own outputs to a run's rule for sidecars. `products` are the names of the
+    /// files in its folder, and `maps` are the grids that it saves.
+    pub(crate) fn check_sidecars(
+        &self,
+        inputs: &[PathBuf],
+        products: &[&str],
+        maps: &[PathBuf],
+    ) -> Result {
+        let products = products.iter().map(|name| self.folder.join(name));
+        let written: Vec<_> = products.chain(maps.iter().cloned()).collect();
+        let is_same = |one: &Path, other: &Path| real_path(one) == real_path(other);
+        camelot_run::check_sidecars(inputs, &written, maps, is_same)
     }
 }
 

@@ -69,7 +69,9 @@ impl ParameterSweep {
         std::fs::create_dir_all(&study.folder).map_err(Error::at(&study.folder))?;
         let products = PRODUCTS.map(|name| study.folder.join(name));
         let taken: Vec<_> = inputs.iter().chain(&products).map(PathBuf::as_path).collect();
-        canvas.check(&maps.map(|map| &*map.file).collect::<Vec<_>>(), &taken)?;
+        let map_files: Vec<_> = maps.map(|map| map.file.clone()).collect();
+        study.check_sidecars(&inputs, &PRODUCTS, &map_files)?;
+        canvas.check(&map_files.iter().map(PathBuf::as_path).collect::<Vec<_>>(), &taken)?;
         let store = ProgressStore::open(
             study,
             &fingerprint::of_sweep(&self.design, &measures, canvas.size),

@@ -82,3 +82,23 @@ fn an_output_may_not_replace_the_model_or_a_table() {
         assert_eq!([scratch.read("m.cpt"), scratch.read("s.csv")], [model, table]);
     }
 }
+
+#[test]
+fn settings_that_have_no_effect_get_a_note() {
+    let model = |dimension| {
+        format!("cadef {{ dimension {dimension}; state (float h); parameter (rain 0); }} {{ }}")
+    };
+    let scratch = with_model("unused settings", model(2));
+    scratch.write("deep.cpt", model(3));
+    scratch.write("rain.csv", "rain\n1\n2\n");
+    let flags = "--steps 1 --backend interpreter --slice z=1 --series-every 2";
+    let notes = ["`--slice` has no effect", "`--series-every` has no effect"];
+    for command in ["run m.cpt", "sweep m.cpt --replicates 3"] {
+        let unused = scratch.camelot(&format!("{command} --size 4x4 {flags}")).succeeded();
+        assert_eq!(notes.map(|it| unused.stderr.matches(it).count()), [1, 1], "{unused}");
+    }
+    for run in ["m.cpt --size 4x4 -q", "deep.cpt --size 4x4x4 --series rain=rain.csv"] {
+        let silent = scratch.camelot(&format!("run {run} {flags}")).succeeded();
+        assert!(!silent.stderr.contains("no effect"), "{silent}");
+    }
+}

@@ -252,3 +252,30 @@ fn members_start_in_empty_folders_and_leave_others_alone() {
         .mentions(&["no substate `b`"]);
     assert!(scratch.path("o/1/a.npy").exists() && !scratch.path("m-sweep").exists());
 }
+
+#[test]
+fn the_outputs_of_a_study_keep_clear_of_its_inputs_sidecars() {
+    let scratch = with_model("study sidecars", DRIFT);
+    let common = "m.cpt --steps 1 --backend interpreter";
+    scratch.camelot(&format!("run {common} --size 3x2 --save h=h.tif")).succeeded();
+    let refused = |study: &str, file: &str, grid: &str| {
+        let message = format!("{file} is the name of a sidecar of {grid}");
+        scratch.camelot(study).exited_with(1).mentions(&[&message]);
+    };
+
+    // Saving the map would remove the table, as a stale world file.
+    scratch.write("mean.tfw", "p\n0.1\n");
+    let sweep = format!("sweep {common} --load h=h.tif --members mean.tfw");
+    refused(&format!("{sweep} --mean h=mean.tif"), "mean.tfw", "mean.tif");
+    assert_eq!(scratch.read("mean.tfw"), "p\n0.1\n");
+
+    std::os::unix::fs::symlink("h.tif.aux.xml", scratch.path("linked.csv")).unwrap();
+    scratch.write("h.tif.aux.xml", "<PAMDataset/>");
+    let sweep = format!("sweep {common} --load h=h.tif --replicates 2");
+    refused(&format!("{sweep} --mean h=linked.csv"), "linked.csv", "h.tif");
+
+    std::fs::create_dir(scratch.path("fit")).unwrap();
+    scratch.write("fit/best.pgw", "step,q\n0,1\n");
+    let fit = "--size 3x2 --series q=fit/best.pgw --vary p=0:1 --target total=1 --out fit";
+    refused(&format!("fit {common} {fit}"), "fit/best.pgw", "fit/best.png");
+}

@@ -39,34 +39,8 @@ impl RunFiles<'_> {
                 return Err(Error::Fault(format!("{} would be saved twice", other.display())));
             }
         }
-        self.check_sidecars()
-    }
-
-    fn check_sidecars(&self) -> Result {
-        let written = || self.outputs.written.iter().filter(|it| !is_stream(it));
-        let saved = || self.outputs.save.iter().map(|(_, file)| file);
-        let refuse = |file: &Path, grid: &Path| {
-            let (file, grid) = (file.display(), grid.display());
-            Err(Error::Fault(format!("{file} is the name of a sidecar of {grid}; choose another")))
-        };
-        for grid in self.inputs.iter().chain(saved()) {
-            for name in sidecar_names(grid) {
-                let is_same =
-                    |it: &&PathBuf| self.may_write(it, &name) || self.may_write(&name, it);
-                if let Some(output) = written().find(is_same) {
-                    return refuse(output, grid);
-                }
-            }
-        }
-        // Saving a grid renews or removes whatever has such a name.
-        for grid in saved() {
-            for name in sidecar_names(grid) {
-                if let Some(input) = self.inputs.iter().find(|it| self.may_write(&name, it)) {
-                    return refuse(input, grid);
-                }
-            }
-        }
-        Ok(())
+        let saved: Vec<_> = self.outputs.save.iter().map(|(_, file)| file.clone()).collect();
+        check_sidecars(self.inputs, &self.outputs.written, &saved, |a, b| self.may_write(a, b))
     }
 
     /// Whether the output of this name, or one of its frames, can be that file.
@@ -102,6 +76,38 @@ impl RunFiles<'_> {
         let uses = self.inputs.iter().filter(|file| is_input(file)).count();
         uses == 1 && is_input(path) && !is_picture(path) && grids.is_only_source(name, is_input)
     }
+}
+
+/// Refuses an output that has the name of a sidecar of an input or of a saved grid, and an input
+/// that has such a name of a saved grid. `saved` are the grids among `written`, and `may_write`
+/// says whether the output of the first name can be the second file.
+pub fn check_sidecars(
+    inputs: &[PathBuf],
+    written: &[PathBuf],
+    saved: &[PathBuf],
+    may_write: impl Fn(&Path, &Path) -> bool,
+) -> Result {
+    let refuse = |file: &Path, grid: &Path| {
+        let (file, grid) = (file.display(), grid.display());
+        Err(Error::Fault(format!("{file} is the name of a sidecar of {grid}; choose another")))
+    };
+    for grid in inputs.iter().chain(saved) {
+        for name in sidecar_names(grid) {
+            let is_same = |it: &&PathBuf| may_write(it, &name) || may_write(&name, it);
+            if let Some(output) = written.iter().filter(|it| !is_stream(it)).find(is_same) {
+                return refuse(output, grid);
+            }
+        }
+    }
+    // Saving a grid renews or removes whatever has such a name.
+    for grid in saved {
+        for name in sidecar_names(grid) {
+            if let Some(input) = inputs.iter().find(|it| may_write(&name, it)) {
+                return refuse(input, grid);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A file, and the names that its sidecars would have.

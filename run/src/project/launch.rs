@@ -274,6 +274,10 @@ impl Project {
         if let Some(digest) = run.settings.digest.clone() {
             run.identify_restart_file(digest);
         }
+        // The window hides the settings that do not apply.
+        if !context.is_watched {
+            run.note_unused_settings();
+        }
         Ok(run)
     }
 }

@@ -205,6 +205,17 @@ impl Run {
         (self.listener)(Message::Note(Note { text, is_urgent: true }));
     }
 
+    pub(crate) fn note_unused_settings(&self) {
+        let note = |text: String| (self.listener)(Message::Note(Note { text, is_urgent: false }));
+        let (settings, dimension) = (&self.settings, self.model().dimension);
+        if settings.slice.is_some() && dimension < 3 {
+            note(format!("`--slice` has no effect, since the model has dimension {dimension}"));
+        }
+        if settings.series_every.is_some() && settings.series.is_empty() {
+            note("`--series-every` has no effect without a `--series`".into());
+        }
+    }
+
     pub(crate) fn due_intervention(&self) -> Option<&Intervention> {
         self.settings.at.get(self.made).filter(|it| it.step <= self.step())
     }
