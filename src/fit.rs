@@ -2,11 +2,11 @@
 
 use camelot_run::words::{count, number, table};
 use camelot_run::{Result, Settings};
-use camelot_study::{Fit, Fitted, MapRequest, Target, Varied};
+use camelot_study::{Fit, FitSummary, MapRequest, Target, Varied};
 
 use crate::chart::{self, Line, Panel, Style};
 use crate::messages::{print, wrote};
-use crate::study::Common;
+use crate::study::StudyArguments;
 
 /// Calibrate parameters against an observed footprint or recorded values
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..=1_000_000), help_heading = "Study")]
     evaluations: u32,
     #[command(flatten, next_help_heading = None)]
-    common: Common,
+    common: StudyArguments,
 }
 
 fn target(text: &str) -> Result<Target, String> {
@@ -100,7 +100,7 @@ fn history_panel(misfits: &[f64]) -> Panel {
     Panel { title: "misfit".into(), across: "evaluation".into(), lines, holds: vec![0.0] }
 }
 
-fn target_panels(targets: &[Target], fitted: &Fitted) -> Vec<Panel> {
+fn target_panels(targets: &[Target], fitted: &FitSummary) -> Vec<Panel> {
     let panels = targets.iter().zip(&fitted.series).map(|(target, series)| {
         let points = series.iter().map(|&(step, value)| (step.into(), value));
         let ends =

@@ -6,7 +6,7 @@ use camelot_scheduler::{OuterJob, OwnJob, Transport};
 /// The first rank does the work, and the others serve it.
 pub fn share(transport: Option<Transport>, work: impl FnOnce(Option<OwnJob>) -> Result) -> Result {
     if transport == Some(Transport::Threads) {
-        return alone("a run with `--transport threads`", || work(None));
+        return single_process("a run with `--transport threads`", || work(None));
     }
     let is_wanted = |job: &OuterJob| {
         job.ranks > 1 || transport == Some(Transport::Mpi) && job.check_launcher().is_ok()
@@ -18,7 +18,7 @@ pub fn share(transport: Option<Transport>, work: impl FnOnce(Option<OwnJob>) -> 
 }
 
 /// For work that starts its own nodes, and that every rank would repeat. `what` names it.
-pub fn alone(what: &str, work: impl FnOnce() -> Result) -> Result {
+pub fn single_process(what: &str, work: impl FnOnce() -> Result) -> Result {
     let Some(job) = several_ranks() else { return work() };
     let refusal = || {
         Err(Error::Fault(format!(

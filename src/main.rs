@@ -76,7 +76,7 @@ fn main() -> ExitCode {
         },
         Err(help) => help.exit(),
     };
-    let worker = camelot_runtime::spawn(|| carry_out(command));
+    let worker = camelot_runtime::spawn(|| dispatch(command));
     match worker.map(|worker| worker.join()) {
         Ok(Ok(outcome)) => outcome.map_or_else(messages::report, |()| ExitCode::SUCCESS),
         Err(error) => messages::report(error.into()),
@@ -87,7 +87,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn carry_out(command: Command) -> Result {
+fn dispatch(command: Command) -> Result {
     match command {
         Command::Run(arguments) => {
             job::share(arguments.flags.settings.transport, |job| run::run(*arguments, job))
@@ -97,15 +97,15 @@ fn carry_out(command: Command) -> Result {
         }
         Command::New(arguments) => new::new(&arguments),
         Command::Gui(arguments) => gui::gui(&arguments),
-        Command::Sweep(arguments) => job::alone("`sweep`", || sweep::sweep(*arguments)),
-        Command::Fit(arguments) => job::alone("`fit`", || fit::fit(*arguments)),
+        Command::Sweep(arguments) => job::single_process("`sweep`", || sweep::sweep(*arguments)),
+        Command::Fit(arguments) => job::single_process("`fit`", || fit::fit(*arguments)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Camelot::command(), "camelot", &mut script);
             messages::print(&String::from_utf8_lossy(&script))
         }
         Command::Check(arguments) => check::check(&arguments),
-        Command::Probe(arguments) => job::alone("`probe`", || probe::probe(arguments)),
+        Command::Probe(arguments) => job::single_process("`probe`", || probe::probe(arguments)),
         Command::Plan(arguments) => {
             job::share(arguments.flags.settings.transport, |job| plan::plan(*arguments, job))
         }

@@ -97,7 +97,7 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
         chart::save(path, &[Panel { title, across: "nodes".into(), lines, holds: vec![0.0] }])?;
         wrote(path)?;
     }
-    run.deadline_complaint().map_or(Ok(()), |complaint| Err(Error::Fault(complaint)))
+    run.deadline_warning().map_or(Ok(()), |complaint| Err(Error::Fault(complaint)))
 }
 
 fn choice(manager: &Manager, remaining: Remaining) -> String {
@@ -128,7 +128,7 @@ fn choice(manager: &Manager, remaining: Remaining) -> String {
     let chosen = plan.nodes();
     let others = (0..nodes.len()).filter(|node| !chosen.contains(node));
     let others = others.map(|node| {
-        format!("left out `{}`: {}\n", nodes[node].name, manager.why_not(node, remaining))
+        format!("left out `{}`: {}\n", nodes[node].name, manager.why_unused(node, remaining))
     });
     format!("{text}\n{}{}", table(&rows), others.collect::<String>())
 }
@@ -145,7 +145,7 @@ struct Point {
 fn curve(manager: &Manager, dimension: usize) -> Vec<Point> {
     let (mut nodes, chosen) = (manager.monitor.resources(), manager.plan.nodes());
     let mut order: Vec<_> =
-        (0..nodes.len()).filter(|&node| manager.objection(node).is_none()).collect();
+        (0..nodes.len()).filter(|&node| manager.why_ineligible(node).is_none()).collect();
     order.sort_by(|a, b| {
         chosen.contains(b).cmp(&chosen.contains(a)).then(nodes[*b].rate.total_cmp(&nodes[*a].rate))
     });

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use camelot_run::words::{count, duration, table};
 use camelot_run::{Error, Result, word};
 use camelot_runtime::show_bytes;
-use camelot_scheduler::{Finding, Forecaster, Nodes, Request, Standing, Transport};
+use camelot_scheduler::{Availability, Forecaster, Nodes, ProbeResult, Request, Transport};
 
 use crate::messages::print;
 
@@ -30,7 +30,7 @@ pub fn probe(arguments: Arguments) -> Result {
         transport: arguments.transport,
         ..Request::default()
     };
-    let findings =
+    let results =
         camelot_scheduler::probe(request, arguments.message.map(|mb| usize::from(mb) * 1_000_000))?;
     let percent = |part: f64| format!("{:.0}%", 100.0 * part);
     let rate = |bytes: f64| format!("{}/s", show_bytes(bytes));
@@ -39,9 +39,9 @@ pub fn probe(arguments: Arguments) -> Result {
     ];
     let mut series = vec![["", "measured", "forecast", "by"].map(String::from).to_vec()];
     let (mut messages, mut excuses) = (String::new(), Vec::new());
-    for Finding { node, member, failures, message_rate, .. } in &findings {
+    for ProbeResult { node, member, failures, message_rate, .. } in &results {
         let (name, readings) = (&node.name, &node.readings);
-        if let Standing::Barred(why) = &node.standing {
+        if let Availability::Barred(why) = &node.availability {
             excuses.push(format!("\n  node `{name}`: {why}"));
         }
         let Some(member) = member else { continue };

@@ -22,5 +22,5 @@ pub struct Arguments {
 }
 
 pub fn resume(Arguments { file, slurm, flags }: Arguments, job: Option<OwnJob>) -> Result {
-    crate::run::carry_out(Project::of_checkpoint(&file, flags.settings)?, &slurm, job)
+    crate::run::run_project(Project::of_checkpoint(&file, flags.settings)?, &slurm, job)
 }

@@ -34,11 +34,11 @@ pub struct Arguments {
 
 pub fn run(Arguments { file, slurm, flags }: Arguments, job: Option<OwnJob>) -> Result {
     let project = Project::open(&file, flags.settings, &context(false, None))?;
-    carry_out(project, &slurm, job)
+    run_project(project, &slurm, job)
 }
 
 /// Takes a run to its end and writes its outputs, or has Slurm do that.
-pub fn carry_out(project: Project, slurm: &Slurm, job: Option<OwnJob>) -> Result {
+pub fn run_project(project: Project, slurm: &Slurm, job: Option<OwnJob>) -> Result {
     let context = context(project.settings.quiet, job);
     if slurm.is_asked_for() {
         project.check(&context)?;
@@ -47,7 +47,7 @@ pub fn carry_out(project: Project, slurm: &Slurm, job: Option<OwnJob>) -> Result
     let stop = signals::early_stop()?;
     let mut run = launch(project, context)?;
     let stepped = step(&mut run, &stop);
-    run.conclude(stepped)?;
+    run.finalise(stepped)?;
     if !run.settings().quiet {
         let summary = run.summary()?;
         // Standard output is left to the model or the records, if they go there.
@@ -76,7 +76,7 @@ fn step(run: &mut Run, stop: &Arc<AtomicBool>) -> Result {
     let Settings { steps, quiet, deadline, .. } = *run.settings();
     let bar = progress::bar("step", steps.map(|steps| steps as u64), quiet);
     run.start()?;
-    match run.deadline_complaint() {
+    match run.deadline_warning() {
         Some(complaint) if deadline.is_some() => return Err(Error::Fault(complaint)),
         // A model with a deadline of its own must still run on a slower machine.
         complaint => complaint.into_iter().for_each(note),

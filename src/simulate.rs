@@ -42,7 +42,7 @@ pub fn simulate(arguments: &Arguments) -> Result {
     let planning = start.elapsed().as_secs_f64();
     let too_small = || fault("the nodes that are up cannot hold the grid");
     let chosen = first.ok_or_else(too_small)?.slabs.len();
-    let ideal = grid.with_foresight().ok_or_else(too_small)?;
+    let ideal = grid.oracle_seconds().ok_or_else(too_small)?;
     let (managed, event_log) = grid.run(true).ok_or_else(too_small)?;
     let equal = grid.run(false).ok_or_else(too_small)?.0;
     let times = [("knowing the future", ideal), ("the manager", managed), ("equal shares", equal)];

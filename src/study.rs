@@ -15,7 +15,7 @@ use crate::slurm::Slurm;
 use crate::{progress, signals};
 
 #[derive(clap::Args)]
-pub struct Common {
+pub struct StudyArguments {
     /// A CARPET model, or a .toml run file whose settings the flags override
     #[arg(value_name = "MODEL")]
     file: PathBuf,
@@ -28,7 +28,7 @@ pub struct Common {
     pub flags: Flags,
 }
 
-impl Common {
+impl StudyArguments {
     /// The project with the outputs of the flags alone, and the settings with the run file's too.
     pub fn project(&self) -> Result<(Project, Settings)> {
         let flags = Settings { out: None, ..self.flags.settings.clone() };

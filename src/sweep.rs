@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use camelot_run::words::{count, duration};
 use camelot_run::{Error, Result, Settings};
-use camelot_study::{Design, MapRequest, ParameterSweep, Swept, Varied, coverage};
+use camelot_study::{Design, MapRequest, ParameterSweep, SweepSummary, Varied, coverage};
 
 use crate::chart::{self, Line, Panel, Style};
 use crate::messages::{print, warn, wrote};
-use crate::study::Common;
+use crate::study::StudyArguments;
 
 const MOST_PANELS: usize = 16;
 const MOST_DOTS: usize = 900;
@@ -46,7 +46,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", conflicts_with = "slurm", help_heading = "Study")]
     member: Option<usize>,
     #[command(flatten, next_help_heading = None)]
-    common: Common,
+    common: StudyArguments,
 }
 
 pub fn sweep(arguments: Arguments) -> Result {
@@ -63,7 +63,7 @@ pub fn sweep(arguments: Arguments) -> Result {
         let member = design.member(number);
         project.settings = Settings { out: common.flags.settings.out.clone(), ..all };
         project.settings.map_paths(Path::to_owned, |it| member.numbered(it).unwrap_or(it.into()));
-        return crate::run::carry_out(member.alone(&project), &common.slurm, None);
+        return crate::run::run_project(member.project(&project), &common.slurm, None);
     }
     let sweep =
         ParameterSweep { design, table, maps: [arguments.probability, arguments.mean].concat() };
@@ -106,7 +106,7 @@ pub fn sweep(arguments: Arguments) -> Result {
 }
 
 /// Each result against each varied parameter, or else against the member's number.
-fn panels(swept: &Swept, members: usize, table: &Path) -> csv::Result<Vec<Panel>> {
+fn panels(swept: &SweepSummary, members: usize, table: &Path) -> csv::Result<Vec<Panel>> {
     let mut reader = csv::Reader::from_path(table)?;
     let headings = reader.headers()?.clone();
     // A prime stride does not keep to one value of the parameter that changes fastest.

@@ -9,7 +9,7 @@ use crate::app::App;
 use crate::chooser::{Chooser, examine, list};
 use crate::command::{Button, Command, Purpose};
 use crate::document::{Document, Origin, is_version};
-use crate::engine::{Export, Host, MessageKind, ModelFiles, Order};
+use crate::engine::{Export, Host, MessageKind, ModelFiles, Request};
 use crate::saving::Destination;
 use crate::session::{Session, Tab};
 use crate::undo::Direction;
@@ -39,7 +39,7 @@ impl App {
                 self.files.add(move || examine(purpose, path, extension))
             }
             Command::Doubted(path) => {
-                self.chooser.iter_mut().for_each(|chooser| chooser.doubt(path.clone()))
+                self.chooser.iter_mut().for_each(|chooser| chooser.ask_to_confirm(path.clone()))
             }
             Command::Listed(folder, entries) => self
                 .chooser
@@ -77,7 +77,7 @@ impl App {
     fn act_on_session(&mut self, command: Command) {
         let Some(session) = &mut self.session else { return };
         match command {
-            Command::Order(order) => session.engine.order(order),
+            Command::Request(request) => session.engine.request(request),
             Command::ShowFrame(path) => {
                 session
                     .document
@@ -116,13 +116,13 @@ impl App {
             self.places.folder = document.opened().with_file_name("");
         }
         let plays = document.origin == Origin::Example && document.history.is_none();
-        let previous = self.session.take().map(|mut session| session.engine.retire());
+        let previous = self.session.take().map(|mut session| session.engine.shut_down());
         let files = ModelFiles::new(self.places.store.join("files")).into();
         let host =
             Host { camelot: self.places.camelot.clone(), window: self.window.clone(), files };
         let mut session = Session::new(document, host, previous);
         if plays {
-            session.engine.order(Order::Play);
+            session.engine.request(Request::Play);
         }
         (self.session, self.is_at_start) = (Some(session), false);
         (self.notice, self.chooser, self.dropped) = (None, None, None);
@@ -140,7 +140,7 @@ impl App {
                 self.keep_draft(true);
                 self.read_saved_work();
                 self.is_at_start = true;
-                return self.act(Command::Order(Order::Pause));
+                return self.act(Command::Request(Request::Pause));
             }
             _ => {}
         }
@@ -148,11 +148,11 @@ impl App {
             return;
         }
         let Some(session) = &mut self.session else { return };
-        let order = match button {
-            Button::PlayOrPause if session.is_running() => Order::Pause,
-            Button::PlayOrPause => Order::Play,
-            Button::Step => Order::Skip(1),
-            Button::StepBack => Order::Skip(-1),
+        let request = match button {
+            Button::PlayOrPause if session.is_running() => Request::Pause,
+            Button::PlayOrPause => Request::Play,
+            Button::Step => Request::Skip(1),
+            Button::StepBack => Request::Skip(-1),
             Button::Undo | Button::Redo => {
                 let direction =
                     if button == Button::Undo { Direction::Undo } else { Direction::Redo };
@@ -190,7 +190,7 @@ impl App {
             Button::WriteOutputs => return self.write_outputs(),
             Button::Open | Button::Quit | Button::Start => return,
         };
-        session.engine.order(order);
+        session.engine.request(request);
     }
 
     /// The grid is kept if there is one worth keeping, and the new rule can take it.
@@ -204,7 +204,7 @@ impl App {
         self.notice = None;
         match fits && (!session.is_untouched() || session.document.origin == Origin::Checkpoint) {
             true if session.has_new_rule() => {
-                session.engine.order(Order::Intervene(Action::rule(&model), false))
+                session.engine.request(Request::Intervene(Action::rule(&model), false))
             }
             true => {}
             false => session.restart_with_text(),
@@ -237,7 +237,7 @@ impl App {
         }
         let grids = Export::Grids(settings.save.clone(), settings.appearance());
         let exports = [grids].into_iter().chain(settings.records.clone().map(Export::Records));
-        exports.for_each(|export| session.engine.order(Order::Export(export)));
+        exports.for_each(|export| session.engine.request(Request::Export(export)));
     }
 
     fn use_file(&mut self, purpose: Purpose, path: PathBuf) {
@@ -310,5 +310,5 @@ fn use_in(session: &mut Session, purpose: &Purpose, path: &Path) {
             return;
         }
     };
-    session.engine.order(Order::Export(export));
+    session.engine.request(Request::Export(export));
 }

@@ -74,7 +74,7 @@ impl App {
     pub fn is_at_rest(&self) -> bool {
         let is_still = |session: &Session| {
             let is_done =
-                |it: &Status| it.orders_handled == session.engine.orders_sent && it.is_settled;
+                |it: &Status| it.requests_handled == session.engine.requests_sent && it.is_refined;
             let is_paused = session.live().is_some_and(is_done) && !session.is_running();
             session.undo.requests.is_empty() && (session.failure.is_some() || is_paused)
         };

@@ -20,7 +20,7 @@ pub struct Chooser {
     /// A name, or a whole path.
     typed: String,
     /// A file that exists, until the user says to replace it.
-    doubt: Option<PathBuf>,
+    unconfirmed: Option<PathBuf>,
     is_new: bool,
 }
 
@@ -111,7 +111,7 @@ impl Chooser {
             .as_ref()
             .map(|(stem, kind): &(String, _)| format!("{stem}.{kind}"))
             .unwrap_or_default();
-        let (folder, entries, doubt) = Default::default();
+        let (folder, entries, unconfirmed) = Default::default();
         Chooser {
             purpose,
             title,
@@ -119,7 +119,7 @@ impl Chooser {
             folder,
             entries,
             typed,
-            doubt,
+            unconfirmed,
             is_new: true,
         }
     }
@@ -128,11 +128,11 @@ impl Chooser {
         if self.typed.contains('/') || self.extension.is_none() && !self.is_new {
             self.typed.clear();
         }
-        (self.folder, self.entries, self.doubt) = (folder, entries, None);
+        (self.folder, self.entries, self.unconfirmed) = (folder, entries, None);
     }
 
-    pub fn doubt(&mut self, path: PathBuf) {
-        self.doubt = Some(path);
+    pub fn ask_to_confirm(&mut self, path: PathBuf) {
+        self.unconfirmed = Some(path);
     }
 
     /// Says whether it stays open.
@@ -174,7 +174,7 @@ impl Chooser {
                         if row.clicked() && *is_folder {
                             queue.push(Command::Browse(self.folder.join(name)));
                         } else if row.clicked() {
-                            (is_picked, self.doubt) = (self.typed == *name, None);
+                            (is_picked, self.unconfirmed) = (self.typed == *name, None);
                             self.typed.clone_from(name);
                         }
                     }
@@ -195,9 +195,9 @@ impl Chooser {
             self.is_new = false;
             field.request_focus();
         }
-        self.doubt.take_if(|_| field.changed());
+        self.unconfirmed.take_if(|_| field.changed());
         ui.horizontal(|ui| {
-            match &self.doubt {
+            match &self.unconfirmed {
                 Some(path) => {
                     queue.extend(
                         ui.button("Replace")

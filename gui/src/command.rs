@@ -11,7 +11,7 @@ use carpet_lang::source::Sources;
 use eframe::egui::{Key, KeyboardShortcut, Modifiers};
 
 use crate::document::Document;
-use crate::engine::Order;
+use crate::engine::Request;
 use crate::saving::Saved;
 use crate::store::SavedWork;
 
@@ -30,7 +30,7 @@ pub enum Command {
     Dropped(PathBuf),
     Discard(u128),
     ShowFrame(PathBuf),
-    Order(Order),
+    Request(Request),
     // The results of background tasks.
     Opened(Box<Document>),
     Saved(Box<Saved>),

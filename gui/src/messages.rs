@@ -30,7 +30,7 @@ impl Messages {
     }
 
     /// Drops what the model printed after this step.
-    pub fn unprint(&mut self, step: i32) {
+    pub fn drop_printed_after(&mut self, step: i32) {
         self.lines.retain(|line| !line.0.is_printed_after(step));
     }
 

@@ -49,7 +49,7 @@ pub fn rgb([red, green, blue]: [u8; 3]) -> Color32 {
 }
 
 /// Colours that are easy to tell apart, for lines, nodes and kinds of word.
-pub fn ink(ui: &Ui, index: usize) -> Color32 {
+pub fn accent(ui: &Ui, index: usize) -> Color32 {
     const INKS: [[[u8; 3]; 2]; 6] = [
         [[20, 100, 185], [105, 175, 255]],
         [[185, 90, 0], [245, 170, 90]],

@@ -7,7 +7,7 @@ use camelot_runtime::files::{Appearance, Layer};
 use eframe::egui::{self, Color32, ColorImage, TextureHandle, TextureOptions};
 
 use crate::camera::Camera;
-use crate::engine::{Frame, GridInfo, Sheets, Status, TIME_ROWS, Viewport};
+use crate::engine::{Frame, GridInfo, SampledLayers, Status, TIME_ROWS, Viewport};
 use crate::theme::rgb;
 
 pub const MOST_PANES: usize = 6;
@@ -66,7 +66,7 @@ impl View {
     }
 
     /// Drops what this model or grid does not have.
-    pub fn suit(&mut self, GridInfo { model, world, .. }: &GridInfo) {
+    pub fn fit_to(&mut self, GridInfo { model, world, .. }: &GridInfo) {
         let is_there = |name: &String| Layer::single(model, name).is_ok();
         for pane in self.panes.iter_mut().filter(|pane| !is_there(&pane.layer)) {
             let first = Layer::find(model, &pane.layer).map_or(0, |layer| layer.fields.start);
@@ -142,8 +142,8 @@ impl View {
                 .filter(|[low, high]| low < high);
             let look = Look { colours: pane.colours, range, ..Look::default() };
             let scale = Scale::new(&Summary { min, max, any_missing: false }, &look, layer.kind());
-            let texture = |sheets: &Sheets, old: Option<TextureHandle>| {
-                let image = image(sheets, index, &scale, grid);
+            let texture = |sampled_layers: &SampledLayers, old: Option<TextureHandle>| {
+                let image = image(sampled_layers, index, &scale, grid);
                 let options = TextureOptions {
                     minification: egui::TextureFilter::Linear,
                     ..TextureOptions::NEAREST
@@ -158,26 +158,34 @@ impl View {
             };
             let (detail, overview) = old.next().map(|it| (it.detail, it.overview)).unzip();
             let detail = texture(&frame.detail, detail);
-            let overview =
-                frame.overview.as_ref().map(|sheets| texture(sheets, overview.flatten()));
+            let overview = frame
+                .overview
+                .as_ref()
+                .map(|sampled_layers| texture(sampled_layers, overview.flatten()));
             self.pictures.push(Picture { scale, detail, overview });
         }
         self.painted.clone_from(&self.panes);
     }
 }
 
-fn image(sheets: &Sheets, layer: usize, scale: &Scale, grid: [f64; 2]) -> ColorImage {
-    let (sheet, heights) = (&sheets.layers[layer], &sheets.heights);
-    let size = sheet.axes.map(|axis| axis.count);
+fn image(
+    sampled_layers: &SampledLayers,
+    layer: usize,
+    scale: &Scale,
+    grid: [f64; 2],
+) -> ColorImage {
+    let (sampled, heights) = (&sampled_layers.layers[layer], &sampled_layers.heights);
+    let size = sampled.axes.map(|axis| axis.count);
     let mut pixels: Vec<_> = match heights.is_empty() {
-        true => sheet.values.iter().map(|&value| rgb(scale.colour(value))).collect(),
+        true => sampled.values.iter().map(|&value| rgb(scale.colour(value))).collect(),
         false => {
-            let spacing = [0, 1].map(|axis| grid[axis] * sheet.axes[axis].step as f64);
-            let colours = camelot_rasters::paint(scale, (&sheet.values, heights), size[0], spacing);
+            let spacing = [0, 1].map(|axis| grid[axis] * sampled.axes[axis].step as f64);
+            let colours =
+                camelot_rasters::paint(scale, (&sampled.values, heights), size[0], spacing);
             colours.into_iter().map(rgb).collect()
         }
     };
-    for (pixel, _) in pixels.iter_mut().zip(&sheet.outside).filter(|(_, flag)| **flag == 1) {
+    for (pixel, _) in pixels.iter_mut().zip(&sampled.outside).filter(|(_, flag)| **flag == 1) {
         *pixel = Color32::TRANSPARENT;
     }
     ColorImage::new(size, pixels)

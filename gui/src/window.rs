@@ -20,12 +20,12 @@ impl App {
             // Another program may have changed a file that the model includes.
             session.editor.wants_checking |=
                 ui.input(|input| input.events.contains(&egui::Event::WindowFocused(true)));
-            self.notice = session.listen().or(self.notice.take());
+            self.notice = session.poll().or(self.notice.take());
         }
         panels::show(ui, self);
         if !self.queue.is_empty() {
-            // The engine asks for a frame itself, when it has something to show for an order.
-            if !self.queue.iter().all(|command| matches!(command, Command::Order(_))) {
+            // The engine asks for a frame itself, when it has something to show for a request.
+            if !self.queue.iter().all(|command| matches!(command, Command::Request(_))) {
                 self.window.request_repaint();
             }
             self.act_on_queue();

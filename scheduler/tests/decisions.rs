@@ -223,7 +223,7 @@ fn a_thousand_nodes_come_near_a_planner_that_knows_the_future() {
     let (seconds, event_log) = grid.run(true).unwrap();
     let count = |kind| event_log.events.iter().filter(|event| event.kind == kind).count();
     assert!(grid.nodes.len() == 1000 && count(Kind::Failure) > 0 && count(Kind::Rebalance) > 20);
-    let ideal = grid.with_foresight().unwrap();
+    let ideal = grid.oracle_seconds().unwrap();
     assert!((ideal..1.1 * ideal).contains(&seconds), "{seconds} against {ideal}");
 }
 

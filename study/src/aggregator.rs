@@ -96,7 +96,7 @@ impl<'a> Aggregator<'a> {
             if let Some(cause) = &outcome.error {
                 (self.study.reporter)(StudyEvent::Failed { member, cause });
             }
-            bytes = 200 + outcome.findings.grids.iter().map(|grid| grid.len()).sum::<usize>();
+            bytes = 200 + outcome.measurements.grids.iter().map(|grid| grid.len()).sum::<usize>();
             self.held.insert(member, Some(outcome));
             self.is_saved = false;
         }
@@ -129,7 +129,7 @@ impl<'a> Aggregator<'a> {
         let records =
             (0..self.study.project.model.series.len()).map(|it| *outcome.records.get(it)?);
         row.extend(records.map(|last| last.map(exact).unwrap_or_default()));
-        let grids = &outcome.findings.grids;
+        let grids = &outcome.measurements.grids;
         let outside = grids.get(maps.len()).map_or(&[][..], |mask| mask);
         for (index, map) in maps.iter().enumerate() {
             let (sums, grid) = (&mut totals.sums[index], grids.get(index));

@@ -16,11 +16,11 @@ use rand_xoshiro::rand_core::SeedableRng;
 use crate::aggregator::csv_line;
 use crate::design::check_distinct;
 use crate::fingerprint;
-use crate::maps::Canvas;
+use crate::maps::MapGrid;
 use crate::measure::{MapRequest, Target};
 use crate::member::{Assignment, Member, Role};
 use crate::observed::ObservedArea;
-use crate::outcome::{Findings, Outcome};
+use crate::outcome::{Measurements, Outcome};
 use crate::progress::ProgressStore;
 use crate::queue::MemberQueue;
 use crate::study::{Study, StudyEvent};
@@ -42,7 +42,7 @@ pub struct Fit {
     pub outputs: Settings,
 }
 
-pub struct Fitted {
+pub struct FitSummary {
     pub best: Vec<(String, String)>,
     pub overlap: Option<f64>,
     /// For each target, the best run's series.
@@ -82,11 +82,11 @@ impl Fit {
         self.varied.iter().map(span).collect()
     }
 
-    pub fn run(&self, study: &Study) -> Result<Fitted> {
+    pub fn run(&self, study: &Study) -> Result<FitSummary> {
         let (spans, project) = (self.check(study)?, &study.project);
-        let canvas = Canvas::of(project.clone())?;
+        let map_grid = MapGrid::of(project.clone())?;
         let observed =
-            self.footprint.as_ref().map(|it| ObservedArea::read(it, &project.model, &canvas));
+            self.footprint.as_ref().map(|it| ObservedArea::read(it, &project.model, &map_grid));
         let observed = observed.transpose()?.map(Arc::new);
         let inputs =
             [project.inputs(), self.footprint.iter().map(|it| it.file.clone()).collect()].concat();
@@ -95,7 +95,7 @@ impl Fit {
             self.footprint.as_ref(),
             &self.targets,
             self.evaluations,
-            canvas.size,
+            map_grid.size,
         );
         let [.., picture] = PRODUCTS;
         study.check_sidecars(&inputs, &PRODUCTS, &[study.folder.join(picture)])?;
@@ -105,15 +105,22 @@ impl Fit {
             (2 * ((self.evaluations as f64).sqrt() / 2.2).round() as usize).clamp(1, 64);
         let particles = particles.min(self.evaluations);
         let compared = self.footprint.clone().map(|it| it.measure).zip(observed.clone());
-        let shared = canvas.clone();
-        let examine = move |run: &mut Run| {
+        let shared = map_grid.clone();
+        let measure_run = move |run: &mut Run| {
             let overlaps = compared
                 .iter()
                 .map(|(measure, it)| Ok(it.overlap(&measure.take(run, shared.extent())?)));
-            Ok(Findings { numbers: overlaps.collect::<Result<_>>()?, ..Findings::default() })
+            Ok(Measurements {
+                numbers: overlaps.collect::<Result<_>>()?,
+                ..Measurements::default()
+            })
         };
-        let member_queue =
-            MemberQueue::new(study, teams(study, project, particles)?, Arc::new(examine), true)?;
+        let member_queue = MemberQueue::new(
+            study,
+            teams(study, project, particles)?,
+            Arc::new(measure_run),
+            true,
+        )?;
         let search = Search {
             fit: self,
             study,
@@ -141,7 +148,7 @@ impl Fit {
                 .err()
                 .unwrap_or(Error::Fault(format!("every evaluation failed; the first: {cause}"))));
         };
-        let best = member.alone(project);
+        let best = member.project(project);
         let mut settings = self.outputs.clone().over(best.settings.clone());
         settings
             .map_paths(Path::to_owned, |it| study.folder.join(it.file_name().unwrap_or_default()));
@@ -151,12 +158,16 @@ impl Fit {
         let mut run = self.repeat(study, best)?;
         let mut written = vec![best_file, history_file];
         if let Some((request, observed)) = self.footprint.as_ref().zip(observed) {
-            observed.draw(&request.measure.take(&mut run, canvas.extent())?, &canvas, &picture)?;
+            observed.draw(
+                &request.measure.take(&mut run, map_grid.extent())?,
+                &map_grid,
+                &picture,
+            )?;
             written.push(picture);
         }
-        Ok(Fitted {
+        Ok(FitSummary {
             best: member.values.iter().map(|it| (it.name.clone(), it.value.clone())).collect(),
-            overlap: outcome.findings.numbers.first().copied(),
+            overlap: outcome.measurements.numbers.first().copied(),
             series: self
                 .targets
                 .iter()
@@ -172,7 +183,7 @@ impl Fit {
         let mut run = best.launch(Context::default())?;
         run.mute();
         let stepped = crate::member::step(&mut run, &study.stop, false);
-        run.conclude(stepped).map(|()| run)
+        run.finalise(stepped).map(|()| run)
     }
 
     /// One less the overlap, plus each target's relative error.
@@ -181,7 +192,8 @@ impl Fit {
             let error = last(study, outcome, target).unwrap_or(f64::NAN) - target.value;
             (error / if target.value == 0.0 { 1.0 } else { target.value }).abs()
         });
-        let misfit: f64 = outcome.findings.numbers.iter().map(|it| 1.0 - it).chain(errors).sum();
+        let misfit: f64 =
+            outcome.measurements.numbers.iter().map(|it| 1.0 - it).chain(errors).sum();
         if outcome.error.is_none() && misfit.is_finite() { misfit } else { f64::INFINITY }
     }
 
@@ -192,7 +204,8 @@ impl Fit {
         let headings: Vec<_> =
             ["evaluation".into()].into_iter().chain(names).chain(["error".into()]).collect();
         let rows = history.iter().map(|(member, outcome)| {
-            let overlap = self.footprint.iter().map(|_| outcome.findings.numbers.first().copied());
+            let overlap =
+                self.footprint.iter().map(|_| outcome.measurements.numbers.first().copied());
             let results = [Some(self.misfit(study, outcome)).filter(|it| it.is_finite())]
                 .into_iter()
                 .chain(overlap);

@@ -21,9 +21,9 @@ mod teams;
 mod vary;
 
 pub use design::Design;
-pub use fit::{Fit, Fitted};
+pub use fit::{Fit, FitSummary};
 pub use measure::{MapRequest, Measure, Target};
 pub use member::Member;
 pub use study::{Study, StudyEvent};
-pub use sweep::{ParameterSweep, Swept, coverage};
+pub use sweep::{ParameterSweep, SweepSummary, coverage};
 pub use vary::Varied;

@@ -8,7 +8,7 @@ use camelot_runtime::files::{Extent, Layer, real_path};
 
 /// What all the maps of a study share.
 #[derive(Clone)]
-pub struct Canvas {
+pub struct MapGrid {
     pub size: [usize; 3],
     pub georef: Option<Georef>,
     /// What whoever opens one of the maps must know.
@@ -16,16 +16,16 @@ pub struct Canvas {
     project: Project,
 }
 
-impl Canvas {
-    /// The canvas of one member's grid.
-    pub fn of(project: Project) -> Result<Canvas> {
+impl MapGrid {
+    /// From one member's grid.
+    pub fn of(project: Project) -> Result<MapGrid> {
         let Geometry { world, georef } = project.geometry()?;
         project
             .settings
             .shade
             .iter()
             .try_for_each(|it| Layer::single(&project.model, it).map(drop))?;
-        Ok(Canvas { size: world.size, georef, description: None, project })
+        Ok(MapGrid { size: world.size, georef, description: None, project })
     }
 
     pub fn cells(&self) -> usize {

@@ -10,7 +10,7 @@ use camelot_runtime::FileJournal;
 use camelot_scheduler::Nodes;
 use carpet_lang::action::{Action, Stream};
 
-use crate::outcome::{Findings, Outcome};
+use crate::outcome::{Measurements, Outcome};
 use crate::study::Study;
 
 /// A member that has run for less than this is begun again, not saved.
@@ -40,11 +40,11 @@ pub enum Role {
     Label,
 }
 
-pub type Examiner = dyn Fn(&mut Run) -> Result<Findings> + Send + Sync;
+pub type MeasureFn = dyn Fn(&mut Run) -> Result<Measurements> + Send + Sync;
 
 impl Member {
     /// The study's project with this member's values.
-    pub fn alone(&self, base: &Project) -> Project {
+    pub fn project(&self, base: &Project) -> Project {
         let with = |role: Role| {
             let values = self.values.iter().filter(move |each| each.role == role);
             values.map(|each| (each.name.clone(), each.value.clone()))
@@ -74,7 +74,7 @@ impl Member {
         is_muted: bool,
         team: &Option<Nodes>,
         warm_cluster: &mut Option<WarmCluster>,
-        examine: &Examiner,
+        measure_run: &MeasureFn,
     ) -> Result<Outcome> {
         let mut outcome = Outcome { stopped_by: "fault".into(), ..Outcome::default() };
         let context = Context {
@@ -90,11 +90,12 @@ impl Member {
             let last = |name: &String| Some(run.record(name).ok()?.last()?.1);
             outcome.records = study.project.model.series.iter().map(last).collect();
             let has_stepped = stepped.is_ok();
-            run.conclude(stepped).map_err(|error| match error {
+            run.finalise(stepped).map_err(|error| match error {
                 Error::Fault(cause) if has_stepped => Error::System(cause),
                 other => other,
             })?;
-            (outcome.findings, outcome.stopped_by) = (examine(&mut run)?, stopped_by.into());
+            (outcome.measurements, outcome.stopped_by) =
+                (measure_run(&mut run)?, stopped_by.into());
             *warm_cluster = Some(run.into_warm_cluster());
             Ok(())
         });
@@ -105,7 +106,7 @@ impl Member {
     }
 
     fn launch(&self, study: &Study, is_muted: bool, context: Context) -> Result<Run> {
-        let (mut project, number) = (self.alone(&study.project), self.number.to_string());
+        let (mut project, number) = (self.project(&study.project), self.number.to_string());
         let (own, progress) = (study.folder.join(&number), study.progress_folder());
         let (model, settings) = (project.model.clone(), &mut project.settings);
         let mut has_files = settings.checkpoint_every.is_some();

@@ -8,7 +8,7 @@ use camelot_runtime::files::{Extent, check_alignment, numbers};
 use carpet_lang::Ty;
 use carpet_lang::ir::Model;
 
-use crate::maps::Canvas;
+use crate::maps::MapGrid;
 use crate::measure::MapRequest;
 
 /// A flag for each cell.
@@ -19,14 +19,14 @@ impl ObservedArea {
     pub fn read(
         MapRequest { measure, file }: &MapRequest,
         model: &Model,
-        canvas: &Canvas,
+        map_grid: &MapGrid,
     ) -> Result<ObservedArea> {
         let mut reader = camelot_rasters::open(file)?;
         let header = reader.header();
         let (name, georef) = (file.display().to_string(), header.georef.as_ref());
         let size = camelot_rasters::xyz(&header.shape);
-        check_alignment(model, [Extent { name: &name, size, georef }, canvas.extent()])?;
-        let band = reader.read(canvas.cells(), Kind::F64)?;
+        check_alignment(model, [Extent { name: &name, size, georef }, map_grid.extent()])?;
+        let band = reader.read(map_grid.cells(), Kind::F64)?;
         let values = numbers(Ty::F64, &band.values, bytemuck::cast_slice(&band.missing));
         let is_marked = |value: &&f64| **value != 0.0 && !value.is_nan();
         let mark = values.iter().find(is_marked);
@@ -48,7 +48,7 @@ impl ObservedArea {
         count(|a, b| a & b) / count(|a, b| a | b)
     }
 
-    pub fn draw(&self, simulated: &[u8], canvas: &Canvas, path: &Path) -> Result {
+    pub fn draw(&self, simulated: &[u8], map_grid: &MapGrid, path: &Path) -> Result {
         let classes = self
             .0
             .iter()
@@ -62,6 +62,6 @@ impl ObservedArea {
             classes: ["observed", "both", "simulated"].map(String::from).into(),
             ..Look::default()
         };
-        canvas.write(path, &classes.collect::<Vec<_>>(), Kind::U8, look)
+        map_grid.write(path, &classes.collect::<Vec<_>>(), Kind::U8, look)
     }
 }

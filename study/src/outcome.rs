@@ -9,12 +9,12 @@ pub struct Outcome {
     pub error: Option<String>,
     /// The last value of each of the model's series.
     pub records: Vec<Option<f64>>,
-    pub findings: Findings,
+    pub measurements: Measurements,
 }
 
 /// What the study takes from a member that has succeeded.
 #[derive(Debug, Default)]
-pub struct Findings {
+pub struct Measurements {
     pub numbers: Vec<f64>,
     pub grids: Vec<ByteBuf>,
 }

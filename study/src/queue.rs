@@ -10,7 +10,7 @@ use std::time::Duration;
 use camelot_run::{Error, Result};
 use camelot_scheduler::Nodes;
 
-use crate::member::{Examiner, Member};
+use crate::member::{MeasureFn, Member};
 use crate::outcome::Outcome;
 use crate::study::{Study, StudyEvent};
 
@@ -34,7 +34,7 @@ impl MemberQueue {
     pub fn new(
         study: &Study,
         teams: Vec<Option<Nodes>>,
-        examine: Arc<Examiner>,
+        measure_run: Arc<MeasureFn>,
         is_muted: bool,
     ) -> Result<MemberQueue> {
         let ((queue, waiting), (outbox, reports)) = (channel::<Member>(), channel());
@@ -45,14 +45,15 @@ impl MemberQueue {
             MemberQueue { study, queue: Some(queue), reports, workers: Vec::new(), is_busy: false };
         for team in teams {
             let (study, waiting) = (member_queue.study.clone(), waiting.clone());
-            let (outbox, examine) = (outbox.clone(), examine.clone());
+            let (outbox, measure_run) = (outbox.clone(), measure_run.clone());
             member_queue.workers.push(camelot_runtime::spawn(move || {
                 let (mut warm_cluster, mut failures) = (None, 0);
                 while failures < MOST_FAILURES_IN_A_ROW && !study.stop.load(Ordering::Relaxed) {
                     let Some(member) = waiting.lock().ok().and_then(|it| it.recv().ok()) else {
                         break;
                     };
-                    let outcome = member.run(&study, is_muted, &team, &mut warm_cluster, &*examine);
+                    let outcome =
+                        member.run(&study, is_muted, &team, &mut warm_cluster, &*measure_run);
                     failures =
                         if matches!(outcome, Err(Error::Nodes(_))) { failures + 1 } else { 0 };
                     let _ = outbox.send((member, outcome));

@@ -11,9 +11,9 @@ use serde_bytes::ByteBuf;
 use crate::aggregator::{Aggregator, TableColumns};
 use crate::design::Design;
 use crate::fingerprint;
-use crate::maps::Canvas;
+use crate::maps::MapGrid;
 use crate::measure::MapRequest;
-use crate::outcome::{Findings, Totals};
+use crate::outcome::{Measurements, Totals};
 use crate::progress::ProgressStore;
 use crate::queue::MemberQueue;
 use crate::study::{Study, StudyEvent};
@@ -29,7 +29,7 @@ pub struct ParameterSweep {
     pub maps: Vec<MapRequest>,
 }
 
-pub struct Swept {
+pub struct SweepSummary {
     pub failed: usize,
     /// The first few of those, each with its cause.
     pub failures: Vec<(usize, String)>,
@@ -47,7 +47,7 @@ impl ParameterSweep {
         let context = camelot_run::Context { needs_end: true, ..Default::default() };
         let (count, rows) = (self.design.count(), self.design.inputs().count().max(1));
         let tries = (1..=count).step_by((count / rows).max(1)).map(|number| {
-            let mut project = self.design.member(number).alone(base);
+            let mut project = self.design.member(number).project(base);
             let somewhere = |file: &Path| {
                 std::env::temp_dir()
                     .join(format!("camelot-{}", file.file_name().unwrap_or_default().display()))
@@ -58,9 +58,9 @@ impl ParameterSweep {
         tries.clone().find(Result::is_ok).or(tries.into_iter().next()).expect("there is a member")
     }
 
-    pub fn run(&self, study: &Study) -> Result<Swept> {
+    pub fn run(&self, study: &Study) -> Result<SweepSummary> {
         let (typical, count) = (self.check(study)?, self.design.count());
-        let mut canvas = Canvas::of(typical.clone())?;
+        let mut map_grid = MapGrid::of(typical.clone())?;
         let files =
             self.design.inputs().map(|it| file_and_part(it.as_ref()).0).chain(self.table.clone());
         let inputs: BTreeSet<_> = files.chain(study.project.inputs()).collect();
@@ -71,10 +71,10 @@ impl ParameterSweep {
         let taken: Vec<_> = inputs.iter().chain(&products).map(PathBuf::as_path).collect();
         let map_files: Vec<_> = maps.map(|map| map.file.clone()).collect();
         study.check_sidecars(&inputs, &PRODUCTS, &map_files)?;
-        canvas.check(&map_files.iter().map(PathBuf::as_path).collect::<Vec<_>>(), &taken)?;
+        map_grid.check(&map_files.iter().map(PathBuf::as_path).collect::<Vec<_>>(), &taken)?;
         let store = ProgressStore::open(
             study,
-            &fingerprint::of_sweep(&self.design, &measures, canvas.size),
+            &fingerprint::of_sweep(&self.design, &measures, map_grid.size),
             &inputs,
             &PRODUCTS,
         )?;
@@ -86,26 +86,26 @@ impl ParameterSweep {
             .write_run_file(&products[2], &study.project.path)?;
 
         let mut aggregator =
-            Aggregator::open(&self.design, &self.maps, study, &store, canvas.cells())?;
+            Aggregator::open(&self.design, &self.maps, study, &store, map_grid.cells())?;
         let (first, held) =
             (aggregator.totals.members + 1, BTreeSet::from_iter(aggregator.held.keys().copied()));
         let left = count + 1 - first - held.len();
         if left < count {
             (study.reporter)(StudyEvent::Resumed(count - left));
         }
-        let shared = canvas.clone();
-        let examine = move |run: &mut Run| {
+        let shared = map_grid.clone();
+        let measure_run = move |run: &mut Run| {
             let grids = measures.iter().map(|it| it.take(run, shared.extent()).map(ByteBuf::from));
             let mut grids = grids.collect::<Result<Vec<_>>>()?;
             if !grids.is_empty() {
                 grids.push(run.outside_domain()?.into());
             }
-            Ok(Findings { grids, ..Findings::default() })
+            Ok(Measurements { grids, ..Measurements::default() })
         };
         let teams = if left > 0 { teams(study, &typical, left)? } else { Vec::new() };
         let members =
             (first..=count).filter(|it| !held.contains(it)).map(|it| self.design.member(it));
-        let ran = MemberQueue::new(study, teams, Arc::new(examine), false)?
+        let ran = MemberQueue::new(study, teams, Arc::new(measure_run), false)?
             .run(members, |it| aggregator.receive(it));
         aggregator.save()?;
         let TableColumns { varied, results } = aggregator.write_table(&products[0])?;
@@ -114,16 +114,16 @@ impl ParameterSweep {
         let mut written = vec![products[0].clone()];
         let coverage = coverage(count, failed);
         if failed > 0 {
-            canvas.description = Some(coverage.clone());
+            map_grid.description = Some(coverage.clone());
         }
         let maps = if failed < count { &self.maps[..] } else { &[] };
         for (map, sums) in maps.iter().zip(sums) {
             let means: Vec<_> =
                 sums.iter().zip(&counts).map(|(sum, &n)| sum / f64::from(n)).collect();
-            canvas.write(&map.file, &means, Kind::F64, look(study, map, &coverage))?;
+            map_grid.write(&map.file, &means, Kind::F64, look(study, map, &coverage))?;
             written.push(map.file.clone());
         }
-        Ok(Swept { failed, failures, varied, results, written })
+        Ok(SweepSummary { failed, failures, varied, results, written })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use camelot_run::{Error, Project, Result};
 use camelot_runtime::Demand;
-use camelot_scheduler::{Node, NodeSpec, Nodes, Resource, Standing, Workload, team_size};
+use camelot_scheduler::{Availability, Node, NodeSpec, Nodes, Resource, Workload, team_size};
 
 use crate::study::{Study, StudyEvent};
 
@@ -45,14 +45,14 @@ fn cores(study: &Study, project: &Project) -> Result<Vec<(NodeSpec, Resource)>> 
     let mut nodes = Vec::new();
     let mut request = camelot_run::request(&project.settings, &project.model)?;
     if request.use_allocation() || project.settings.grid.is_some() {
-        for finding in camelot_scheduler::probe(request, None)? {
-            match (finding.member, &finding.node.standing) {
-                (_, Standing::Barred(why)) => (study.reporter)(StudyEvent::TeamLost(&format!(
+        for probed in camelot_scheduler::probe(request, None)? {
+            match (probed.member, &probed.node.availability) {
+                (_, Availability::Barred(why)) => (study.reporter)(StudyEvent::TeamLost(&format!(
                     "node `{}`: {why}",
-                    finding.spec.name
+                    probed.spec.name
                 ))),
-                (Some(_), _) if finding.node.is_wanted_by_owner() => {}
-                (Some(member), _) => nodes.push((finding.spec, finding.node, member.threads)),
+                (Some(_), _) if probed.node.is_wanted_by_owner() => {}
+                (Some(member), _) => nodes.push((probed.spec, probed.node, member.threads)),
                 (None, _) => {}
             }
         }

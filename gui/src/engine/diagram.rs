@@ -6,7 +6,7 @@ use std::sync::Arc;
 use camelot_runtime::files::Layer;
 use camelot_runtime::{Distribution, Stride};
 
-use super::viewport::{Cells, Sheet};
+use super::viewport::{Cells, SampledLayer};
 
 /// The diagram has up to so many rows.
 pub const TIME_ROWS: usize = 320;
@@ -69,7 +69,7 @@ impl Diagram {
         }
     }
 
-    pub fn outdate(&mut self) {
+    pub fn invalidate(&mut self) {
         self.outdated = self.rows.back().map(|row| row.step);
     }
 
@@ -113,16 +113,16 @@ impl Diagram {
     }
 
     /// A layer at these cells and rows. What the diagram lacks counts as outside the domain.
-    pub fn sheet(&self, name: &str, axes @ [xs, rows]: [Stride; 2]) -> Sheet {
-        let mut sheet = Sheet { axes, values: Vec::new(), outside: Vec::new() };
+    pub fn sampled(&self, name: &str, axes @ [xs, rows]: [Stride; 2]) -> SampledLayer {
+        let mut sampled = SampledLayer { axes, values: Vec::new(), outside: Vec::new() };
         for row in rows.coordinates().map(|index| self.rows.get(index)) {
             let kept = row.and_then(|row| Some((row, &row.cells.layers[row.layer(name)?])));
             for x in xs.coordinates() {
                 let value = kept.and_then(|(row, values)| Some(values[row.index(x)?]));
-                sheet.values.push(value.unwrap_or(0.0));
-                sheet.outside.push(value.is_none().into());
+                sampled.values.push(value.unwrap_or(0.0));
+                sampled.outside.push(value.is_none().into());
             }
         }
-        sheet
+        sampled
     }
 }

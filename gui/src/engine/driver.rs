@@ -1,4 +1,4 @@
-//! The engine's loop: it hears orders, takes a few steps, and shows where it is.
+//! The engine's loop: it handles requests, takes a few steps, and shows where it is.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -11,10 +11,10 @@ use super::history::History;
 use super::launcher::Launcher;
 use super::probe::Probe;
 use super::watcher::Watcher;
-use super::{Host, Mailbox, MessageKind, Order};
+use super::{Host, Mailbox, MessageKind, Request};
 use crate::document::{Document, rule_model};
 
-/// The seconds of stepping between two looks at the orders.
+/// The seconds of stepping between two looks at the requests.
 const BATCH: f64 = 0.02;
 /// For so long after the pointer has moved, sweeps are cut short to keep to that, at some cost in speed.
 const ATTENTIVE: Duration = Duration::from_millis(1200);
@@ -59,10 +59,10 @@ pub struct Driver<'a> {
     pub planned: Option<i32>,
     pub fault: Option<String>,
     pub drained: BTreeSet<String>,
-    pub orders_handled: usize,
+    pub requests_handled: usize,
     pub edits_handled: usize,
     /// Orders that are meant for the step that it is on its way back to.
-    deferred: Vec<Order>,
+    deferred: Vec<Request>,
     limit: Option<f64>,
     /// When the speed limit allows more steps.
     next_steps: Instant,
@@ -81,7 +81,7 @@ pub fn drive(
     document: &Document,
     host: &Host,
     mailbox: &Mailbox,
-    inbox: &Receiver<Order>,
+    inbox: &Receiver<Request>,
 ) -> Result {
     let launcher = Launcher::new(document, host, mailbox)?;
     let mut run = launcher.launch(launcher.project.clone())?;
@@ -99,7 +99,7 @@ pub fn drive(
         recording: None,
         fault: None,
         drained: BTreeSet::new(),
-        orders_handled: 0,
+        requests_handled: 0,
         edits_handled: 0,
         deferred: Vec::new(),
         limit: None,
@@ -107,11 +107,11 @@ pub fn drive(
         step_seconds: 1.0,
         is_stale: true,
     };
-    driver.aim(&document.settings)?;
+    driver.set_goals(&document.settings)?;
     loop {
         match inbox.recv_timeout(driver.idle_time()) {
-            Ok(first) => driver.hear([first].into_iter().chain(inbox.try_iter()).collect()),
-            Err(RecvTimeoutError::Timeout) => driver.hear(Vec::new()),
+            Ok(first) => driver.handle_all([first].into_iter().chain(inbox.try_iter()).collect()),
+            Err(RecvTimeoutError::Timeout) => driver.handle_all(Vec::new()),
             Err(RecvTimeoutError::Disconnected) => {
                 if mailbox.lock().is_starting_over {
                     driver.take_back_files();
@@ -137,33 +137,34 @@ impl Driver<'_> {
         }
     }
 
-    fn hear(&mut self, orders: Vec<Order>) {
-        for order in std::mem::take(&mut self.deferred).into_iter().chain(orders) {
-            let prepared = self.prepare_for(&order);
+    fn handle_all(&mut self, requests: Vec<Request>) {
+        for request in std::mem::take(&mut self.deferred).into_iter().chain(requests) {
+            let prepared = self.prepare_for(&request);
             let is_returning =
                 matches!(self.motion, Motion::Seeking(goal) if goal <= self.history.furthest);
-            let waits = is_returning && matches!(order, Order::Intervene(..) | Order::Export(_));
+            let waits =
+                is_returning && matches!(request, Request::Intervene(..) | Request::Export(_));
             if waits && prepared.is_ok() {
-                self.deferred.push(order);
+                self.deferred.push(request);
                 continue;
             }
             // Moving the pointer over a running model must not slow it.
-            self.is_stale |= self.motion == Motion::Paused || !matches!(order, Order::Point(_));
-            self.orders_handled += 1;
-            self.edits_handled += usize::from(order.is_edit());
-            if let Err(error) = prepared.and_then(|()| self.obey(order)) {
+            self.is_stale |= self.motion == Motion::Paused || !matches!(request, Request::Point(_));
+            self.requests_handled += 1;
+            self.edits_handled += usize::from(request.is_edit());
+            if let Err(error) = prepared.and_then(|()| self.handle(request)) {
                 self.launcher.mailbox.busy(None);
-                self.launcher.mailbox.say(MessageKind::Error, error.to_string());
+                self.launcher.mailbox.post(MessageKind::Error, error.to_string());
             }
         }
     }
 
     /// The first rule that writes files needs a run with a lasting folder for them.
-    fn prepare_for(&mut self, order: &Order) -> Result {
+    fn prepare_for(&mut self, request: &Request) -> Result {
         let may_skip = self.may_skip();
-        if let Order::Intervene(action, _) = order
+        if let Request::Intervene(action, _) = request
             && let Some(model) = rule_model(action)
-            && self.launcher.provide_for(&model)?
+            && self.launcher.ensure_output_folder(&model)?
         {
             let goal = self.goal();
             self.motion = Motion::Seeking(goal);
@@ -183,28 +184,28 @@ impl Driver<'_> {
         }
     }
 
-    fn obey(&mut self, order: Order) -> Result {
-        match order {
-            Order::Play => {
+    fn handle(&mut self, request: Request) -> Result {
+        match request {
+            Request::Play => {
                 (self.motion, self.recording, self.fault) = (Motion::Playing, None, None);
                 (self.next_steps, self.pace) = (Instant::now(), Pace::unknown(self.run.step()));
             }
-            Order::Pause => (self.motion, self.recording) = (Motion::Paused, None),
-            Order::GoTo(step) => self.go_to(step),
-            Order::Skip(steps) => self.go_to(self.goal().saturating_add(steps)),
-            Order::Limit(limit) => (self.limit, self.next_steps) = (limit, Instant::now()),
-            Order::Intervene(action, joins) => self.intervene(action, joins)?,
-            Order::Revoke(index) => self.revoke(index)?,
-            Order::Restore(revision) => self.restore(revision)?,
-            Order::Look(viewport) => self.watcher.look(viewport, &mut self.run)?,
-            Order::Point(cell) => self.watcher.pointer = cell,
-            Order::Probe(cell) => {
+            Request::Pause => (self.motion, self.recording) = (Motion::Paused, None),
+            Request::GoTo(step) => self.go_to(step),
+            Request::Skip(steps) => self.go_to(self.goal().saturating_add(steps)),
+            Request::Limit(limit) => (self.limit, self.next_steps) = (limit, Instant::now()),
+            Request::Intervene(action, joins) => self.intervene(action, joins)?,
+            Request::RemoveIntervention(index) => self.remove_intervention(index)?,
+            Request::Restore(revision) => self.restore(revision)?,
+            Request::Look(viewport) => self.watcher.look(viewport, &mut self.run)?,
+            Request::Point(cell) => self.watcher.pointer = cell,
+            Request::Probe(cell) => {
                 self.watcher.probe = cell.map(Probe::new);
                 self.watcher.record(&mut self.run)?
             }
-            Order::Export(export) => self.export(export)?,
-            Order::Aim(settings) => self.aim(&settings)?,
-            Order::Drain(name, is_drained) => {
+            Request::Export(export) => self.export(export)?,
+            Request::SetGoals(settings) => self.set_goals(&settings)?,
+            Request::Drain(name, is_drained) => {
                 self.run.scheduler().drain(&name, is_drained);
                 self.drained.remove(&name);
                 if is_drained {
@@ -220,7 +221,7 @@ impl Driver<'_> {
             (Motion::Seeking(step.max(self.history.first)), None, None);
     }
 
-    fn aim(&mut self, settings: &Settings) -> Result {
+    fn set_goals(&mut self, settings: &Settings) -> Result {
         let rules = camelot_run::request(settings, self.run.model())?.rules;
         self.run.scheduler().set_rules(rules);
         self.planned = settings.steps;
@@ -228,16 +229,16 @@ impl Driver<'_> {
     }
 
     fn work(&mut self) -> Result {
-        // What an order has done shows before the steps that follow it.
+        // What a request has done shows before the steps that follow it.
         if self.is_stale && !matches!(self.motion, Motion::Seeking(_)) {
             self.show()?;
         }
         let ahead = self.planned.filter(|&planned| planned > self.run.step());
         let end = match self.motion {
-            Motion::Paused => return self.settle(),
+            Motion::Paused => return self.refine_when_idle(),
             Motion::Playing if Instant::now() < self.next_steps => return Ok(()),
             Motion::Playing => ahead.unwrap_or(i32::MAX),
-            Motion::Seeking(step) => self.approach(step).map(|()| step)?,
+            Motion::Seeking(step) => self.seek_snapshot(step).map(|()| step)?,
         };
         if self.run.step() < end && !self.run.is_aborted() {
             self.run.scheduler().set_steps(ahead);
@@ -259,7 +260,7 @@ impl Driver<'_> {
     }
 
     /// Once a paused run has been left alone, completes the diagram and makes the figures exact.
-    fn settle(&mut self) -> Result {
+    fn refine_when_idle(&mut self) -> Result {
         if self.watcher.changed.is_none_or(|changed| changed.elapsed() < SETTLING) {
             return Ok(());
         }
@@ -267,7 +268,7 @@ impl Driver<'_> {
             self.motion = Motion::Seeking(self.run.step());
             return Ok(());
         }
-        self.watcher.settle();
+        self.watcher.make_exact();
         self.show()
     }
 
@@ -314,7 +315,7 @@ impl Driver<'_> {
             let from = self.next_steps.max(start - Duration::from_secs_f64(PICTURES[0]));
             self.next_steps = from + Duration::from_secs_f64(taken / limit);
         }
-        self.history.attend(&mut self.run, spent, self.launcher.scratch.path());
+        self.history.snapshot_if_due(&mut self.run, spent, self.launcher.scratch.path());
         Ok(())
     }
 
@@ -351,7 +352,7 @@ impl Driver<'_> {
             return Err(error);
         }
         if !is_again {
-            self.launcher.mailbox.say(MessageKind::Error, text.clone());
+            self.launcher.mailbox.post(MessageKind::Error, text.clone());
         }
         let step = step - i32::from(is_again);
         (self.motion, self.recording, self.fault) = (Motion::Seeking(step), None, Some(text));

@@ -120,12 +120,12 @@ impl Driver<'_> {
         let (shape, kind) = (vec![steps.len(), xs.count], layer.kind());
         let layout =
             Layout { shape, components: None, kind, georef: None, description: None, look };
-        let sheet = diagram.sheet(name, [xs, Stride::all(steps.len())]);
-        let mut values = vec![0; sheet.values.len() * layer.ty.bytes()];
-        for (slot, &value) in values.chunks_mut(layer.ty.bytes()).zip(&sheet.values) {
+        let sampled = diagram.sampled(name, [xs, Stride::all(steps.len())]);
+        let mut values = vec![0; sampled.values.len() * layer.ty.bytes()];
+        for (slot, &value) in values.chunks_mut(layer.ty.bytes()).zip(&sampled.values) {
             layer.ty.store(layer.ty.of_f64(value), slot);
         }
-        let missing: Vec<_> = sheet.outside.iter().map(|&flag| flag == 1).collect();
+        let missing: Vec<_> = sampled.outside.iter().map(|&flag| flag == 1).collect();
         let Distribution { min, max, .. } = diagram.range(name);
         let summary = Summary { min, max, any_missing: missing.contains(&true) };
         let mut writer = camelot_rasters::create(file, &layout, &summary)?;
@@ -149,6 +149,6 @@ impl Driver<'_> {
     }
 
     fn wrote(&self, file: &Path) {
-        self.launcher.mailbox.say(MessageKind::Done, format!("Wrote {}", file.display()));
+        self.launcher.mailbox.post(MessageKind::Done, format!("Wrote {}", file.display()));
     }
 }

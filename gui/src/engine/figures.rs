@@ -60,7 +60,7 @@ pub struct Statistics {
 
 impl Statistics {
     /// To be called whenever the cells have changed.
-    pub fn outdate(&mut self) {
+    pub fn invalidate(&mut self) {
         self.ranges.clear();
         (self.has_time, self.is_searched) = (false, false);
     }

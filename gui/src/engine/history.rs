@@ -62,7 +62,7 @@ impl History {
     }
 
     /// After steps that took so long.
-    pub fn attend(&mut self, run: &mut Run, seconds: f64, folder: &Path) {
+    pub fn snapshot_if_due(&mut self, run: &mut Run, seconds: f64, folder: &Path) {
         self.furthest = self.furthest.max(run.step());
         (self.unsaved, self.spent) = (self.unsaved + seconds, self.spent + seconds);
         let is_new = self.marks.last().is_none_or(|last| last.step < run.step());
@@ -95,7 +95,7 @@ impl History {
 
 impl Driver<'_> {
     /// Comes as near to a step as snapshots allow, from before it.
-    pub fn approach(&mut self, goal: i32) -> Result {
+    pub fn seek_snapshot(&mut self, goal: i32) -> Result {
         let (now, shown) = (self.run.step(), self.watcher.first_shown(goal));
         let is_ahead = |mark: &Mark| now < mark.step && mark.step <= shown;
         match self.replay_start(goal) {
@@ -130,7 +130,7 @@ impl Driver<'_> {
             self.history.marks.remove(place);
             return self.launch_again();
         }
-        self.launcher.mailbox.unprint(self.run.step());
+        self.launcher.mailbox.drop_printed_after(self.run.step());
         self.watcher.follow(&mut self.run)
     }
 
@@ -138,7 +138,7 @@ impl Driver<'_> {
     pub fn take_back_files(&mut self) {
         // Their folder may have been removed, which the next launch makes good.
         if let Err(error) = self.run.reopen_files() {
-            self.launcher.mailbox.say(MessageKind::Warning, error.to_string());
+            self.launcher.mailbox.post(MessageKind::Warning, error.to_string());
         }
     }
 
@@ -198,7 +198,7 @@ impl Driver<'_> {
         let dropped = to_come.len() - (log.len() - index - 1);
         if dropped > 0 {
             let text = format!("This replaces {}.", count(dropped, "later intervention"));
-            self.launcher.mailbox.say(MessageKind::Done, text + " Undo takes it back.");
+            self.launcher.mailbox.post(MessageKind::Done, text + " Undo takes it back.");
         }
         if !continues || dropped > 0 {
             self.launcher.mailbox.lock().revisions.push(before);
@@ -209,7 +209,7 @@ impl Driver<'_> {
         self.watcher.follow(&mut self.run)
     }
 
-    pub fn revoke(&mut self, index: usize) -> Result {
+    pub fn remove_intervention(&mut self, index: usize) -> Result {
         let (before, mut log) = (self.revision(), self.run.settings().at.clone());
         if index >= log.len() {
             return Ok(());

@@ -45,13 +45,13 @@ impl<'a> Launcher<'a> {
         let mut launcher =
             Launcher { project, host, mailbox, scratch, opened, has_files: false, has_text: false };
         for model in models {
-            launcher.provide_for(&model)?;
+            launcher.ensure_output_folder(&model)?;
         }
         Ok(launcher)
     }
 
     /// Gives the files of this model a lasting folder. Says whether that takes a new launch.
-    pub fn provide_for(&mut self, model: &Model) -> Result<bool> {
+    pub fn ensure_output_folder(&mut self, model: &Model) -> Result<bool> {
         self.has_text |= model.prints_to(carpet_lang::action::Stream::Stdout);
         if !writes_files(model) {
             return Ok(false);
@@ -64,22 +64,24 @@ impl<'a> Launcher<'a> {
         }
         for copy in self.host.files.back_up(folder, model, is_checkpoint)? {
             let text = format!("What an earlier run wrote is kept as {}", copy.display());
-            self.mailbox.say(MessageKind::Note, text);
+            self.mailbox.post(MessageKind::Note, text);
         }
         if !self.has_files {
             let text = format!("The model writes its files in {}", folder.display());
-            self.mailbox.say(MessageKind::Note, text);
+            self.mailbox.post(MessageKind::Note, text);
         }
         (self.has_files, self.has_text) = (true, true);
         Ok(is_moving)
     }
 
     pub fn launch(&self, project: Project) -> Result<Run> {
-        self.mailbox.unprint(-1);
+        self.mailbox.drop_printed_after(-1);
         self.mailbox.printing_at(0);
         self.mailbox.busy(Some("Loading"));
         let mut run = project.launch(context(self.mailbox, self.host))?;
-        run.input_notes().iter().for_each(|note| self.mailbox.say(MessageKind::Note, note.clone()));
+        run.input_notes()
+            .iter()
+            .for_each(|note| self.mailbox.post(MessageKind::Note, note.clone()));
         self.mailbox.busy(Some("Compiling"));
         let started = run.start();
         self.mailbox.busy(None);
@@ -105,10 +107,10 @@ fn context(mailbox: &Mailbox, host: &Host) -> Context {
     let (own, console) = (mailbox.clone(), Console(mailbox.clone(), Vec::new()));
     let listener = move |message: Message| match message {
         Message::Warning(warning, sources) => own.warn_of(warning, sources),
-        Message::Note(note) if note.is_urgent => own.say(MessageKind::Warning, note.text),
-        Message::Note(note) => own.say(MessageKind::Note, note.text),
+        Message::Note(note) if note.is_urgent => own.post(MessageKind::Warning, note.text),
+        Message::Note(note) => own.post(MessageKind::Note, note.text),
         Message::Event(event) if matches!(event.kind, Kind::Warning | Kind::Failure) => {
-            own.say(MessageKind::Error, event.reason.clone())
+            own.post(MessageKind::Error, event.reason.clone())
         }
         Message::Event(_) => {}
     };

@@ -1,4 +1,4 @@
-//! The run, on a thread of its own. The window sends orders, and picks up the latest update.
+//! The run, on a thread of its own. The window sends requests, and picks up the latest update.
 
 mod curve;
 mod diagram;
@@ -32,14 +32,14 @@ pub use self::figures::{Measurement, NotFinite};
 pub use self::history::Revision;
 pub use self::model_files::ModelFiles;
 pub use self::status::{GridInfo, Status};
-pub use self::viewport::{Frame, Sheets, Viewport};
+pub use self::viewport::{Frame, SampledLayers, Viewport};
 pub use self::watcher::Pointed;
 use crate::document::{Document, file_name};
 
 /// Older lines make way.
 pub const MOST_LINES: usize = 2000;
 
-pub enum Order {
+pub enum Request {
     /// At no more than the speed limit, until the planned last step if that is still to come.
     Play,
     Pause,
@@ -52,7 +52,7 @@ pub enum Order {
     /// With whether it carries on the last, as a stroke of the brush or a drag of a slider does.
     Intervene(Action, bool),
     /// Takes this entry out of the log, and works the present step out again without it.
-    Revoke(usize),
+    RemoveIntervention(usize),
     /// Puts an earlier log back, and works the present step out again under it.
     Restore(Revision),
     Look(Viewport),
@@ -60,14 +60,17 @@ pub enum Order {
     Probe(Option<[usize; 3]>),
     Export(Export),
     /// The last step and the autonomic rules.
-    Aim(Box<Settings>),
+    SetGoals(Box<Settings>),
     Drain(String, bool),
 }
 
-impl Order {
+impl Request {
     /// Whether it changes the log of interventions.
     fn is_edit(&self) -> bool {
-        matches!(self, Order::Intervene(..) | Order::Revoke(_) | Order::Restore(_))
+        matches!(
+            self,
+            Request::Intervene(..) | Request::RemoveIntervention(_) | Request::Restore(_)
+        )
     }
 }
 
@@ -103,7 +106,7 @@ pub struct Host {
 pub struct Update {
     pub status: Option<Status>,
     pub frame: Option<Frame>,
-    /// What is keeping the engine from its orders, whenever that changes.
+    /// What is keeping the engine from its requests, whenever that changes.
     pub activity: Option<Option<&'static str>>,
     pub lines: Vec<(MessageKind, String)>,
     /// The run has gone back, so what the model printed after this step no longer holds.
@@ -128,11 +131,11 @@ struct Mailbox {
 }
 
 pub struct Engine {
-    orders: Option<Sender<Order>>,
+    requests: Option<Sender<Request>>,
     mailbox: Mailbox,
     thread: Option<JoinHandle<()>>,
-    /// To be compared with [`Status::orders_handled`].
-    pub orders_sent: usize,
+    /// To be compared with [`Status::requests_handled`].
+    pub requests_sent: usize,
     /// To be compared with [`Status::edits_handled`].
     pub edits_sent: usize,
 }
@@ -140,7 +143,7 @@ pub struct Engine {
 impl Engine {
     /// `previous` first gives up its memory and its nodes.
     pub fn start(document: Document, host: Host, previous: Option<Engine>) -> Engine {
-        let (orders, inbox) = channel();
+        let (requests, inbox) = channel();
         let mailbox = Mailbox {
             update: Arc::default(),
             window: host.window.clone(),
@@ -165,7 +168,13 @@ impl Engine {
         if let Err(error) = &thread {
             mailbox.lock().failure = Some(error.to_string());
         }
-        Engine { orders: Some(orders), mailbox, thread: thread.ok(), orders_sent: 0, edits_sent: 0 }
+        Engine {
+            requests: Some(requests),
+            mailbox,
+            thread: thread.ok(),
+            requests_sent: 0,
+            edits_sent: 0,
+        }
     }
 
     /// Has the model's files put back as they were before the run, when the engine ends.
@@ -174,22 +183,22 @@ impl Engine {
     }
 
     /// Tells the thread to end, and gives what waits for that when it is dropped.
-    pub fn retire(&mut self) -> Engine {
-        self.orders = None;
+    pub fn shut_down(&mut self) -> Engine {
+        self.requests = None;
         self.mailbox.lock().is_unwanted = true;
         Engine {
-            orders: None,
+            requests: None,
             mailbox: self.mailbox.clone(),
             thread: self.thread.take(),
-            orders_sent: 0,
+            requests_sent: 0,
             edits_sent: 0,
         }
     }
 
-    pub fn order(&mut self, order: Order) {
-        let is_edit = order.is_edit();
-        let is_sent = self.orders.as_ref().is_some_and(|orders| orders.send(order).is_ok());
-        self.orders_sent += usize::from(is_sent);
+    pub fn request(&mut self, request: Request) {
+        let is_edit = request.is_edit();
+        let is_sent = self.requests.as_ref().is_some_and(|requests| requests.send(request).is_ok());
+        self.requests_sent += usize::from(is_sent);
         self.edits_sent += usize::from(is_sent && is_edit);
     }
 
@@ -209,7 +218,7 @@ impl Engine {
 impl Drop for Engine {
     /// It waits for the steps in hand, so that no rank is left behind.
     fn drop(&mut self) {
-        self.orders = None;
+        self.requests = None;
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
@@ -230,7 +239,7 @@ impl Mailbox {
     }
 
     /// It shows with the next status.
-    fn say(&self, tone: MessageKind, text: String) {
+    fn post(&self, tone: MessageKind, text: String) {
         let lines = &mut self.lock().lines;
         if lines.len() >= 2 * MOST_LINES {
             lines.drain(..MOST_LINES);
@@ -242,7 +251,7 @@ impl Mailbox {
         let file = file_name(sources.file(warning.span).name.as_ref());
         let help = warning.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
         let line = sources.line(warning.span);
-        self.say(MessageKind::Warning, format!("{file}:{line}: {}{help}", warning.message));
+        self.post(MessageKind::Warning, format!("{file}:{line}: {}{help}", warning.message));
     }
 
     fn printing_at(&self, step: i32) {
@@ -250,7 +259,7 @@ impl Mailbox {
     }
 
     /// Takes back what the model has printed after this step.
-    fn unprint(&self, step: i32) {
+    fn drop_printed_after(&self, step: i32) {
         let mut update = self.lock();
         update.lines.retain(|line| !line.0.is_printed_after(step));
         update.unprinted = Some(update.unprinted.map_or(step, |earlier| earlier.min(step)));
@@ -267,7 +276,7 @@ impl std::io::Write for Console {
             if part.ends_with(b"\n") || self.1.len() > 1000 {
                 let line = std::mem::take(&mut self.1);
                 let tone = MessageKind::Printed(self.0.step.load(Relaxed));
-                self.0.say(tone, String::from_utf8_lossy(&line).trim_end().into());
+                self.0.post(tone, String::from_utf8_lossy(&line).trim_end().into());
             }
         }
         Ok(bytes.len())

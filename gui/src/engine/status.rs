@@ -26,10 +26,10 @@ pub struct Status {
     pub first_model: Arc<Model>,
     /// Whether the run has been started again since. It is still drawn until the new one is.
     pub is_outdated: bool,
-    pub orders_handled: usize,
+    pub requests_handled: usize,
     pub edits_handled: usize,
     /// Whether the engine has nothing to add while the run stands still.
-    pub is_settled: bool,
+    pub is_refined: bool,
     pub step: i32,
     pub first: i32,
     pub furthest: i32,
@@ -73,9 +73,9 @@ impl Driver<'_> {
         Ok(Status {
             is_outdated: false,
             first_model: self.launcher.project.model.clone(),
-            orders_handled: self.orders_handled,
+            requests_handled: self.requests_handled,
             edits_handled: self.edits_handled,
-            is_settled: watcher.changed.is_none(),
+            is_refined: watcher.changed.is_none(),
             step,
             first: history.first,
             furthest: history.furthest,

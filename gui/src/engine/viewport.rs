@@ -22,9 +22,9 @@ pub struct Viewport {
 pub struct Frame {
     pub viewport: Viewport,
     /// The cells in view.
-    pub detail: Sheets,
+    pub detail: SampledLayers,
     /// All of the plane, coarsely, unless the detail has that.
-    pub overview: Option<Sheets>,
+    pub overview: Option<SampledLayers>,
     /// For each layer.
     pub figures: Vec<Figures>,
     /// In one dimension, the step of each row.
@@ -32,14 +32,14 @@ pub struct Frame {
 }
 
 /// The same cells of each layer, and of the terrain.
-pub struct Sheets {
-    pub layers: Vec<Sheet>,
+pub struct SampledLayers {
+    pub layers: Vec<SampledLayer>,
     /// NaN outside the domain. Empty without a terrain.
     pub heights: Vec<f64>,
 }
 
 /// Evenly spaced cells of one layer.
-pub struct Sheet {
+pub struct SampledLayer {
     pub axes: [Stride; 2],
     pub values: Vec<f64>,
     /// A 1 for each cell outside the domain. It may be empty if there is none.
@@ -66,7 +66,7 @@ impl Viewport {
     }
 }
 
-impl Sheet {
+impl SampledLayer {
     /// `None` outside the domain.
     pub fn value(&self, index: usize) -> Option<f64> {
         (self.outside.get(index) != Some(&1)).then(|| self.values[index])

@@ -12,7 +12,7 @@ use super::curve::{Curve, Envelope};
 use super::diagram::{Diagram, Row, TIME_ROWS};
 use super::figures::{Figures, Statistics};
 use super::probe::Probe;
-use super::viewport::{Cells, Frame, Sheet, Sheets, Viewport, spread};
+use super::viewport::{Cells, Frame, SampledLayer, SampledLayers, Viewport, spread};
 
 /// Of a grid of one dimension, so many cells are kept whole; of a longer one, those in view.
 const WHOLE_LINE: usize = 4096;
@@ -30,7 +30,7 @@ pub struct Watcher {
     /// Whether the window has the frame of this viewport and state, and whether it has no estimate.
     is_drawn: bool,
     is_exact: bool,
-    /// When the cells or the viewport last changed, unless [`Self::settle`] has been called since.
+    /// When the cells or the viewport last changed, unless [`Self::make_exact`] came later.
     pub changed: Option<Instant>,
     /// In one dimension, its y is a row of the diagram.
     pub pointer: Option<[usize; 3]>,
@@ -79,7 +79,7 @@ impl Watcher {
         (self.is_drawn, self.changed) = (false, Some(Instant::now()));
         self.statistics.has_time = false;
         if has_new_layer || xs != self.kept_cells(run) {
-            self.diagram.iter_mut().for_each(Diagram::outdate);
+            self.diagram.iter_mut().for_each(Diagram::invalidate);
             self.record(run)?;
         }
         Ok(())
@@ -96,7 +96,7 @@ impl Watcher {
             envelope.cut_back(series.len());
         }
         (self.is_drawn, self.changed) = (false, Some(Instant::now()));
-        self.statistics.outdate();
+        self.statistics.invalidate();
         self.record(run)
     }
 
@@ -158,7 +158,7 @@ impl Watcher {
     }
 
     /// The run stands still, so the next frame has exact figures whatever they cost.
-    pub fn settle(&mut self) {
+    pub fn make_exact(&mut self) {
         (self.changed, self.statistics.has_time) = (None, true);
         self.is_drawn &= self.is_exact;
     }
@@ -209,14 +209,17 @@ impl Watcher {
             (0..2).all(|axis| viewport.axes[axis].count * viewport.axes[axis].step >= extent[axis]);
         let overview = match is_whole || is_long_line {
             true => None,
-            false => {
-                Some(self.sheets(run, &viewport, &wanted, extent.map(|it| spread(it, OVERVIEW)))?)
-            }
+            false => Some(self.sampled_layers(
+                run,
+                &viewport,
+                &wanted,
+                extent.map(|it| spread(it, OVERVIEW)),
+            )?),
         };
-        let detail = self.sheets(run, &viewport, &wanted, viewport.axes)?;
+        let detail = self.sampled_layers(run, &viewport, &wanted, viewport.axes)?;
         let panes = wanted.iter().zip(&detail.layers);
         self.is_exact = true;
-        let figures = panes.map(|(layer, sheet)| self.figures(run, &viewport, layer, sheet));
+        let figures = panes.map(|(layer, sampled)| self.figures(run, &viewport, layer, sampled));
         let figures = figures.collect::<Result<_>>()?;
         let row_steps = self.diagram.as_ref().map(Diagram::steps).unwrap_or_default();
         self.is_drawn = true;
@@ -224,21 +227,21 @@ impl Watcher {
     }
 
     /// `wanted` ends with the terrain, if the viewport has one.
-    fn sheets(
+    fn sampled_layers(
         &self,
         run: &mut Run,
         viewport: &Viewport,
         wanted: &[Layer],
         axes: [Stride; 2],
-    ) -> Result<Sheets> {
+    ) -> Result<SampledLayers> {
         if let Some(diagram) = &self.diagram {
-            let layers = viewport.layers.iter().map(|name| diagram.sheet(name, axes)).collect();
-            return Ok(Sheets { layers, heights: Vec::new() });
+            let layers = viewport.layers.iter().map(|name| diagram.sampled(name, axes)).collect();
+            return Ok(SampledLayers { layers, heights: Vec::new() });
         }
         let Cells { mut layers, outside } = Cells::fetch(run, wanted, viewport.cells(axes))?;
         let heights = layers.pop_if(|_| viewport.terrain.is_some()).unwrap_or_default();
-        let sheet = |values| Sheet { axes, values, outside: outside.clone() };
-        Ok(Sheets { layers: layers.into_iter().map(sheet).collect(), heights })
+        let sampled = |values| SampledLayer { axes, values, outside: outside.clone() };
+        Ok(SampledLayers { layers: layers.into_iter().map(sampled).collect(), heights })
     }
 
     fn figures(
@@ -246,7 +249,7 @@ impl Watcher {
         run: &mut Run,
         viewport: &Viewport,
         layer: &Layer,
-        drawn: &Sheet,
+        drawn: &SampledLayer,
     ) -> Result<Figures> {
         let extent = Viewport::axes_of(viewport.plane).map(|axis| run.size()[axis]);
         let mut range =

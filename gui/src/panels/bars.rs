@@ -4,7 +4,7 @@ use camelot_run::words::{number, rate};
 use eframe::egui::{self, Align, Layout, MenuBar, RichText, Slider, Ui, vec2};
 
 use crate::command::{Button, Command, Purpose};
-use crate::engine::{MessageKind, Order, Pointed, Status};
+use crate::engine::{MessageKind, Pointed, Request, Status};
 use crate::session::Session;
 
 /// The far end of the speed slider stands for no limit.
@@ -122,7 +122,7 @@ fn controls(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         });
     if ui.add(slider).labelled_by(label.id).changed() {
         session.limit = Some(limit).filter(|&limit| limit < FASTEST);
-        queue.push(Command::Order(Order::Limit(session.limit)));
+        queue.push(Command::Request(Request::Limit(session.limit)));
     }
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         let Some(status) = &session.status else { return };

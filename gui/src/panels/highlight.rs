@@ -5,7 +5,7 @@ use std::ops::Range;
 use eframe::egui::text::LayoutJob;
 use eframe::egui::{Stroke, TextFormat, TextStyle, Ui};
 
-use crate::theme::ink;
+use crate::theme::accent;
 
 const C_WORDS: &str = "break case char const continue default do double else enum float for if int long \
     return short signed static switch typedef unsigned void while";
@@ -42,11 +42,12 @@ pub fn highlighted(ui: &Ui, text: &str, marks: &[(Range<usize>, Mark)]) -> Layou
         let colour = match run[0].0 {
             Kind::Plain => visuals.text_color(),
             Kind::Comment => visuals.weak_text_color(),
-            Kind::Inked(index) => ink(ui, index),
+            Kind::Inked(index) => accent(ui, index),
         };
         let mut format = TextFormat::simple(TextStyle::Monospace.resolve(ui.style()), colour);
         if let Some(mark) = run[0].1 {
-            let colour = [visuals.error_fg_color, visuals.warn_fg_color, ink(ui, 1)][mark as usize];
+            let colour =
+                [visuals.error_fg_color, visuals.warn_fg_color, accent(ui, 1)][mark as usize];
             format.background = colour.gamma_multiply(0.25);
             format.underline = Stroke::new(if mark == Mark::Found { 0.0 } else { 1.5 }, colour);
         }

@@ -10,7 +10,7 @@ use eframe::egui::{
 use super::{overlays, tools};
 use crate::camera::Projection;
 use crate::command::Command;
-use crate::engine::{Order, Viewport};
+use crate::engine::{Request, Viewport};
 use crate::session::Session;
 use crate::session::panel_state::{PlotTab, Tool};
 
@@ -50,7 +50,9 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         if let (Some(picture), Some(figures)) = (session.view.pictures.get(index), figures) {
             overlays::legend(ui, legend, (index, &name), &picture.scale, &figures.range);
         }
-        queue.extend(tools::apply(ui, session, (name, &response), &projection).map(Command::Order));
+        queue.extend(
+            tools::apply(ui, session, (name, &response), &projection).map(Command::Request),
+        );
         let cell = response.hover_pos().map(|point| projection.cell(point));
         let cell =
             cell.filter(|cell| (0..2).all(|axis| (0..extent[axis] as i32).contains(&cell[axis])));
@@ -80,10 +82,11 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     // A run that is being started again may have another size.
     if session.live().is_some() {
         if session.viewport != viewport {
-            queue.extend(viewport.clone().map(|viewport| Command::Order(Order::Look(viewport))));
+            queue
+                .extend(viewport.clone().map(|viewport| Command::Request(Request::Look(viewport))));
         }
         if session.pointer != pointer {
-            queue.push(Command::Order(Order::Point(pointer)));
+            queue.push(Command::Request(Request::Point(pointer)));
         }
         (session.viewport, session.pointer) = (viewport, pointer);
     }
@@ -184,8 +187,9 @@ fn draw(ui: &Ui, Session { view, status, .. }: &Session, index: usize, projectio
     let is_behind = frame.viewport.axes != projection.strides(ui.pixels_per_point());
     let overview =
         if is_behind { frame.overview.as_ref().zip(picture.overview.as_ref()) } else { None };
-    for (sheets, texture) in overview.into_iter().chain([(&frame.detail, &picture.detail)]) {
-        if let Some((area, part)) = projection.placing(sheets.layers[index].axes) {
+    for (sampled_layers, texture) in overview.into_iter().chain([(&frame.detail, &picture.detail)])
+    {
+        if let Some((area, part)) = projection.placing(sampled_layers.layers[index].axes) {
             painter.image(texture.id(), area, part, Color32::WHITE);
         }
     }

@@ -6,9 +6,9 @@ use egui_plot::{HLine, Line, LineStyle};
 
 use super::setup::{ask_for_restart, form, optional, placement};
 use crate::command::Command;
-use crate::engine::{Order, Status};
+use crate::engine::{Request, Status};
 use crate::session::Session;
-use crate::theme::{ink, section};
+use crate::theme::{accent, section};
 
 const MOST_EVENTS: usize = 60;
 
@@ -95,11 +95,11 @@ fn table(ui: &mut Ui, status: &Status, check: &Check, queue: &mut Vec<Command>) 
                 .find(|slab| slab.node == node.name)
                 .map_or(0, |slab| slab.rows.len());
             let share = rows as f32 / total as f32;
-            ui.colored_label(ink(ui, index), &node.name);
+            ui.colored_label(accent(ui, index), &node.name);
             let bar = ProgressBar::new(share)
                 .desired_width(80.0)
                 .corner_radius(2)
-                .fill(ink(ui, index).gamma_multiply(0.5));
+                .fill(accent(ui, index).gamma_multiply(0.5));
             ui.add(bar.text(
                 RichText::new(format!("{:.0}%", 100.0 * share)).color(ui.visuals().text_color()),
             ))
@@ -114,7 +114,7 @@ fn table(ui: &mut Ui, status: &Status, check: &Check, queue: &mut Vec<Command>) 
                 .accessible_name(format!("Drain {}", node.name))
                 .changed()
             {
-                queue.push(Command::Order(Order::Drain(node.name.clone(), is_drained)));
+                queue.push(Command::Request(Request::Drain(node.name.clone(), is_drained)));
             }
             ui.end_row();
         }
@@ -124,18 +124,18 @@ fn table(ui: &mut Ui, status: &Status, check: &Check, queue: &mut Vec<Command>) 
 fn efficiency(ui: &mut Ui, status: &Status, last: &Check) {
     let (target, minimum) = (status.rules.efficiency(), status.rules.minimum_efficiency());
     ui.horizontal(|ui| {
-        ui.colored_label(ink(ui, 0), format!("Efficiency {:.2}", last.efficiency));
-        ui.colored_label(ink(ui, 2), format!("target {target:.2}"));
-        ui.colored_label(ink(ui, 3), format!("minimum {minimum:.2}"));
+        ui.colored_label(accent(ui, 0), format!("Efficiency {:.2}", last.efficiency));
+        ui.colored_label(accent(ui, 2), format!("target {target:.2}"));
+        ui.colored_label(accent(ui, 3), format!("minimum {minimum:.2}"));
     });
     let checks = &status.event_log.checks;
     let points: Vec<_> = checks[checks.len().saturating_sub(300)..]
         .iter()
         .map(|it| [it.seconds, it.efficiency])
         .collect();
-    let measured = Line::new("measured", points).color(ink(ui, 0)).width(1.5_f32);
+    let measured = Line::new("measured", points).color(accent(ui, 0)).width(1.5_f32);
     let levels = [("target", target, 2), ("minimum", minimum, 3)].map(|(name, level, index)| {
-        HLine::new(name, level).color(ink(ui, index)).style(LineStyle::dashed_loose())
+        HLine::new(name, level).color(accent(ui, index)).style(LineStyle::dashed_loose())
     });
     let plot = super::plots::plot(ui, ("efficiency", 0))
         .height(100.0)

@@ -9,7 +9,7 @@ use eframe::egui::{
 
 use crate::camera::Projection;
 use crate::engine::{Frame, Measurement, Status, Viewport};
-use crate::theme::{ink, rgb};
+use crate::theme::{accent, rgb};
 use crate::view::View;
 
 /// Cells get outlines from so many points wide, and numbers from so many.
@@ -74,8 +74,8 @@ pub fn cells(
     frame: &Frame,
     (layer, scale): (usize, &Scale),
 ) {
-    let sheet = &frame.detail.layers[layer];
-    let ([xs, ys], size) = (sheet.axes, projection.scale[0].min(projection.scale[1]));
+    let sampled = &frame.detail.layers[layer];
+    let ([xs, ys], size) = (sampled.axes, projection.scale[0].min(projection.scale[1]));
     if size < OUTLINED || xs.step > 1 || ys.step > 1 || xs.count * ys.count > 40_000 {
         return;
     }
@@ -98,7 +98,7 @@ pub fn cells(
         return;
     }
     for (index, place) in places.enumerate() {
-        let Some(value) = sheet.value(index) else { continue };
+        let Some(value) = sampled.value(index) else { continue };
         let [red, green, blue] = scale.colour(value).map(f32::from);
         let is_bare = value == 0.0 && !frame.detail.heights.is_empty();
         let colour = if is_bare || 0.3 * red + 0.6 * green + 0.1 * blue > 135.0 {
@@ -141,7 +141,7 @@ pub fn marks(ui: &Ui, painter: &Painter, projection: &Projection, view: &View, s
             .and_then(|check| check.nodes.iter().position(|node| node.name == *name));
         let (area, colour) = (
             projection.area(from, to).intersect(projection.pane.expand(4.0)),
-            ink(ui, listed.unwrap_or(place)),
+            accent(ui, listed.unwrap_or(place)),
         );
         if area.is_positive() {
             painter.rect_stroke(area, 0, Stroke::new(2.0, colour), StrokeKind::Inside);

@@ -9,10 +9,10 @@ use egui_plot::{AxisHints, Bar, BarChart, GridInput, GridMark, Line, Plot};
 
 use super::overlays::span;
 use crate::command::Command;
-use crate::engine::{Curve, MOST_LINES, MessageKind, Order, Status};
+use crate::engine::{Curve, MOST_LINES, MessageKind, Request, Status};
 use crate::session::Session;
 use crate::session::panel_state::PlotTab;
-use crate::theme::{ink, rgb};
+use crate::theme::{accent, rgb};
 use crate::view::View;
 
 const MOST_PLOTS: usize = 4;
@@ -55,7 +55,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 queue.extend(
                     ui.small_button("Stop probing")
                         .clicked()
-                        .then_some(Command::Order(Order::Probe(None))),
+                        .then_some(Command::Request(Request::Probe(None))),
                 );
             }
             _ => {}
@@ -72,7 +72,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                     for (tone, text) in lines.range(rows) {
                         let colour = match tone {
                             MessageKind::Printed(_) => ui.visuals().text_color(),
-                            MessageKind::Done | MessageKind::Note => ink(ui, 0),
+                            MessageKind::Done | MessageKind::Note => accent(ui, 0),
                             MessageKind::Warning => ui.visuals().warn_fg_color,
                             MessageKind::Error => ui.visuals().error_fg_color,
                         };
@@ -140,12 +140,12 @@ fn curves(ui: &mut Ui, mut curves: Vec<&Curve>, advice: &str) {
             if let Some((min, max)) = extremes {
                 title += &format!("  (min {}, max {})", number(min), number(max));
             }
-            ui.label(RichText::new(title).small().color(ink(ui, index)));
+            ui.label(RichText::new(title).small().color(accent(ui, index)));
             // A level line would get an axis as tall as the steps are many.
             let level = extremes.filter(|(min, max)| min == max);
             let ends = level.into_iter().flat_map(|(it, _)| [it - 1.0, it + 1.0]);
             let plot = ends.fold(plot(ui, (name, index)), Plot::include_y);
-            let line = Line::new(name, points.clone()).color(ink(ui, index)).width(1.6_f32);
+            let line = Line::new(name, points.clone()).color(accent(ui, index)).width(1.6_f32);
             plot.show(ui, |plot| plot.line(line))
                 .response
                 .accessible_name(format!("Plot of {name}"));

@@ -6,7 +6,7 @@ use carpet_lang::Ty;
 use eframe::egui::{self, DragValue, Grid, RichText, Slider, SliderClamping, Ui};
 
 use crate::command::{Button, Command};
-use crate::engine::{Order, Status};
+use crate::engine::{Request, Status};
 use crate::session::Session;
 use crate::session::panel_state::SliderState;
 use crate::theme::section;
@@ -19,7 +19,7 @@ const MOST_ENTRIES: usize = 200;
 pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let is_running = session.is_running();
     let Session { status: Some(status), sliders, engine, undo, .. } = session else { return };
-    sliders.sent.retain(|_, sent| sent.1 > status.orders_handled);
+    sliders.sent.retain(|_, sent| sent.1 > status.requests_handled);
     section(ui, "Parameters");
     let model = &status.grid.model;
     if model.parameters().next().is_none() {
@@ -41,11 +41,11 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 };
                 let held = parameter.ty.show(status.values[slot]).parse().unwrap_or(0.0);
                 if let Some(value) = row(ui, sliders, (&name, parameter.ty), held) {
-                    sliders.sent.insert(name.clone(), (value, engine.orders_sent + 1));
+                    sliders.sent.insert(name.clone(), (value, engine.requests_sent + 1));
                     let value = parameter.ty.show(parameter.ty.of_f64(value));
                     let continues = sliders.dragged.replace(name.clone()).as_ref() == Some(&name);
                     let action = Action::Set { name, value };
-                    queue.push(Command::Order(Order::Intervene(action, continues)));
+                    queue.push(Command::Request(Request::Intervene(action, continues)));
                 }
                 ui.end_row();
             }
@@ -118,7 +118,7 @@ fn log(ui: &mut Ui, status: &Status, is_running: bool, queue: &mut Vec<Command>)
                 .add_enabled(!is_running, egui::Button::new("✕").small())
                 .accessible_name(format!("Remove {text}"));
             if remove.clicked() {
-                queue.push(Command::Order(Order::Revoke(index)));
+                queue.push(Command::Request(Request::RemoveIntervention(index)));
             }
             let text = RichText::new(text).monospace();
             ui.add(

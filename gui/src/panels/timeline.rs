@@ -6,9 +6,9 @@ use eframe::egui::{
 
 use crate::command::Command;
 use crate::document::Origin;
-use crate::engine::{Order, Status};
+use crate::engine::{Request, Status};
 use crate::session::Session;
-use crate::theme::ink;
+use crate::theme::accent;
 
 pub fn show(ui: &mut Ui, session: &Session, queue: &mut Vec<Command>) {
     ui.add_space(3.0);
@@ -26,7 +26,7 @@ pub fn show(ui: &mut Ui, session: &Session, queue: &mut Vec<Command>) {
         }
         (_, Some(status)) => {
             let goal = steps(ui, status, session.document.settings.steps);
-            queue.extend(goal.map(|step| Command::Order(Order::GoTo(step))));
+            queue.extend(goal.map(|step| Command::Request(Request::GoTo(step))));
         }
         _ => drop(ui.weak("Step")),
     });
@@ -83,7 +83,7 @@ fn track(ui: &mut Ui, status: &Status, last: i32) -> Option<i32> {
         painter.vline(x(step), middle + 6.0..=middle + 9.0, (1.0, visuals.weak_text_color()));
     }
     for entry in status.log.iter().filter(|entry| entry.step <= last) {
-        painter.circle_filled(pos2(x(entry.step), middle - 8.0), 2.5, ink(ui, 1));
+        painter.circle_filled(pos2(x(entry.step), middle - 8.0), 2.5, accent(ui, 1));
     }
     let handle = ui.style().interact(&response);
     painter.circle(

@@ -9,7 +9,7 @@ use eframe::egui::{
 
 use crate::camera::Projection;
 use crate::command::{Button, Command, Purpose};
-use crate::engine::{Order, Viewport};
+use crate::engine::{Request, Viewport};
 use crate::session::Session;
 use crate::session::panel_state::{PATTERNS, PlotTab, Tool, ToolsState, built_in};
 use crate::view::{MOST_PANES, Pane};
@@ -140,7 +140,7 @@ pub fn apply(
     session: &mut Session,
     (name, response): (String, &Response),
     projection: &Projection,
-) -> Option<Order> {
+) -> Option<Request> {
     let (dimension, state, view) = (session.dimension(), &mut session.tools, &session.view);
     let pointer = response.interact_pointer_pos().or(response.hover_pos())?;
     let (here, painter) = (projection.cell(pointer), ui.painter_at(projection.pane));
@@ -166,9 +166,9 @@ pub fn apply(
         Tool::Probe => {
             let is_within =
                 (0..2).all(|axis| (0..projection.extent[axis] as i32).contains(&here[axis]));
-            let order = (response.clicked() && is_within)
-                .then(|| Order::Probe(Some(view.cell_of(here, dimension).map(|it| it as usize))));
-            order.inspect(|_| session.plots.tab = PlotTab::Probe)
+            let request = (response.clicked() && is_within)
+                .then(|| Request::Probe(Some(view.cell_of(here, dimension).map(|it| it as usize))));
+            request.inspect(|_| session.plots.tab = PlotTab::Probe)
         }
         Tool::Brush => {
             let reach = state.radius as i32;
@@ -181,7 +181,7 @@ pub fn apply(
             let paints = is_down && last != Some(here) || response.clicked() && last.is_none();
             let path = last.into_iter().chain([here]).map(counted).collect();
             paints.then(|| {
-                Order::Intervene(
+                Request::Intervene(
                     Action::Brush { name, value, radius: state.radius, path },
                     last.is_some(),
                 )
@@ -197,7 +197,7 @@ pub fn apply(
                 .map(|(a, b)| [a.min(b), a.max(b)])
                 .collect();
             let is_done = response.clicked() || response.drag_stopped_by(PointerButton::Primary);
-            is_done.then_some(Order::Intervene(Action::Fill { name, value, ranges }, false))
+            is_done.then_some(Request::Intervene(Action::Fill { name, value, ranges }, false))
         }
         Tool::Stamp => {
             let mut pattern = state.pattern.1.clone();
@@ -224,7 +224,7 @@ pub fn apply(
                 );
             }
             response.clicked().then(|| {
-                Order::Intervene(Action::Stamp { name, corner: counted(corner), pattern }, false)
+                Request::Intervene(Action::Stamp { name, corner: counted(corner), pattern }, false)
             })
         }
     }

@@ -12,7 +12,7 @@ use carpet_lang::ir::Model;
 use self::panel_state::{EditorState, PlotsState, SliderState, ToolsState};
 use crate::command::Checked;
 use crate::document::{Document, Origin};
-use crate::engine::{Engine, Host, MessageKind, Order, Status, Viewport};
+use crate::engine::{Engine, Host, MessageKind, Request, Status, Viewport};
 use crate::messages::Messages;
 use crate::undo::{Entry, Launch, UndoStack};
 use crate::view::View;
@@ -100,7 +100,7 @@ impl Session {
             plots: Default::default(),
         };
         session.document.history = None;
-        session.engine.order(Order::Limit(session.limit));
+        session.engine.request(Request::Limit(session.limit));
         session
     }
 
@@ -121,7 +121,7 @@ impl Session {
     }
 
     /// Picks up the engine's update, and gives the last line that deserves to be pointed out.
-    pub fn listen(&mut self) -> Option<(MessageKind, String)> {
+    pub fn poll(&mut self) -> Option<(MessageKind, String)> {
         let update = self.engine.update();
         let notable = update
             .lines
@@ -129,7 +129,7 @@ impl Session {
             .rfind(|it| matches!(it.0, MessageKind::Done | MessageKind::Error))
             .cloned();
         if let Some(step) = update.unprinted {
-            self.messages.unprint(step);
+            self.messages.drop_printed_after(step);
         }
         update.lines.into_iter().for_each(|line| self.messages.add(line));
         for revision in update.revisions {
@@ -141,7 +141,7 @@ impl Session {
             {
                 (self.view.camera, self.view.frame) = Default::default();
             }
-            self.view.suit(&status.grid);
+            self.view.fit_to(&status.grid);
             self.log = status.log.clone();
             self.launch.includes = sources_of(&status.first_model).split_off(1);
             self.status = Some(status);
@@ -156,7 +156,7 @@ impl Session {
         };
         if aims(&self.aimed) != aims(&self.document.settings) {
             self.aimed = self.document.settings.clone();
-            self.engine.order(Order::Aim(self.aimed.clone().into()));
+            self.engine.request(Request::SetGoals(self.aimed.clone().into()));
         }
         notable
     }

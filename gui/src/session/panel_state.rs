@@ -49,7 +49,7 @@ pub enum PlotTab {
 
 #[derive(Default)]
 pub struct SliderState {
-    /// Values that the engine has not heard of yet, each with the number of its order.
+    /// Values that the engine has not heard of yet, each with the number of its request.
     pub sent: HashMap<String, (f64, usize)>,
     /// Each slider's far end, which stays put while it is dragged.
     pub ends: HashMap<String, f64>,

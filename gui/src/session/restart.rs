@@ -7,7 +7,7 @@ use camelot_runtime::files::{real_path, sources_of};
 
 use super::Session;
 use crate::document::{Document, Edited, Origin, with_launch_settings};
-use crate::engine::{Engine, MessageKind, Order, Revision};
+use crate::engine::{Engine, MessageKind, Request, Revision};
 use crate::prune::prune_inputs;
 use crate::saving::Saved;
 use crate::undo::{Entry, Launch};
@@ -70,20 +70,20 @@ impl Session {
     fn start(&mut self, launch: Launch, log: Arc<Vec<Intervention>>) {
         (self.launch, self.log) = (launch, log);
         let settings = with_launch_settings(&self.launch.settings, &self.document.settings);
-        let previous = self.engine.retire();
+        let previous = self.engine.shut_down();
         self.aimed = settings.clone();
         let document = Document { settings, ..self.whole() };
         self.engine = Engine::start(document, self.host.clone(), Some(previous));
         (self.viewport, self.pointer, self.failure, self.sliders) = Default::default();
         self.status.iter_mut().for_each(|status| status.is_outdated = true);
         self.messages.begin_run();
-        self.engine.order(Order::Limit(self.limit));
+        self.engine.request(Request::Limit(self.limit));
     }
 
     /// Starts a run again, and takes it to where it was.
     fn resume(&mut self, Entry { launch, revision }: Entry) {
         self.start(launch, revision.log);
-        self.engine.order(Order::GoTo(revision.step));
+        self.engine.request(Request::GoTo(revision.step));
     }
 
     fn present(&self) -> Entry {
@@ -100,7 +100,7 @@ impl Session {
             let Some(direction) = self.undo.requests.pop_front() else { return };
             let Some(entry) = self.undo.go(direction, self.present()) else { continue };
             if entry.launch.id == self.launch.id && self.failure.is_none() {
-                self.engine.order(Order::Restore(entry.revision));
+                self.engine.request(Request::Restore(entry.revision));
             } else {
                 let settings = &mut self.document.settings;
                 *settings = with_launch_settings(&entry.launch.settings, settings);

@@ -81,7 +81,7 @@ impl<S: Source> Decoder for Converter<S> {
                 #[inline(always)]
                 |stored| {
                     band.numbers(stored)
-                        .for_each(|it| rounding.see(it.map_or(f64::NAN, Number::real)))
+                        .for_each(|it| rounding.observe(it.map_or(f64::NAN, Number::real)))
                 },
             );
         }

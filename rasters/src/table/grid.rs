@@ -218,7 +218,7 @@ impl Decoder for Cells {
                 return Err(fault(format!("{} {cause}", quoted(field))));
             }
             if let Some(rounding) = &mut rounding {
-                rounding.see(real);
+                rounding.observe(real);
             }
             if real.is_nan() {
                 band.mark_missing(i, kind);

@@ -24,7 +24,7 @@ impl Rounding {
 
     /// Takes each value in turn as the file has it, with NaN for one that is missing.
     #[inline]
-    pub fn see(&mut self, value: f64) {
+    pub fn observe(&mut self, value: f64) {
         let above = self.above.get_mut(self.column).map(|it| std::mem::replace(it, value));
         for neighbour in [std::mem::replace(&mut self.left, value), above.unwrap_or(f64::NAN)] {
             // The last digits of a float64 are noise from its own rounding.

@@ -268,7 +268,7 @@ impl Project {
             preloaded,
             listener: context.listener.clone(),
             made: 0,
-            is_settled: false,
+            is_planned: false,
             began,
         };
         if let Some(digest) = run.settings.digest.clone() {

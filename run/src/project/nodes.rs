@@ -22,7 +22,7 @@ pub fn launch(
     let earlier = context.warm_cluster.take();
     let mut cluster = match earlier.filter(|it| it.simulation.world().size == world.size) {
         Some(mut cluster) => {
-            cluster.scheduler.begin_again(step, *steps);
+            cluster.scheduler.reset_for_run(step, *steps);
             cluster.simulation.reset(model, world, options.out)?;
             cluster
         }

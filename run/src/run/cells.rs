@@ -102,7 +102,7 @@ impl Run {
         bits: impl Fn(T) -> Bits,
     ) -> Result {
         layer.write(&mut self.simulation, 0, values.iter().map(|&value| bits(value)))?;
-        self.checkpoints.outdate();
+        self.checkpoints.invalidate();
         Ok(self.simulation.refresh_regions()?)
     }
 }

@@ -96,7 +96,7 @@ impl Checkpoints {
     }
 
     /// The state or the interventions have changed without a step.
-    pub fn outdate(&mut self) {
+    pub fn invalidate(&mut self) {
         self.is_current = false;
     }
 }
@@ -149,7 +149,7 @@ impl Run {
     }
 
     /// Begins the checkpoint that is due, if any. It is written while the steps go on.
-    pub(crate) fn attend_to_checkpoints(&mut self) -> Result {
+    pub(crate) fn begin_due_checkpoint(&mut self) -> Result {
         let polled = self.simulation.poll_checkpoint();
         self.note_periodic(polled)?;
         let Checkpoints { purpose, saved_at, began, cost, .. } = self.checkpoints;

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::interventions::{Action, bits, shapes};
 
 impl Run {
-    pub(crate) fn carry_out(&mut self, action: &Action) -> Result {
+    pub(crate) fn apply_action(&mut self, action: &Action) -> Result {
         let (model, size) = (self.simulation.model().clone(), self.size());
         let written = match action {
             Action::Set { name, value } => {
@@ -83,8 +83,8 @@ impl Run {
         self.finish_checkpoint()?;
         self.simulation.replace_model(model, world, &std::env::temp_dir())?;
         // The speeds and the plan were those of the old rule.
-        if self.is_settled {
-            self.scheduler.settle(&mut self.simulation, false)?;
+        if self.is_planned {
+            self.scheduler.choose_plan(&mut self.simulation, false)?;
         }
         Ok(())
     }

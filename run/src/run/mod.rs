@@ -46,7 +46,7 @@ pub struct Run {
     pub(crate) listener: Arc<dyn Fn(Message) + Send + Sync>,
     /// How many of the interventions have been made.
     pub(crate) made: usize,
-    pub(crate) is_settled: bool,
+    pub(crate) is_planned: bool,
     pub(crate) began: Instant,
 }
 
@@ -101,47 +101,47 @@ impl Run {
         self.start()?;
         action.read_files()?;
         action.check(self.simulation.model())?;
-        self.carry_out(&action)?;
+        self.apply_action(&action)?;
         self.settings.at.insert(self.made, Intervention { step: self.step(), action });
         self.made += 1;
-        self.checkpoints.outdate();
+        self.checkpoints.invalidate();
         Ok(())
     }
 
     /// Writes the outputs that the settings name, and gives the summary.
     pub fn finish(mut self) -> Result<String> {
         let started = self.start();
-        self.conclude(started)?;
+        self.finalise(started)?;
         self.summary()
     }
 }
 
 /// For front ends, which take a run a moment at a time.
 impl Run {
-    /// Runs `init` and `setup`, and has the scheduler settle on a plan, unless that is done.
+    /// Runs `init` and `setup`, and has the scheduler choose a plan, unless that is done.
     pub fn start(&mut self) -> Result {
-        self.settle(self.config.outputs.report.is_some())
+        self.start_and_plan(self.config.outputs.report.is_some())
     }
 
     /// As [`Self::start`], with a prediction of the time even where no decision hangs on it.
     pub fn predict(&mut self) -> Result {
-        self.settle(true)
+        self.start_and_plan(true)
     }
 
-    fn settle(&mut self, predicts: bool) -> Result {
+    fn start_and_plan(&mut self, predicts: bool) -> Result {
         if !self.simulation.has_started() {
             let started = self.simulation.start();
-            self.follow_up(started.map_err(Error::from), false)?;
+            self.after_steps(started.map_err(Error::from), false)?;
         }
-        if !std::mem::replace(&mut self.is_settled, true) {
+        if !std::mem::replace(&mut self.is_planned, true) {
             self.make_due_interventions()?;
-            self.scheduler.settle(&mut self.simulation, predicts)?;
+            self.scheduler.choose_plan(&mut self.simulation, predicts)?;
         }
         Ok(())
     }
 
     /// Once it has started: what to say if the best plan misses the deadline.
-    pub fn deadline_complaint(&self) -> Option<String> {
+    pub fn deadline_warning(&self) -> Option<String> {
         let deadline = self.scheduler.rules().deadline()?;
         let stepping =
             self.scheduler.event_log().predicted?.stepping.filter(|&it| it > deadline)?;
@@ -166,8 +166,8 @@ impl Run {
 
     /// Takes about a tenth of a second's worth of steps: at least one, and none past `end`.
     pub fn advance(&mut self, end: i32) -> Result {
-        self.scheduler.attend(&mut self.simulation)?;
-        self.attend_to_checkpoints()?;
+        self.scheduler.check_if_due(&mut self.simulation)?;
+        self.begin_due_checkpoint()?;
         let checkpoint = self.next_checkpoint();
         let Run { simulation, scheduler, settings, config, .. } = self;
         let (step, clock) = (
@@ -187,11 +187,11 @@ impl Run {
         let stepped =
             simulation.advance(end, &|values| has_frames && clock.time(0, values) >= frame);
         let is_frame = has_frames && clock.time(simulation.step(), simulation.values()) >= frame;
-        self.follow_up(stepped.map_err(Error::from), is_frame)
+        self.after_steps(stepped.map_err(Error::from), is_frame)
     }
 
     /// A checkpoint that the model has asked for comes last, so that it covers all of its step.
-    fn follow_up(&mut self, outcome: Result, is_frame: bool) -> Result {
+    fn after_steps(&mut self, outcome: Result, is_frame: bool) -> Result {
         let mut outcome = outcome.and_then(|()| self.make_due_interventions());
         self.simulation.take_notes().into_iter().for_each(|it| (self.listener)(Message::Note(it)));
         if is_frame {
@@ -226,14 +226,14 @@ impl Run {
             self.save_last_checkpoint()?;
         }
         while let Some(due) = self.due_intervention() {
-            self.carry_out(&due.action.clone())?;
+            self.apply_action(&due.action.clone())?;
             self.made += 1;
         }
         Ok(())
     }
 
     /// Writes what is to be kept of a run whose steps ended so, and gives the first error.
-    pub fn conclude(&mut self, stepped: Result) -> Result {
+    pub fn finalise(&mut self, stepped: Result) -> Result {
         let stepped = stepped.and_then(|()| self.save_last_checkpoint());
         if stepped.is_ok() {
             self.warn_of_unmade_interventions();
@@ -306,7 +306,7 @@ impl Run {
     /// done, unless the run now returns to a mark.
     pub fn rewrite_interventions(&mut self, all: Vec<Intervention>, made: usize) -> Result {
         (self.settings.at, self.made) = (all, made);
-        self.checkpoints.outdate();
+        self.checkpoints.invalidate();
         Ok(())
     }
 

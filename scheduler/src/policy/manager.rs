@@ -5,7 +5,7 @@ use camelot_runtime::Period;
 
 use super::cost::{Plan, Resource};
 use super::event_log::Kind;
-use super::monitor::{DRAIN_BELOW, Monitor, Node, REJOIN_FROM, Standing};
+use super::monitor::{Availability, DRAIN_BELOW, Monitor, Node, REJOIN_FROM};
 use super::planner::{Goal, Planner};
 use crate::config::rules::Rules;
 
@@ -92,12 +92,12 @@ impl Manager {
     }
 
     /// Why a node may have no rows now, if so.
-    pub fn objection(&self, index: usize) -> Option<String> {
+    pub fn why_ineligible(&self, index: usize) -> Option<String> {
         let node = &self.monitor.nodes[index];
         let has_rows = || self.plan.slabs.iter().any(|slab| slab.node == index);
         let least_cpu = || if has_rows() { DRAIN_BELOW } else { REJOIN_FROM };
-        match &node.standing {
-            Standing::Barred(why) => Some(why.clone()),
+        match &node.availability {
+            Availability::Barred(why) => Some(why.clone()),
             _ if node.is_polite && node.cpu() < least_cpu() => Some(format!(
                 "its owner needs it: {:.0}% of its CPU is taken",
                 100.0 * (1.0 - node.cpu())
@@ -113,8 +113,8 @@ impl Manager {
 
     fn best_on(&self, nodes: &[Resource], remaining: Remaining, may_start: bool) -> Option<Plan> {
         let is_usable = |&index: &usize| {
-            self.objection(index).is_none()
-                && (may_start || self.monitor.nodes[index].standing == Standing::Present)
+            self.why_ineligible(index).is_none()
+                && (may_start || self.monitor.nodes[index].availability == Availability::Present)
         };
         let usable: Vec<_> = (0..nodes.len()).filter(is_usable).collect();
         Planner { work: &self.monitor.work, nodes }.choose(&usable, self.goal(remaining))
@@ -132,8 +132,8 @@ impl Manager {
     pub fn decide(&mut self, remaining: Remaining) -> Option<Decision> {
         let nodes = self.monitor.resources();
         let (best, work) = (self.best_cached(&nodes, remaining)?, &self.monitor.work);
-        let objection = |node: usize| Some((node, self.objection(node)?));
-        if let Some((node, why)) = self.plan.nodes().into_iter().find_map(objection) {
+        let why_ineligible = |node: usize| Some((node, self.why_ineligible(node)?));
+        if let Some((node, why)) = self.plan.nodes().into_iter().find_map(why_ineligible) {
             return Some(self.decision(
                 best,
                 format!("`{}` is drained, since {why}", self.monitor.nodes[node].name),
@@ -175,7 +175,7 @@ impl Manager {
     /// for some checks, and only their shares are worked out afresh.
     fn best_cached(&mut self, nodes: &[Resource], remaining: Remaining) -> Option<Plan> {
         let SearchResult { nodes: set, checks_left } = &self.last_search;
-        if *checks_left > 0 && set.iter().all(|&node| self.objection(node).is_none()) {
+        if *checks_left > 0 && set.iter().all(|&node| self.why_ineligible(node).is_none()) {
             self.last_search.checks_left -= 1;
             return Planner { work: &self.monitor.work, nodes }.share(&self.last_search.nodes);
         }
@@ -242,7 +242,9 @@ impl Manager {
     }
 
     pub fn needs_start(&self, plan: &Plan) -> bool {
-        plan.slabs.iter().any(|slab| self.monitor.nodes[slab.node].standing == Standing::Waiting)
+        plan.slabs
+            .iter()
+            .any(|slab| self.monitor.nodes[slab.node].availability == Availability::Waiting)
     }
 
     /// The nodes that `plan` has and `other` lacks.
@@ -302,9 +304,9 @@ impl Manager {
     }
 
     /// Why the plan in force leaves out a node.
-    pub fn why_not(&self, index: usize, remaining: Remaining) -> String {
-        if let Some(objection) = self.objection(index) {
-            return objection;
+    pub fn why_unused(&self, index: usize, remaining: Remaining) -> String {
+        if let Some(why_ineligible) = self.why_ineligible(index) {
+            return why_ineligible;
         }
         let (nodes, mut set) = (self.monitor.resources(), self.plan.nodes());
         let planner = Planner { work: &self.monitor.work, nodes: &nodes };

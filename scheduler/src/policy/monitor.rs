@@ -47,12 +47,12 @@ pub struct Node {
     pub readings: Readings,
     /// Whether the node is to be left alone while others use its processors.
     pub is_polite: bool,
-    pub standing: Standing,
+    pub availability: Availability,
 }
 
 /// Whether a node can be given rows.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum Availability {
     /// The node is running, with or without rows.
     Present,
     /// The node could be started, which means starting all the others again.
@@ -91,7 +91,7 @@ impl Node {
             allowance: f64::INFINITY,
             readings: Readings::default(),
             is_polite: false,
-            standing: Standing::Waiting,
+            availability: Availability::Waiting,
         }
     }
 
@@ -116,7 +116,7 @@ impl Node {
     }
 
     /// Takes in a sample of the node's load. `held` is the bytes that the run has on its machine.
-    pub fn sense(&mut self, sample: LoadSample, held: f64) {
+    pub fn observe_load(&mut self, sample: LoadSample, held: f64) {
         self.readings.cpu.add(sample.cpu);
         self.memory = sample.memory + held;
     }

@@ -73,7 +73,7 @@ impl Planner<'_> {
     }
 
     /// The plan with these relative shares, in this order, whatever the nodes' rates.
-    pub fn impose(&self, shares: &[(usize, f64)]) -> Plan {
+    pub fn with_shares(&self, shares: &[(usize, f64)]) -> Plan {
         let (demand, total) =
             (&self.work.demand, shares.iter().map(|&(_, share)| share).sum::<f64>());
         let (mut before, mut start, mut slabs) = (0.0, 0, Vec::new());

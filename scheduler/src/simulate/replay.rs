@@ -7,7 +7,7 @@ use crate::config::rules::{Rules, checkpoint_interval, failure_rate};
 use crate::policy::cost::{Plan, Resource, Workload};
 use crate::policy::event_log::{Check, Event, EventLog, Kind, NodeCheck, Prediction};
 use crate::policy::manager::{Manager, Remaining};
-use crate::policy::monitor::{LinkReadings, Monitor, Node, Standing};
+use crate::policy::monitor::{Availability, LinkReadings, Monitor, Node};
 use crate::policy::planner::{Goal, Planner};
 
 /// The seconds between checks, and those from a failure until the survivors run.
@@ -37,11 +37,11 @@ pub struct SimulatedGrid {
 pub struct Change {
     pub seconds: f64,
     pub node: usize,
-    pub what: Shift,
+    pub what: ChangeKind,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Shift {
+pub enum ChangeKind {
     /// The part of its processors that the node gets.
     Cpu(f64),
     /// The node's link to other sites.
@@ -80,10 +80,10 @@ impl<'a> ActualGrid<'a> {
             .split_at(self.pending.partition_point(|it| it.seconds <= self.seconds + 1e-9));
         for &Change { node, what, .. } in past {
             match what {
-                Shift::Cpu(cpu) => self.nodes[node].rate = self.grid.nodes[node].speed * cpu,
-                Shift::Link(link) => self.nodes[node].far = link,
-                Shift::Down => self.is_up[node] = false,
-                Shift::Up => self.is_up[node] = true,
+                ChangeKind::Cpu(cpu) => self.nodes[node].rate = self.grid.nodes[node].speed * cpu,
+                ChangeKind::Link(link) => self.nodes[node].far = link,
+                ChangeKind::Down => self.is_up[node] = false,
+                ChangeKind::Up => self.is_up[node] = true,
             }
         }
         past
@@ -98,7 +98,7 @@ impl SimulatedGrid {
     /// The seconds that the run takes a planner that knows the future. It has the best plan at
     /// every moment, and pays nothing for moves, checkpoints or failures. `None` if the nodes that
     /// are left cannot hold the grid.
-    pub fn with_foresight(&self) -> Option<f64> {
+    pub fn oracle_seconds(&self) -> Option<f64> {
         let (mut actual, mut steps) = (ActualGrid::new(self), self.steps);
         loop {
             let usable: Vec<_> = (0..self.nodes.len()).filter(|&node| actual.is_up[node]).collect();
@@ -122,7 +122,8 @@ impl SimulatedGrid {
     /// every node with equal shares, and only recovers from failures.
     pub fn run(&self, balances: bool) -> Option<(f64, EventLog)> {
         let monitor = Monitor::new(self.nodes.clone(), self.work.clone());
-        let plan = Planner { work: &self.work, nodes: &monitor.resources() }.impose(&[(0, 1.0)]);
+        let plan =
+            Planner { work: &self.work, nodes: &monitor.resources() }.with_shares(&[(0, 1.0)]);
         let mut run = Replay {
             actual: ActualGrid::new(self),
             manager: Manager::new(monitor, self.rules, plan),
@@ -176,10 +177,10 @@ impl Replay<'_> {
     fn start(&mut self) -> Option<()> {
         loop {
             for (node, &is_up) in self.manager.monitor.nodes.iter_mut().zip(&self.actual.is_up) {
-                node.standing = if is_up {
-                    Standing::Present
+                node.availability = if is_up {
+                    Availability::Present
                 } else {
-                    Standing::Barred("it has failed".into())
+                    Availability::Barred("it has failed".into())
                 };
             }
             if let Some(mut plan) = self.manager.best(self.remaining(), false) {
@@ -189,7 +190,7 @@ impl Replay<'_> {
                     let up: Vec<_> = (0..self.actual.nodes.len())
                         .filter(|&node| self.actual.is_up[node])
                         .collect();
-                    plan = planner.impose(
+                    plan = planner.with_shares(
                         &planner
                             .in_order(&up)
                             .into_iter()
@@ -212,7 +213,7 @@ impl Replay<'_> {
             (PERIOD / real.step_seconds).max(plan.depth as f64).ceil().min(grid.steps - self.done);
         let period = self.measure(&real, steps);
         self.done += steps;
-        if self.spend(period.seconds)? || self.done >= grid.steps {
+        if self.elapse(period.seconds)? || self.done >= grid.steps {
             return Some(());
         }
         let forecasts: Vec<_> =
@@ -227,7 +228,7 @@ impl Replay<'_> {
         if self.actual.seconds - self.saved.seconds
             > checkpoint_interval(grid.checkpoint, rate, self.failures > 0)
         {
-            if self.spend(grid.checkpoint)? {
+            if self.elapse(grid.checkpoint)? {
                 return Some(());
             }
             self.saved = Checkpoint { seconds: self.actual.seconds, steps: self.done };
@@ -245,13 +246,13 @@ impl Replay<'_> {
                 .monitor
                 .nodes
                 .iter_mut()
-                .filter(|node| node.standing == Standing::Waiting);
-            waiting.for_each(|node| node.standing = Standing::Present);
+                .filter(|node| node.availability == Availability::Waiting);
+            waiting.for_each(|node| node.availability = Availability::Present);
             self.saved = Checkpoint { seconds: self.actual.seconds, steps: self.done };
         }
         self.log(decision.kind, decision.reason());
         self.manager.adopt(decision.plan);
-        self.spend(cost).map(drop)
+        self.elapse(cost).map(drop)
     }
 
     /// What the nodes would report of these steps. Those without rows are sensed.
@@ -292,9 +293,9 @@ impl Replay<'_> {
     }
 
     /// Lets time pass, and says whether a running node failed in it. The run has then recovered.
-    fn spend(&mut self, seconds: f64) -> Option<bool> {
+    fn elapse(&mut self, seconds: f64) -> Option<bool> {
         let (mut changes, mut has_failed) = (self.actual.pass(seconds), false);
-        while let Some(lost) = self.notice(changes) {
+        while let Some(lost) = self.apply_changes(changes) {
             self.log(Kind::Failure, format!("node `{}` died", self.actual.grid.nodes[lost].name));
             (self.done, self.failures, has_failed) = (self.saved.steps, self.failures + 1, true);
             self.start()?;
@@ -313,15 +314,17 @@ impl Replay<'_> {
     }
 
     /// Tells the monitor which nodes have come and gone. Gives a running node that has gone down.
-    fn notice(&mut self, changes: &[Change]) -> Option<usize> {
+    fn apply_changes(&mut self, changes: &[Change]) -> Option<usize> {
         let mut lost = None;
         for &Change { node: index, what, .. } in changes {
             let node = &mut self.manager.monitor.nodes[index];
             match what {
-                Shift::Down if node.standing == Standing::Present => lost = Some(index),
-                Shift::Down => node.standing = Standing::Barred("it is down".into()),
-                Shift::Up if node.standing != Standing::Present => {
-                    node.standing = Standing::Waiting
+                ChangeKind::Down if node.availability == Availability::Present => {
+                    lost = Some(index)
+                }
+                ChangeKind::Down => node.availability = Availability::Barred("it is down".into()),
+                ChangeKind::Up if node.availability != Availability::Present => {
+                    node.availability = Availability::Waiting
                 }
                 _ => {}
             }

@@ -9,11 +9,11 @@ use carpet_lang::action::Autonomic;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::replay::{Change, Shift, SimulatedGrid};
+use super::replay::{Change, ChangeKind, SimulatedGrid};
 use crate::config::rules::Rules;
 use crate::config::toml_file::TomlFile;
 use crate::policy::cost::Workload;
-use crate::policy::monitor::{LinkReadings, Node, Readings, Standing};
+use crate::policy::monitor::{Availability, LinkReadings, Node, Readings};
 
 const MOST_NODES: usize = 10_000;
 const MOST_CHANGES: f64 = 1e6;
@@ -221,7 +221,7 @@ impl Scenario {
                         near: LinkReadings::of(near),
                         far: LinkReadings::of(far),
                     },
-                    standing: Standing::Present,
+                    availability: Availability::Present,
                     ..Node::named(format!("{}-{number}", site.name))
                 });
             }
@@ -236,10 +236,10 @@ fn link([milliseconds, megabytes]: [Positive; 2]) -> Link {
 
 impl ChangeTable {
     fn changes(&self, node: usize) -> impl Iterator<Item = Change> {
-        let life = self.up.map(|is_up| if is_up { Shift::Up } else { Shift::Down });
+        let life = self.up.map(|is_up| if is_up { ChangeKind::Up } else { ChangeKind::Down });
         let shifts = [
-            self.cpu.map(|it| Shift::Cpu(it.0)),
-            self.outside.map(|it| Shift::Link(link(it))),
+            self.cpu.map(|it| ChangeKind::Cpu(it.0)),
+            self.outside.map(|it| ChangeKind::Link(link(it))),
             life,
         ];
         shifts.into_iter().flatten().map(move |what| Change {
@@ -263,10 +263,10 @@ impl RandomTable {
                 seconds -= mean.0 * (1.0 - random.f64()).ln();
                 let what = match (is_load, is_good) {
                     _ if seconds > self.until.0 => break,
-                    (true, true) => Shift::Cpu(1.0 / f64::from(random.u8(2..=4))),
-                    (true, false) => Shift::Cpu(1.0),
-                    (false, true) => Shift::Down,
-                    (false, false) => Shift::Up,
+                    (true, true) => ChangeKind::Cpu(1.0 / f64::from(random.u8(2..=4))),
+                    (true, false) => ChangeKind::Cpu(1.0),
+                    (false, true) => ChangeKind::Down,
+                    (false, false) => ChangeKind::Up,
                 };
                 changes.push(Change { seconds, node, what });
             }

@@ -13,7 +13,7 @@ use crate::config::rules::failure_rate;
 use crate::error::{loss_in, nodes_failed, refused};
 use crate::launch::own_job::OwnJob;
 use crate::launch::{Launcher, Staging, Started};
-use crate::policy::monitor::{Readings, Standing};
+use crate::policy::monitor::{Availability, Readings};
 
 /// An unavailable node is staged again after this long, and twice as long each further time.
 const FIRST_RETRY: Duration = Duration::from_secs(10);
@@ -144,13 +144,13 @@ impl Inventory {
         self.job.is_none() && (self.grid.is_some() || self.launcher.uses_mpi(&[]))
     }
 
-    pub fn standing(&self, node: usize) -> Standing {
+    pub fn availability(&self, node: usize) -> Availability {
         let entry = &self.entries[node];
         match (entry.withdrawn, &entry.outage, &entry.running) {
-            (Some(withdrawal), _, _) => Standing::Barred(withdrawal.reason().into()),
-            (_, Some(outage), _) => Standing::Barred(outage.reason.clone()),
-            (_, _, Some(_)) => Standing::Present,
-            (_, _, None) => Standing::Waiting,
+            (Some(withdrawal), _, _) => Availability::Barred(withdrawal.reason().into()),
+            (_, Some(outage), _) => Availability::Barred(outage.reason.clone()),
+            (_, _, Some(_)) => Availability::Present,
+            (_, _, None) => Availability::Waiting,
         }
     }
 
@@ -226,7 +226,7 @@ impl Inventory {
             self.entries.iter_mut().map(|entry| entry.running.take().is_some()).collect();
         loop {
             let nodes: Vec<_> = (0..self.entries.len())
-                .filter(|&node| self.standing(node) == Standing::Waiting)
+                .filter(|&node| self.availability(node) == Availability::Waiting)
                 .collect();
             if nodes.is_empty() {
                 self.warnings.clear();
@@ -269,8 +269,8 @@ impl Inventory {
 
     /// A line for each node that cannot be used.
     pub fn unavailable_nodes(&self) -> String {
-        let lines = (0..self.entries.len()).filter_map(|node| match self.standing(node) {
-            Standing::Barred(why) => {
+        let lines = (0..self.entries.len()).filter_map(|node| match self.availability(node) {
+            Availability::Barred(why) => {
                 Some(format!("\n  node `{}`: {why}", self.entries[node].spec.name))
             }
             _ => None,

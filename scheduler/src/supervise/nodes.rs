@@ -44,7 +44,7 @@ pub fn sync_nodes(inventory: &Inventory, nodes: &mut Vec<Node>, guessed_seconds:
         node.allowance = entry.spec.memory.map_or(f64::INFINITY, |gigabytes| gigabytes * 1e9);
         node.memory = if node.memory.is_finite() { node.memory } else { memory };
         (node.site, node.machine) = (site, machine);
-        (node.is_polite, node.standing) = (entry.spec.polite, inventory.standing(index));
+        (node.is_polite, node.availability) = (entry.spec.polite, inventory.availability(index));
         if machine == 0 {
             (node.readings.near, node.readings.far) =
                 (LinkReadings::of(Link::SHARED), LinkReadings::of(Link::SHARED));

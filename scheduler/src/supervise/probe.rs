@@ -13,7 +13,7 @@ use crate::policy::monitor::{LinkReadings, Node};
 const LINK_SECONDS: f64 = 1.0;
 
 /// What a probe found out about one node.
-pub struct Finding {
+pub struct ProbeResult {
     /// The node, whose readings end with those just taken unless it is barred.
     pub node: Node,
     pub spec: NodeSpec,
@@ -25,7 +25,7 @@ pub struct Finding {
 
 /// Measures every node and link. With `message`, the first rank also sends so many bytes to
 /// each other rank at once.
-pub fn probe(mut request: Request, message: Option<usize>) -> Result<Vec<Finding>> {
+pub fn probe(mut request: Request, message: Option<usize>) -> Result<Vec<ProbeResult>> {
     let (mut inventory, mut nodes) = (Inventory::new(&mut request)?, Vec::new());
     inventory.stage_all()?;
     let mut cluster = inventory.start()?;
@@ -44,16 +44,16 @@ pub fn probe(mut request: Request, message: Option<usize>) -> Result<Vec<Finding
     running
         .into_iter()
         .zip(cluster.sense(ranks)?)
-        .for_each(|(node, sample)| nodes[node].sense(sample, 0.0));
+        .for_each(|(node, sample)| nodes[node].observe_load(sample, 0.0));
     inventory.save_records(|node| Some(nodes[node].readings.clone()));
-    let findings = nodes.into_iter().zip(&inventory.entries).map(|(node, entry)| {
+    let results = nodes.into_iter().zip(&inventory.entries).map(|(node, entry)| {
         let rank = entry.running.as_ref().map(|running| running.rank).filter(|&rank| rank > 0);
         let rate = |(bytes, rank)| {
             cluster.time_transfer([0, rank], bytes, 0.0).map(|seconds| bytes as f64 / seconds)
         };
         let message_rate = message.zip(rank).map(rate).transpose()?;
         let member = entry.running.as_ref().map(|running| running.info.clone());
-        Ok(Finding {
+        Ok(ProbeResult {
             node,
             spec: entry.spec.clone(),
             member,
@@ -61,5 +61,5 @@ pub fn probe(mut request: Request, message: Option<usize>) -> Result<Vec<Finding
             message_rate,
         })
     });
-    findings.collect()
+    results.collect()
 }

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::outcome::{Findings, Outcome, Totals};
+use crate::outcome::{Measurements, Outcome, Totals};
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredOutcome<'a> {
@@ -37,8 +37,8 @@ impl<'a> From<&'a Outcome> for StoredOutcome<'a> {
             steps: outcome.steps,
             error: outcome.error.clone(),
             records: Cow::Borrowed(&outcome.records),
-            numbers: Cow::Borrowed(&outcome.findings.numbers),
-            grids: Cow::Borrowed(&outcome.findings.grids),
+            numbers: Cow::Borrowed(&outcome.measurements.numbers),
+            grids: Cow::Borrowed(&outcome.measurements.grids),
         }
     }
 }
@@ -50,7 +50,10 @@ impl From<StoredOutcome<'_>> for Outcome {
             steps: stored.steps,
             error: stored.error,
             records: stored.records.into(),
-            findings: Findings { numbers: stored.numbers.into(), grids: stored.grids.into() },
+            measurements: Measurements {
+                numbers: stored.numbers.into(),
+                grids: stored.grids.into(),
+            },
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::film::{Film, Rgb};
 use super::painter::lit;
+use super::sink::{FrameSink, Rgb};
 use crate::error::Result;
 use crate::grid::look::{Look, NAN_COLOUR};
 
@@ -20,7 +20,7 @@ pub struct Frame {
     pixels: Vec<u8>,
 }
 
-impl Film for Frame {
+impl FrameSink for Frame {
     const LONGEST_SIDE: usize = 1024;
 
     fn new(size: [usize; 2], look: &Look) -> Result<Frame> {

@@ -3,15 +3,15 @@
 use ab_glyph::{Font, FontRef, ScaleFont, point};
 
 /// One line of text. Its capitals and digits are centred on half its height.
-pub struct Lettering {
+pub struct TextLine {
     pub size: [usize; 2],
     /// Row by row, from 0 for paper to 255 for ink.
     pub coverage: Vec<u8>,
 }
 
-impl Lettering {
+impl TextLine {
     /// Shrinks from `height` as far as it must to stay within `widest`.
-    pub fn new(text: &str, height: usize, widest: usize) -> Lettering {
+    pub fn new(text: &str, height: usize, widest: usize) -> TextLine {
         let font = FontRef::try_from_slice(font()).expect("the built-in font is sound");
         let glyphs = || text.chars().map(|character| font.glyph_id(character));
         let natural_width: f32 =
@@ -36,7 +36,7 @@ impl Lettering {
             }
             pen.x += font.h_advance(id);
         }
-        Lettering { size, coverage }
+        TextLine { size, coverage }
     }
 }
 

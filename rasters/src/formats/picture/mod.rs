@@ -1,27 +1,27 @@
 //! Pictures of a grid with a legend, made line by line.
 //!
 //! A `View` picks the cells that show, a `Painter` colours them, a `Page` surrounds them with the
-//! legend, and a `Film` stores the lines.
+//! legend, and a `FrameSink` stores the lines.
 
 mod animation;
-mod film;
 mod gif;
 mod lettering;
 mod page;
 mod painter;
 mod png;
 mod scale;
+mod sink;
 mod view;
 
 use std::io::Write;
 
 pub use self::animation::{Animation, Progress};
-use self::film::{Film, Rgb};
 pub use self::lettering::font;
 use self::page::Page;
 pub use self::painter::paint;
 use self::painter::{Cell, Painter};
 pub use self::scale::{Scale, round_up};
+use self::sink::{FrameSink, Rgb};
 use self::view::View;
 use crate::codec::{Description, Encoder, Saver, check_scalar};
 use crate::error::{Result, bail};
@@ -34,7 +34,7 @@ pub const PNG_SAVER: Saver = saver::<png::Still>();
 pub const GIF_SAVER: Saver = saver::<gif::Frame>();
 
 /// A picture's caption is its description.
-const fn saver<F: Film>() -> Saver {
+const fn saver<F: FrameSink>() -> Saver {
     Saver { description: Description::Within, ..Saver::new(check, create::<F>) }
 }
 
@@ -47,7 +47,11 @@ fn check(layout: &Layout) -> Result<()> {
     view::check_slice(layout, layout.look.slice)
 }
 
-fn create<F: Film>(layout: &Layout, summary: &Summary, _: &mut Output) -> Result<Box<dyn Encoder>> {
+fn create<F: FrameSink>(
+    layout: &Layout,
+    summary: &Summary,
+    _: &mut Output,
+) -> Result<Box<dyn Encoder>> {
     Ok(Box::new(Picture::<F>::new(layout, summary)?))
 }
 
@@ -57,10 +61,10 @@ struct Picture<F> {
     painter: Painter,
     page: Page,
     row: Vec<Cell>,
-    film: F,
+    sink: F,
 }
 
-impl<F: Film> Picture<F> {
+impl<F: FrameSink> Picture<F> {
     fn new(layout: &Layout, summary: &Summary) -> Result<Picture<F>> {
         let look = &layout.look;
         let view = View::new(layout, look.slice, F::LONGEST_SIDE);
@@ -70,8 +74,8 @@ impl<F: Film> Picture<F> {
             slice.iter().chain([&look.caption]).filter(|it| !it.is_empty()).cloned().collect();
         let page = Page::new(&view, &scale, &look.title, &caption.join(", "));
         let painter = Painter::new(scale, look.shaded, view.spacing(layout));
-        let film = F::new(page.size, look)?;
-        Ok(Picture { kind: layout.kind, view, painter, page, row: Vec::new(), film })
+        let sink = F::new(page.size, look)?;
+        Ok(Picture { kind: layout.kind, view, painter, page, row: Vec::new(), sink })
     }
 
     /// Takes the cells from `position` on.
@@ -89,8 +93,8 @@ impl<F: Film> Picture<F> {
             self.row.push(Cell { value, height: terrain.get(i).copied().unwrap_or(f64::NAN) });
             if self.row.len() == self.view.cells[0] {
                 let colours: Vec<Rgb> = self.painter.push(std::mem::take(&mut self.row));
-                self.page.add_row(&colours, &mut self.film)?;
-                self.film.drain(file)?;
+                self.page.add_row(&colours, &mut self.sink)?;
+                self.sink.drain(file)?;
             }
         }
         Ok(())
@@ -98,13 +102,13 @@ impl<F: Film> Picture<F> {
 
     fn end(mut self, file: &mut dyn Write) -> Result<()> {
         let last_row = self.painter.push(Vec::new());
-        self.page.add_row(&last_row, &mut self.film)?;
-        self.page.end(&mut self.film)?;
-        self.film.finish(file)
+        self.page.add_row(&last_row, &mut self.sink)?;
+        self.page.end(&mut self.sink)?;
+        self.sink.finish(file)
     }
 }
 
-impl<F: Film> Encoder for Picture<F> {
+impl<F: FrameSink> Encoder for Picture<F> {
     fn write(&mut self, position: usize, band: &Band, output: &mut Output) -> Result<()> {
         self.write_over(position, band, &[], output)
     }

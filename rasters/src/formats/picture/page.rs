@@ -1,8 +1,8 @@
 //! Lays out the map, its heading and its colour bar, and renders them a line at a time.
 
-use super::film::{Film, Rgb};
-use super::lettering::Lettering;
+use super::lettering::TextLine;
 use super::scale::Scale;
+use super::sink::{FrameSink, Rgb};
 use super::view::View;
 use crate::error::Result;
 
@@ -43,8 +43,8 @@ impl Page {
         let pen = (letter / 20).max(1);
         page.outline([left, top], view.pixels, pen);
 
-        let caption = Lettering::new(caption, letter, heading_width * 3 / 5);
-        let title = Lettering::new(title, letter * 7 / 5, heading_width - caption.size[0] - letter);
+        let caption = TextLine::new(caption, letter, heading_width * 3 / 5);
+        let title = TextLine::new(title, letter * 7 / 5, heading_width - caption.size[0] - letter);
         let right = letter + heading_width;
         page.text([letter, letter * 17 / 10], [0, 1], title);
         page.text([right, letter * 18 / 10], [2, 1], caption);
@@ -80,7 +80,7 @@ impl Page {
             page.text(
                 part(along, 0, letter * 3 / 2, 0).0,
                 anchor,
-                Lettering::new(&label, letter, widest),
+                TextLine::new(&label, letter, widest),
             );
         }
         page.size = match is_wide {
@@ -91,13 +91,13 @@ impl Page {
     }
 
     /// Adds the lines of the next row of cells, and any above the map. An empty row is none.
-    pub fn add_row(&mut self, colours: &[Rgb], film: &mut impl Film) -> Result<()> {
+    pub fn add_row(&mut self, colours: &[Rgb], sink: &mut impl FrameSink) -> Result<()> {
         if colours.is_empty() {
             return Ok(());
         }
         let ([left, top], [cell_width, cell_height]) = (self.map_corner, self.cell_size);
         while self.next_line < top {
-            film.add_line(&self.render_line())?;
+            sink.add_line(&self.render_line())?;
         }
         for _ in 0..cell_height {
             let mut line = self.render_line();
@@ -105,14 +105,14 @@ impl Page {
                 .chunks_mut(cell_width)
                 .zip(colours)
                 .for_each(|(cell, &colour)| cell.fill(colour));
-            film.add_line(&line)?;
+            sink.add_line(&line)?;
         }
         Ok(())
     }
 
     /// Adds the lines below the map.
-    pub fn end(&mut self, film: &mut impl Film) -> Result<()> {
-        (self.next_line..self.size[1]).try_for_each(|_| film.add_line(&self.render_line()))
+    pub fn end(&mut self, sink: &mut impl FrameSink) -> Result<()> {
+        (self.next_line..self.size[1]).try_for_each(|_| sink.add_line(&self.render_line()))
     }
 
     fn render_line(&mut self) -> Vec<Rgb> {
@@ -150,7 +150,7 @@ impl Page {
         &mut self,
         point: [usize; 2],
         halves: [usize; 2],
-        Lettering { size, coverage }: Lettering,
+        TextLine { size, coverage }: TextLine,
     ) {
         let corner = [0, 1].map(|axis| point[axis].saturating_sub(size[axis] * halves[axis] / 2));
         self.marks.push(Mark { corner, size, fill: Fill::Text(coverage) });

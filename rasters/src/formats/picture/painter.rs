@@ -1,8 +1,8 @@
 //! Colours rows of cells, on a hill shade if asked.
 
-use super::film::Rgb;
 use super::page::PAPER;
 use super::scale::Scale;
+use super::sink::Rgb;
 
 #[derive(Clone, Copy)]
 pub struct Cell {

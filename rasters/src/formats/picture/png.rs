@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use super::film::{Film, Rgb};
+use super::sink::{FrameSink, Rgb};
 use crate::error::Result;
 use crate::grid::look::Look;
 
@@ -12,7 +12,7 @@ pub struct Still {
     compressed: Receiver<Vec<u8>>,
 }
 
-impl Film for Still {
+impl FrameSink for Still {
     const LONGEST_SIDE: usize = 10_000;
 
     fn new([width, height]: [usize; 2], _: &Look) -> Result<Still> {

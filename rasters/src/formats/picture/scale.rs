@@ -1,6 +1,6 @@
 //! From values to colours, and the labels of the colour bar.
 
-use super::film::Rgb;
+use super::sink::Rgb;
 use crate::grid::Summary;
 use crate::grid::look::{Look, NAN_COLOUR};
 use crate::values::kind::Kind;

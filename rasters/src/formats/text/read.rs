@@ -108,7 +108,7 @@ impl Decoder for Cells {
             };
             let is_missing = self.marker.matches(real);
             if let Some(rounding) = &mut rounding {
-                rounding.see(if is_missing { f64::NAN } else { real });
+                rounding.observe(if is_missing { f64::NAN } else { real });
             }
             if is_missing {
                 band.mark_missing(i, kind);

@@ -37,13 +37,13 @@ struct RankHealth {
 
 /// Why a job ended.
 #[derive(Clone)]
-pub struct Ending {
+pub struct JobExit {
     pub loss: Loss,
-    pub kind: EndingKind,
+    pub kind: JobExitKind,
 }
 
 #[derive(Clone)]
-pub enum EndingKind {
+pub enum JobExitKind {
     /// A process died or hung, which need not happen again.
     Died,
     /// The time to start ran out.
@@ -107,14 +107,14 @@ impl Health {
     }
 
     /// Explains a job that has ended. `reason` is why the watcher ended it, if it did.
-    pub fn ending(&self, reason: Option<Loss>) -> Ending {
+    pub fn ending(&self, reason: Option<Loss>) -> JobExit {
         let death = self.reported_death();
         let kind = match &self.refusal {
-            Some(cause) => EndingKind::Refused(cause.clone()),
-            None if self.start_timed_out && death.is_none() => EndingKind::StartTimedOut,
-            None => EndingKind::Died,
+            Some(cause) => JobExitKind::Refused(cause.clone()),
+            None if self.start_timed_out && death.is_none() => JobExitKind::StartTimedOut,
+            None => JobExitKind::Died,
         };
-        Ending { loss: death.or(reason).unwrap_or_else(|| self.unexplained_loss()), kind }
+        JobExit { loss: death.or(reason).unwrap_or_else(|| self.unexplained_loss()), kind }
     }
 
     /// A loss that names no node, and quotes what `mpirun` has said.

@@ -12,7 +12,7 @@ use camelot_runtime::{Cluster, Error, Result};
 
 use self::command::JobFiles;
 pub use self::command::RankSpec;
-use self::health::{Ending, EndingKind};
+use self::health::{JobExit, JobExitKind};
 use self::watch::WatchedJob;
 use super::ssh;
 use crate::error::{loss_in, lost, refused};
@@ -24,7 +24,7 @@ enum StartError {
     /// `mpirun` could not be run at all.
     Spawn(io::Error),
     /// The job ended before all its ranks had answered.
-    Ended(Ending),
+    Ended(JobExit),
     /// The ranks answered with an error.
     Rejected(Error),
 }
@@ -33,7 +33,7 @@ enum StartError {
 pub fn launch(ranks: &[RankSpec], warnings: &mut Vec<String>) -> Result<Cluster> {
     let mut failures = Vec::new();
     loop {
-        let Ending { loss, kind } = match start(ranks) {
+        let JobExit { loss, kind } = match start(ranks) {
             Ok(cluster) => {
                 warnings.append(&mut failures);
                 return Ok(cluster);
@@ -46,11 +46,11 @@ pub fn launch(ranks: &[RankSpec], warnings: &mut Vec<String>) -> Result<Cluster>
         };
         check_is_open_mpi()?;
         match kind {
-            EndingKind::Died if failures.len() < RESTARTS => {
+            JobExitKind::Died if failures.len() < RESTARTS => {
                 failures.push(format!("{}, so the ranks were started again", loss.cause));
             }
-            EndingKind::Died | EndingKind::StartTimedOut => return Err(lost(loss)),
-            EndingKind::Refused(cause) => return Err(refused(cause)),
+            JobExitKind::Died | JobExitKind::StartTimedOut => return Err(lost(loss)),
+            JobExitKind::Refused(cause) => return Err(refused(cause)),
         }
     }
 }

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio::{join, select};
 
 use super::command::{JobFiles, RankSpec};
-use super::health::{Ending, Health};
+use super::health::{Health, JobExit};
 use crate::launch::background::{Background, Stop};
 
 /// How often the ranks' silences are compared with their limits.
@@ -40,7 +40,7 @@ pub struct WatchedJob {
 #[derive(Default)]
 pub struct JobStatus {
     has_started: AtomicBool,
-    ending: OnceLock<Ending>,
+    ending: OnceLock<JobExit>,
 }
 
 impl WatchedJob {
@@ -99,7 +99,7 @@ impl JobStatus {
     }
 
     /// Why the job ended. Call it only once the job has.
-    pub fn ending(&self) -> Ending {
+    pub fn ending(&self) -> JobExit {
         self.ending.get().expect("the watcher records an ending before it returns").clone()
     }
 }

@@ -7,7 +7,7 @@ use camelot_runtime::{Period, Result, Simulation};
 use super::{NODE_BUDGET, Supervisor, TRIAL_BUDGET};
 use crate::policy::cost::Plan;
 use crate::policy::event_log::Prediction;
-use crate::policy::monitor::Standing;
+use crate::policy::monitor::Availability;
 use crate::supervise::inventory::NodeRank;
 use crate::supervise::request::Balance;
 
@@ -81,7 +81,8 @@ impl Supervisor {
 
     /// Finds each running node's speed and its share of its processors.
     pub(super) fn time_nodes(&mut self, simulation: &mut Simulation, seconds: f64) -> Result<()> {
-        let is_present = |it: &NodeRank| self.inventory.standing(it.node) == Standing::Present;
+        let is_present =
+            |it: &NodeRank| self.inventory.availability(it.node) == Availability::Present;
         let (nodes, ranks): (Vec<_>, Vec<_>) =
             self.inventory.running().filter(is_present).map(|it| (it.node, it.rank)).unzip();
         let usage = simulation.time_nodes(&ranks, seconds.min(LONGEST_NODE_TIMING))?;
@@ -110,7 +111,7 @@ impl Supervisor {
         let now = manager.repriced(Some(manager.plan.depth));
         let saving = steps * (now.step_seconds * (1.0 - least_gain) - plan.step_seconds);
         let is_better = plan.slabs.len() != now.slabs.len()
-            || now.nodes().into_iter().any(|node| manager.objection(node).is_some())
+            || now.nodes().into_iter().any(|node| manager.why_ineligible(node).is_some())
             || saving > manager.cost_of(&manager.monitor.resources(), &plan);
         self.apply(simulation, if is_better { plan } else { now })
     }

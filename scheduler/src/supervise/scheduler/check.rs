@@ -7,7 +7,7 @@ use camelot_runtime::{Result, Simulation};
 use super::{NODE_BUDGET, Supervisor};
 use crate::policy::event_log::{Check, Kind, NodeCheck};
 use crate::policy::manager::Decision;
-use crate::policy::monitor::{LinkReadings, Standing};
+use crate::policy::monitor::{Availability, LinkReadings};
 use crate::policy::planner::Planner;
 use crate::supervise::links::{link_ends, measure_links};
 use crate::supervise::request::Balance;
@@ -99,7 +99,7 @@ impl Supervisor {
         let forecasts: Vec<_> =
             self.manager().monitor.nodes.iter().map(|node| node.cpu()).collect();
         self.manager().observe(&period);
-        self.sense_idle_nodes(simulation);
+        self.sample_idle_nodes(simulation);
         self.record_check(step, &forecasts);
         if self.request.balance == Balance::Off {
             return Ok(());
@@ -119,7 +119,7 @@ impl Supervisor {
         self.measure_next_link(simulation)
     }
 
-    fn sense_idle_nodes(&mut self, simulation: &mut Simulation) {
+    fn sample_idle_nodes(&mut self, simulation: &mut Simulation) {
         let manager = self.manager.as_mut().expect("it is managed");
         let (busy, demand) = (manager.plan.nodes(), &manager.monitor.work.demand);
         let idle: Vec<_> = self.inventory.running().filter(|it| !busy.contains(&it.node)).collect();
@@ -145,7 +145,7 @@ impl Supervisor {
                     .iter()
                     .filter(|slab| nodes[slab.node].machine == nodes[node].machine);
                 let held = peers.map(|slab| slab.rows.len()).sum::<usize>() as f64 * row_bytes;
-                nodes[node].sense(sample, held);
+                nodes[node].observe_load(sample, held);
             }
         }
     }
@@ -226,7 +226,7 @@ impl Supervisor {
         self.time_nodes(simulation, seconds)?;
         let nodes = &mut self.manager().monitor.nodes;
         let present =
-            || (0..before.len()).filter(|&node| nodes[node].standing == Standing::Present);
+            || (0..before.len()).filter(|&node| nodes[node].availability == Availability::Present);
         let level = present().next().map_or(1.0, |node| before[node] / nodes[node].speed);
         present().collect::<Vec<_>>().into_iter().for_each(|node| nodes[node].speed *= level);
         Ok(())
@@ -242,7 +242,7 @@ impl Supervisor {
         }
         let manager = self.manager();
         let plan = Planner { work: &manager.monitor.work, nodes: &manager.monitor.resources() }
-            .impose(&shares);
+            .with_shares(&shares);
         let decision = manager.decision(plan, "`--balance random` asks for it".into());
         self.log(simulation.step(), Kind::Rebalance, decision.reason());
         self.apply(simulation, decision.plan)

@@ -20,7 +20,7 @@ use crate::error::{loss_in, refused};
 use crate::policy::cost::{Plan, Workload};
 use crate::policy::event_log::{Event, EventLog, Kind};
 use crate::policy::manager::{Manager, Remaining};
-use crate::policy::monitor::{LinkReadings, Monitor, Standing};
+use crate::policy::monitor::{Availability, LinkReadings, Monitor};
 use crate::policy::planner::Planner;
 use crate::supervise::inventory::Inventory;
 use crate::supervise::links::{link_ends, measure_links};
@@ -34,7 +34,7 @@ const LINK_BUDGET: f64 = 0.005;
 const NODE_BUDGET: f64 = 0.005;
 const TRIAL_BUDGET: f64 = 0.013;
 
-/// Call [`Self::settle`] once the simulation has started, and [`Self::attend`] between steps.
+/// Call [`Self::choose_plan`] once the simulation has started, and [`Self::check_if_due`] between steps.
 pub struct Scheduler(Arc<Mutex<Supervisor>>);
 
 /// The scheduler's state. The simulation's recovery policy locks it too, so the lock is never held
@@ -94,7 +94,7 @@ impl Scheduler {
     }
 
     /// Takes on a run that is at `step` on the same nodes, after [`Simulation::reset`].
-    pub fn begin_again(&self, step: i32, steps: Option<i32>) {
+    pub fn reset_for_run(&self, step: i32, steps: Option<i32>) {
         let mut supervisor = lock(&self.0);
         (supervisor.first_step, supervisor.request.steps, supervisor.began) =
             (step, steps, Instant::now());
@@ -108,7 +108,7 @@ impl Scheduler {
 
     /// Probes the real kernels, shares the rows out, and predicts the time. On one node no
     /// decision depends on that, so it is done only if the prediction `is_wanted`.
-    pub fn settle(&self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {
+    pub fn choose_plan(&self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {
         loop {
             let outcome = lock(&self.0).calibrate(simulation, is_wanted);
             match outcome {
@@ -119,7 +119,7 @@ impl Scheduler {
     }
 
     /// Makes a check if one is due, and acts on it.
-    pub fn attend(&self, simulation: &mut Simulation) -> Result<()> {
+    pub fn check_if_due(&self, simulation: &mut Simulation) -> Result<()> {
         let outcome = lock(&self.0).check(simulation);
         outcome.or_else(|error| simulation.heal(error))
     }
@@ -244,7 +244,7 @@ impl Supervisor {
         nodes.iter_mut().zip(earlier).for_each(|(node, earlier)| node.readings = earlier.readings);
         let monitor = Monitor::new(nodes, work);
         let plan = Planner { work: &monitor.work, nodes: &monitor.resources() }
-            .impose(&self.fixed_shares());
+            .with_shares(&self.fixed_shares());
         self.manager = Some(Manager::new(monitor, self.request.rules, plan));
     }
 
@@ -301,7 +301,7 @@ impl Supervisor {
                 format!(
                     "\n  node `{}`: {}",
                     node.name,
-                    manager.objection(index).unwrap_or_else(has)
+                    manager.why_ineligible(index).unwrap_or_else(has)
                 )
             });
             refused(format!(
@@ -317,7 +317,7 @@ impl Supervisor {
             if let Nodes::Shares(shares) = &self.request.nodes { shares[node] } else { 1.0 }
         };
         let present = (0..self.inventory.entries.len())
-            .filter(|&node| self.inventory.standing(node) == Standing::Present);
+            .filter(|&node| self.inventory.availability(node) == Availability::Present);
         present.map(|node| (node, share(node))).collect()
     }
 
@@ -331,7 +331,7 @@ impl Supervisor {
         let planner = Planner { work: &monitor.work, nodes: &monitor.resources() };
         let order = planner.in_order(&shares.iter().map(|&(node, _)| node).collect::<Vec<_>>());
         shares.sort_by_cached_key(|(node, _)| order.iter().position(|other| other == node));
-        planner.impose(&shares)
+        planner.with_shares(&shares)
     }
 
     fn placement(&self, plan: &Plan) -> Placement {

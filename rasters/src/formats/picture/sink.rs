@@ -7,7 +7,7 @@ use crate::grid::look::Look;
 
 pub type Rgb = [u8; 3];
 
-pub trait Film: Sized + Send + 'static {
+pub trait FrameSink: Sized + Send + 'static {
     /// A grid with more cells on a side is thinned out.
     const LONGEST_SIDE: usize;
 
