@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use camelot_run::words::{count, duration, table};
-use camelot_run::{Error, Project, Result, Settings};
+use camelot_run::{Error, Flags, Project, Result, Settings};
 use camelot_runtime::show_bytes;
 use camelot_scheduler::{Manager, OwnJob, Remaining, scale_for};
 
@@ -28,12 +28,12 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
     #[command(flatten)]
-    pub settings: Settings,
+    pub flags: Flags,
 }
 
 pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     let context = context(false, job);
-    let mut project = Project::open(&arguments.file, arguments.settings, &context)?;
+    let mut project = Project::open(&arguments.file, arguments.flags.settings, &context)?;
     project.settings = Settings { out: None, ..project.settings.without_outputs() };
     let mut run = project.launch(context)?;
     run.mute();
@@ -97,7 +97,7 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
         chart::save(path, &[Panel { title, across: "nodes".into(), lines, holds: vec![0.0] }])?;
         wrote(path)?;
     }
-    run.deadline_complaint().map_or(Ok(()), |complaint| Err(Error::Fault(complaint)))
+    run.deadline_warning().map_or(Ok(()), |complaint| Err(Error::Fault(complaint)))
 }
 
 fn choice(manager: &Manager, remaining: Remaining) -> String {
@@ -128,7 +128,7 @@ fn choice(manager: &Manager, remaining: Remaining) -> String {
     let chosen = plan.nodes();
     let others = (0..nodes.len()).filter(|node| !chosen.contains(node));
     let others = others.map(|node| {
-        format!("left out `{}`: {}\n", nodes[node].name, manager.why_not(node, remaining))
+        format!("left out `{}`: {}\n", nodes[node].name, manager.why_unused(node, remaining))
     });
     format!("{text}\n{}{}", table(&rows), others.collect::<String>())
 }
@@ -145,7 +145,7 @@ struct Point {
 fn curve(manager: &Manager, dimension: usize) -> Vec<Point> {
     let (mut nodes, chosen) = (manager.monitor.resources(), manager.plan.nodes());
     let mut order: Vec<_> =
-        (0..nodes.len()).filter(|&node| manager.objection(node).is_none()).collect();
+        (0..nodes.len()).filter(|&node| manager.why_ineligible(node).is_none()).collect();
     order.sort_by(|a, b| {
         chosen.contains(b).cmp(&chosen.contains(a)).then(nodes[*b].rate.total_cmp(&nodes[*a].rate))
     });

@@ -2,7 +2,7 @@
 
 use camelot_run::{Error, Project, Result};
 use camelot_runtime::Demand;
-use camelot_scheduler::{Node, NodeSpec, Nodes, Resource, Standing, Workload, team_size};
+use camelot_scheduler::{Availability, Node, NodeSpec, Nodes, Resource, Workload, team_size};
 
 use crate::study::{Study, StudyEvent};
 
@@ -16,8 +16,11 @@ pub fn teams(study: &Study, typical: &Project, members: usize) -> Result<Vec<Opt
     let size = match (stated, threads) {
         (None, None) => {
             let options = camelot_run::options(settings);
-            let work =
-                Workload::dense(Demand::guess(&typical.model, &typical.world()?.0, &options)?);
+            let work = Workload::dense(Demand::guess(
+                &typical.model,
+                &typical.geometry()?.world,
+                &options,
+            )?);
             let resources: Vec<_> = cores.iter().map(|core| core.1.clone()).collect();
             // If all are too few, each member says how much memory it lacks.
             team_size(&work, &resources, members).unwrap_or(cores.len())
@@ -42,14 +45,14 @@ fn cores(study: &Study, project: &Project) -> Result<Vec<(NodeSpec, Resource)>> 
     let mut nodes = Vec::new();
     let mut request = camelot_run::request(&project.settings, &project.model)?;
     if request.use_allocation() || project.settings.grid.is_some() {
-        for finding in camelot_scheduler::probe(request, None)? {
-            match (finding.member, &finding.node.standing) {
-                (_, Standing::Barred(why)) => (study.reporter)(StudyEvent::TeamLost(&format!(
+        for probed in camelot_scheduler::probe(request, None)? {
+            match (probed.member, &probed.node.availability) {
+                (_, Availability::Barred(why)) => (study.reporter)(StudyEvent::TeamLost(&format!(
                     "node `{}`: {why}",
-                    finding.spec.name
+                    probed.spec.name
                 ))),
-                (Some(_), _) if finding.node.is_wanted_by_owner() => {}
-                (Some(member), _) => nodes.push((finding.spec, finding.node, member.threads)),
+                (Some(_), _) if probed.node.is_wanted_by_owner() => {}
+                (Some(member), _) => nodes.push((probed.spec, probed.node, member.threads)),
                 (None, _) => {}
             }
         }

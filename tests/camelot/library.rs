@@ -90,7 +90,7 @@ fn a_restart_file_is_known_although_its_digest_was_put_off() {
     let launch = |size: &str| {
         let restart_file = Some(scratch.path("restart.ckpt"));
         let settings = Settings { restart_file, ..interpreted(&["--size", size]) };
-        let context = Context { writes_no_files: true, ..Context::default() };
+        let context = Context { is_folder_fresh: true, ..Context::default() };
         Project::of_source("m.cpt".as_ref(), COUNTER, settings, &context)?.launch(context)
     };
     let mut run = launch("3").unwrap();
@@ -131,7 +131,7 @@ fn the_keys_of_a_run_file_take_the_values_and_give_the_messages_of_their_flags()
     };
     let values = "|0|1|-1|0.5|+3|3000000000|99999999999999999999|1,2|1,|4x5|x|a=b|h=0:1|own|torus\
                   |MPI|off|magma|z=3|avx2|fusion,unrolling|interpreter|3 set p=1";
-    let command = <Settings as clap::Args>::augment_args(clap::Command::new("run"));
+    let command = <camelot_run::Flags as clap::Args>::augment_args(clap::Command::new("run"));
     for key in command.get_arguments().filter_map(|flag| flag.get_long()) {
         check(&[(key, None)]);
         values.split('|').for_each(|value| check(&[(key, Some(value))]));
