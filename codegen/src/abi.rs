@@ -1,8 +1,8 @@
 // How the engine calls a kernel. This file is compiled into the engine and pasted into kernels.
 //
 // A kernel runs one process over a box of a tile. A tile has slices, each slice has rows (one,
-// unless the grid is 3-D), and each row has up to 64 vectors. Masks have a word for each row, at
-// `slice * rows_per_slice + row`, and in it a bit for each vector.
+// unless the grid is 3-D), and each row has vectors. Masks have a word for each row, at
+// `slice * rows_per_slice + row`, and in it a bit for each of 64 vectors.
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub struct Call {
     pub slices: [isize; 2],
     pub rows: [isize; 2],
     pub vectors: [isize; 2],
+    /// The vector that bit 0 of `todo` and `woken` stands for, and that `vectors` counts from.
+    pub first_vector: isize,
     /// The lanes of a row that hold real cells. The others must not keep a loop running, and a
     /// dense kernel need not compute them.
     pub valid: [i32; 2],
@@ -29,10 +31,14 @@ pub struct Call {
     pub todo: *const u64,
     /// Set to the vectors that what happened in this row bears on. A dense kernel leaves it.
     pub woken: *mut u64,
-    /// Gains the vectors in which a cell may have faulted or printed.
+    /// Gains the vectors in which a cell may have faulted or printed, modulo 64.
     pub traps: *mut u64,
+    /// Set by a dense kernel to the extremes of what it has written, whichever sign a zero has.
+    pub extremes: *mut [f64; MOST_EXTREMES],
     pub libm: extern "C" fn(u32, f64, f64) -> f64,
 }
+
+pub const MOST_EXTREMES: usize = 4;
 
 pub type Entry = unsafe extern "C" fn(&Call) -> u32;
 

@@ -10,15 +10,17 @@
 
 use std::fmt::Write;
 
+use carpet_lang::action::Reducer;
 use carpet_lang::ir::{Model, Routine};
 use carpet_lang::{FieldId, World};
 
+use crate::abi::MOST_EXTREMES;
 use crate::cpu::{self, Emitter, Schedule, Shape};
 use crate::explain::{Note, explain};
 use crate::graph::{Assumptions, Kind, Node, Position, Range, Rule, lower};
 use crate::layout::{self, Layout, NotBits};
 use crate::passes::{Bounded, Dump, Pass, Pipeline, RulePair, Traced, Watch, field_ranges};
-use crate::program::{Kernel, Program, Stencil};
+use crate::program::{Extreme, Kernel, Program, Stencil};
 use crate::target::{Target, Technique};
 
 /// The passes that every routine goes through, whatever its layout.
@@ -198,10 +200,12 @@ impl<'a> Job<'a> {
         let shape = Shape::new(model, target, layout, &storage, reach);
 
         let (mut emitter, mut listing) = (Emitter::new(&shape), String::new());
-        let mut kernels = Vec::new();
+        let (mut kernels, extremes) = (Vec::new(), self.extremes(&stencils));
         for (index, (routine, stencil)) in routines.iter().zip(stencils).enumerate() {
             let mut add = |rule: &Rule, schedule: Schedule| {
-                let variant = emitter.add(index, rule, schedule);
+                let extremes =
+                    if schedule == Schedule::Single { &[][..] } else { &extremes[index] };
+                let variant = emitter.add(index, rule, schedule, extremes);
                 let _ = writeln!(listing, "{}:\n{rule}", variant.symbol);
                 variant
             };
@@ -230,6 +234,24 @@ impl<'a> Job<'a> {
         };
         let notes = explain(model, target, &program, &rules, not_bits);
         Compiled { program, ranges, listing, notes }
+    }
+
+    /// For each routine, the extremes that an adaptive step hangs on and that it is the last to change.
+    fn extremes(&self, stencils: &[Stencil]) -> Vec<Vec<Extreme>> {
+        let mut extremes = vec![Vec::new(); stencils.len()];
+        let is_adaptive = self.model.feedback().is_some() && self.target.uses(Technique::InPlace);
+        for reduction in if is_adaptive { self.model.reductions_on_every_step() } else { vec![] } {
+            let (field, is_greatest) = (reduction.field, reduction.reducer == Reducer::Max);
+            if let Some(last) = stencils.iter().rposition(|it| it.writes.contains(&field))
+                && self.model.field_type(field).is_float()
+                && (is_greatest || reduction.reducer == Reducer::Min)
+                && !extremes[last].contains(&Extreme { field, is_greatest })
+                && extremes[last].len() < MOST_EXTREMES
+            {
+                extremes[last].push(Extreme { field, is_greatest });
+            }
+        }
+        extremes
     }
 
     fn stencil(&self, rule: &Rule, routine: &Routine) -> Stencil {

@@ -1,8 +1,6 @@
 //! Says which optimisations a model gets, and what in it stands in the way of the others.
 
-use std::collections::HashSet;
-
-use carpet_lang::ir::{ExprKind, Model, Stmt};
+use carpet_lang::ir::Model;
 use carpet_lang::source::Span;
 use carpet_lang::{FieldId, Op, Ty};
 
@@ -157,37 +155,9 @@ pub(crate) fn explain(
 
 /// Steering ends a sweep where it changes, going by a reduction, something that cells read.
 fn fusion(model: &Model) -> Note {
-    fn always<'a>(body: &'a [Stmt], found: &mut Vec<&'a Stmt>) {
-        for statement in body {
-            match statement {
-                Stmt::Block { body, .. } => always(body, found),
-                _ => found.push(statement),
-            }
-        }
-    }
-    let (mut each_step, read) = (Vec::new(), model.read_by_cells());
-    [&model.steering, &model.preamble].into_iter().for_each(|body| always(body, &mut each_step));
-    let mut measured = HashSet::new();
-    for statement in each_step {
-        match statement {
-            Stmt::Ask(variable, _) => drop(measured.insert(*variable)),
-            Stmt::Assign(place, value) => {
-                let mut follows = false;
-                value.walk(&mut |part| {
-                    if let ExprKind::Read(from) = &part.kind {
-                        follows |= measured.contains(&from.variable);
-                    }
-                });
-                if follows && read.contains(&place.variable) {
-                    let text = "cells read this, and it follows a reduction on every step";
-                    return Note::new(Technique::Fusion, false, text, Some(value.span));
-                }
-                if follows {
-                    measured.insert(place.variable);
-                }
-            }
-            _ => {}
-        }
+    if let Some(span) = model.feedback() {
+        let text = "cells read this, and it follows a reduction on every step";
+        return Note::new(Technique::Fusion, false, text, Some(span));
     }
     let until = if model.steering.is_empty() {
         ""

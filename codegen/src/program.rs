@@ -54,6 +54,17 @@ pub struct Variant {
     pub symbol: String,
     pub slices: usize,
     pub uniforms: Hoisted,
+    /// What it leaves in [`crate::abi::Call::extremes`].
+    pub extremes: Vec<Extreme>,
+    /// Roughly the instructions for one vector of one slice.
+    pub cost: usize,
+}
+
+/// The least or the greatest of the floats that a kernel writes to a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Extreme {
+    pub field: FieldId,
+    pub is_greatest: bool,
 }
 
 /// What a routine touches.
@@ -96,6 +107,11 @@ impl Program {
     pub fn touches(&self, field: FieldId) -> bool {
         self.writes(field)
             || self.kernels.iter().any(|kernel| kernel.stencil.reads.contains(&field))
+    }
+
+    /// Whether any table follows the parameters or steering.
+    pub fn has_variable_tables(&self, model: &Model) -> bool {
+        self.tables.iter().any(|it| model.variables[it.variable].storage != ir::Storage::Constant)
     }
 
     /// What [`crate::abi::Call::tables`] points to.
@@ -206,6 +222,11 @@ impl Stencil {
             }
         }
         stencil
+    }
+
+    /// Whether the routine needs a field's old values after it has written new ones.
+    pub fn moves(&self, field: FieldId) -> bool {
+        self.writes.contains(&field) && self.reads_around.contains(&field)
     }
 
     pub(crate) fn reach_to(&mut self, distances: [usize; 3]) {

@@ -31,6 +31,7 @@ pub enum Technique {
     BranchSkipping,
     RowSharing,
     Unrolling,
+    InPlace,
 }
 
 impl Target {
@@ -76,5 +77,6 @@ spellings!(Technique {
     NarrowLanes = "narrow-lanes",
     BranchSkipping = "branch-skipping",
     RowSharing = "row-sharing",
-    Unrolling = "unrolling"
+    Unrolling = "unrolling",
+    InPlace = "in-place"
 });

@@ -8,7 +8,7 @@ use carpet_lang::ir::Model;
 use carpet_lang::{FieldId, World};
 use serde::{Deserialize, Serialize};
 
-use crate::cpu::{self, CpuExecutor, Kernels, Library, Schedule};
+use crate::cpu::{self, Kernels, Library, Schedule};
 use crate::error::{Error, Result};
 use crate::executor::{Environment, Executor};
 use crate::interpreter::{InterpreterExecutor, Routines};
@@ -163,13 +163,7 @@ impl Executable {
             (
                 Executable::Cpu(kernels),
                 Some(&Plan { tiling: Tiling::Cpu(schedule), halo_depth, .. }),
-            ) => Box::new(CpuExecutor::new(
-                environment,
-                kernels.clone(),
-                schedule,
-                halo_depth,
-                slab,
-            )?),
+            ) => cpu::start(environment, kernels.clone(), schedule, halo_depth, slab)?,
             (Executable::Interpreter(routines), _) => {
                 Box::new(InterpreterExecutor::new(environment, routines.clone(), slab))
             }

@@ -16,6 +16,9 @@ use crate::reduce::{Accumulator, Partial, Row, region_area};
 use crate::storage::{HaloFields, Slab};
 use crate::system::ThreadPool;
 
+/// A cost profile has up to so many bands.
+const PROFILE_BANDS: usize = 32;
+
 /// One box of cells on one device. Every executor gives the same bits.
 ///
 /// Values are little-endian numbers of the field's declared type, with x fastest.
@@ -38,12 +41,15 @@ pub trait Executor: Send + Sync {
         halos: &mut dyn HaloSource,
         results: &mut Results,
     ) -> Result<()>;
+    /// Makes ready for the next sweep to be taken back. One that fuses steps always can be.
+    fn allow_rewind(&mut self);
+
     /// Takes back the last sweep. The next needs halos of all fields.
     fn rewind(&mut self);
     /// The relative cost of equal bands of its box along the cut axis; one if they are alike.
     fn cost_profile(&self) -> Vec<f64>;
     /// Gives up the cells, so that they can move or go to another executor.
-    fn into_slab(self: Box<Self>) -> Slab;
+    fn into_slab(self: Box<Self>) -> Result<Slab>;
 }
 
 /// Where the halos of one sweep come from.
@@ -80,7 +86,15 @@ pub struct Environment {
     pub model: Arc<Model>,
     pub world: World,
     pub pool: Arc<ThreadPool>,
-    regions: Vec<Area>,
+    pub(crate) regions: Vec<Area>,
+}
+
+/// The equal bands of a slab that a cost profile is about.
+pub(crate) fn profile_bands(slab: &Slab) -> impl Iterator<Item = Area> {
+    let own = &slab.own[slab.grid.cut];
+    let count = PROFILE_BANDS.min(own.len().div_ceil(slab.grid.unit()));
+    let end = move |band: usize| own.start + (own.len() * band / count) as isize;
+    (0..count).map(move |band| slab.grid.slab(end(band)..end(band + 1)))
 }
 
 impl Advance {

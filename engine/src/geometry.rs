@@ -135,9 +135,34 @@ pub fn shifted(area: &Area, by: [isize; 3]) -> Area {
 }
 
 /// The rows of an area, as (row, slice), in the order of a plain loop.
-pub fn lines(area: &Area) -> impl Iterator<Item = (isize, isize)> + use<> {
-    let rows = area[1].clone();
-    area[2].clone().flat_map(move |slice| rows.clone().map(move |row| (row, slice)))
+pub fn lines(area: &Area) -> Lines {
+    let slices = if area[1].is_empty() { 0..0 } else { area[2].clone() };
+    Lines { row: area[1].start, rows: area[1].clone(), slices }
+}
+
+/// A row may take only nanoseconds, and this costs less than nested ranges do.
+#[derive(Clone)]
+pub struct Lines {
+    row: isize,
+    rows: Range<isize>,
+    slices: Range<isize>,
+}
+
+impl Iterator for Lines {
+    type Item = (isize, isize);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<(isize, isize)> {
+        if self.slices.is_empty() {
+            return None;
+        }
+        let line = (self.row, self.slices.start);
+        self.row += 1;
+        if self.row == self.rows.end {
+            (self.row, self.slices.start) = (self.rows.start, self.slices.start + 1);
+        }
+        Some(line)
+    }
 }
 
 /// Coordinates along one axis, from 0.

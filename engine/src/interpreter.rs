@@ -217,6 +217,9 @@ impl Executor for InterpreterExecutor {
         Ok(())
     }
 
+    /// The spare planes keep every sweep's input.
+    fn allow_rewind(&mut self) {}
+
     fn rewind(&mut self) {
         self.slab.swap();
     }
@@ -225,9 +228,9 @@ impl Executor for InterpreterExecutor {
         vec![1.0]
     }
 
-    fn into_slab(mut self: Box<Self>) -> Slab {
+    fn into_slab(mut self: Box<Self>) -> Result<Slab> {
         self.slab.drop_spares();
-        self.slab
+        Ok(self.slab)
     }
 }
 

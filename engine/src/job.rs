@@ -23,4 +23,6 @@ pub struct Tuning {
     pub fuse: Option<usize>,
     /// The most cells along x, and along each other axis.
     pub tile: Option<[usize; 2]>,
+    /// Whether even single steps are to go through tiles.
+    pub needs_tiles: bool,
 }

@@ -107,7 +107,7 @@ fn start(
         threads: 2,
         has_margins: false,
         has_reductions: true,
-        tuning: Tuning { fuse: Some(1), tile: None },
+        tuning: Tuning { fuse: Some(1), ..Tuning::default() },
     };
     let (plan, area) = (code.best_plan(&job).unwrap(), rows(own.clone()));
     let mut slab = Slab::zeros(grid, area.clone(), [Ty::I8].into_iter()).unwrap();
@@ -175,7 +175,10 @@ fn boxes_are_written_read_and_sampled() {
         assert_eq!(read(&*executor, &area), [1; 12]);
         let lattice = [Stride { first: 2, step: 30, count: 3 }, Stride::one(0), Stride::one(4)];
         assert_eq!(executor.sample(FIELD, lattice), [2, 32, 62].map(|x| expected[4 * WIDTH + x]));
-        assert_eq!(executor.into_slab().read(FIELD, &rows(0..HEIGHT as isize), Ty::I8), expected);
+        assert_eq!(
+            executor.into_slab().unwrap().read(FIELD, &rows(0..HEIGHT as isize), Ty::I8),
+            expected
+        );
     }
 }
 

@@ -6,6 +6,7 @@
 pub mod action;
 mod arith;
 pub mod conversion;
+mod feedback;
 mod field;
 mod op;
 mod ty;

@@ -6,7 +6,7 @@ use crate::passes::{Pass, Pipeline, Traced};
 use crate::target::{Target, Technique, Vectors};
 
 /// Beside a rule of more instructions, the bookkeeping of the `single` kernel does not matter.
-const MOST_FOR_ONE_SLICE: usize = 240;
+const MOST_FOR_ONE_SLICE: usize = 2000;
 /// Sharing rows is tried only for a rule of fewer instructions than this.
 const SHARING_LIMIT: usize = 1000;
 
@@ -28,13 +28,20 @@ pub fn dense(
         return None;
     }
     let cost = finished.rule.cost(layout.floor());
-    if pipeline.model.dimension > 1 && target.uses(Technique::RowSharing) && cost < SHARING_LIMIT {
+    if pipeline.model.dimension > 1
+        && target.uses(Technique::RowSharing)
+        && cost < SHARING_LIMIT
+        && std::env::var("X_SH").as_deref() != Ok("1")
+    {
         for slices in [4, 2] {
             let passes = [vec![Pass::ShareRows { slices }], layout.passes(target)].concat();
             let Ok(shared) = pipeline.try_run(unfinished, &passes) else { continue };
             let joint = shared.rule.cost(layout.floor());
             // A rule that spills registers must save a third of its instructions to make up.
-            if joint <= register_budget(target.vectors) || joint * 3 < cost * slices * 2 {
+            if std::env::var("X_SH") == Ok(slices.to_string())
+                || joint <= register_budget(target.vectors)
+                || joint * 3 < cost * slices * 2
+            {
                 return Some(Dense { traced: shared, slices });
             }
         }

@@ -19,13 +19,13 @@ pub use self::guards::likely_share;
 pub use self::shape::{Schedule, Shape};
 use self::vector::Function;
 use crate::graph::{Hoisted, Level, Rule};
-use crate::program::{Table, Variant};
+use crate::program::{Extreme, Table, Variant};
 
 /// The kernels of one shared library, as they are added.
 pub struct Emitter<'a> {
     shape: &'a Shape<'a>,
     tables: Vec<Table>,
-    functions: Vec<Function>,
+    functions: Vec<(Shape<'a>, Function)>,
 }
 
 pub struct Emitted {
@@ -40,7 +40,18 @@ impl<'a> Emitter<'a> {
     }
 
     /// Adds a kernel of routine number `index`.
-    pub fn add(&mut self, index: usize, rule: &Rule, schedule: Schedule) -> Variant {
+    pub fn add(
+        &mut self,
+        index: usize,
+        rule: &Rule,
+        schedule: Schedule,
+        extremes: &[Extreme],
+    ) -> Variant {
+        let shape = self.shape.interleaved(if schedule == Schedule::Single {
+            1
+        } else {
+            std::env::var("X_IL").map_or(1, |it| it.parse().unwrap())
+        });
         let Shape { floor, skips_branches, .. } = *self.shape;
         let steps = guards::arrange(rule, floor, skips_branches, schedule != Schedule::Single);
         let tested = guards::tested(&steps).into_iter();
@@ -50,17 +61,21 @@ impl<'a> Emitter<'a> {
         uniforms.dedup();
 
         let symbol = schedule.symbol(index);
-        let function = Function::new(symbol.clone(), schedule);
+        let function =
+            Function { extremes: extremes.into(), ..Function::new(symbol.clone(), schedule) };
         let tables = &mut self.tables;
-        self.functions.push(select::select(function, self.shape, tables, rule, &uniforms, &steps));
+        let function = select::select(function, &shape, tables, rule, &uniforms, &steps);
+        self.functions.push((shape, function));
         Variant {
             symbol,
+            extremes: extremes.into(),
             slices: schedule.slices(),
             uniforms: Hoisted::new(&rule.graph, &uniforms),
+            cost: self.shape.likely_cost(rule) / schedule.slices(),
         }
     }
 
     pub fn finish(self) -> Emitted {
-        Emitted { source: print::source(self.shape, &self.functions), tables: self.tables }
+        Emitted { source: print::source(&self.functions), tables: self.tables }
     }
 }

@@ -2,14 +2,14 @@
 //!
 //! A node of the graph stands for a whole vector of cells, which may take several registers. A
 //! [`Value`] here is one register or one number. Control flow is structured, and every value is
-//! assigned once, apart from the variables of loops and [`Window`]s.
+//! assigned once, apart from the variables of loops, [`Window`]s and [`Accumulator`]s.
 
 use carpet_lang::ir::Offset;
 use carpet_lang::{Bits, Op, Ty};
 
 use super::shape::Schedule;
 use crate::graph::{LocalArray, PlaneId};
-use crate::program::Table;
+use crate::program::{Extreme, Table};
 
 /// A kernel. The loops over its box follow from `schedule`; `body` is the code for one vector.
 pub struct Function {
@@ -23,6 +23,9 @@ pub struct Function {
     /// What is loaded at the start of each row.
     pub windows: Vec<Window>,
     pub body: Vec<Stmt>,
+    pub after_row: Vec<Stmt>,
+    pub extremes: Vec<Extreme>,
+    pub accumulators: Vec<Accumulator>,
     /// Whether the body ends with a [`Stmt::Wake`].
     pub tracks: bool,
 }
@@ -30,7 +33,20 @@ pub struct Function {
 impl Function {
     pub fn new(symbol: String, schedule: Schedule) -> Function {
         let (uniforms, arrays, per_slice, windows, body) = Default::default();
-        Function { symbol, schedule, uniforms, arrays, per_slice, windows, body, tracks: false }
+        let (after_row, extremes, accumulators) = Default::default();
+        Function {
+            symbol,
+            schedule,
+            uniforms,
+            arrays,
+            per_slice,
+            windows,
+            body,
+            after_row,
+            extremes,
+            accumulators,
+            tracks: false,
+        }
     }
 }
 
@@ -55,6 +71,17 @@ pub struct Row {
 pub struct Window {
     pub register: Value,
     pub row: Row,
+}
+
+/// The registers that gather one of [`Function::extremes`], for one register of a vector.
+pub struct Accumulator {
+    pub slot: usize,
+    pub part: usize,
+    pub so_far: Value,
+    /// What `so_far` was before the latest vector.
+    pub before: Value,
+    /// With the last vector of each row.
+    pub at_ends: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -166,7 +193,7 @@ pub enum Stmt {
         first_lane: usize,
         value: Value,
     },
-    /// Gives a [`Window`] its value for the next vector.
+    /// Gives a [`Window`] or an [`Accumulator`] its next value.
     Advance {
         window: Value,
         next: Value,

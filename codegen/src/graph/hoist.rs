@@ -1,6 +1,6 @@
 //! Works out, once a step, the values that are the same for all cells.
 
-use carpet_lang::ir::{Input, Model};
+use carpet_lang::ir::{Input, Model, VariableId};
 use carpet_lang::{Bits, World};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,18 @@ pub struct Hoisted {
     nodes: Vec<Node>,
     results: Vec<usize>,
     reads_step: bool,
+}
+
+/// All that uniform values follow from.
+#[derive(Clone, Copy)]
+pub struct StepInputs<'a> {
+    pub model: &'a Model,
+    pub world: &'a World,
+    /// The parameters and steering variables, by slot.
+    pub shared: &'a [Bits],
+    pub step: i32,
+    /// The variables that steering has lately been changing.
+    pub moving: &'a [VariableId],
 }
 
 impl Hoisted {
@@ -44,15 +56,10 @@ impl Hoisted {
         self.reads_step
     }
 
-    pub fn evaluate(
-        &self,
-        model: &Model,
-        world: &World,
-        shared: &[Bits],
-        step: i32,
-        is_steering: bool,
-    ) -> Vec<Bits> {
-        let mut values: Vec<Bits> = Vec::with_capacity(self.nodes.len());
+    /// Leaves the results in `values`, whose memory it works in.
+    pub fn evaluate(&self, at: &StepInputs, values: &mut Vec<Bits>) {
+        let StepInputs { model, world, shared, step, moving } = *at;
+        values.clear();
         for node in &self.nodes {
             let operand =
                 |index: usize| node.operands.get(index).map_or(0, |id| values[id.index()]);
@@ -60,7 +67,7 @@ impl Hoisted {
                 Kind::Constant(bits) => bits,
                 Kind::Shared(slot) => shared[slot],
                 Kind::Input(input) => world.input(input, step, [0; 3]),
-                Kind::IsSteering => is_steering.into(),
+                Kind::IsMoving(variable) => moving.contains(&variable).into(),
                 Kind::Lookup(table) => {
                     let element = model.elements(table, shared).get(operand(0) as usize);
                     element.map_or(0, |&bits| node.ty.convert(model.variables[table].ty, bits))
@@ -72,6 +79,7 @@ impl Hoisted {
                 kind => unreachable!("{kind:?} is not uniform"),
             });
         }
-        self.results.iter().map(|&result| values[result]).collect()
+        self.results.iter().for_each(|&result| values.push(values[result]));
+        values.drain(..self.nodes.len());
     }
 }

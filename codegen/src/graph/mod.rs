@@ -23,7 +23,7 @@ use carpet_lang::source::Span;
 use carpet_lang::{Bits, Op, Ty};
 use serde::{Deserialize, Serialize};
 
-pub use self::hoist::Hoisted;
+pub use self::hoist::{Hoisted, StepInputs};
 pub use self::lower::{Assumptions, lower};
 pub use self::operands::{BackEdge, Operands, loop_end_operands};
 pub use self::plane::PlaneId;
@@ -53,8 +53,8 @@ pub enum Kind {
     Shared(usize),
     /// An input that is the same for all cells.
     Input(Input),
-    /// Whether steering has lately been changing what cells read.
-    IsSteering,
+    /// Whether steering has lately been changing this variable.
+    IsMoving(VariableId),
     Position(Position),
     /// The node's type holds the plane's values, and need not be the plane's own.
     Load {
@@ -148,7 +148,7 @@ impl Graph {
         let named = Operands::named(kind, operands);
         let level = match kind {
             Kind::Constant(_) => Level::Constant,
-            Kind::Shared(_) | Kind::Input(_) | Kind::IsSteering => Level::Uniform,
+            Kind::Shared(_) | Kind::Input(_) | Kind::IsMoving(_) => Level::Uniform,
             Kind::Position(Position::Row | Position::Slice(_) | Position::Valid(_)) => {
                 Level::Scalar
             }

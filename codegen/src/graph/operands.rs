@@ -93,7 +93,7 @@ impl<'a> Operands<'a> {
                 Kind::Constant(_)
                 | Kind::Shared(_)
                 | Kind::Input(_)
-                | Kind::IsSteering
+                | Kind::IsMoving(_)
                 | Kind::Position(_)
                 | Kind::Load { .. }
                 | Kind::Start,

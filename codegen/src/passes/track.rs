@@ -7,18 +7,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use carpet_lang::ir::{Input, Model, Storage, VariableId};
-use carpet_lang::{Bits, Op, Ty, World};
+use carpet_lang::ir::{Input, Model, Storage, Variable, VariableId};
+use carpet_lang::{Bits, Op, Ty};
 use serde::{Deserialize, Serialize};
 
-use crate::graph::{Graph, Hoisted, Id, Kind, Level, Operands, Range, Rule};
+use crate::graph::{Graph, Hoisted, Id, Kind, Level, Operands, Range, Rule, StepInputs};
 
 /// The uniform values that sleeping cells rely on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Watch {
     values: Hoisted,
-    /// Whether each value keeps its readers awake while steering is at work.
-    is_steered: Vec<bool>,
+    /// For each value, the steered variables that keep its readers awake while they move.
+    sources: Vec<BTreeSet<VariableId>>,
     /// The arrays that lanes index, whose elements follow the values.
     tables: BTreeSet<VariableId>,
 }
@@ -28,41 +28,46 @@ impl Watch {
     pub(crate) fn of(rule: &Rule, model: &Model) -> Watch {
         let (graph, motions) = (&rule.graph, motions(&rule.graph, model));
         let mut watched = rule.uniforms();
-        watched.retain(|id| motions[id.index()] < Motion::EveryStep);
-        let is_steered = watched.iter().map(|id| motions[id.index()] == Motion::Steered).collect();
+        watched.retain(|id| !motions[id.index()].every_step);
+        let sources = watched.iter().map(|id| motions[id.index()].steered.clone()).collect();
         let tables = rule.live().into_iter().filter_map(|id| match graph[id].kind {
             Kind::Lookup(table) if graph[id].level > Level::Uniform => Some(table),
             _ => None,
         });
         let tables =
             tables.filter(|&table| model.variables[table].storage != Storage::Constant).collect();
-        Watch { values: Hoisted::new(graph, &watched), is_steered, tables }
+        Watch { values: Hoisted::new(graph, &watched), sources, tables }
     }
 
     pub fn reads_step(&self) -> bool {
         self.values.reads_step()
     }
 
-    pub fn evaluate(&self, model: &Model, world: &World, shared: &[Bits], step: i32) -> Vec<Bits> {
-        let mut values = self.values.evaluate(model, world, shared, step, false);
-        values.extend(self.tables.iter().flat_map(|&table| model.elements(table, shared)));
-        values
+    /// The steered variables that the rule asks about.
+    pub fn steered(&self) -> impl Iterator<Item = VariableId> {
+        self.sources.iter().flatten().copied()
+    }
+
+    pub fn evaluate(&self, at: &StepInputs, values: &mut Vec<Bits>) {
+        self.values.evaluate(at, values);
+        values.extend(self.tables.iter().flat_map(|&table| at.model.elements(table, at.shared)));
     }
 
     /// Whether going from one step's values to the next one's must wake every cell.
-    pub fn wakes_all(&self, before: &[Bits], after: &[Bits], was_steering: bool) -> bool {
-        let mut values =
-            before.iter().zip(after).zip(self.is_steered.iter().chain(std::iter::repeat(&false)));
-        values
-            .any(|((before, after), &is_steered)| before != after && !(is_steered && was_steering))
+    pub fn wakes_all(&self, before: &[Bits], after: &[Bits], was_moving: &[VariableId]) -> bool {
+        let has_awake_readers = |index: usize| {
+            self.sources.get(index).into_iter().flatten().any(|it| was_moving.contains(it))
+        };
+        let mut values = before.iter().zip(after).enumerate();
+        values.any(|(index, (before, after))| before != after && !has_awake_readers(index))
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Motion {
-    Watched,
-    Steered,
-    EveryStep,
+/// What a uniform value moves with. One that moves with nothing is only watched.
+#[derive(Clone, Default)]
+struct Motion {
+    every_step: bool,
+    steered: BTreeSet<VariableId>,
 }
 
 /// Sets [`Rule::woken`], which is constant if no cell can ever sleep.
@@ -73,14 +78,18 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> Rule {
     let motions = motions(graph, model);
 
     let (never, always) = (graph.truth(false), graph.truth(true));
-    let by_motion = [never, graph.add(Kind::IsSteering, Ty::Bool, &[]), always];
+
     // For each node outside all loops, the lanes in which something moving bears on it.
     let mut moved: HashMap<Id, Id> = HashMap::new();
     let mut woken = never;
     for id in live {
         let node = graph[id].clone();
         let of = |operand: &Id| moved.get(operand).copied().unwrap_or(never);
-        let own = by_motion[motions[id.index()] as usize];
+        let Motion { every_step, steered } = &motions[id.index()];
+        let own = steered.iter().fold(if *every_step { always } else { never }, |any, &it| {
+            let is_moving = graph.add(Kind::IsMoving(it), Ty::Bool, &[]);
+            graph.or(any, is_moving)
+        });
         let any = node.operands.iter().map(of).fold(own, |any, each| graph.or(any, each));
         let outermost = std::iter::successors(node.scope, |&begin| graph[begin].scope).last();
         let bearing = match node.named() {
@@ -145,35 +154,30 @@ fn effect_mask(graph: &Graph, id: Id) -> Option<Id> {
     }
 }
 
-/// How each uniform node moves, and how the table of any `Lookup` does.
+/// How each uniform node moves.
 fn motions(graph: &Graph, model: &Model) -> Vec<Motion> {
-    let steered: Vec<_> = model.variables.iter().filter(|variable| variable.is_steered).collect();
+    let steered: Vec<_> = model.variables.iter().enumerate().filter(|it| it.1.is_steered).collect();
     let mut motions: Vec<Motion> = Vec::new();
     for id in graph.ids() {
-        let node = &graph[id];
-        let operands = if node.level <= Level::Uniform { &node.operands[..] } else { &[] };
-        let inherited = operands
-            .iter()
-            .map(|operand| motions[operand.index()])
-            .max()
-            .unwrap_or(Motion::Watched);
+        let (node, mut motion) = (&graph[id], Motion::default());
         let reads_step =
             node.operands.first().is_some_and(|&a| graph[a].kind == Kind::Input(Input::Step));
-        motions.push(match node.kind {
-            // Conditions and `step / n` hold still for many steps.
-            _ if node.ty == Ty::Bool && node.level <= Level::Uniform => Motion::Watched,
-            Kind::Op(Op::Div | Op::Shr) if reads_step => Motion::Watched,
-            Kind::Input(Input::Step) => Motion::EveryStep,
-            Kind::Shared(slot)
-                if steered.iter().any(|variable| variable.slots().contains(&slot)) =>
-            {
-                Motion::Steered
+        // Conditions and `step / n` hold still for many steps.
+        let holds_still =
+            node.ty == Ty::Bool || reads_step && matches!(node.kind, Kind::Op(Op::Div | Op::Shr));
+        if node.level <= Level::Uniform && !holds_still {
+            let is_read = |(id, variable): &&(VariableId, &Variable)| match node.kind {
+                Kind::Shared(slot) => variable.slots().contains(&slot),
+                kind => kind == Kind::Lookup(*id),
+            };
+            motion.steered.extend(steered.iter().find(is_read).map(|it| it.0));
+            motion.every_step = node.kind == Kind::Input(Input::Step);
+            for operand in node.operands.iter().map(|operand| &motions[operand.index()]) {
+                motion.every_step |= operand.every_step;
+                motion.steered.extend(&operand.steered);
             }
-            Kind::Lookup(table) if model.variables[table].is_steered => {
-                inherited.max(Motion::Steered)
-            }
-            _ => inherited,
-        });
+        }
+        motions.push(motion);
     }
     motions
 }

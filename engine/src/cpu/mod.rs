@@ -1,154 +1,33 @@
-//! The executor that runs compiled SIMD kernels on this machine's threads.
+//! The executors that run compiled SIMD kernels on this machine's threads.
 
-mod advance;
+mod changes;
+mod in_place;
 mod kernel;
 mod schedule;
-mod stages;
-mod sweep;
+mod tiled;
+mod traps;
 
-use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use camelot_codegen::Program;
-use carpet_lang::FieldId;
-use carpet_lang::action::Reduction;
-
-use self::advance::History;
-use self::kernel::Native;
-pub use self::kernel::{BuildError, Built, Library, Processor, build, widest_vectors};
+use self::in_place::InPlaceExecutor;
+pub use self::kernel::{BuildError, Built, Kernels, Library, Processor, build, widest_vectors};
 pub use self::schedule::Schedule;
 pub(crate) use self::schedule::candidates;
-use self::sweep::{Workspace, cost_when_following};
+use self::tiled::TiledExecutor;
 use crate::error::Result;
-use crate::executor::{Advance, Environment, Executor, HaloSource, Results};
-use crate::geometry::{Area, PIECE, Stride, overlap};
-use crate::reduce::Partial;
-use crate::storage::{HaloFields, Slab, sample};
+use crate::executor::{Environment, Executor};
+use crate::storage::Slab;
 
-/// A cost profile has up to so many bands.
-const BANDS: usize = 32;
-
-/// A program with its kernels loaded.
-pub struct Kernels {
-    program: Program,
-    native: Native,
-}
-
-pub(crate) struct CpuExecutor {
+/// The executor that the schedule asks for.
+pub(crate) fn start(
     environment: Environment,
     kernels: Arc<Kernels>,
     schedule: Schedule,
     halo_depth: usize,
     slab: Slab,
-    /// One for each thread.
-    workspaces: Vec<Mutex<Workspace>>,
-    history: History,
-}
-
-impl Kernels {
-    pub(crate) fn load(program: &Program, library: &Library) -> Result<Kernels> {
-        Ok(Kernels { program: program.clone(), native: Native::load(library, program)? })
-    }
-}
-
-impl CpuExecutor {
-    pub fn new(
-        environment: Environment,
-        kernels: Arc<Kernels>,
-        schedule: Schedule,
-        halo_depth: usize,
-        mut slab: Slab,
-    ) -> Result<CpuExecutor> {
-        slab.add_spares(|field| kernels.program.writes(field))?;
-        let workspaces = (0..environment.pool.threads()).map(|_| Mutex::default()).collect();
-        let history = History::default();
-        Ok(CpuExecutor { environment, kernels, schedule, halo_depth, slab, workspaces, history })
-    }
-}
-
-impl Executor for CpuExecutor {
-    fn read(&self, field: FieldId, area: &Area, values: &mut [u8]) {
-        self.slab.read_into(field, area, self.environment.model.field_type(field), values);
-    }
-
-    /// Keeps true what is known from earlier sweeps, so that an edit costs in proportion to the
-    /// cells that it touches.
-    fn write(&mut self, field: FieldId, area: &Area, values: &[u8]) {
-        let CpuExecutor { environment, slab, history, .. } = self;
-        slab.write(field, area, values, environment.model.field_type(field));
-        // A circling torus follows no activity: it is either all asleep or all awake.
-        if self.schedule.circles {
-            history.activity = None;
-        }
-        if let Some(activity) = &history.activity {
-            slab.runs(area).iter().for_each(|(line, cells)| activity.note_edit(*line, cells));
-        }
-        let (xs, piece) = (&area[0], PIECE as isize);
-        let pieces = xs.start / piece * piece..(xs.end + piece - 1) / piece * piece;
-        let area = [overlap(&pieces, &slab.own[0]), area[1].clone(), area[2].clone()];
-        for accumulator in history.accumulators.iter().filter(|it| it.reduction.field == field) {
-            environment.reduce_area(slab, accumulator, &area, environment.world.masked);
-        }
-    }
-
-    fn sample(&self, field: FieldId, axes: [Stride; 3]) -> Vec<u8> {
-        sample(&self.slab, field, axes, self.environment.model.field_type(field))
-    }
-
-    fn reduce(&self, reduction: Reduction, is_masked: bool) -> Partial {
-        self.environment.reduce(&self.slab, reduction, is_masked).partial()
-    }
-
-    fn pack_halo(&self, area: &Area, fields: HaloFields) -> Vec<u8> {
-        let (mut awake, mut has_changed) = (None, true);
-        if let Some(activity) = &self.history.activity {
-            let rows = self.slab.runs(area);
-            let awake_runs = |(line, cells): &(usize, Range<usize>)| {
-                let runs = activity.awake_runs(*line, cells).into_iter();
-                runs.map(|run| run.start - cells.start..run.end - cells.start).collect()
-            };
-            awake = Some(rows.iter().map(awake_runs).collect());
-            has_changed = rows.iter().any(|(line, cells)| activity.has_changed(*line, cells));
-        }
-        let is_sent =
-            |field| fields == HaloFields::All || has_changed && self.kernels.program.writes(field);
-        self.slab.pack_halo(area, is_sent, awake)
-    }
-
-    fn sweep(
-        &mut self,
-        advance: &Advance,
-        steps: Range<i32>,
-        halos: &mut dyn HaloSource,
-        results: &mut Results,
-    ) -> Result<()> {
-        self.take_sweep(advance, steps, halos, results)
-    }
-
-    fn rewind(&mut self) {
-        self.slab.swap();
-        self.history = History::default();
-    }
-
-    fn cost_profile(&self) -> Vec<f64> {
-        let Some(activity) = &self.history.activity else { return vec![1.0] };
-        let (slab, program, cut) = (&self.slab, &self.kernels.program, self.slab.grid.cut);
-        let own = &slab.own[cut];
-        let count = BANDS.min(own.len().div_ceil(slab.grid.unit()));
-        let end = |band: usize| own.start + (own.len() * band / count) as isize;
-        let costs = (0..count).map(|band| {
-            let area = self.band(end(band)..end(band + 1));
-            let (rows, vectors) =
-                (area[1].len() * area[2].len(), area[0].len().div_ceil(program.vector_cells));
-            // Bands differ by a row, which the planner takes them not to.
-            cost_when_following(program, activity.count(slab, &area), rows, vectors)
-                / area[cut].len() as f64
-        });
-        costs.collect()
-    }
-
-    fn into_slab(mut self: Box<Self>) -> Slab {
-        self.slab.drop_spares();
-        self.slab
-    }
+) -> Result<Box<dyn Executor>> {
+    Ok(match schedule.in_place {
+        true => Box::new(InPlaceExecutor::new(environment, kernels, schedule.threads, slab)?),
+        false => Box::new(TiledExecutor::new(environment, kernels, schedule, halo_depth, slab)?),
+    })
 }

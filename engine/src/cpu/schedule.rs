@@ -10,23 +10,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::geometry::{Grid, PIECE};
 use crate::job::Job;
+use crate::system::CACHES;
 
 /// A row of a tile has a bit for each vector in a 64-bit mask.
 const MOST_VECTORS: usize = 64;
 const MOST_SLICES: usize = 4096;
 const STEP_COUNTS: [usize; 13] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128];
 
-/// In bytes. What one call of a kernel works on should stay in the first-level cache, and a
-/// tile's rings in the second. A slab beyond the third comes from memory on every sweep.
-const FIRST_CACHE: f64 = 36e3;
-const SECOND_CACHE: f64 = 700e3;
-const THIRD_CACHE: f64 = 16e6;
 /// Larger rings fall out of the third cache, which other cores use too.
 const LARGEST_RINGS: f64 = 7e6;
 /// The rings of all threads may take this much, and a twentieth of the slab.
 const RING_MEMORY: f64 = 24e6;
 /// No number of steps that the user asks for makes one thread's rings larger than this.
 const MOST_RINGS: f64 = 32e6;
+/// The padding of planes that are updated in place may take this much, and a tenth of the slab.
+const MOST_PADDING: f64 = 16e6;
 const CYCLES_PER_SECOND: f64 = 3.5e9;
 /// The rows of a block in 3-D.
 const BLOCK_ROWS: usize = 12;
@@ -36,6 +34,8 @@ pub struct Schedule {
     /// The most steps in a sweep.
     pub fused: usize,
     pub threads: usize,
+    /// Whether steps go from plane to plane, one at a time. The rest is about tiles.
+    pub in_place: bool,
     /// Tiles start at multiples of this along x.
     pub alignment: usize,
     pub prefetches: bool,
@@ -54,6 +54,27 @@ pub struct Shape {
     pub wave: [usize; 2],
 }
 
+/// In bytes. What one call of a kernel works on should stay in the first-level cache, and a
+/// tile's rings in the second. A slab beyond the third comes from memory on every sweep.
+fn first_cache() -> f64 {
+    0.73 * CACHES.first
+}
+
+fn second_cache() -> f64 {
+    0.67 * CACHES.second
+}
+
+fn third_cache() -> f64 {
+    0.5 * CACHES.third
+}
+
+/// The cells from one row to the next in a plane that has ghost cells.
+pub fn padded_pitch(program: &Program, width: usize) -> usize {
+    let reach = program.kernels.iter().map(|kernel| kernel.stencil.reach[0]).max().unwrap_or(0);
+    width.next_multiple_of(program.vector_cells)
+        + (2 * reach).next_multiple_of(program.vector_cells)
+}
+
 /// Whether a tile as wide as the grid can close a torus by copying whole words between its ends.
 pub fn joins_ends(grid: &Grid, program: &Program) -> bool {
     let (width, reach) = (grid.size[0] as usize, program.step_reach()[0]);
@@ -68,7 +89,10 @@ pub fn joins_ends(grid: &Grid, program: &Program) -> bool {
 pub fn candidates(program: &Program, job: &Job) -> Vec<(f64, Schedule)> {
     let model = CostModel::new(program, job);
     let best_with = |fused| {
-        model.best_with(fused).map(|(cycles, schedule)| (cycles / CYCLES_PER_SECOND, schedule))
+        let tiled = model.best_with(fused)?;
+        let (cycles, schedule) =
+            if fused == 1 { model.in_place(tiled.1).unwrap_or(tiled) } else { tiled };
+        Some((cycles / CYCLES_PER_SECOND, schedule))
     };
     match job.tuning.fuse {
         Some(most) => {
@@ -137,7 +161,45 @@ impl<'a> CostModel<'a> {
         let job = self.job;
         let is_plain = !job.has_reductions
             && self.program.kernels.iter().all(|kernel| !kernel.can_trap && kernel.dense.is_some());
-        is_plain && job.grid.wraps(2) && !job.has_margins && slab_bytes < 2.0 * SECOND_CACHE
+        is_plain && job.grid.wraps(2) && !job.has_margins && slab_bytes < 2.0 * second_cache()
+    }
+
+    /// The schedule that takes single steps in place, with its cost, if there can be one.
+    fn in_place(&self, tiled: Schedule) -> Option<(f64, Schedule)> {
+        let (program, job, [width, rows, slices]) = (self.program, self.job, self.extent);
+        let (cells, lines) = (program.vector_cells, (rows * slices) as f64);
+        let padding = (padded_pitch(program, width) + cells - width) as f64 / width as f64;
+        let padding = (1.0 + padding) * (1.0 + 2.0 * self.reach[1] as f64 / rows as f64) - 1.0;
+        let slab_bytes = lines * width as f64 * self.cell_bytes();
+        let is_possible = !program.is_init
+            && !program.kernels.is_empty()
+            && !job.tuning.needs_tiles
+            && job.tuning.tile.is_none()
+            && job.grid.cut == 2
+            && matches!(program.storage[0], Stored::Plain(_))
+            && program.kernels.iter().all(|kernel| kernel.stencil.reach[0] <= cells)
+            && padding * slab_bytes < slab_bytes / 10.0 + MOST_PADDING;
+        if !is_possible {
+            return None;
+        }
+        let cost = |threads: usize| {
+            let held = lines * width as f64 * self.loaded / cells as f64;
+            let per_byte = match held {
+                _ if held < second_cache() * threads as f64 => 0.01,
+                _ if held < third_cache() => 0.04,
+                _ => 0.11 * (threads as f64).sqrt(),
+            };
+            let instructions =
+                program.kernels.iter().map(|kernel| kernel.cost).sum::<usize>() as f64;
+            let (computing, moving) = (instructions / 3.5, per_byte * (self.loaded + self.stored));
+            let vector = computing.max(moving) + 0.3 * computing.min(moving);
+            let passes = program.kernels.len() as f64;
+            let row = vector * (width as f64 / cells as f64 + 0.25) + 8.0 * passes;
+            let meeting = 2e3 * passes * f64::from(threads > 1) + 10e3 * f64::from(job.has_margins);
+            row * (rows * slices.div_ceil(threads)) as f64 + 500.0 * passes + meeting
+        };
+        let threads = if cost(job.threads) < cost(1) { job.threads } else { 1 };
+        Some((cost(threads), Schedule { in_place: true, threads, ..tiled }))
     }
 
     /// The best schedule of so many steps, with its cost.
@@ -164,10 +226,11 @@ impl<'a> CostModel<'a> {
             }) {
                 let dense = Shape { tile: [width, rows, most_high.min(MOST_SLICES)], wave: [1; 2] };
                 let mut sparse = Shape { wave: [1, 32], ..dense };
-                let prefetches = slab_bytes > THIRD_CACHE / 2.0;
+                let prefetches = slab_bytes > third_cache() / 2.0;
                 let mut schedule = Schedule {
                     fused,
                     threads,
+                    in_place: false,
                     alignment,
                     prefetches,
                     circles: false,
@@ -228,7 +291,7 @@ impl<'a> CostModel<'a> {
     }
 
     fn wave(&self, schedule: &Schedule) -> usize {
-        let fitting = (FIRST_CACHE / self.slice_bytes(schedule)) as usize;
+        let fitting = (first_cache() / self.slice_bytes(schedule)) as usize;
         let together = self
             .program
             .kernels
@@ -247,13 +310,13 @@ impl<'a> CostModel<'a> {
             |steps: f64| self.slice_vectors(schedule, steps) * self.with_margin(schedule, 2, steps);
         let (depth, rings) = (self.ring_depth(schedule), self.ring_bytes(schedule));
         let in_call = self.slice_bytes(schedule) * (wave + 2.0 * self.reach[2] as f64).min(depth)
-            / FIRST_CACHE;
+            / first_cache();
         let threads = (schedule.threads * self.job.slabs) as f64;
         let allowed =
             LARGEST_RINGS.min(RING_MEMORY / threads + slab_bytes / 20.0 / schedule.threads as f64);
         // Cycles for each byte that a step touches, by the caches that it has to go to.
         let traffic = 0.025 * (in_call - 1.0).clamp(0.0, 1.0)
-            + 0.03 * (rings / SECOND_CACHE - 1.0).clamp(0.0, 1.0) / wave
+            + 0.03 * (rings / second_cache() - 1.0).clamp(0.0, 1.0) / wave
             + (rings / allowed - 1.0).max(0.0);
         let instructions: usize = program.kernels.iter().map(|kernel| kernel.cost).sum();
         let computing =
@@ -261,7 +324,7 @@ impl<'a> CostModel<'a> {
         let (slices, rows) =
             (self.with_margin(schedule, 2, fused / 2.0), self.with_margin(schedule, 1, 0.0));
         let calls = program.kernels.len() as f64 * slices * (60.0 / wave + 4.0 * rows);
-        let per_byte = if slab_bytes > THIRD_CACHE { 0.25 } else { 0.08 };
+        let per_byte = if slab_bytes > third_cache() { 0.25 } else { 0.08 };
         let moving = (self.loaded * vectors(fused) + self.stored * vectors(0.0)) * per_byte
             + 60.0 * slices * rows
             + 3000.0;

@@ -4,6 +4,7 @@
 //! the pieces, in the order of a plain loop, are the leaves of a
 //! binary tree. A node folds the whole subtrees that it owns.
 
+mod extremes;
 mod pieces;
 
 use std::ops::Range;
@@ -13,11 +14,11 @@ use camelot_codegen::Stored;
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::interpret::{Interpreter, Nowhere};
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, Ty, World};
+use carpet_lang::{Bits, FieldId, Ty, World};
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::{Area, PIECE, overlap};
-use crate::storage::{Slab, decode, extreme, ones};
+use crate::geometry::{Area, Lines, PIECE, lines, overlap};
+use crate::storage::{Plane, Slab, decode, extreme, ones};
 
 /// The value of `2^height` leaves from leaf `first` on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -145,7 +146,18 @@ impl Accumulator {
         // Cells outside the domain hold 0, which these do not notice.
         let is_blind =
             matches!(reducer, Reducer::Sum | Reducer::Count | Reducer::BitOr | Reducer::BitXor);
+        let pieces = (cells.start + head..).step_by(PIECE);
+        let pieces =
+            pieces.map(|end| end.saturating_sub(PIECE).max(cells.start)..end.min(cells.end));
         match (values.stored, if is_blind { None } else { outside }) {
+            _ if is_float_extreme(reducer, self.ty) => {
+                let (values, outside) = ((values.plane)(0), outside.map(|it| (it.plane)(0)));
+                for (leaf, piece) in leaves.iter().zip(pieces) {
+                    let bytes = piece.start * self.ty.bytes()..piece.end * self.ty.bytes();
+                    let cells = (&values[bytes], outside.map(|it| &it[piece]));
+                    leaf.store(extremes::extreme(reducer, self.ty, [cells].into_iter()), Relaxed);
+                }
+            }
             (Stored::Plain(ty), None) if reducer != Reducer::Cells => {
                 pieces::reduce(
                     reducer,
@@ -156,8 +168,7 @@ impl Accumulator {
                 );
             }
             (_, outside) => {
-                for (leaf, end) in leaves.iter().zip((cells.start + head..).step_by(PIECE)) {
-                    let piece = end.saturating_sub(PIECE).max(cells.start)..end.min(cells.end);
+                for (leaf, piece) in leaves.iter().zip(pieces) {
                     leaf.store(self.piece(piece, values, outside), Relaxed);
                 }
             }
@@ -201,24 +212,103 @@ impl Accumulator {
     }
 
     pub fn partial(&self) -> Partial {
+        let (reducer, ty) = (self.reduction.reducer, self.ty);
+        if !ty.is_float() || !matches!(reducer, Reducer::Sum | Reducer::Product) {
+            let values = self.leaves.iter().map(|leaf| leaf.load(Relaxed));
+            return self.partial_in_any_order(values);
+        }
         let mut values: Vec<_> = self.leaves.iter().map(|leaf| leaf.load(Relaxed)).collect();
         let (mut subtrees, mut rest, mut first) = (Vec::new(), &mut values[..], self.first);
         while !rest.is_empty() {
             let height = first.trailing_zeros().min(rest.len().ilog2());
             let whole;
             (whole, rest) = rest.split_at_mut(1 << height);
-            // The usual cases get loops of their own, in which `combine` has no choice to make.
-            match (self.reduction.reducer, self.ty.is_float()) {
-                (Reducer::Sum, true) => fold(whole, |a, b| combine(Reducer::Sum, Ty::F64, a, b)),
-                (Reducer::Min, true) => fold(whole, |a, b| combine(Reducer::Min, Ty::F64, a, b)),
-                (Reducer::Max, true) => fold(whole, |a, b| combine(Reducer::Max, Ty::F64, a, b)),
-                (reducer, _) => fold(whole, |a, b| combine(reducer, self.ty, a, b)),
+            // Each gets a loop of its own, in which `combine` has no choice to make.
+            match reducer {
+                Reducer::Sum => fold(whole, |a, b| combine(Reducer::Sum, Ty::F64, a, b)),
+                _ => fold(whole, |a, b| combine(Reducer::Product, Ty::F64, a, b)),
             }
             subtrees.push(Subtree { first, height, value: whole[0] });
             first += 1 << height;
         }
-        Partial { reducer: self.reduction.reducer, ty: self.ty, subtrees }
+        Partial { reducer, ty, subtrees }
     }
+
+    /// For a reducer to which the order does not matter: the part that has these values.
+    pub fn partial_in_any_order(&self, values: impl Iterator<Item = Bits>) -> Partial {
+        let (reducer, ty) = (self.reduction.reducer, self.ty);
+        let value = match (reducer, ty.is_float()) {
+            (Reducer::Min, true) => values.reduce(|a, b| combine(Reducer::Min, Ty::F64, a, b)),
+            (Reducer::Max, true) => values.reduce(|a, b| combine(Reducer::Max, Ty::F64, a, b)),
+            (Reducer::Count, _) => values.reduce(Bits::wrapping_add),
+            _ => values.reduce(|a, b| combine(reducer, ty, a, b)),
+        };
+        let subtree = |value| Subtree { first: self.first, height: 0, value };
+        let subtrees = if self.leaves.is_empty() { None } else { value.map(subtree) };
+        Partial { reducer, ty, subtrees: Vec::from_iter(subtrees) }
+    }
+
+    /// The value that changes no other.
+    pub fn identity(&self) -> Bits {
+        identity(self.reduction.reducer, self.ty)
+    }
+
+    pub fn join(&self, a: Bits, b: Bits) -> Bits {
+        combine(self.reduction.reducer, self.ty, a, b)
+    }
+
+    /// Whether [`Self::extreme_in`] can stand in for its leaves.
+    pub fn is_extreme(&self) -> bool {
+        is_float_extreme(self.reduction.reducer, self.ty)
+    }
+
+    /// The extreme of its cells in these slices of a slab.
+    pub fn extreme_in(&self, slab: &Slab, slices: &Range<isize>, mask: Option<FieldId>) -> Bits {
+        let (reducer, ty, [xs, rows, own]) = (self.reduction.reducer, self.ty, &self.area);
+        let plane = |field: FieldId| &slab.fields[field].planes[0];
+        let (values, outside) = (plane(self.reduction.field), mask.map(plane));
+        let (first, rows_per_slice) =
+            (slab.held.each_ref().map(|it| it.start), self.rows_per_slice);
+        let cells = (xs.start - first[0]) as usize..(xs.end - first[0]) as usize;
+        let lines = lines(&[0..0, rows.clone(), overlap(own, slices)]);
+        let rows =
+            PlaneRows { lines, first_slice: first[2], rows_per_slice, cells, values, outside };
+        extremes::extreme(reducer, ty, rows)
+    }
+}
+
+/// Some cells of some rows of a plane, with those of the mask.
+#[derive(Clone)]
+struct PlaneRows<'a> {
+    lines: Lines,
+    first_slice: isize,
+    rows_per_slice: usize,
+    cells: Range<usize>,
+    values: &'a Plane,
+    outside: Option<&'a Plane>,
+}
+
+impl<'a> Iterator for PlaneRows<'a> {
+    type Item = extremes::Cells<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<extremes::Cells<'a>> {
+        let (row, slice) = self.lines.next()?;
+        let (row, slice) = (row as usize, (slice - self.first_slice) as usize);
+        let (bytes, cells) = (self.values.cell_bits / 8, self.cells.clone());
+        let values = &self.values.row_in(slice, row, self.rows_per_slice)
+            [cells.start * bytes..cells.end * bytes];
+        Some(match self.outside {
+            Some(outside) => {
+                (values, Some(&outside.row_in(slice, row, self.rows_per_slice)[cells]))
+            }
+            None => (values, None),
+        })
+    }
+}
+
+fn is_float_extreme(reducer: Reducer, ty: Ty) -> bool {
+    ty.is_float() && matches!(reducer, Reducer::Min | Reducer::Max)
 }
 
 /// Joins neighbours, level by level, until the first holds all. The length is a power of two.

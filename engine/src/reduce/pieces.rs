@@ -14,6 +14,7 @@ use crate::geometry::PIECE;
 const LANES: usize = 32;
 
 /// Sets a leaf for each piece of these numbers, the first of which has `head` of them.
+/// The extremes of floats are not its job.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
 pub fn reduce(reducer: Reducer, ty: Ty, bytes: &[u8], head: usize, leaves: &[AtomicU64]) {
     macro_rules! each_piece {
@@ -34,18 +35,9 @@ pub fn reduce(reducer: Reducer, ty: Ty, bytes: &[u8], head: usize, leaves: &[Ato
     }
     macro_rules! real {
         ($real:ident, $whole:ident) => {{
-            // Integers in the order of the floats, with -0 below +0. It is its own inverse.
-            let key = |bits: $whole| bits ^ (bits >> ($whole::BITS - 1) & $whole::MAX);
-            let back = |found: $whole| f64::from($real::from_bits(key(found) as _)).to_bits();
-            let [top, bottom] =
-                [$real::INFINITY, $real::NEG_INFINITY].map(|end| key(end.to_bits() as _));
-            let or =
-                |nan: $whole| move |x: $real| if x.is_nan() { nan } else { key(x.to_bits() as _) };
             match reducer {
                 Reducer::Sum => fold!($real, -0.0, f64::from, |a, b| a + b, f64::to_bits),
                 Reducer::Product => fold!($real, 1.0, f64::from, |a, b| a * b, f64::to_bits),
-                Reducer::Min => fold!($real, top, or(top), Ord::min, back),
-                Reducer::Max => fold!($real, bottom, or(bottom), Ord::max, back),
                 _ => fold!($real, 0, |x| $whole::from(x != 0.0), $whole::wrapping_add, widened),
             }
         }};

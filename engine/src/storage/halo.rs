@@ -34,6 +34,14 @@ struct Heading {
     fields: Vec<(FieldId, Stored)>,
 }
 
+/// What a halo has said besides its cells.
+pub(crate) struct Unpacked {
+    /// Without it all cells are awake.
+    pub awake: Option<AwakeRuns>,
+    /// If not, its cells are those of the halo before.
+    pub has_cells: bool,
+}
+
 impl Slab {
     pub(crate) fn pack_halo(
         &self,
@@ -56,10 +64,11 @@ impl Slab {
         message
     }
 
-    /// Writes a halo into the current planes, and says which of its cells are awake.
-    pub(crate) fn unpack_halo(&mut self, area: &Area, message: &[u8]) -> Result<Option<AwakeRuns>> {
+    /// Writes a halo into the current planes.
+    pub(crate) fn unpack_halo(&mut self, area: &Area, message: &[u8]) -> Result<Unpacked> {
         let (Heading { awake, fields }, mut rest) =
             postcard::take_from_bytes(message).map_err(|_| Error::DamagedHalo)?;
+        let has_cells = !fields.is_empty();
         let (runs, mut sent) = (self.runs(area), fields.into_iter().peekable());
         for index in (0..self.fields.len()).map(FieldId::new) {
             let field = &mut self.fields[index];
@@ -91,7 +100,7 @@ impl Slab {
             }
             self.write(index, area, &values, ty);
         }
-        Ok(awake)
+        Ok(Unpacked { awake, has_cells })
     }
 }
 

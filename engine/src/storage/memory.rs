@@ -33,6 +33,14 @@ impl Memory {
         self.map.as_mut_ptr().wrapping_add(self.start + offset)
     }
 
+    /// These bytes alone, so that other threads may write the others meanwhile.
+    #[inline]
+    pub fn part(&self, range: Range<usize>) -> &[u8] {
+        assert!(range.start <= range.end && range.end <= self.length);
+        // SAFETY: the range is within the mapping; `part_mut` answers for its own overlaps.
+        unsafe { std::slice::from_raw_parts(self.address(range.start), range.len()) }
+    }
+
     /// # Safety
     /// Nothing else may use these bytes while the result lives.
     #[allow(clippy::mut_from_ref)]

@@ -1,12 +1,12 @@
-//! One node's box of the grid. Each plane is stored apart, row after row, with no padding.
+//! One node's box of the grid. Each plane is stored apart.
 
 use std::ops::Range;
 
 use camelot_codegen::Stored;
 use carpet_lang::{FieldId, Ty};
 
-use super::Memory;
-use super::cells::{copy_cells, decode, encode};
+use super::cells::{decode, encode};
+use super::{Memory, Plane};
 use crate::error::Result;
 use crate::geometry::{Area, Grid, PIECE, batches, intersection, lines, volume};
 
@@ -25,14 +25,6 @@ pub struct Slab {
 pub struct Field {
     pub stored: Stored,
     pub planes: Vec<Plane>,
-}
-
-pub struct Plane {
-    pub cell_bits: usize,
-    pub row_bytes: usize,
-    pub current: Memory,
-    /// Where a sweep writes, if it writes this plane. It then holds the sweep's input.
-    pub spare: Option<Memory>,
 }
 
 impl Slab {
@@ -55,7 +47,13 @@ impl Slab {
             (row_bytes * self.held[1].len() * self.held[2].len(), self.planes().count());
         let planes = (0..stored.planes()).map(|plane| {
             let current = Memory::new(length, 2 * (earlier + plane))?;
-            Ok(Plane { cell_bits: stored.cell_bits(), row_bytes, current, spare: None })
+            Ok(Plane {
+                cell_bits: stored.cell_bits(),
+                row_bytes,
+                current,
+                spare: None,
+                padded: None,
+            })
         });
         self.fields.push(Field { stored, planes: planes.collect::<Result<_>>()? });
         Ok(())
@@ -187,30 +185,5 @@ pub(super) fn common_type(from: Stored, to: Stored) -> Ty {
     match (from, to) {
         (Stored::Plain(ty), _) | (_, Stored::Plain(ty)) => ty,
         _ => Ty::I16,
-    }
-}
-
-impl Plane {
-    #[inline]
-    pub fn row(&self, line: usize) -> &[u8] {
-        &self.current[line * self.row_bytes..][..self.row_bytes]
-    }
-
-    /// Gives cells of a row the values that they had before the last sweep.
-    pub fn take_back(&mut self, line: usize, cells: Range<usize>) {
-        let row = line * self.row_bytes..(line + 1) * self.row_bytes;
-        if let Some(spare) = &self.spare {
-            copy_cells(
-                &mut self.current[row.clone()],
-                cells.start,
-                &spare[row],
-                cells,
-                self.cell_bits,
-            );
-        }
-    }
-
-    pub fn row_mut(&mut self, line: usize) -> &mut [u8] {
-        &mut self.current[line * self.row_bytes..][..self.row_bytes]
     }
 }

@@ -1,12 +1,14 @@
-//! Threads, temporary files and the user's cache.
+//! Threads, temporary files, the user's cache and the processor's.
 
 mod cache;
 mod pool;
+mod processor_caches;
 mod temporary;
 
 pub use self::cache::private_folder;
 pub(crate) use self::cache::{KERNELS, unusable};
 pub use self::pool::{ThreadPool, receive, receive_within, spawn};
+pub(crate) use self::processor_caches::CACHES;
 pub use self::temporary::{MemoryFile, SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};
 
 /// Locks a mutex of threads that work together. A panic under it has already ended that work.

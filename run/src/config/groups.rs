@@ -175,7 +175,7 @@ impl Config {
                 backend: backend.unwrap_or(Options::default().backend),
                 vectors,
                 without,
-                sweeps: Tuning { fuse, tile },
+                sweeps: Tuning { fuse, tile, needs_tiles: false },
             },
         }
     }

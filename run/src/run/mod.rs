@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use camelot_rasters::Georef;
 use camelot_runtime::files::{Clock, Outputs};
-use camelot_runtime::{Note, Simulation, Snapshot};
+use camelot_runtime::{Note, Pause, Simulation, Snapshot};
 use camelot_scheduler::Scheduler;
 use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::ir::Model;
@@ -184,8 +184,7 @@ impl Run {
         let intervention = settings.at.get(self.made).map_or(i32::MAX, |next| next.step);
         let end = end.min(intervention).min(checkpoint).min(scheduler.next_check(step));
         let has_frames = config.outputs.every.is_some();
-        let stepped =
-            simulation.advance(end, &|values| has_frames && clock.time(0, values) >= frame);
+        let stepped = simulation.advance(end, &Pause(has_frames.then(|| (clock.clone(), frame))));
         let is_frame = has_frames && clock.time(simulation.step(), simulation.values()) >= frame;
         self.after_steps(stepped.map_err(Error::from), is_frame)
     }

@@ -261,7 +261,9 @@ impl Coordinator {
     fn plans(&self, installed: &Installed, partition: &Partition) -> Result<Vec<Option<Plan>>> {
         let (mut slabs, members) = (partition.boxes(), self.cluster.members());
         slabs.sort_by_key(|(_, area)| std::cmp::Reverse(volume(area)));
-        let mut tuning = self.options.tuning_for(installed.code());
+        let mut tuning = self.options.tuning_for(installed.code(), self.is_stepwise);
+        // Between machines, tiles hide the halos' way behind the interior.
+        tuning.needs_tiles |= self.depth.is_some() && !self.is_stepwise;
         tuning.fuse = tuning.fuse.or(self.depth);
         let (mut known, has_reductions) = (HashMap::new(), has_reductions(&self.model));
         'afresh: loop {

@@ -43,6 +43,8 @@ pub struct Coordinator {
     /// What the placement says of the halos and of the way to the nodes.
     depth: Option<usize>,
     link: Link,
+    /// Whether steering has been leaving no steps to fuse.
+    is_stepwise: bool,
     /// The processes, if they are installed.
     installed: Option<Installed>,
     /// What has been compiled, each after a key of all that went into it.
@@ -75,6 +77,7 @@ impl Coordinator {
         let grid = Grid::new(&model, &world);
         let mut coordinator = Coordinator {
             partition: Partition::new(&grid, 0, &[]),
+            is_stepwise: model.feedback().is_some(),
             model,
             world,
             options,
@@ -103,7 +106,7 @@ impl Coordinator {
             self.compiled.clear();
         }
         (self.saver, self.timing) = (Saver::default(), Timing::default());
-        self.grid = Grid::new(&model, &world);
+        (self.grid, self.is_stepwise) = (Grid::new(&model, &world), model.feedback().is_some());
         (self.model, self.world) = (model, world);
         self.begin(&placement)
     }

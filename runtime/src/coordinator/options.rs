@@ -38,8 +38,13 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(super) fn tuning_for(&self, code: &Code) -> Tuning {
-        let is_single = code.is_init() || self.without.contains(&Technique::Fusion);
-        Tuning { fuse: if is_single { Some(1) } else { self.tuning.fuse }, ..self.tuning }
+    /// A run `is_stepwise` while steering leaves no steps to fuse.
+    pub(super) fn tuning_for(&self, code: &Code, is_stepwise: bool) -> Tuning {
+        let fuse = match self.tuning.fuse {
+            _ if code.is_init() || self.without.contains(&Technique::Fusion) => Some(1),
+            None if is_stepwise => Some(1),
+            chosen => chosen,
+        };
+        Tuning { fuse, needs_tiles: self.without.contains(&Technique::InPlace), ..self.tuning }
     }
 }

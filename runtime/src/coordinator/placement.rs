@@ -55,6 +55,21 @@ impl Coordinator {
         self.prepare()?;
         let after = self.partition_for(placement)?;
         (self.depth, self.link) = (placement.depth, placement.link);
+        self.plan_afresh(after)
+    }
+
+    pub fn is_stepwise(&self) -> bool {
+        self.is_stepwise
+    }
+
+    /// Has the nodes take one step at a time from now on, or fuse as many as suits them.
+    pub fn set_stepwise(&mut self, is_stepwise: bool) -> Result<()> {
+        self.prepare()?;
+        self.is_stepwise = is_stepwise;
+        self.plan_afresh(self.partition.clone())
+    }
+
+    fn plan_afresh(&mut self, after: Partition) -> Result<()> {
         let mut installed = self.installed.take().expect("it has just been prepared");
         self.arrange(&mut installed, after)?;
         self.installed = Some(installed);

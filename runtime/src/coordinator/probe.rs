@@ -52,10 +52,16 @@ impl Demand {
             }
             Backend::Interpreter => Code::interpreted(model, world, false),
         };
-        Ok(Demand::of(model, world, options, &code))
+        Ok(Demand::of(model, world, options, &code, model.feedback().is_some()))
     }
 
-    fn of(model: &Model, world: &World, options: &Options, code: &Code) -> Demand {
+    fn of(
+        model: &Model,
+        world: &World,
+        options: &Options,
+        code: &Code,
+        is_stepwise: bool,
+    ) -> Demand {
         let grid = Grid::new(model, world);
         let (rows, row_cells) = (grid.size[grid.cut] as usize, grid.cross_section());
         let written = FieldId::enumerate(code.storage())
@@ -70,7 +76,7 @@ impl Demand {
             has_margins: false,
             threads: 1,
             has_reductions: false,
-            tuning: options.tuning_for(code),
+            tuning: options.tuning_for(code, is_stepwise),
         };
         Demand {
             rows,
@@ -88,9 +94,20 @@ impl Demand {
 
 impl Coordinator {
     pub fn demand(&mut self) -> Result<Demand> {
+        self.demand_if(self.is_stepwise)
+    }
+
+    /// How many times as fast the steps are thought to be if they can be fused.
+    pub fn gain_from_fusing(&mut self) -> Result<f64> {
+        let least =
+            |it: Demand| it.step_seconds.iter().map(|it| it.1).fold(f64::INFINITY, f64::min);
+        Ok(least(self.demand_if(true)?) / least(self.demand_if(false)?))
+    }
+
+    fn demand_if(&mut self, is_stepwise: bool) -> Result<Demand> {
         self.prepare()?;
         let code = self.installed.as_ref().expect("it has just been prepared").code();
-        Ok(Demand::of(&self.model, &self.world, &self.options, code))
+        Ok(Demand::of(&self.model, &self.world, &self.options, code, is_stepwise))
     }
 
     /// The sweep that is timed starts at `step`, with the parameters and variables in `shared`.
@@ -136,8 +153,11 @@ impl Coordinator {
         let start = Instant::now();
         let (mut period, mut each) = (Period::default(), Vec::new());
         for sweep in 0..count {
+            self.tell(self.workers(), Work::AllowRewind)?;
             let began = Instant::now();
-            let usage = self.step_nodes(plan)?.usage;
+            let usage = self
+                .step_nodes(|follows_edit| Work::Advance { advance: plan.clone(), follows_edit })?
+                .usage;
             let took = began.elapsed().as_secs_f64();
             self.rewind()?;
             // The first sweep also has to get its memory.

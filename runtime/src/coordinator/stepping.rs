@@ -12,12 +12,14 @@ use super::Coordinator;
 use crate::cluster::Order;
 use crate::error::Result;
 use crate::protocol::{Command, EffectBatch, Stepped, Work};
+use crate::steering::{ReplicaPlan, Replicated};
 
 /// What some steps have given on all nodes together.
 #[derive(Default)]
 pub struct Outcome {
     /// For each reduction that was planned, as far as no fault came before it.
     pub reduced: Vec<Partial>,
+    pub replicated: Option<Replicated>,
     pub fault: Option<CellFault>,
     pub effects: Effects,
 }
@@ -33,8 +35,16 @@ impl Coordinator {
     }
 
     pub fn run_steps(&mut self, advance: &Advance) -> Result<Outcome> {
+        self.run(|follows_edit| Work::Advance { advance: advance.clone(), follows_edit })
+    }
+
+    pub fn run_replicas(&mut self, plan: &ReplicaPlan) -> Result<Outcome> {
+        self.run(|follows_edit| Work::Steer { plan: plan.clone(), follows_edit })
+    }
+
+    fn run(&mut self, work: impl FnOnce(bool) -> Work) -> Result<Outcome> {
         let start = Instant::now();
-        let mut stepped = self.step_nodes(advance)?;
+        let mut stepped = self.step_nodes(work)?;
         let usage = std::mem::take(&mut stepped.usage);
         let outcome = self.with_effects(stepped)?;
         self.timing.count_usage(usage, start.elapsed().as_secs_f64());
@@ -51,7 +61,7 @@ impl Coordinator {
     /// Fetches what the cells asked for, of which a reply has only so much.
     fn with_effects(
         &mut self,
-        Stepped { reduced, fault, effects: first, .. }: Stepped,
+        Stepped { reduced, replicated, fault, effects: first, .. }: Stepped,
     ) -> Result<Outcome> {
         let (mut effects, mut ranks) = (Effects::default(), first.ranks_with_more);
         effects.extend(first.effects);
@@ -60,14 +70,14 @@ impl Coordinator {
             effects.extend(more.effects);
             ranks.extend(more.ranks_with_more);
         }
-        Ok(Outcome { reduced, fault, effects })
+        Ok(Outcome { reduced, replicated, fault, effects })
     }
 
-    /// The next blocks of a checkpoint are fetched meanwhile.
-    pub(super) fn step_nodes(&mut self, advance: &Advance) -> Result<Stepped> {
+    /// The next blocks of a checkpoint are fetched meanwhile. `work` is told whether cells have
+    /// been written since the last steps.
+    pub(super) fn step_nodes(&mut self, work: impl FnOnce(bool) -> Work) -> Result<Stepped> {
         self.prepare()?;
-        let follows_edit = std::mem::take(&mut self.is_edited);
-        let work = Work::Advance { advance: advance.clone(), follows_edit };
+        let work = work(std::mem::take(&mut self.is_edited));
         let (fetch, blocks) = self.next_fetch(self.moment()).unzip();
         let order = Order::new(self.workers(), Command::Work(work));
         let mut replies = self.cluster.call_with(order, Vec::from_iter(fetch))?;

@@ -22,6 +22,7 @@ pub use self::nodes::{NodeConfig, NodeInfo, Usage};
 pub use self::partition::Partition;
 pub use self::reply::{EffectBatch, Replies, Reply, Stepped};
 use crate::checkpoint::Packing;
+use crate::steering::ReplicaPlan;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -76,8 +77,15 @@ pub enum Work {
         /// Whether any node's cells have been written since the last steps.
         follows_edit: bool,
     },
+    /// Takes single steps, and steers between them.
+    Steer {
+        plan: ReplicaPlan,
+        follows_edit: bool,
+    },
     /// Hands over more of what the cells asked for in the last `Advance`.
     FetchEffects,
+    /// Makes ready to take back the next `Advance`, even if it fuses no steps.
+    AllowRewind,
     /// Takes back the last `Advance`, which must have been one sweep.
     Rewind,
     Reduce {

@@ -9,6 +9,7 @@ use serde_bytes::ByteBuf;
 use super::{NodeInfo, Usage};
 use crate::checkpoint::Piece;
 use crate::error::{Error, NodeFailure};
+use crate::steering::Replicated;
 use crate::system::LoadSample;
 
 /// The answer of one or more nodes to one command.
@@ -40,6 +41,8 @@ pub struct Replies {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Stepped {
     pub reduced: Vec<Partial>,
+    /// From the first node, and from any that has stopped early on a fault.
+    pub replicated: Option<Replicated>,
     /// The first. All that came before it has been done.
     pub fault: Option<CellFault>,
     pub effects: EffectBatch,
@@ -77,6 +80,8 @@ impl Reply {
 impl Stepped {
     fn join(&mut self, next: Stepped) {
         join_partials(&mut self.reduced, next.reduced);
+        let reports = self.replicated.take().into_iter().chain(next.replicated);
+        self.replicated = reports.min_by_key(|report| report.last_step);
         self.fault = CellFault::earlier(self.fault.take(), next.fault);
         self.effects.join(next.effects);
         self.usage.extend(next.usage);

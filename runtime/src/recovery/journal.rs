@@ -8,6 +8,7 @@ use carpet_lang::{Bits, FieldId};
 use crate::checkpoint::Stored;
 use crate::coordinator::Coordinator;
 use crate::error::{Result, refuse};
+use crate::steering::ReplicaPlan;
 
 /// Writes the cells as they were before the journal's first entry.
 pub type Origin = Arc<dyn Fn(&mut Coordinator) -> Result<()> + Send + Sync>;
@@ -27,6 +28,7 @@ pub struct Journal {
 pub enum Entry {
     Init(Arc<[Bits]>),
     Steps(Advance),
+    Replicas(ReplicaPlan),
     Write { field: FieldId, first: usize, values: Vec<u8> },
 }
 
@@ -35,12 +37,18 @@ impl Entry {
         100 + match self {
             Entry::Init(_) => 0,
             Entry::Steps(advance) => advance.shared.iter().map(|each| 40 + 8 * each.1.len()).sum(),
+            Entry::Replicas(plan) => plan.bytes(),
             Entry::Write { values, .. } => values.len(),
         }
     }
 
     fn steps(&self) -> usize {
-        if let Entry::Steps(advance) = self { advance.steps.len() } else { 0 }
+        match self {
+            Entry::Steps(Advance { steps, .. }) | Entry::Replicas(ReplicaPlan { steps, .. }) => {
+                steps.len()
+            }
+            _ => 0,
+        }
     }
 }
 
@@ -98,6 +106,7 @@ impl Journal {
         self.entries.iter().try_for_each(|entry| match entry {
             Entry::Init(values) => coordinator.run_init(values.clone()).map(drop),
             Entry::Steps(advance) => coordinator.run_steps(advance).map(drop),
+            Entry::Replicas(plan) => coordinator.run_replicas(plan).map(drop),
             Entry::Write { field, first, values } => coordinator.write(*field, *first, values),
         })
     }

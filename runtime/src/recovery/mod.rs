@@ -22,6 +22,7 @@ use crate::checkpoint::{Header, Label};
 use crate::cluster::Cluster;
 use crate::coordinator::{Coordinator, Finished, Outcome, Placement};
 use crate::error::{Error, Loss, Result};
+use crate::steering::ReplicaPlan;
 
 /// Beyond this many bytes, the cells should be put on the disk, so that the journal starts afresh.
 const LONGEST_JOURNAL: usize = 64 << 20;
@@ -131,6 +132,15 @@ impl Recoverable {
                 reductions: vec![],
             })
         });
+        Ok(outcome)
+    }
+
+    pub fn run_replicas(&mut self, mut plan: ReplicaPlan) -> Result<Outcome> {
+        self.step = plan.steps.start;
+        let outcome = self.retry(|coordinator| coordinator.run_replicas(&plan))?;
+        plan.steps.end = outcome.replicated.as_ref().map_or(plan.steps.end, |it| it.last_step + 1);
+        self.step = plan.steps.end;
+        self.log(|| Entry::Replicas(plan));
         Ok(outcome)
     }
 

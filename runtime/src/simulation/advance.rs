@@ -10,7 +10,7 @@ use carpet_lang::ir::{Model, Stmt};
 
 use super::Simulation;
 use crate::coordinator::Outcome;
-use crate::error::Result;
+use crate::error::{NodeFailure, Result};
 use crate::recovery::Recoverable;
 use crate::steering::{Pause, dropped_updates};
 
@@ -20,17 +20,42 @@ const MOST_MOMENTS: f64 = 4.0;
 /// What cells print is held until their batch ends. A batch aims at this many lines.
 const USUAL_LINES: usize = 50_000;
 
+/// After so many batches in a row that steering has cut to one step, the nodes stop fusing.
+const MOST_CUT_SHORT: usize = 6;
+/// They start again once cells have read the same for so many steps, and each time for more, if
+/// it promises to be this many times as fast.
+const FEWEST_CALM_STEPS: usize = 64;
+const LEAST_GAIN: f64 = 1.3;
+
 /// How many steps the nodes are given at a time.
 pub struct Batching {
     /// So many sweeps take a moment.
     sweeps: usize,
     /// If cells can print: the steps to take at once, going by how much they printed last time.
     printable_steps: Option<usize>,
+    /// While steps are fused: how many of the latest batches steering has cut to one step.
+    cut_short: usize,
+    /// While they are not: for how many steps cells have read the same, and how many it takes.
+    calm_steps: usize,
+    calm_enough: usize,
 }
 
 impl Batching {
     pub fn new(model: &Model) -> Batching {
-        Batching { sweeps: 1, printable_steps: model.cells_print().then_some(1) }
+        Batching {
+            sweeps: 1,
+            printable_steps: model.cells_print().then_some(1),
+            cut_short: 0,
+            calm_steps: 0,
+            calm_enough: FEWEST_CALM_STEPS,
+        }
+    }
+
+    /// Cells have printed so many lines in so many steps.
+    fn count_lines(&mut self, steps: usize, lines: usize) {
+        if let Some(printable) = &mut self.printable_steps {
+            *printable = (steps * USUAL_LINES / lines.max(USUAL_LINES / 2)).max(1);
+        }
     }
 }
 
@@ -71,13 +96,13 @@ impl Simulation {
     /// Steps until `end` steps are done or the model aborts.
     pub fn run_to(&mut self, end: i32) -> Result<()> {
         while self.step() < end && !self.is_aborted() {
-            self.advance(end, &|_| false)?;
+            self.advance(end, &Pause::default())?;
         }
         Ok(())
     }
 
     /// Takes a moment's worth of steps: at least one, and none past `end` steps in all.
-    pub fn advance(&mut self, end: i32, pause: Pause) -> Result<()> {
+    pub fn advance(&mut self, end: i32, pause: &Pause) -> Result<()> {
         if self.nodes.has_long_journal() && !self.is_checkpointing() {
             self.save_scratch()?;
         }
@@ -93,7 +118,13 @@ impl Simulation {
             let if_all_print = sweep.max(4 * USUAL_LINES / self.cell_count());
             most = most.min(if_all_print).min(printable);
         }
-        let outcome = self.take_steps(self.speculate(most.min(left), plan.fused(), pause), pause);
+        let before = self.steering.values().clone();
+        let outcome = match plan.fused() {
+            1 if self.steering.is_needed(self.model()) => {
+                self.steer_on_nodes(most.min(left), pause)
+            }
+            fused => self.take_steps(self.speculate(most.min(left), fused, pause), pause),
+        };
         let flushed = self.steering.text.flush();
         let (seconds, taken) = (start.elapsed().as_secs_f64(), (self.step() - first) as usize);
         self.nodes.coordinator.timing.count_steps(start, taken);
@@ -102,19 +133,54 @@ impl Simulation {
         } else if seconds < moment && taken == most {
             self.batching.sweeps *= 2;
         }
-        outcome.and(flushed)
+        outcome.and(flushed)?;
+        self.choose_fusing(most.min(left), taken, self.steering.looks_like(&before))
     }
 
-    pub(super) fn speculate(&self, most: usize, fused: usize, pause: Pause) -> Advance {
+    /// Stops fusing steps where steering keeps cutting them short, and starts again where it has
+    /// let the cells be.
+    fn choose_fusing(&mut self, offered: usize, taken: usize, is_calm: bool) -> Result<()> {
+        let Batching { cut_short, calm_steps, calm_enough, .. } = &mut self.batching;
+        let was_stepwise = self.nodes.coordinator.is_stepwise();
+        if offered > 1 {
+            *cut_short = if taken == 1 && !was_stepwise { *cut_short + 1 } else { 0 };
+        }
+        *calm_steps = if is_calm && was_stepwise { *calm_steps + taken } else { 0 };
+        let mut switches = *cut_short >= MOST_CUT_SHORT;
+        if *calm_steps >= *calm_enough && !self.steering.is_aborted {
+            *calm_enough *= 4;
+            let most = 16.min((i32::MAX - self.step()) as usize);
+            self.steering.patience = usize::MAX;
+            switches = self.speculate(most, most, &Pause::default()).steps.len() == 16
+                && self.nodes.retry(|it| it.gain_from_fusing())? > LEAST_GAIN;
+        }
+        if switches {
+            (self.batching.cut_short, self.batching.calm_steps) = (0, 0);
+            self.nodes.retry(|coordinator| coordinator.set_stepwise(!was_stepwise))?;
+        }
+        Ok(())
+    }
+
+    fn steer_on_nodes(&mut self, most: usize, pause: &Pause) -> Result<()> {
+        let first = self.step();
+        let Outcome { replicated, fault, effects, .. } =
+            self.nodes.run_replicas(self.steering.replica_plan(most, pause))?;
+        let mut replicated = replicated.ok_or(NodeFailure::WrongReply)?;
+        let (last, known) = (replicated.last_step, std::mem::take(&mut replicated.known));
+        self.batching.count_lines((last + 1 - first) as usize, effects.len());
+        let model = self.model().clone();
+        let setting = (&*model, &self.nodes.coordinator.world);
+        self.steering.adopt(setting, replicated, &mut effects.sorted()?, fault.as_ref())?;
+        self.steer(&model.steering, [last, last + 1], known.into_iter().collect())
+    }
+
+    pub(super) fn speculate(&self, most: usize, fused: usize, pause: &Pause) -> Advance {
         self.steering.speculate((self.model(), self.world()), most, fused, pause)
     }
 
-    fn take_steps(&mut self, plan: Advance, pause: Pause) -> Result<()> {
-        let Outcome { reduced, fault, effects } = self.nodes.run_steps(&plan)?;
-        if let Some(printable) = &mut self.batching.printable_steps {
-            *printable =
-                (plan.steps.len() * USUAL_LINES / effects.len().max(USUAL_LINES / 2)).max(1);
-        }
+    fn take_steps(&mut self, plan: Advance, pause: &Pause) -> Result<()> {
+        let Outcome { reduced, fault, effects, .. } = self.nodes.run_steps(&plan)?;
+        self.batching.count_lines(plan.steps.len(), effects.len());
         let (model, steering) = (self.nodes.coordinator.model.clone(), &mut self.steering);
         let setting = (&*model, &self.nodes.coordinator.world);
         let (mut effects, fault) = (effects.sorted()?, fault.as_ref());

@@ -16,6 +16,7 @@ use crate::coordinator::{Demand, Period, Placement};
 use crate::error::{Error, Result};
 use crate::protocol::Usage;
 use crate::recovery::RecoveryPolicy;
+use crate::steering::Pause;
 
 impl Simulation {
     pub fn cluster(&mut self) -> &mut Cluster {
@@ -71,8 +72,12 @@ impl Simulation {
 
     /// If steering has to hear from the nodes after every sweep: the most steps that one can have.
     pub fn steps_at_once(&self) -> Option<usize> {
+        if self.nodes.coordinator.is_stepwise() {
+            return Some(1);
+        }
         let most = 256.min((i32::MAX - self.step()) as usize);
-        Some(self.speculate(most, most / 2, &|_| false).steps.len()).filter(|&steps| steps < most)
+        Some(self.speculate(most, most / 2, &Pause::default()).steps.len())
+            .filter(|&steps| steps < most)
     }
 
     /// Has each of these ranks time the same small grid for so long. Gives what a step of the
@@ -86,7 +91,7 @@ impl Simulation {
     pub fn try_sweeps(&mut self, count: usize, seconds: f64) -> Result<Period> {
         let fused = self.nodes.coordinator.prepare()?.fused();
         let most = fused.min((i32::MAX - self.step()) as usize).max(1);
-        let plan = self.speculate(most, fused, &|_| false);
+        let plan = self.speculate(most, fused, &Pause::default());
         self.nodes.coordinator.try_sweeps(&plan, count, seconds)
     }
 

@@ -8,7 +8,7 @@ use carpet_lang::interpret::Fault;
 use carpet_lang::ir::{Model, Stmt};
 use carpet_lang::{Bits, World};
 
-use super::{Pause, SteeringResult, SteeringState};
+use super::{Pause, Replicated, SteeringResult, SteeringState};
 use crate::error::{Error, Result};
 
 /// Reduces the grid as it stands.
@@ -47,7 +47,7 @@ impl SteeringState {
         step: i32,
         known: &HashMap<Reduction, Bits>,
         planned: &[Bits],
-        pause: Pause,
+        pause: &Pause,
     ) -> Result<bool> {
         let answers = &mut |reduction| known.get(&reduction).copied();
         let result =
@@ -55,12 +55,32 @@ impl SteeringState {
         let values = &result.variables.values;
         let agrees = !result.is_unanswered
             && !result.breaks
-            && !pause(values)
-            && self.looks_the_same(values, planned);
+            && !pause.is_due(values)
+            && self.visible.are_same(values, planned);
         if agrees {
             self.commit(model, result, step, known)?;
         }
         Ok(agrees)
+    }
+
+    /// Carries out what replicas and cells have asked for, up to the steering of the last step.
+    pub fn adopt(
+        &mut self,
+        setting @ (model, _): (&Model, &World),
+        Replicated { last_step, values, actions, expected, .. }: Replicated,
+        effects: &mut SortedEffects,
+        fault: Option<&CellFault>,
+    ) -> Result<()> {
+        (self.variables.values, self.expected) = (values, expected);
+        for (step, (action, values)) in actions {
+            self.carry_out_effects(setting, effects, step, None)?;
+            self.step = Some(step + 1);
+            self.carry_out(model, step, action, &values)?;
+        }
+        self.step = Some(last_step);
+        self.carry_out_effects(setting, effects, last_step, fault)?;
+        self.step = Some(last_step + 1);
+        Ok(())
     }
 
     /// Runs the steering that called `cpt_abort` on from there, as if that had not been called.

@@ -1,15 +1,22 @@
 //! The model's steering: the code that runs between the steps, and all that it keeps.
 //!
-//! Nodes take many steps at a time, so steering is first run *speculatively*, on guesses, to see
-//! which reductions it will ask for and what cells will read. After the steps it is run for real.
-//! If that goes another way before the last step, the nodes go back to the sweep's input, which
-//! they have kept, and stop at that step. So steering costs a break only where it really acts.
+//! Nodes take many steps at a time, in one of two ways.
+//!
+//! Where they fuse steps, steering is first run *speculatively*, on guesses, to see which
+//! reductions it will ask for and what cells will read. After the steps it is run for real. If that
+//! goes another way before the last step, the nodes go back to the sweep's input, which they have
+//! kept, and stop at that step. So steering costs a break only where it really acts.
+//!
+//! Where they take one step at a time, every node runs a *replica* of steering, and they combine
+//! their reductions among themselves. What steering asks for is carried out here afterwards.
 
 mod commit;
+mod context;
 mod dropped_updates;
 mod model_files;
 mod printf;
 mod record;
+mod replica;
 mod speculate;
 mod stored;
 mod text;
@@ -20,33 +27,44 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use carpet_lang::action::{Action, Reduction, Stream};
-use carpet_lang::interpret::{Context, Fault, Interpreter};
-use carpet_lang::ir::{Model, Stmt, Variable};
+use carpet_lang::interpret::{Fault, Interpreter};
+use carpet_lang::ir::{Model, Stmt};
 use carpet_lang::{Bits, World};
+use serde::{Deserialize, Serialize};
 
+use self::context::{Answers, Requested, SteeringContext, follow};
 pub use self::dropped_updates::dropped_updates;
 pub use self::model_files::FileJournal;
 pub use self::record::Record;
+pub use self::replica::{Replica, ReplicaPlan, Replicated};
 use self::stored::BeforeAbort;
 pub use self::stored::StoredSteering;
 use self::text::TextOutput;
 pub use self::text::unless_closed;
 use crate::error::Result;
-use crate::tables::Series;
+use crate::tables::{Clock, Series};
 
-/// Given the parameters and steering variables after a step, says whether to stop there.
-pub type Pause<'a> = &'a dyn Fn(&[Bits]) -> bool;
+/// Ends a batch of steps once a parameter that counts the time has got so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Pause(pub Option<(Clock, f64)>);
+
+impl Pause {
+    fn is_due(&self, values: &[Bits]) -> bool {
+        self.0.as_ref().is_some_and(|(clock, time)| clock.time(0, values) >= *time)
+    }
+}
 
 /// All that a run holds apart from its cells.
 pub struct SteeringState {
     /// The steps done, once `init` is.
     pub step: Option<i32>,
     variables: Variables,
-    /// The slots that cells read.
-    visible: Vec<Range<usize>>,
+    visible: Visible,
     pub series: Vec<Series>,
     /// The last result of each reduction.
     guesses: HashMap<Reduction, Bits>,
+    /// The reductions that steering has been asking for at every step.
+    expected: Vec<Reduction>,
     /// How many steps to risk on a guess.
     pub patience: usize,
     pub text: TextOutput,
@@ -63,8 +81,21 @@ pub struct SteeringState {
     to_reopen: Vec<(Stream, PathBuf)>,
 }
 
+/// The slots that cells read.
+struct Visible(Vec<Range<usize>>);
+
+impl Visible {
+    fn of(model: &Model) -> Visible {
+        Visible(model.read_by_cells().into_iter().map(|it| model.variables[it].slots()).collect())
+    }
+
+    fn are_same(&self, a: &[Bits], b: &[Bits]) -> bool {
+        self.0.iter().flat_map(Range::clone).all(|slot| a[slot] == b[slot])
+    }
+}
+
 /// What steering can change for itself.
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Variables {
     /// Parameters and file-level variables, by slot.
     values: Arc<[Bits]>,
@@ -74,7 +105,7 @@ struct Variables {
 /// What one run of steering came to. Nothing of it has been carried out.
 struct SteeringResult {
     variables: Variables,
-    actions: Vec<(usize, Vec<Bits>)>,
+    actions: Vec<Requested>,
     fault: Option<Fault>,
     /// Whether it stopped at a reduction that it got no answer to.
     is_unanswered: bool,
@@ -82,20 +113,18 @@ struct SteeringResult {
     breaks: bool,
 }
 
-type Answers<'a> = &'a mut dyn FnMut(Reduction) -> Option<Bits>;
-
 impl SteeringState {
     pub fn new(model: &Model, out: PathBuf) -> SteeringState {
-        let visible = model.read_by_cells().into_iter().map(|variable| &model.variables[variable]);
         SteeringState {
             step: None,
             variables: Variables {
                 values: model.initial_values().into(),
                 open: [Stream::Stdout, Stream::Stderr].into(),
             },
-            visible: visible.map(Variable::slots).collect(),
+            visible: Visible::of(model),
             series: Vec::new(),
             guesses: HashMap::new(),
+            expected: Vec::new(),
             patience: usize::MAX,
             text: TextOutput::new(out),
             records: vec![Record::default(); model.series.len()],
@@ -145,9 +174,9 @@ impl SteeringState {
         !(model.steering.is_empty() && model.preamble.is_empty() && self.series.is_empty())
     }
 
-    /// Whether cells would read the same from both sets of values.
-    fn looks_the_same(&self, a: &[Bits], b: &[Bits]) -> bool {
-        self.visible.iter().all(|slots| a[slots.clone()] == b[slots.clone()])
+    /// Whether cells would read the same from the present values and from these.
+    pub fn looks_like(&self, values: &[Bits]) -> bool {
+        self.visible.are_same(self.values(), values)
     }
 
     /// Runs `body` at `step`, and then makes ready for step `next`.
@@ -159,34 +188,22 @@ impl SteeringState {
         [step, next]: [i32; 2],
         answers: Answers,
     ) -> SteeringResult {
-        let result = SteeringResult {
-            variables: from.clone(),
-            actions: vec![],
-            fault: None,
-            is_unanswered: false,
-            breaks: false,
-        };
-        let skips_abort = self.skips_abort;
-        let mut context = SteeringContext {
-            model,
-            result,
-            answers,
-            is_over: false,
-            skips_abort,
-            has_skipped: false,
-        };
+        let (mut open, mut actions) = (from.open.clone(), Vec::new());
+        let mut context = SteeringContext::new(model, &mut open, &mut actions, answers);
+        context.skips_abort = self.skips_abort;
         let mut interpreter = Interpreter::new(model, world, &from.values, step);
-        let mut fault = interpreter.steer(body, &mut context).err();
-        if fault.is_none() && !context.is_over {
-            self.series.iter().for_each(|series| series.drive(next, interpreter.values_mut()));
-            interpreter.step = next;
-            fault = interpreter.steer(&model.preamble, &mut context).err();
-        }
+        let drive = |values: &mut [Bits]| self.series.iter().for_each(|it| it.drive(next, values));
+        let fault = context.run(&mut interpreter, (body, [step, next]), drive);
+        let SteeringContext { is_unanswered, breaks, .. } = context;
         let values = &interpreter.values_mut()[..from.values.len()];
-        if *values != *from.values {
-            context.result.variables.values = values.into();
+        let values = if *values == *from.values { from.values.clone() } else { values.into() };
+        SteeringResult {
+            variables: Variables { values, open },
+            actions,
+            fault,
+            is_unanswered,
+            breaks,
         }
-        SteeringResult { fault, ..context.result }
     }
 
     fn carry_out(
@@ -223,52 +240,7 @@ impl SteeringState {
             }
             Action::Close(stream) => self.text.close(*stream).map_err(failed)?,
         }
-        self.variables.follow(action);
+        follow(&mut self.variables.open, action);
         Ok(())
-    }
-}
-
-impl Variables {
-    fn follow(&mut self, action: &Action) {
-        match action {
-            Action::Open { stream, .. } => drop(self.open.insert(*stream)),
-            Action::Close(stream @ Stream::Variable(_)) => drop(self.open.remove(stream)),
-            _ => {}
-        }
-    }
-}
-
-struct SteeringContext<'a> {
-    model: &'a Model,
-    result: SteeringResult,
-    answers: Answers<'a>,
-    is_over: bool,
-    skips_abort: bool,
-    has_skipped: bool,
-}
-
-impl Context for SteeringContext<'_> {
-    fn act(&mut self, index: usize, values: Vec<Bits>) -> Option<()> {
-        let action = &self.model.actions[index].1;
-        // All before the first `cpt_abort` has been carried out already.
-        if self.skips_abort && (!self.has_skipped || matches!(action, Action::Abort)) {
-            self.has_skipped |= matches!(action, Action::Abort);
-            return Some(());
-        }
-        self.result.actions.push((index, values));
-        self.result.variables.follow(action);
-        self.result.breaks |= matches!(action, Action::Abort | Action::Save(_));
-        self.is_over = matches!(action, Action::Abort);
-        (!self.is_over).then_some(())
-    }
-
-    fn reduce(&mut self, reduction: Reduction) -> Option<Bits> {
-        let answer = (self.answers)(reduction);
-        (self.is_over, self.result.is_unanswered) = (answer.is_none(), answer.is_none());
-        answer
-    }
-
-    fn is_open(&self, stream: Stream) -> bool {
-        self.result.variables.open.contains(&stream)
     }
 }

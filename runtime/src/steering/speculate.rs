@@ -18,7 +18,7 @@ impl SteeringState {
         setting @ (model, world): (&Model, &World),
         most: usize,
         fused: usize,
-        pause: Pause,
+        pause: &Pause,
     ) -> Advance {
         let first = self.step();
         let mut plan = Advance::plain(first..first + most as i32, self.values().clone());
@@ -45,14 +45,14 @@ impl SteeringState {
                 },
             );
             let mut is_last =
-                result.breaks || result.fault.is_some() || pause(&result.variables.values);
+                result.breaks || result.fault.is_some() || pause.is_due(&result.variables.values);
             if !asked.is_empty() || doubt.is_some() {
                 let from = doubt.as_ref().unwrap_or(&variables);
                 let mut other = |reduction| Some(another(model, reduction, guess(reduction)));
                 let other = self
                     .pass(setting, from, &model.steering, [step, step + 1], &mut other)
                     .variables;
-                is_last |= !self.looks_the_same(&other.values, &result.variables.values);
+                is_last |= !self.visible.are_same(&other.values, &result.variables.values);
                 plan.steps.end =
                     plan.steps.end.min((step + 1).max(first + fused.min(self.patience) as i32));
                 doubt = Some(other);
@@ -63,7 +63,7 @@ impl SteeringState {
             step += 1;
             if is_last {
                 plan.steps.end = step;
-            } else if !self.looks_the_same(&variables.values, &result.variables.values) {
+            } else if !self.visible.are_same(&variables.values, &result.variables.values) {
                 plan.shared.push((step, result.variables.values.clone()));
             }
             variables = result.variables;

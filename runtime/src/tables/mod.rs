@@ -4,7 +4,7 @@ mod series;
 mod table;
 mod times;
 
-pub(crate) use self::series::StoredSeries;
 pub use self::series::{Clock, Series};
+pub(crate) use self::series::{SeriesWindow, StoredSeries};
 pub use self::table::Table;
 pub use self::times::Timing;

@@ -11,7 +11,7 @@ use crate::error::{Result, refuse};
 use crate::names::parameter;
 
 /// What counts the time: the steps, or a parameter that steering moves on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Clock(Option<(String, Ty, usize)>);
 
 #[derive(Clone, Debug)]
@@ -32,6 +32,20 @@ pub(crate) struct StoredSeries {
     times: Vec<f64>,
     values: Vec<Bits>,
 }
+
+/// The rows of a series from some time on, as nodes get them for one batch of steps.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SeriesWindow {
+    pub slot: usize,
+    clock: Clock,
+    times: Vec<f64>,
+    values: Vec<Bits>,
+    /// Whether the series has rows before these, and after them.
+    has_more: [bool; 2],
+}
+
+/// The rows of a window.
+const WINDOW_ROWS: usize = 512;
 
 impl Clock {
     pub fn new(model: &Model, name: Option<&str>) -> Result<Clock> {
@@ -149,11 +163,43 @@ impl Series {
 
     /// Sets the parameter for `step`. Before the first row it keeps its value.
     pub(crate) fn drive(&self, step: i32, values: &mut [Bits]) {
-        let now = self.clock.time(step, values);
-        if let Some(row) = self.times.partition_point(|&time| time <= now).checked_sub(1) {
+        if let Some(row) = row_at(&self.times, self.clock.time(step, values)) {
             values[self.slot] = self.values[row];
         }
     }
+
+    /// The rows from the one that holds at `step` on.
+    pub(crate) fn window(&self, step: i32, values: &[Bits]) -> SeriesWindow {
+        let first = row_at(&self.times, self.clock.time(step, values)).unwrap_or(0);
+        let rows = first..self.times.len().min(first + WINDOW_ROWS);
+        SeriesWindow {
+            slot: self.slot,
+            clock: self.clock.clone(),
+            has_more: [rows.start > 0, rows.end < self.times.len()],
+            times: self.times[rows.clone()].into(),
+            values: self.values[rows].into(),
+        }
+    }
+}
+
+impl SeriesWindow {
+    /// As [`Series::drive`], unless it cannot tell which row holds. It says whether it can.
+    pub fn drive(&self, step: i32, values: &mut [Bits]) -> bool {
+        let Some(row) = row_at(&self.times, self.clock.time(step, values)) else {
+            return !self.has_more[0];
+        };
+        values[self.slot] = self.values[row];
+        row + 1 < self.times.len() || !self.has_more[1]
+    }
+
+    pub fn bytes(&self) -> usize {
+        16 * self.times.len()
+    }
+}
+
+/// The last row whose time has come.
+fn row_at(times: &[f64], now: f64) -> Option<usize> {
+    times.partition_point(|&time| time <= now).checked_sub(1)
 }
 
 impl StoredSeries {

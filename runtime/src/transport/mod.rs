@@ -28,6 +28,8 @@ pub trait Transport: Send {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tag {
     Cells,
+    /// Parts of reductions, between replicas of steering.
+    Reduced,
     Order,
     Reply,
     /// The reply to a piggybacked request, which is heard after the replies to a later order.

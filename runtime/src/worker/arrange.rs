@@ -33,7 +33,7 @@ impl Node {
                 })
             })
         };
-        let mut slab = self.executor.take().expect("a failure here ends the run").into_slab();
+        let mut slab = self.executor.take().expect("a failure here ends the run").into_slab()?;
         for (receiver, field, area) in shared(before.area(rank).clone(), after) {
             endpoint.send(receiver, Tag::Cells, slab.read(field, &area, model.field_type(field)));
         }
@@ -46,6 +46,7 @@ impl Node {
         self.environment.world = world.clone();
         self.executor = Some(executable.start(self.environment.clone(), slab, plan)?);
         self.exchange = Exchange::new(&grid, after, rank, depth);
+        self.ranks = after.boxes().into_iter().map(|(rank, _)| rank).collect();
         (self.fused, self.halo_fields) = (plan.map_or(1, |plan| plan.fused()), HaloFields::All);
         Ok(())
     }

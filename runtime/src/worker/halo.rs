@@ -76,7 +76,10 @@ impl Incoming<'_> {
 impl HaloSource for Incoming<'_> {
     fn wait(&mut self, patience: Duration) -> bool {
         let senders = &self.exchange.senders[self.received..];
-        senders.is_empty() || self.meter.wait(|| self.endpoint.awaits(senders, patience))
+        // Reading the clocks costs more than a halo that has come.
+        senders.is_empty()
+            || self.endpoint.awaits(senders, Duration::ZERO)
+            || self.meter.wait(|| self.endpoint.awaits(senders, patience))
     }
 
     fn receive(&mut self) -> Result<Option<(Area, Vec<u8>)>> {

@@ -1,10 +1,12 @@
 //! What a thread or a rank does with a command, before and during a run.
 
+mod all_reduce;
 mod arrange;
 mod halo;
 mod node;
 mod ping;
 mod sample;
+mod stepping;
 mod usage;
 
 use std::thread::JoinHandle;

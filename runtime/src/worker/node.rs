@@ -7,16 +7,14 @@ use std::sync::Arc;
 use camelot_engine::effects::Effects;
 use camelot_engine::geometry::{Area, Grid, volume};
 use camelot_engine::system::ThreadPool;
-use camelot_engine::{
-    Advance, Code, Distribution, Environment, Executable, Executor, HaloFields, Results, Slab,
-};
+use camelot_engine::{Code, Distribution, Environment, Executable, Executor, HaloFields, Slab};
 use carpet_lang::FieldId;
 
 use super::halo::Exchange;
 use super::usage::Meter;
 use crate::checkpoint::Piece;
 use crate::error::Result;
-use crate::protocol::{Beginning, EffectBatch, Reply, Stepped, Work};
+use crate::protocol::{Beginning, EffectBatch, Reply, Work};
 use crate::transport::Endpoint;
 
 pub struct Node {
@@ -28,13 +26,15 @@ pub struct Node {
     /// What was last loaded, which the executor may not yet run.
     pub(super) loaded: (Code, Executable),
     pub(super) exchange: Exchange,
+    /// The ranks that have cells, in the order of their slabs.
+    pub(super) ranks: Vec<usize>,
     /// The most steps in a sweep.
     pub(super) fused: usize,
     /// What the other nodes need in the halos of the next sweep.
     pub(super) halo_fields: HaloFields,
-    meter: Meter,
+    pub(super) meter: Meter,
     /// What the cells asked for in the last steps, as far as it has not been fetched.
-    effects: Effects,
+    pub(super) effects: Effects,
     /// The pieces of a checkpoint that have not been fetched.
     pieces: VecDeque<Piece>,
 }
@@ -59,6 +59,7 @@ impl Node {
             own,
             loaded: (code, executable),
             exchange: Exchange::default(),
+            ranks: Vec::new(),
             fused: 1,
             halo_fields: HaloFields::All,
             meter: Meter::default(),
@@ -69,6 +70,11 @@ impl Node {
 
     pub fn execute(&mut self, work: &Work, endpoint: &mut Endpoint) -> Result<Reply> {
         let mut reply = Reply::Done;
+        if let Work::Advance { follows_edit: true, .. } | Work::Steer { follows_edit: true, .. } =
+            work
+        {
+            self.halo_fields = HaloFields::All;
+        }
         match work {
             Work::Write { field, first, values } => self.write(*field, *first, values),
             Work::Read { field, cells } => {
@@ -88,12 +94,11 @@ impl Node {
             }
             Work::Load(code) => self.loaded = (code.clone(), code.load()?),
             Work::Arrange(arrangement) => self.arrange(arrangement, endpoint)?,
-            Work::Advance { advance, follows_edit } => {
-                if *follows_edit {
-                    self.halo_fields = HaloFields::All;
-                }
-                reply = Reply::Stepped(self.advance(advance, endpoint)?);
+            Work::Advance { advance, .. } => {
+                reply = Reply::Stepped(self.advance(advance, endpoint)?)
             }
+            Work::Steer { plan, .. } => reply = Reply::Stepped(self.steer(plan, endpoint)?),
+            Work::AllowRewind => self.executor_mut().allow_rewind(),
             Work::FetchEffects => reply = Reply::Effects(self.next_effects(endpoint.rank())?),
             Work::Rewind => {
                 self.executor_mut().rewind();
@@ -120,7 +125,7 @@ impl Node {
         Ok(reply)
     }
 
-    fn executor(&self) -> &dyn Executor {
+    pub(super) fn executor(&self) -> &dyn Executor {
         self.executor.as_deref().expect("a failure to arrange the cells ends the run")
     }
 
@@ -146,36 +151,7 @@ impl Node {
         }
     }
 
-    /// Takes the steps in sweeps of equal length, each after an exchange of halos.
-    fn advance(&mut self, advance: &Advance, endpoint: &mut Endpoint) -> Result<Stepped> {
-        let executor = self.executor.as_deref_mut().expect("the cells are arranged first");
-        let (first, count) = (advance.steps.start, advance.steps.len());
-        let sweeps = count.div_ceil(self.fused);
-        let end = |sweep: usize| first + (count * sweep / sweeps) as i32;
-        let mut results = Results::default();
-        self.meter.start(endpoint.count() > 1);
-        for steps in (0..sweeps).map(|sweep| end(sweep)..end(sweep + 1)) {
-            let fields = std::mem::replace(&mut self.halo_fields, HaloFields::Written);
-            self.exchange.send(executor, fields, endpoint);
-            let mut halos = self.exchange.incoming(endpoint, &mut self.meter);
-            if results.report.fault.is_none() {
-                executor.sweep(advance, steps, &mut halos, &mut results)?;
-            } else {
-                // It only keeps the others from waiting, since one may find an earlier fault.
-                halos.discard()?;
-            }
-        }
-        let usage = self.meter.finish(endpoint.rank(), || executor.cost_profile());
-        self.effects = results.report.effects;
-        Ok(Stepped {
-            reduced: results.reduced,
-            fault: results.report.fault,
-            effects: self.next_effects(endpoint.rank())?,
-            usage: vec![usage],
-        })
-    }
-
-    fn next_effects(&mut self, rank: usize) -> Result<EffectBatch> {
+    pub(super) fn next_effects(&mut self, rank: usize) -> Result<EffectBatch> {
         let effects = self.effects.take_batch()?;
         let ranks_with_more = if self.effects.is_empty() { vec![] } else { vec![rank] };
         Ok(EffectBatch { effects, ranks_with_more })

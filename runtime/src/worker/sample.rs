@@ -22,6 +22,7 @@ impl Node {
         let mut least = f64::INFINITY;
         // The first sweep also has to get its memory.
         for sweep in 0.. {
+            node.execute(&Work::AllowRewind, &mut endpoint)?;
             let before = thread_seconds();
             node.execute(&advance, &mut endpoint)?;
             least = least.min(thread_seconds() - before);
@@ -63,7 +64,7 @@ impl Node {
             has_margins: true,
             threads,
             has_reductions: false,
-            tuning: Tuning { fuse: Some(advance.steps.len()), tile: None },
+            tuning: Tuning { fuse: Some(advance.steps.len()), ..Tuning::default() },
         };
         // Where its tiles have room for fewer steps, it takes them in several sweeps.
         let plans = vec![Some(code.best_plan(&job)?)];

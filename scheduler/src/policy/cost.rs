@@ -160,11 +160,17 @@ impl Workload {
         });
         let friction = if costs.len() > 1 { self.friction } else { 0.0 };
         let on_nodes = (each.fold(0.0, f64::max) + SWEEP_SECONDS / steps) * (1.0 + friction);
-        let steps_per_call = match self.steps_at_once {
-            Some(_) => steps,
-            None => steps.max(1.5 * moment(costs.len(), distance) / on_nodes),
+        let batch = steps.max(1.5 * moment(costs.len(), distance) / on_nodes);
+        let (steps_per_call, combining) = match self.steps_at_once {
+            // The nodes steer single steps themselves. The first round of a reduction goes with the halos.
+            Some(_) if depth == 1 => {
+                let latency = costs.iter().map(|cost| cost.latency).fold(0.0, f64::max);
+                (batch, latency * ((costs.len() as f64).log2().ceil() - 1.0).max(0.0))
+            }
+            Some(_) => (steps, 0.0),
+            None => (batch, 0.0),
         };
-        on_nodes + self.steering + (CALL_SECONDS + 2.0 * distance) / steps_per_call
+        on_nodes + combining + self.steering + (CALL_SECONDS + 2.0 * distance) / steps_per_call
     }
 
     /// A step's part of what it takes to bring these slabs to the launching machine once.

@@ -12,17 +12,17 @@ use std::collections::BTreeMap;
 use self::expressions::pointer_name;
 pub use self::x86::has_instruction;
 use super::shape::{Schedule, Shape};
-use super::vector::{Function, PerSlice, Row, Source, Value, Window};
+use super::vector::{Accumulator, Function, PerSlice, Row, Source, Value, Window};
 use crate::graph::{LocalArray, PlaneId};
 
 const PRELUDE: [&str; 3] =
     [include_str!("prelude.rs.in"), include_str!("../../abi.rs"), carpet_lang::ARITHMETIC_SOURCE];
 
 /// The source of a shared library with these kernels.
-pub fn source(shape: &Shape, functions: &[Function]) -> String {
+pub fn source(functions: &[(Shape, Function)]) -> String {
     let mut helpers = BTreeMap::new();
     let mut kernels = String::new();
-    for function in functions {
+    for (shape, function) in functions {
         Printer { shape, function, helpers: &mut helpers, text: &mut kernels }.kernel();
     }
     let helpers: String = helpers.into_values().collect();
@@ -53,6 +53,7 @@ impl Printer<'_> {
             self.line(format!("let mut space_{index} = {space};"));
             self.line(format!("let array_{index} = space_{index}.as_mut_ptr() as *mut {ty};"));
         }
+        self.start_extremes();
         self.line("let mut slice = call.slices[0];");
         self.line("while slice < call.slices[1] {");
         function.per_slice.iter().for_each(|&wanted| self.per_slice(wanted));
@@ -66,7 +67,36 @@ impl Printer<'_> {
             self.row();
         }
         self.line(format!("slice += {};\n}}", function.schedule.slices()));
+        self.finish_extremes();
         self.line("result\n}");
+    }
+
+    fn start_extremes(&mut self) {
+        for &Accumulator { slot, so_far, before, at_ends, .. } in &self.function.accumulators {
+            let sign = if self.function.extremes[slot].is_greatest { "-" } else { "" };
+            let ty = so_far.ty.lane();
+            let nothing =
+                self.shape.vectors.splat(ty, &format!("{sign}{}::INFINITY", ty.rust_name()));
+            self.line(format!("let [mut {so_far}, mut {before}, mut {at_ends}] = [{nothing}; 3];"));
+        }
+    }
+
+    fn finish_extremes(&mut self) {
+        for &Accumulator { slot, part, so_far, at_ends, .. } in &self.function.accumulators {
+            let (ty, lanes) =
+                (so_far.ty.lane().rust_name(), self.shape.per_register(so_far.ty.width()));
+            let join = if self.function.extremes[slot].is_greatest { "max" } else { "min" };
+            let real = format!("(call.valid[1] - 1) % {} + 1 - {}", self.shape.lanes, part * lanes);
+            let found = format!(
+                "extreme::<{ty}, {lanes}>(bits({so_far}), bits({at_ends}), {real}, {join}) as f64"
+            );
+            let all = format!("(*call.extremes)[{slot}]");
+            self.line(if part == 0 {
+                format!("{all} = {found};")
+            } else {
+                format!("{all} = {join}({all}, {found});")
+            });
+        }
     }
 
     fn per_slice(&mut self, wanted: PerSlice) {
@@ -105,6 +135,7 @@ impl Printer<'_> {
         self.line("loop {");
         self.vector();
         self.line("if x >= call.valid[1] as isize { break; }\n}");
+        self.statements(&self.function.after_row);
     }
 
     fn chosen_vectors(&mut self) {
@@ -112,11 +143,15 @@ impl Printer<'_> {
         self.line("let mut todo = *call.todo.offset(line) & span(call.vectors);");
         self.line("let mut woken = [0u64; 3];");
         self.line("while todo != 0 {");
-        self.line(format!("let first = todo.trailing_zeros() as isize * {span};"));
+        self.line(format!(
+            "let first = (call.first_vector + todo.trailing_zeros() as isize) * {span};"
+        ));
         self.line("let (mut x, mut changed) = (first, 0u64);");
         self.line("loop {");
         self.vector();
-        self.line(format!("if x == first + {span} {{ break; }}\n}}"));
+        self.line(format!(
+            "if x == first + {span} || x >= call.valid[1] as isize {{ break; }}\n}}"
+        ));
         if self.function.tracks {
             self.line(format!(
                 "changed &= span([0, min({span}, call.valid[1] as isize - first)]);"

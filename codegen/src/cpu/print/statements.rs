@@ -73,7 +73,7 @@ impl Printer<'_> {
         self.line("result |= TRAP;");
         for slice in 0..self.function.schedule.slices() {
             let flags = format!("*call.traps.offset(line + {slice} * rows_per_slice)");
-            self.line(format!("{flags} |= 1 << x / {};", self.shape.span));
+            self.line(format!("{flags} |= 1 << (x / {} & 63);", self.shape.span));
         }
         self.line("}");
     }

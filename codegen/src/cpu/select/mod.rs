@@ -2,6 +2,7 @@
 //!
 //! This file has the control flow, and keeps track of which registers hold which node.
 
+mod extremes;
 mod memory;
 mod operations;
 
@@ -82,6 +83,7 @@ impl Selector<'_> {
         // Everything is loaded before anything is stored, as rustc cannot tell the planes apart.
         let woken = self.rule.woken.map(|woken| self.lane_bits(woken));
         let values: Vec<_> = self.rule.stores.iter().map(|store| self.storable(store)).collect();
+        self.accumulate_extremes(&values);
         self.rule.stores.iter().zip(values).for_each(|(store, values)| self.store(store, values));
         if let Some(lanes) = woken {
             self.push(Stmt::Wake { lanes });
@@ -236,7 +238,9 @@ impl Selector<'_> {
     fn count(&self, ty: Type) -> usize {
         match ty {
             Type::Scalar(_) | Type::Array(_) => 1,
-            Type::Vector(_) | Type::Mask { .. } => (ty.width() / self.shape.floor).max(1) as usize,
+            Type::Vector(_) | Type::Mask { .. } => {
+                (ty.width() / self.shape.floor).max(1) as usize * self.shape.interleave
+            }
         }
     }
 

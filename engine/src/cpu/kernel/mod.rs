@@ -7,6 +7,7 @@ mod rustc;
 
 use std::sync::{Arc, Mutex};
 
+use camelot_codegen::Program;
 use serde::{Deserialize, Serialize};
 
 pub use self::native::Native;
@@ -20,6 +21,18 @@ pub struct Library {
     /// Its file's name in the cache.
     name: String,
     content: Arc<serde_bytes::ByteBuf>,
+}
+
+/// A program with its kernels loaded.
+pub struct Kernels {
+    pub(crate) program: Program,
+    pub(crate) native: Native,
+}
+
+impl Kernels {
+    pub(crate) fn load(program: &Program, library: &Library) -> crate::error::Result<Kernels> {
+        Ok(Kernels { program: program.clone(), native: Native::load(library, program)? })
+    }
 }
 
 pub struct Built {

@@ -8,8 +8,8 @@ use std::ops::Range;
 use carpet_lang::FieldId;
 use carpet_lang::ir::Boundary;
 
-use super::Sweep;
 use super::frame::{Block, Frame};
+use super::sweep::Sweep;
 use crate::error::Result;
 use crate::storage::Memory;
 

@@ -1,13 +1,13 @@
 //! Calls the compiled kernels on a tile's rings.
 
-use camelot_codegen::abi::{Call, Entry, OVERRUN, TRAP};
+use camelot_codegen::abi::{Call, Entry, MOST_EXTREMES, OVERRUN, TRAP};
 use carpet_lang::library::{column_key, libm};
 
-use super::Sweep;
 use super::frame::{Block, Frame};
 use super::prefetch::ROWS_AT_ONCE;
 use super::ring::Rings;
 use super::sleep::Sleep;
+use super::sweep::Sweep;
 use super::tile::Tile;
 use crate::geometry::lines;
 
@@ -19,6 +19,7 @@ pub struct Caller {
     /// What `call` points to.
     _coordinates: [Vec<i32>; 3],
     _column_keys: Vec<u32>,
+    _extremes: Box<[f64; MOST_EXTREMES]>,
 }
 
 struct StageCall {
@@ -48,6 +49,7 @@ impl Caller {
         });
         let column_keys: Vec<_> = coordinates[0].iter().map(|&x| column_key(x)).collect();
         let mut traps = vec![0; frame.line_count()];
+        let mut extremes = Box::new([0.0; MOST_EXTREMES]);
         let call = Call {
             inputs: std::ptr::null(),
             outputs: std::ptr::null(),
@@ -56,6 +58,7 @@ impl Caller {
             slices: [0; 2],
             rows: [0; 2],
             vectors: [0; 2],
+            first_vector: 0,
             valid: [0; 2],
             uniforms: std::ptr::null(),
             tables: std::ptr::null(),
@@ -64,6 +67,7 @@ impl Caller {
             todo: std::ptr::null(),
             woken: std::ptr::null_mut(),
             traps: traps.as_mut_ptr(),
+            extremes: &raw mut *extremes,
             libm: libm::call,
         };
         let last_step = sweep.stages.len() - sweep.program.kernels.len();
@@ -93,6 +97,7 @@ impl Caller {
             traps,
             _coordinates: coordinates,
             _column_keys: column_keys,
+            _extremes: extremes,
         }
     }
 }

@@ -2,15 +2,19 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use super::CpuExecutor;
+use super::TiledExecutor;
+use super::activity::Activity;
 use super::stages::Stager;
-use super::sweep::{Activity, Forecast, Outcome, Stage, Sweep};
+use super::sweep::{Forecast, Stage, Sweep};
+use crate::effects::Report;
 use crate::error::Result;
 use crate::executor::{Advance, HaloSource, Results};
 use crate::geometry::{Area, PIECE, volume};
 use crate::reduce::Accumulator;
+use crate::system::lock;
 
 /// While everything is awake, the activity is sampled again after computing this many vectors.
 const VECTORS_BETWEEN_LOOKS: usize = 1 << 20;
@@ -38,9 +42,11 @@ struct Round {
     is_disturbed: bool,
     before: Option<Activity>,
     after: Option<Activity>,
+    report: Mutex<Report>,
+    has_slept: AtomicBool,
 }
 
-impl CpuExecutor {
+impl TiledExecutor {
     pub(super) fn take_sweep(
         &mut self,
         advance: &Advance,
@@ -65,10 +71,10 @@ impl CpuExecutor {
             round.after = Some(Activity::new(&self.slab, self.kernels.program.vector_cells));
             self.recall_accumulators(&round);
         }
-        let mut outcome = Outcome { report: std::mem::take(&mut results.report), has_slept: false };
+        round.report = Mutex::new(std::mem::take(&mut results.report));
         let mut rest = vec![self.slab.own.clone()];
         if let Some([low, interior, high]) = parts {
-            outcome = self.compute(&round, &interior, outcome, halos)?;
+            self.compute(&round, &interior, halos)?;
             rest = vec![low, high];
         }
         timed(&mut waited, || halos.wait(Duration::MAX));
@@ -77,31 +83,32 @@ impl CpuExecutor {
             self.forecast(&mut round, steps.start)?;
         }
         for area in &rest {
-            outcome = self.compute(&round, area, outcome, halos)?;
+            self.compute(&round, area, halos)?;
         }
         self.slab.swap();
+        let has_slept = round.has_slept.into_inner();
         // Following what is awake takes margins, which cost a circling torus more than they save.
         let is_useful = |after: &Activity| match self.schedule.circles {
             true => after.awake.total() == 0,
-            false => round.before.is_none() || outcome.has_slept,
+            false => round.before.is_none() || has_slept,
         };
         self.history.activity = round.after.filter(is_useful);
         results.reduced.extend(round.accumulators.iter().map(Accumulator::partial));
-        results.report = outcome.report;
+        results.report = std::mem::take(&mut lock(&round.report));
         self.history.accumulators = round.accumulators.split_off(round.last_accumulators);
         self.history.computing = began.elapsed().saturating_sub(waited);
         Ok(())
     }
 
     fn stage(&mut self, advance: &Advance, steps: Range<i32>) -> Round {
-        let CpuExecutor { environment, kernels, slab, history, .. } = self;
+        let TiledExecutor { environment, kernels, slab, history, .. } = self;
         let mut round = Round { before: history.activity.take(), ..Round::default() };
         for step in steps.clone() {
             round.last_accumulators = round.accumulators.len();
             let due = advance.reductions_after(step);
             round.accumulators.extend(due.map(|it| environment.accumulator(slab, it)));
             let wakes_all = history.stager.stage(
-                (&environment.model, &environment.world, &kernels.program),
+                (environment, &kernels.program),
                 step,
                 advance.shared_at(step),
                 round.last_accumulators..round.accumulators.len(),
@@ -117,7 +124,7 @@ impl CpuExecutor {
 
     fn receive(&mut self, halos: &mut dyn HaloSource, activity: Option<&Activity>) -> Result<()> {
         while let Some((area, message)) = halos.receive()? {
-            let awake = self.slab.unpack_halo(&area, &message)?;
+            let awake = self.slab.unpack_halo(&area, &message)?.awake;
             let Some(activity) = activity else { continue };
             for (row, (line, cells)) in self.slab.runs(&area).into_iter().enumerate() {
                 let all = 0..cells.len();
@@ -130,7 +137,7 @@ impl CpuExecutor {
     }
 
     /// The own cells within a part of the cut axis.
-    pub(super) fn band(&self, part: Range<isize>) -> Area {
+    fn band(&self, part: Range<isize>) -> Area {
         let mut area = self.slab.own.clone();
         area[self.slab.grid.cut] = part;
         area
@@ -172,7 +179,7 @@ impl CpuExecutor {
         let vectors = volume(&self.slab.own) / self.kernels.program.vector_cells;
         self.history.next_look =
             step.saturating_add((VECTORS_BETWEEN_LOOKS / (vectors + 1)) as i32 + 16);
-        self.sweep_of(round, area, Outcome::default()).forecast(&self.workspaces[0])
+        self.sweep_of(round, area).forecast(&self.workspaces[0])
     }
 
     /// Rows that sleep keep the leaves that they have now.
@@ -189,22 +196,16 @@ impl CpuExecutor {
         }
     }
 
-    fn compute(
-        &self,
-        round: &Round,
-        area: &Area,
-        so_far: Outcome,
-        halos: &mut dyn HaloSource,
-    ) -> Result<Outcome> {
+    fn compute(&self, round: &Round, area: &Area, halos: &mut dyn HaloSource) -> Result<()> {
         if volume(area) == 0 {
-            return Ok(so_far);
+            return Ok(());
         }
         let halos = (self.halo_depth > 0).then(|| Mutex::new(halos));
         let poll = || halos.iter().flat_map(Mutex::try_lock).for_each(|mut halos| halos.poll());
-        self.sweep_of(round, area, so_far).run(&self.environment.pool, &self.workspaces, &poll)
+        self.sweep_of(round, area).run(&self.environment.pool, &self.workspaces, &poll)
     }
 
-    fn sweep_of<'a>(&'a self, round: &'a Round, area: &'a Area, so_far: Outcome) -> Sweep<'a> {
+    fn sweep_of<'a>(&'a self, round: &'a Round, area: &'a Area) -> Sweep<'a> {
         Sweep {
             model: &self.environment.model,
             world: &self.environment.world,
@@ -217,7 +218,8 @@ impl CpuExecutor {
             accumulators: &round.accumulators,
             before: round.before.as_ref(),
             after: round.after.as_ref(),
-            outcome: Mutex::new(so_far),
+            report: &round.report,
+            has_slept: &round.has_slept,
         }
     }
 }

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use camelot_codegen::Program;
 
-use super::Sweep;
 use super::frame::{Block, Frame, span};
+use super::sweep::Sweep;
 use crate::geometry::lines;
 
 /// What following a vector costs, and a row, in instructions of a kernel.

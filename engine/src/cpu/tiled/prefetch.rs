@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use super::Sweep;
 use super::frame::{Block, Frame};
 use super::ring::Ring;
+use super::sweep::Sweep;
 use crate::geometry::lines;
 use crate::storage::Memory;
 

@@ -4,6 +4,7 @@
 //! before, and stores the last. So a stage finds its input still in the nearest cache.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use carpet_lang::FieldId;
 
@@ -12,8 +13,8 @@ use super::frame::{Block, Frame};
 use super::prefetch::Prefetch;
 use super::ring::{Edges, Rings, Workspace};
 use super::sleep::Sleep;
+use super::sweep::{Stage, Sweep};
 use super::transfer::catch_up;
-use super::{Stage, Sweep};
 use crate::effects::Turn;
 use crate::error::Result;
 use crate::geometry::{Area, lines, overlap};
@@ -26,7 +27,7 @@ pub fn run(sweep: &Sweep, own: &Area, wave: [usize; 2], workspace: &mut Workspac
     let sleep = Sleep::new(sweep, &frame);
     let planes: Vec<_> = sweep.slab.planes().collect();
     if sleep.skips {
-        lock(&sweep.outcome).has_slept = true;
+        sweep.has_slept.store(true, Relaxed);
         catch_up(sweep, &frame, &planes, &sleep);
         if sleep.slices.is_empty() {
             return Ok(());
@@ -39,7 +40,7 @@ pub fn run(sweep: &Sweep, own: &Area, wave: [usize; 2], workspace: &mut Workspac
         .iter()
         .scan(0, |next, stored| Some(std::mem::replace(next, *next + stored.planes())));
     let cell = sweep.slab.grid.index(own.clone().map(|range| range.start));
-    let fault = lock(&sweep.outcome).report.fault.as_ref().map(|fault| fault.turn);
+    let fault = lock(sweep.report).fault.as_ref().map(|fault| fault.turn);
     let matters = |&Stage { step, process, .. }: &Stage| {
         fault.is_none_or(|fault| Turn { step, process, cell } < fault)
     };

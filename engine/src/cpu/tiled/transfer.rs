@@ -1,8 +1,8 @@
 //! Moves cells between the slab and a tile's rings.
 
-use super::Sweep;
 use super::frame::{Block, Frame, span};
 use super::sleep::Sleep;
+use super::sweep::Sweep;
 use super::tile::Tile;
 use crate::geometry::{lines, overlap};
 use crate::storage::{Plane, copy_cells};

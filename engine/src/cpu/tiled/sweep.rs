@@ -1,30 +1,16 @@
 //! One sweep: several steps over a node's slab, tile by tile.
-//!
-//! A tile streams its cells, with a margin, through rings of slices that stay in the cache. Each
-//! process of each step is a *stage*, which follows the stage before it at a few slices' distance.
-//! Tiles read the slab's current planes and write its spare ones, so they need nothing of each
-//! other, and the sweep's input outlives it.
-
-mod activity;
-mod calls;
-mod frame;
-mod prefetch;
-mod ring;
-mod sleep;
-mod tile;
-mod transfer;
-mod traps;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use camelot_codegen::Program;
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, World};
 
-pub use self::activity::Activity;
-pub use self::ring::Workspace;
-pub use self::sleep::cost_when_following;
+use super::activity::Activity;
+use super::ring::Workspace;
+use super::{sleep, tile};
 use crate::cpu::kernel::Native;
 use crate::cpu::schedule::Schedule;
 use crate::effects::Report;
@@ -49,7 +35,9 @@ pub struct Sweep<'a> {
     pub before: Option<&'a Activity>,
     /// Where to note what is awake afterwards, if that is wanted.
     pub after: Option<&'a Activity>,
-    pub outcome: Mutex<Outcome>,
+    pub report: &'a Mutex<Report>,
+    /// Set if any tile has few enough cells awake to skip the others.
+    pub has_slept: &'a AtomicBool,
 }
 
 #[derive(Clone)]
@@ -75,13 +63,6 @@ pub enum Forecast {
 /// The rows from which a forecast is made.
 const SAMPLES: usize = 8;
 
-#[derive(Default)]
-pub struct Outcome {
-    pub report: Report,
-    /// Whether any tile had few enough cells awake to skip the others.
-    pub has_slept: bool,
-}
-
 impl Sweep<'_> {
     /// There is a workspace for each thread of the pool. `poll` is called between tiles.
     pub fn run(
@@ -89,7 +70,7 @@ impl Sweep<'_> {
         pool: &ThreadPool,
         workspaces: &[Mutex<Workspace>],
         poll: &(dyn Fn() + Sync),
-    ) -> Result<Outcome> {
+    ) -> Result<()> {
         let ((tiles, wave), failure) = (self.tiles(), Mutex::new(Ok(())));
         pool.for_each(tiles.len(), self.schedule.threads, |thread, index| {
             if let Err(error) =
@@ -99,8 +80,7 @@ impl Sweep<'_> {
             }
             poll();
         });
-        std::mem::replace(&mut *lock(&failure), Ok(()))?;
-        Ok(std::mem::take(&mut *lock(&self.outcome)))
+        std::mem::replace(&mut *lock(&failure), Ok(()))
     }
 
     /// Takes the first step on a sample of rows, into the spare planes, to see what is awake.
@@ -113,10 +93,12 @@ impl Sweep<'_> {
             stages: &stages,
             accumulators: &[],
             after: Some(&after),
-            outcome: Mutex::default(),
+            report: &Mutex::default(),
+            has_slept: &AtomicBool::default(),
             ..*self
         };
-        let (tiles, mut samples) = (self.tiles().0, Vec::new());
+        let (tiles, mut samples) =
+            (Sweep { has_slept: trial.has_slept, ..*self }.tiles().0, Vec::new());
         for sample in 0..if tiles.is_empty() { 0 } else { SAMPLES } {
             // Irrational strides spread the samples over every axis.
             let pick = |count: usize, stride: f64| {
@@ -156,7 +138,7 @@ impl Sweep<'_> {
             };
             before.bands(self.slab, own, schedule, reach, is_sparse)
         });
-        lock(&self.outcome).has_slept |= awake.is_some();
+        self.has_slept.fetch_or(awake.is_some(), Relaxed);
         let (bands, is_sparse) = awake.unwrap_or((vec![own[2].clone()], false));
         let shape = if is_sparse { &schedule.sparse } else { &schedule.dense };
         let mut tiles = Vec::new();
@@ -183,7 +165,7 @@ impl Sweep<'_> {
         (tiles, shape.wave)
     }
 
-    fn reach(&self, stage: usize) -> [usize; 3] {
+    pub fn reach(&self, stage: usize) -> [usize; 3] {
         self.program.kernels[self.stages[stage].process].stencil.reach
     }
 }

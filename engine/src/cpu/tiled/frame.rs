@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use camelot_codegen::Stored;
 
-use super::Sweep;
+use super::sweep::Sweep;
 use crate::cpu::schedule::joins_ends;
 use crate::geometry::Area;
 
@@ -147,12 +147,6 @@ impl Frame {
             mask &= !span(0..end as usize);
             Some(first as isize * cells..end as isize * cells)
         })
-    }
-
-    /// The grid's own coordinate, from 0, of a place on an axis.
-    pub fn real(&self, sweep: &Sweep, axis: usize, at: isize) -> isize {
-        let (coordinate, size) = (self.origin[axis] + at, sweep.slab.grid.size[axis]);
-        if (0..size).contains(&coordinate) { coordinate } else { coordinate.rem_euclid(size) }
     }
 
     /// Whether the loaded cells start, and end, at an edge that does not wrap.

@@ -1,0 +1,71 @@
+//! Finds where steering feeds a reduction back to the cells on every step, as an adaptive time
+//! step does. Only speed hangs on the answer.
+
+use std::collections::BTreeSet;
+
+use super::action::Reduction;
+use super::{Expr, ExprKind, Model, Question, Stmt, VariableId, walk};
+use crate::source::Span;
+
+impl Model {
+    /// The reductions that steering asks for on every step, as far as their fields are constant.
+    pub fn reductions_on_every_step(&self) -> Vec<Reduction> {
+        let reductions =
+            self.on_every_step().into_iter().filter_map(|statement| match *statement {
+                Stmt::Ask(_, Question::Reduce { reducer, region, substate, ref element }) => {
+                    let field = self.substates[substate].fields.element(element.bits()? as usize);
+                    Some(Reduction { reducer, region, field })
+                }
+                _ => None,
+            });
+        reductions.collect()
+    }
+
+    fn on_every_step(&self) -> Vec<&Stmt> {
+        let mut found = Vec::new();
+        unconditional(&self.steering, &mut found);
+        unconditional(&self.preamble, &mut found);
+        found
+    }
+
+    /// The value that steering sets on every step, that cells read, and that follows a reduction.
+    pub fn feedback(&self) -> Option<Span> {
+        let (read_by_cells, mut measured) = (self.read_by_cells(), BTreeSet::new());
+        for statement in self.on_every_step() {
+            if let Stmt::Ask(variable, _) = statement {
+                measured.insert(*variable);
+            }
+            walk(std::slice::from_ref(statement), &mut |inner| {
+                if let Stmt::Assign(place, value) = inner
+                    && reads_any(value, &measured)
+                {
+                    measured.insert(place.variable);
+                }
+            });
+            if let Stmt::Assign(place, value) = statement
+                && read_by_cells.contains(&place.variable)
+                && reads_any(value, &measured)
+            {
+                return Some(value.span);
+            }
+        }
+        None
+    }
+}
+
+fn unconditional<'a>(body: &'a [Stmt], found: &mut Vec<&'a Stmt>) {
+    for statement in body {
+        match statement {
+            Stmt::Block { body, .. } => unconditional(body, found),
+            _ => found.push(statement),
+        }
+    }
+}
+
+fn reads_any(value: &Expr, variables: &BTreeSet<VariableId>) -> bool {
+    let mut reads = false;
+    value.walk(&mut |part| {
+        reads |= matches!(&part.kind, ExprKind::Read(place) if variables.contains(&place.variable));
+    });
+    reads
+}

@@ -1,0 +1,58 @@
+//! Prepares what kernels are handed at each stage of a sweep.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use camelot_codegen::{Program, Variant};
+use carpet_lang::Bits;
+
+use super::sweep::Stage;
+use crate::cpu::changes::Changes;
+use crate::executor::Environment;
+
+#[derive(Default)]
+pub struct Stager {
+    changes: Changes,
+    /// For each process, those of the last step.
+    uniforms: Vec<Arc<[Vec<Bits>; 2]>>,
+}
+
+impl Stager {
+    /// Adds the stages of one step, and says whether it must wake every cell.
+    pub fn stage(
+        &mut self,
+        (environment, program): (&Environment, &Program),
+        step: i32,
+        shared: &Arc<[Bits]>,
+        accumulators: Range<usize>,
+        stages: &mut Vec<Stage>,
+    ) -> bool {
+        let Stager { changes, uniforms } = self;
+        changes.begin_step(environment, program, step, shared);
+        uniforms.resize(program.kernels.len(), Arc::default());
+        for (process, kernel) in program.kernels.iter().enumerate() {
+            let variants = [&kernel.single, &kernel.dense];
+            let moves = variants.into_iter().flatten().any(|variant| variant.uniforms.reads_step());
+            if changes.is_fresh || moves {
+                let evaluate = |variant: &Variant| {
+                    let mut values = Vec::new();
+                    variant.uniforms.evaluate(&changes.inputs(environment), &mut values);
+                    values
+                };
+                uniforms[process] = Arc::new(
+                    variants.map(|variant| variant.as_ref().map(evaluate).unwrap_or_default()),
+                );
+            }
+            let is_last = process + 1 == program.kernels.len();
+            stages.push(Stage {
+                step,
+                process,
+                shared: shared.clone(),
+                uniforms: uniforms[process].clone(),
+                tables: changes.tables.clone(),
+                accumulators: if is_last { accumulators.clone() } else { 0..0 },
+            });
+        }
+        program.tracks && changes.wakes_all(environment, program)
+    }
+}
