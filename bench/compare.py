@@ -7,30 +7,75 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
+import overhead_suite
 import peer_suite
+import real_suite
+import real_workloads
 import spelling_suite
 import steering_suite
 import wider_suite
 from peers import PEERS
 from ratios import CAP, against_fastest_peer, capped_mean, slowest_to_fastest
 from settings import REPOSITORY, Settings
-from workloads import TESSINA, WORKLOADS, Workload
+from workloads import WORKLOADS, Skipped, Workload
+
+Rates = dict[str, float]
 
 
 @dataclass(frozen=True)
 class Suite:
     workloads: Sequence[Workload]
-    measure: Callable[[Workload, Settings], dict[str, float]]
+    measure: Callable[[Workload, Settings], Rates]
     meaning: str  # of the ratio
-    ratio: Callable[[dict[str, float]], float] = against_fastest_peer
+    ratio: Callable[[Rates], float] = against_fastest_peer
+    groups: dict[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # models with a mean of their own
+
+    def row(self, rates: Rates) -> str:
+        engines = "  ".join(f"{engine} {rate:6.0f}" for engine, rate in rates.items())
+        return f"{self.ratio(rates):7.2f}x   {engines}"
+
+    def sum_up(self, measured: dict[Workload, Rates]) -> None:
+        everything = [work.model for work in measured]
+        for title, models in {self.meaning: everything, **self.groups}.items():
+            ratios = {
+                w.name: self.ratio(rates) for w, rates in measured.items() if w.model in models
+            }
+            if ratios:
+                worst = min(ratios, key=ratios.__getitem__)
+                capped = f" (each counted up to {CAP})" if max(ratios.values()) > CAP else ""
+                mean = f"geometric mean {capped_mean(ratios.values()):.2f}{capped}"
+                print(f"{title}: {mean}, worst {ratios[worst]:.2f} ({worst})")
+
+
+class Costs(Suite):
+    """Its figures are times, which have no ratio and no mean."""
+
+    def row(self, rates: Rates) -> str:
+        return overhead_suite.row(rates)
+
+    def sum_up(self, measured: dict[Workload, Rates]) -> None:
+        print(self.meaning)
 
 
 SUITES = {
     "peers": Suite(WORKLOADS, peer_suite.measure, "against the fastest peer"),
+    "real": Suite(
+        real_workloads.WORKLOADS,
+        real_suite.measure,
+        "against the fastest peer",
+        groups={"dense with an adaptive step": real_workloads.DENSE_ADAPTIVE},
+    ),
+    "overhead": Costs(
+        overhead_suite.WORKLOADS,
+        overhead_suite.measure,
+        "the cost of a step with a reduction and steering, besides its cells",
+    ),
     "wider": Suite(wider_suite.WORKLOADS, wider_suite.measure, "against plain C"),
     "steering": Suite(steering_suite.WORKLOADS, steering_suite.measure, "against the plain run"),
     "spellings": Suite(
@@ -58,6 +103,7 @@ def parse_command_line() -> argparse.Namespace:
     add("--threads", type=positive, default=os.cpu_count())
     add("--repeat", type=positive, default=3)
     add("--json", type=Path, metavar="FILE", help="save the rates, for bench/chart")
+    add("--keep", type=Path, metavar="DIR", help="leave the real suite's inputs and commands there")
     # argparse would take the value in `--flags --x` for an option.
     words = iter(sys.argv[1:])
     options = parser.parse_intermixed_args(
@@ -70,6 +116,10 @@ def parse_command_line() -> argparse.Namespace:
         parser.error(f"no such file: {options.camelot}")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"no such folder: {options.json.parent}")
+    if options.keep and options.suite != "real":
+        parser.error("--keep is for the real suite")
+    if options.keep and options.keep.exists() and not options.keep.is_dir():
+        parser.error(f"not a folder: {options.keep}")
     workloads = SUITES[options.suite].workloads
     chosen: set[Workload] = set()
     for pattern in options.only or ["*"]:
@@ -102,30 +152,33 @@ def compare(options: argparse.Namespace) -> None:
         threads=options.threads,
         repeat=options.repeat,
         peers=options.peers,
+        keep=options.keep and options.keep.absolute(),
     )
     suite = SUITES[options.suite]
     width = max(len(work.name) for work in options.workloads)
-    measured, ratios = {}, {}
+    measured = {}
     for work in options.workloads:
         print(f"{work.name:{width}}", end="  ", flush=True)
-        if work.lacks_data:
-            print(f"skipped: no data in {TESSINA}")
+        try:
+            measured[work] = measure(suite, work, settings)
+        except Skipped as reason:
+            print(f"skipped: {reason}")
             continue
-        rates = suite.measure(work, settings)
-        if len(rates) < 2:
-            print("skipped: none of these peers can express it")
-            continue
-        measured[work.name], ratios[work.name] = rates, suite.ratio(rates)
-        row = "  ".join(f"{engine} {rate:6.0f}" for engine, rate in rates.items())
-        print(f"{ratios[work.name]:7.2f}x   {row}", flush=True)
+        print(suite.row(measured[work]), flush=True)
         if options.json:  # after each workload, so that an interrupt loses none
             asked = {key: vars(options)[key] for key in ("suite", "threads", "vectors", "flags")}
-            options.json.write_text(json.dumps(asked | {"rates": measured}, indent=2) + "\n")
-    if ratios:
-        worst = min(ratios, key=ratios.__getitem__)
-        capped = f" (each counted up to {CAP})" if max(ratios.values()) > CAP else ""
-        mean = f"geometric mean {capped_mean(ratios.values()):.2f}{capped}"
-        print(f"{suite.meaning}: {mean}, worst {ratios[worst]:.2f} ({worst})")
+            rates = {work.name: each for work, each in measured.items()}
+            options.json.write_text(json.dumps(asked | {"rates": rates}, indent=2) + "\n")
+    suite.sum_up(measured)
+
+
+def measure(suite: Suite, work: Workload, settings: Settings) -> Rates:
+    if work.data and not work.data.exists():
+        raise Skipped(f"no data in {work.data}")
+    rates = suite.measure(work, settings)
+    if len(rates) < 2:
+        raise Skipped("none of these peers can express it")
+    return rates
 
 
 def main() -> None:

@@ -15,3 +15,4 @@ class Settings:
     threads: int
     repeat: int
     peers: tuple[str, ...]
+    keep: Path | None = None  # the folder for the real suite's inputs and commands

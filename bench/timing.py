@@ -18,17 +18,20 @@ def wall(command: list) -> float:
     return perf_counter() - began
 
 
+def camelot_command(source: Path, settings: Settings) -> list[str]:
+    run = [str(settings.camelot), "run", str(source), "--quiet", *settings.flags]
+    run += ["--threads", str(settings.threads)]
+    return [*run, "--vectors", settings.vectors] if settings.vectors else run
+
+
 def camelot(
     work: Workload, settings: Settings, repeat: int = 1, source: Path | None = None
 ) -> tuple[float, np.ndarray]:
     """Its own stepping time, or what the clock outside says where that is clearly more."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        run = [settings.camelot, "run", source or work.source, "--quiet", *settings.flags]
-        run += ["--boundary", work.boundary, "--threads", str(settings.threads)]
-        run += ["--report", scratch / "r.json", "--save", f"{work.result}={scratch}/out.npy"]
-        if settings.vectors:
-            run += ["--vectors", settings.vectors]
+        run = [*camelot_command(source or work.source, settings), "--boundary", work.boundary]
+        run += ["--report", f"{scratch}/r.json", "--save", f"{work.result}={scratch}/out.npy"]
         for substate, layer in work.inputs().items():
             np.save(scratch / f"{substate}.npy", layer)
             run += ["--load", f"{substate}={scratch}/{substate}.npy"]

@@ -7,8 +7,13 @@ import numpy as np
 
 from settings import REPOSITORY
 
-TESSINA = REPOSITORY.parent / "shared/data/terrain/tessina"
+TERRAIN = REPOSITORY.parent / "shared/data/terrain"
+TESSINA = TERRAIN / "tessina"
 Layers = dict[str, np.ndarray]
+
+
+class Skipped(Exception):
+    """Says why a workload cannot be timed here."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,9 @@ class Workload:
         return REPOSITORY / f"examples/{self.model}.cpt"
 
     @property
-    def lacks_data(self) -> bool:
-        return self.model == "landslide" and not TESSINA.is_dir()
+    def data(self) -> Path | None:
+        """What it needs from outside the repository."""
+        return TESSINA if self.model == "landslide" else None
 
     def rate(self, seconds: float) -> float:
         """Million cell updates a second."""
