@@ -3,7 +3,8 @@
 //! ```text
 //! every routine        lower → thresholds → group_sums      `SIMPLIFY`
 //! its single kernel    → track                              if cells can sleep
-//! its dense kernel     → share_rows                         `cpu::dense`
+//! its dense kernel     → share_rows → usual_case            `cpu::dense`
+//!                   or → split_upwind → usual_case → share_translates
 //! both, in lanes       → legalise → narrow → prune          `Layout::passes`
 //! both, on bit planes  → bit_planes → fuse_logic            `Layout::passes`
 //! ```
@@ -205,16 +206,17 @@ impl<'a> Job<'a> {
             let mut add = |rule: &Rule, schedule: Schedule| {
                 let extremes =
                     if schedule == Schedule::Single { &[][..] } else { &extremes[index] };
-                let variant = emitter.add(index, rule, schedule, extremes);
+                let variant = emitter.add(index, rule, schedule, extremes, &stencil);
                 let _ = writeln!(listing, "{}:\n{rule}", variant.symbol);
                 variant
             };
             let single = Some(add(&routine.single.rule, Schedule::Single));
             let dense = routine.dense.as_ref();
+            let dense = dense.map(|it| add(&it.traced.rule, Schedule::Dense { slices: it.slices }));
             kernels.push(Kernel {
                 stencil,
                 single,
-                dense: dense.map(|it| add(&it.traced.rule, Schedule::Dense { slices: it.slices })),
+                dense,
                 watch: Watch::of(&routine.simplified, model),
                 can_trap: routine.simplified.has_effects(),
                 cost: shape.likely_cost(&routine.plain),

@@ -100,7 +100,7 @@ pub(crate) fn explain(
         ));
     }
 
-    if rules.iter().any(|rule| likely_share(rule) < 1.0) {
+    if rules.iter().any(|rule| likely_share(model, rule) < 1.0) {
         notes.push(Note::new(
             Technique::BranchSkipping,
             true,

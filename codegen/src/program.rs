@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::graph::{Hoisted, Kind, Rule};
 use crate::passes::Watch;
 
+/// The work before a box should be a small part of that for the box.
+const WAVE_WITH_TEMPORARIES: usize = 24;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Program {
     /// Whether this is `init`, not the processes.
@@ -53,6 +56,9 @@ pub struct Kernel {
 pub struct Variant {
     pub symbol: String,
     pub slices: usize,
+    /// If so, each call starts with work for the slices before its box.
+    pub has_temporaries: bool,
+    pub has_usual_case: bool,
     pub uniforms: Hoisted,
     /// What it leaves in [`crate::abi::Call::extremes`].
     pub extremes: Vec<Extreme>,
@@ -96,6 +102,23 @@ impl Program {
 
     pub fn writes(&self, field: FieldId) -> bool {
         self.kernels.iter().any(|kernel| kernel.stencil.writes.contains(&field))
+    }
+
+    /// The slices that kernels are best given at a time, where so many would suit the cache.
+    pub fn wave(&self, fitting: usize) -> usize {
+        let dense = || self.kernels.iter().filter_map(|kernel| kernel.dense.as_ref());
+        let least = if dense().any(|it| it.has_temporaries) { WAVE_WITH_TEMPORARIES } else { 1 };
+        (fitting.max(least) / self.group()).max(1) * self.group()
+    }
+
+    /// Roughly the instructions for one vector in a step of all cells.
+    pub fn dense_cost(&self) -> usize {
+        self.kernels.iter().map(|it| it.dense.as_ref().map_or(it.cost, |dense| dense.cost)).sum()
+    }
+
+    /// The most slices that any kernel computes together.
+    pub fn group(&self) -> usize {
+        self.kernels.iter().filter_map(|it| Some(it.dense.as_ref()?.slices)).max().unwrap_or(1)
     }
 
     /// If not, no stage needs its old value once it has its new one, nor any beyond the edge.

@@ -32,6 +32,8 @@ pub enum Technique {
     RowSharing,
     Unrolling,
     InPlace,
+    UsualCase,
+    FaceSharing,
 }
 
 impl Target {
@@ -78,5 +80,7 @@ spellings!(Technique {
     BranchSkipping = "branch-skipping",
     RowSharing = "row-sharing",
     Unrolling = "unrolling",
-    InPlace = "in-place"
+    InPlace = "in-place",
+    UsualCase = "usual-case",
+    FaceSharing = "face-sharing"
 });

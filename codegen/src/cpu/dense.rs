@@ -1,12 +1,18 @@
 //! Decides whether a routine gets a `dense` kernel, and how many slices fit the registers.
 
+use carpet_lang::ir::Model;
+
+use super::guards::share_at;
 use crate::graph::{Kind, Rule};
 use crate::layout::Layout;
 use crate::passes::{Pass, Pipeline, Traced};
 use crate::target::{Target, Technique, Vectors};
 
-/// Beside a rule of more instructions, the bookkeeping of the `single` kernel does not matter.
-const MOST_FOR_ONE_SLICE: usize = 2000;
+/// A rule of more nodes would take too long to compile twice.
+const MOST_NODES: usize = 2500;
+/// The part of the instructions that may remain if a usual case, or temporaries, are to pay.
+const USUAL_CASE_SHARE: f64 = 0.92;
+const TEMPORARIES_SHARE: f64 = 0.85;
 /// Sharing rows is tried only for a rule of fewer instructions than this.
 const SHARING_LIMIT: usize = 1000;
 
@@ -24,29 +30,53 @@ pub fn dense(
     unfinished: &Traced,
     finished: &Traced,
 ) -> Option<Dense> {
-    if !is_straight(&unfinished.rule) {
+    if !is_straight(&unfinished.rule) || finished.rule.live().len() > MOST_NODES {
         return None;
     }
-    let cost = finished.rule.cost(layout.floor());
-    if pipeline.model.dimension > 1
-        && target.uses(Technique::RowSharing)
-        && cost < SHARING_LIMIT
-        && std::env::var("X_SH").as_deref() != Ok("1")
-    {
+    let finish = |passes: &[Pass], slices: usize| {
+        let traced = pipeline.try_run(unfinished, &[passes, &layout.passes(target)].concat());
+        traced.ok().map(|traced| Dense { traced, slices })
+    };
+    let (mut best, mut rows) = (Dense { traced: finished.clone(), slices: 1 }, Vec::new());
+    let (cost, dimension) = (finished.rule.cost(layout.floor()), pipeline.model.dimension);
+    if dimension > 1 && target.uses(Technique::RowSharing) && cost < SHARING_LIMIT {
         for slices in [4, 2] {
-            let passes = [vec![Pass::ShareRows { slices }], layout.passes(target)].concat();
-            let Ok(shared) = pipeline.try_run(unfinished, &passes) else { continue };
-            let joint = shared.rule.cost(layout.floor());
+            let Some(shared) = finish(&[Pass::ShareRows { slices }], slices) else { continue };
+            let joint = shared.traced.rule.cost(layout.floor());
             // A rule that spills registers must save a third of its instructions to make up.
-            if std::env::var("X_SH") == Ok(slices.to_string())
-                || joint <= register_budget(target.vectors)
-                || joint * 3 < cost * slices * 2
-            {
-                return Some(Dense { traced: shared, slices });
+            if joint <= register_budget(target.vectors) || joint * 3 < cost * slices * 2 {
+                (best, rows) = (shared, vec![Pass::ShareRows { slices }]);
+                break;
             }
         }
     }
-    (cost <= MOST_FOR_ONE_SLICE).then(|| Dense { traced: finished.clone(), slices: 1 })
+    if layout == Layout::Bits || unfinished.rule.has_effects() {
+        return Some(best);
+    }
+
+    let cost =
+        |it: &Dense| usual_cost(pipeline.model, &it.traced.rule, layout.floor()) / it.slices as f64;
+    let usual: &[_] = if target.uses(Technique::UsualCase) { &[Pass::UsualCase] } else { &[] };
+    if let Some(shorter) = finish(&[&rows, usual].concat(), best.slices)
+        && cost(&shorter) < USUAL_CASE_SHARE * cost(&best)
+    {
+        best = shorter;
+    }
+    if dimension == 2 && target.uses(Technique::FaceSharing) {
+        let limit = TEMPORARIES_SHARE * cost(&best);
+        let upwind = [&[Pass::SplitUpwind], usual].concat();
+        let ways = [&[], &[Pass::SplitUpwind][..], usual, &upwind].into_iter();
+        let ways = ways.filter_map(|first| finish(&[first, &[Pass::ShareTranslates]].concat(), 1));
+        let ways = ways.filter(|it| !it.traced.rule.temporaries.is_empty() && cost(it) < limit);
+        best = ways.min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(best);
+    }
+    Some(best)
+}
+
+/// The instructions of a vector that is no exception, and that takes every branch but rare ones.
+fn usual_cost(model: &Model, rule: &Rule, floor: u32) -> f64 {
+    let usual = rule.usual_part();
+    usual.cost(floor) as f64 * share_at(model, &usual, 1.0)
 }
 
 /// Roughly the instructions of the longest rule whose values stay in registers.

@@ -6,9 +6,10 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use carpet_lang::ir::Model;
 use carpet_lang::{Op, Ty};
 
-use crate::graph::{Graph, Id, Kind, Level, Operands, Position, Rule};
+use crate::graph::{Graph, Id, Kind, Level, Node, Operands, Position, Rule};
 
 /// A condition, and the value that it must have.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,9 +32,11 @@ const WORTH_A_SCALAR_TEST: usize = 5;
 const WORTH_A_MASK_TEST: usize = 28;
 /// The instructions that a test of a mask must save in a dense kernel, where every cell is busy.
 const WORTH_A_DENSE_TEST: usize = 90;
+/// What is rarely needed counts so many times, since its test is never mispredicted.
+const RARE_WEIGHT: usize = 8;
 const MOST_LITERALS: usize = 8;
 
-pub fn arrange(rule: &Rule, floor: u32, skips: bool, is_dense: bool) -> Vec<Step> {
+pub fn arrange(model: &Model, rule: &Rule, floor: u32, skips: bool, is_dense: bool) -> Vec<Step> {
     let graph = &rule.graph;
     let live = rule.live();
     let mut members: HashMap<Option<Id>, Vec<Id>> = HashMap::new();
@@ -41,7 +44,8 @@ pub fn arrange(rule: &Rule, floor: u32, skips: bool, is_dense: bool) -> Vec<Step
         members.entry(graph[id].scope).or_default().push(id);
     }
     let needs = if skips { needs(rule, &live) } else { vec![Vec::new(); graph.len()] };
-    Arranger { graph, floor, is_dense, needs, members, placed: HashSet::new() }.scope(None, &[])
+    Arranger { model, graph, floor, is_dense, needs, members, placed: HashSet::new() }
+        .scope(None, &[])
 }
 
 /// The conditions that guards test, as often as they do.
@@ -56,22 +60,54 @@ pub fn tested(steps: &[Step]) -> Vec<Id> {
     conditions.collect()
 }
 
+/// Whether a guard holds the library's way with extreme arguments.
+pub fn is_rarely_entered(
+    model: &Model,
+    graph: &Graph,
+    literals: &[Literal],
+    inner: &[Step],
+) -> bool {
+    inner.iter().any(|step| {
+        let Step::Node(id) = step else { return false };
+        let is_in_same_call = |it: &Literal| graph[it.condition].span == graph[*id].span;
+        is_rare(model, &graph[*id]) && literals.iter().any(is_in_same_call)
+    })
+}
+
+/// The library leaves extreme arguments to scalar code, or for a `float` to `double`.
+fn is_rare(model: &Model, node: &Node) -> bool {
+    matches!(node.kind, Kind::Op(Op::Libm(_)))
+        || node.ty == Ty::F64 && model.float_library_calls.contains(&node.span)
+}
+
 /// The share of a rule's instructions that a vector is likely to need.
-pub fn likely_share(rule: &Rule) -> f64 {
-    fn cost(graph: &Graph, steps: &[Step], chance: f64) -> f64 {
+pub fn likely_share(model: &Model, rule: &Rule) -> f64 {
+    share_at(model, rule, 0.4)
+}
+
+/// The same if a vector passes each test of its lanes by this chance.
+pub fn share_at(model: &Model, rule: &Rule, chance: f64) -> f64 {
+    fn cost(graph: &Graph, steps: &[Step], weight: &dyn Fn(&[Literal], &[Step]) -> f64) -> f64 {
         let costs = steps.iter().map(|step| match step {
             Step::Node(id) => graph[*id].cost() as f64,
-            Step::Loop(id, inner) => graph[*id].cost() as f64 + cost(graph, inner, chance),
-            Step::Guard(literals, inner) => {
-                let tests =
-                    literals.iter().filter(|each| graph[each.condition].level == Level::Lanes);
-                chance.powi(tests.count() as i32) * cost(graph, inner, chance)
-            }
+            Step::Loop(id, inner) => graph[*id].cost() as f64 + cost(graph, inner, weight),
+            Step::Guard(literals, inner) => weight(literals, inner) * cost(graph, inner, weight),
         });
         costs.sum()
     }
-    let steps = arrange(rule, 32, true, false);
-    (1.0 + cost(&rule.graph, &steps, 0.4)) / (1.0 + cost(&rule.graph, &steps, 1.0))
+    let (graph, steps) = (&rule.graph, arrange(model, rule, 32, true, false));
+    let weight = |literals: &[Literal], inner: &[Step]| {
+        let tests = literals.iter().filter(|each| graph[each.condition].level == Level::Lanes);
+        match is_rarely_entered(model, graph, literals, inner) {
+            true => 0.0,
+            false => chance.powi(tests.count() as i32),
+        }
+    };
+    // Loads have no steps, and are not skipped.
+    let loads =
+        rule.live().into_iter().filter(|&id| !is_scheduled(graph, id)).map(|id| graph[id].cost());
+    let fixed = (1 + loads.sum::<usize>()) as f64;
+    (fixed + cost(graph, &steps, &weight)) / (fixed + cost(graph, &steps, &|_, _| 1.0))
 }
 
 /// Whether the node gets a step. Other nodes are written where they are first used, or by
@@ -82,6 +118,7 @@ fn is_scheduled(graph: &Graph, id: Id) -> bool {
         && !matches!(
             node.kind,
             Kind::Load { .. }
+                | Kind::Temporary { .. }
                 | Kind::Position(_)
                 | Kind::Start
                 | Kind::LoopBegin
@@ -183,6 +220,7 @@ enum Part {
 }
 
 struct Arranger<'a> {
+    model: &'a Model,
     graph: &'a Graph,
     floor: u32,
     is_dense: bool,
@@ -318,6 +356,7 @@ impl Arranger<'_> {
 
     fn cost(&self, id: Id) -> usize {
         let node = &self.graph[id];
-        node.cost() * (node.ty.width() / self.floor).max(1) as usize
+        let weight = if is_rare(self.model, node) { RARE_WEIGHT } else { 1 };
+        weight * node.cost() * (node.ty.width() / self.floor).max(1) as usize
     }
 }

@@ -18,14 +18,14 @@ pub use self::dense::{Dense, dense};
 pub use self::guards::likely_share;
 pub use self::shape::{Schedule, Shape};
 use self::vector::Function;
-use crate::graph::{Hoisted, Level, Rule};
-use crate::program::{Extreme, Table, Variant};
+use crate::graph::{Hoisted, Rule};
+use crate::program::{Extreme, Stencil, Table, Variant};
 
 /// The kernels of one shared library, as they are added.
 pub struct Emitter<'a> {
     shape: &'a Shape<'a>,
     tables: Vec<Table>,
-    functions: Vec<(Shape<'a>, Function)>,
+    functions: Vec<Function>,
 }
 
 pub struct Emitted {
@@ -46,36 +46,28 @@ impl<'a> Emitter<'a> {
         rule: &Rule,
         schedule: Schedule,
         extremes: &[Extreme],
+        stencil: &Stencil,
     ) -> Variant {
-        let shape = self.shape.interleaved(if schedule == Schedule::Single {
-            1
-        } else {
-            std::env::var("X_IL").map_or(1, |it| it.parse().unwrap())
-        });
-        let Shape { floor, skips_branches, .. } = *self.shape;
-        let steps = guards::arrange(rule, floor, skips_branches, schedule != Schedule::Single);
-        let tested = guards::tested(&steps).into_iter();
-        let mut uniforms = rule.uniforms();
-        uniforms.extend(tested.filter(|&id| rule.graph[id].level == Level::Uniform));
-        uniforms.sort_unstable();
-        uniforms.dedup();
-
         let symbol = schedule.symbol(index);
-        let function =
-            Function { extremes: extremes.into(), ..Function::new(symbol.clone(), schedule) };
-        let tables = &mut self.tables;
-        let function = select::select(function, &shape, tables, rule, &uniforms, &steps);
-        self.functions.push((shape, function));
+        let function = Function {
+            extremes: extremes.into(),
+            reach_back: stencil.reach[2],
+            ..Function::new(symbol.clone(), schedule)
+        };
+        let (function, uniforms) = select::select(function, self.shape, &mut self.tables, rule);
+        self.functions.push(function);
         Variant {
             symbol,
             extremes: extremes.into(),
             slices: schedule.slices(),
+            has_temporaries: !rule.temporaries.is_empty(),
+            has_usual_case: rule.usual.is_some(),
             uniforms: Hoisted::new(&rule.graph, &uniforms),
             cost: self.shape.likely_cost(rule) / schedule.slices(),
         }
     }
 
     pub fn finish(self) -> Emitted {
-        Emitted { source: print::source(&self.functions), tables: self.tables }
+        Emitted { source: print::source(self.shape, &self.functions), tables: self.tables }
     }
 }

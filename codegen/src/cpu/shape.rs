@@ -10,7 +10,6 @@ use crate::program::Stored;
 use crate::target::{Target, Technique, Vectors};
 
 /// What all the kernels of a program have in common.
-#[derive(Clone)]
 pub struct Shape<'a> {
     pub(super) model: &'a Model,
     pub(super) vectors: Vectors,
@@ -18,8 +17,6 @@ pub struct Shape<'a> {
     /// The width of lane at which a vector is one register.
     pub(super) floor: u32,
     pub(super) lanes: usize,
-    /// How many such registers make a vector. Their instructions take turns.
-    pub(super) interleave: usize,
     /// The lanes for each bit of a tile's masks, which the engine takes for a vector. A short
     /// vector would make short tiles, so one bit may stand for several.
     pub span: usize,
@@ -53,22 +50,18 @@ impl<'a> Shape<'a> {
             skips_branches: target.uses(Technique::BranchSkipping),
             floor: layout.floor(),
             lanes,
-            interleave: 1,
+
             span,
             planes: planes.collect(),
             edge: reach.div_ceil(layout.cells_per_lane()).min(span),
         }
     }
 
-    /// The same with vectors so many times as long, as far as they fit the span.
-    pub(super) fn interleaved(&self, times: usize) -> Shape<'a> {
-        let interleave = times.min(self.span / self.lanes);
-        Shape { lanes: self.lanes * interleave, interleave, ..self.clone() }
-    }
-
     /// Roughly the instructions that `span` lanes take, given the branches that they may skip.
     pub fn likely_cost(&self, rule: &Rule) -> usize {
-        (rule.cost(self.floor) as f64 * likely_share(rule)) as usize * self.span / self.lanes
+        let usual = rule.usual_part();
+        (usual.cost(self.floor) as f64 * likely_share(self.model, &usual)) as usize * self.span
+            / self.lanes
     }
 
     /// How many lanes of this width one register holds.
@@ -78,9 +71,10 @@ impl<'a> Shape<'a> {
 }
 
 /// Which vectors a kernel visits.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Schedule {
     /// The vectors that it is told to, a slice at a time.
+    #[default]
     Single,
     /// Every vector, in groups of `slices` slices.
     Dense { slices: usize },

@@ -12,6 +12,7 @@ use crate::graph::{LocalArray, PlaneId};
 use crate::program::{Extreme, Table};
 
 /// A kernel. The loops over its box follow from `schedule`; `body` is the code for one vector.
+#[derive(Default)]
 pub struct Function {
     pub symbol: String,
     pub schedule: Schedule,
@@ -24,6 +25,11 @@ pub struct Function {
     pub windows: Vec<Window>,
     pub body: Vec<Stmt>,
     pub after_row: Vec<Stmt>,
+    /// For each of the rule's temporaries, and the loops that fill them, in order.
+    pub buffers: Vec<RowBuffer>,
+    pub rounds: Vec<Round>,
+    /// How many slices before its box the kernel may read.
+    pub reach_back: usize,
     pub extremes: Vec<Extreme>,
     pub accumulators: Vec<Accumulator>,
     /// Whether the body ends with a [`Stmt::Wake`].
@@ -32,22 +38,27 @@ pub struct Function {
 
 impl Function {
     pub fn new(symbol: String, schedule: Schedule) -> Function {
-        let (uniforms, arrays, per_slice, windows, body) = Default::default();
-        let (after_row, extremes, accumulators) = Default::default();
-        Function {
-            symbol,
-            schedule,
-            uniforms,
-            arrays,
-            per_slice,
-            windows,
-            body,
-            after_row,
-            extremes,
-            accumulators,
-            tracks: false,
-        }
+        Function { symbol, schedule, ..Function::default() }
     }
+}
+
+/// The latest rows of a temporary, over one strip of the grid.
+pub struct RowBuffer {
+    pub ty: Ty,
+    /// A power of two.
+    pub rows: usize,
+    /// The cell that a row starts with, counted from the strip's first.
+    pub first: i32,
+}
+
+/// A loop over a row that comes before the one for the stores.
+pub struct Round {
+    /// How far it starts from the strip's first cell, and how far it goes beyond the strip's end.
+    pub beyond: [i32; 2],
+    /// It starts so many slices before the box.
+    pub lead: i32,
+    pub per_slice: Vec<PerSlice>,
+    pub body: Vec<Stmt>,
 }
 
 /// `slice` counts from the vector's own slice.
@@ -74,6 +85,7 @@ pub struct Window {
 }
 
 /// The registers that gather one of [`Function::extremes`], for one register of a vector.
+#[derive(Clone, Copy)]
 pub struct Accumulator {
     pub slot: usize,
     pub part: usize,
@@ -178,7 +190,7 @@ pub enum Stmt {
         lanes: Value,
         value: Value,
     },
-    /// Stores a whole vector to a local array.
+    /// Stores a whole vector to a local array or a temporary.
     StoreLocal {
         address: Address,
         registers: Vec<Value>,
@@ -211,6 +223,12 @@ pub enum Stmt {
         test: Test,
         block: Block,
     },
+    /// Runs one of two bodies, of which the first is the rarer.
+    Branch {
+        test: Test,
+        then: Vec<Stmt>,
+        otherwise: Vec<Stmt>,
+    },
     /// Runs the block once, and again for as long as the test holds at its end.
     Loop {
         variables: Vec<LoopVariable>,
@@ -236,6 +254,10 @@ pub struct LoopVariable {
 pub struct Test {
     pub scalars: Vec<ScalarTest>,
     pub mask: Option<Value>,
+    /// The registers of the vector that `mask` joins.
+    pub masks: Vec<Value>,
+    /// Whether it seldom holds. Lanes beyond the row's end, which may hold anything, then do not count.
+    pub is_rare: bool,
 }
 
 pub struct ScalarTest {
@@ -369,6 +391,10 @@ pub enum Address {
         count: usize,
         element: Value,
         offset: [Distance; 3],
+    },
+    Temporary {
+        index: usize,
+        offset: [i32; 2],
     },
     XCoordinates,
     ColumnKeys,

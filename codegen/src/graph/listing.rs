@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Id, Kind, Level, Range, Rule};
+use super::{Id, Kind, Level, Range, Rule, Store};
 
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -21,6 +21,9 @@ impl fmt::Display for Rule {
             match node.kind {
                 Kind::Op(op) => write!(f, "{}", op.name())?,
                 Kind::Load { plane, offset } => write!(f, "load plane {plane} at {offset:?}")?,
+                Kind::Temporary { index, offset } => {
+                    write!(f, "load temporary {index} at {offset:?}")?
+                }
                 Kind::Phi { .. } => write!(f, "phi")?,
                 Kind::LocalClear(array) => write!(f, "clear array {array} after")?,
                 Kind::LocalLoad(array) => write!(f, "load array {array} after")?,
@@ -39,14 +42,21 @@ impl fmt::Display for Rule {
             }
             writeln!(f)?;
         }
-        for store in &self.stores {
+        for (index, temporary) in self.temporaries.iter().enumerate() {
             writeln!(
                 f,
-                "  store plane {} in slice {} = {}",
-                store.plane,
-                store.slice,
-                show(store.value)
+                "  temporary {index} in round {} = {}",
+                temporary.round,
+                show(temporary.value)
             )?;
+        }
+        let store = |f: &mut fmt::Formatter, Store { plane, slice, value }: &Store| {
+            writeln!(f, "  store plane {plane} in slice {slice} = {}", show(*value))
+        };
+        self.stores.iter().try_for_each(|it| store(f, it))?;
+        if let Some(usual) = &self.usual {
+            writeln!(f, "  or, if no lane has {}:", show(usual.exception))?;
+            usual.stores.iter().try_for_each(|it| store(f, it))?;
         }
         self.woken.iter().try_for_each(|&woken| writeln!(f, "  wake where {}", show(woken)))
     }

@@ -28,7 +28,8 @@ pub use self::lower::{Assumptions, lower};
 pub use self::operands::{BackEdge, Operands, loop_end_operands};
 pub use self::plane::PlaneId;
 pub use self::range::Range;
-pub use self::rule::{LocalArray, Rule, Store};
+pub use self::rule::{LocalArray, Rule, Store, Temporary, UsualCase};
+pub use self::simplify::commutes;
 pub use self::validate::validate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -65,6 +66,11 @@ pub enum Kind {
     Gather {
         first: PlaneId,
         count: usize,
+    },
+    /// One of [`Rule::temporaries`], as it is for the cell so far on along x and in slices.
+    Temporary {
+        index: usize,
+        offset: [i32; 2],
     },
     /// An element of a constant or shared array.
     Lookup(VariableId),

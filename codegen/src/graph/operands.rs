@@ -96,6 +96,7 @@ impl<'a> Operands<'a> {
                 | Kind::IsMoving(_)
                 | Kind::Position(_)
                 | Kind::Load { .. }
+                | Kind::Temporary { .. }
                 | Kind::Start,
                 [],
             ) => Operands::None,

@@ -13,6 +13,23 @@ pub struct Rule {
     /// Where a cell must have its next turn, and its neighbours theirs.
     pub woken: Option<Id>,
     pub arrays: Vec<LocalArray>,
+    pub usual: Option<UsualCase>,
+    pub temporaries: Vec<Temporary>,
+}
+
+/// A shorter way to the same stores, for a vector in which no lane is an exception.
+#[derive(Clone, Debug)]
+pub struct UsualCase {
+    pub exception: Id,
+    pub stores: Vec<Store>,
+}
+
+/// A float that is worked out for a whole row beforehand, since several cells need it.
+#[derive(Clone, Copy, Debug)]
+pub struct Temporary {
+    pub value: Id,
+    /// Rounds count down to 1. A value reads only temporaries of earlier rounds.
+    pub round: usize,
 }
 
 /// A local array that lives in memory, not in registers.
@@ -32,8 +49,46 @@ pub struct Store {
 }
 
 impl Rule {
+    pub fn new(graph: Graph, stores: Vec<Store>, effects: Id) -> Rule {
+        Rule {
+            graph,
+            stores,
+            effects,
+            woken: None,
+            arrays: vec![],
+            usual: None,
+            temporaries: vec![],
+        }
+    }
+
     pub fn results(&self) -> impl Iterator<Item = Id> {
-        self.stores.iter().map(|store| store.value).chain(self.woken).chain([self.effects])
+        let usual = self
+            .usual
+            .iter()
+            .flat_map(|it| it.stores.iter().map(|it| it.value).chain([it.exception]));
+        let stores = self.stores.iter().map(|store| store.value);
+        let temporaries = self.temporaries.iter().map(|temporary| temporary.value);
+        stores.chain(self.woken).chain([self.effects]).chain(usual).chain(temporaries)
+    }
+
+    /// The stores of most vectors.
+    pub fn usual_stores(&self) -> &[Store] {
+        self.usual.as_ref().map_or(&self.stores, |usual| &usual.stores)
+    }
+
+    /// The rule without what only exceptions need.
+    pub fn usual_part(&self) -> Rule {
+        let usual =
+            self.usual.as_ref().map(|it| UsualCase { exception: it.exception, stores: vec![] });
+        Rule { stores: self.usual_stores().into(), usual, ..self.clone() }
+    }
+
+    /// A rule on the same graph that works out only these values, and has no effects.
+    pub fn only(&self, values: impl IntoIterator<Item = Id>) -> Rule {
+        let mut graph = self.graph.clone();
+        let start = graph.add(Kind::Start, Ty::Bool, &[]);
+        let temporaries = values.into_iter().map(|value| Temporary { value, round: 1 }).collect();
+        Rule { temporaries, ..Rule::new(graph, vec![], start) }
     }
 
     /// The nodes that the results depend on, in order.
@@ -86,7 +141,7 @@ impl Rule {
             widths[id.index()] = width;
             node.cost() * registers.max(1) as usize
         });
-        costs.sum::<usize>() + self.stores.len()
+        costs.sum::<usize>() + self.stores.len() + self.temporaries.len()
     }
 
     /// Whether every cell wakes on every step, so that tracking can gain nothing.
@@ -129,13 +184,18 @@ impl Rule {
             new[id.index()] = Some(make(&mut graph, id, &operands));
         }
         let of = |id: Id| new[id.index()].expect("results are live");
+        let stores =
+            |all: &[Store]| all.iter().map(|&it| Store { value: of(it.value), ..it }).collect();
+        let temporaries =
+            self.temporaries.iter().map(|&it| Temporary { value: of(it.value), ..it });
         Rule {
             graph,
-            stores: self
-                .stores
-                .iter()
-                .map(|&store| Store { value: of(store.value), ..store })
-                .collect(),
+            stores: stores(&self.stores),
+            usual: self
+                .usual
+                .as_ref()
+                .map(|it| UsualCase { exception: of(it.exception), stores: stores(&it.stores) }),
+            temporaries: temporaries.collect(),
             effects: of(self.effects),
             woken: self.woken.map(of),
             arrays: self.arrays.clone(),

@@ -314,7 +314,7 @@ impl Graph {
     }
 }
 
-fn commutes(op: Op, ty: Ty) -> bool {
+pub fn commutes(op: Op, ty: Ty) -> bool {
     matches!(op, Op::Add | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Eq | Op::Ne)
         || ty.is_integer() && matches!(op, Op::Min | Op::Max)
 }

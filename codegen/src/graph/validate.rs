@@ -29,6 +29,10 @@ pub fn validate(rule: &Rule) -> Result<(), String> {
         check_value(graph, store.value)?;
         require!(graph[store.value].scope.is_none(), "{} is stored inside a loop", store.value);
     }
+    if let Some(usual) = &rule.usual {
+        check_type(graph, usual.exception, Ty::Bool)?;
+        require!(usual.stores.len() == rule.stores.len(), "the usual case lacks a store");
+    }
     rule.woken.map_or(Ok(()), |woken| check_type(graph, woken, Ty::Bool))
 }
 
@@ -52,6 +56,11 @@ fn check_node(rule: &Rule, id: Id) -> Result<(), String> {
         None => Err(format!("there is no array {array}")),
     };
     match operands {
+        Operands::None if let Kind::Temporary { index, offset: [_, slice] } = node.kind => {
+            require!(index < rule.temporaries.len(), "there is no temporary {index}");
+            require!(slice <= 0, "that slice has not been worked out");
+            Ok(())
+        }
         Operands::None => Ok(()),
         Operands::Gather { element, offset } => {
             check_index(graph, element)?;
@@ -163,7 +172,7 @@ mod tests {
             slice: 0,
             value: graph.binary(Op::Add, load, load),
         }];
-        let mut rule = Rule { graph, stores, effects, woken: None, arrays: vec![] };
+        let mut rule = Rule::new(graph, stores, effects);
         damage(&mut rule);
         validate(&rule).err().unwrap_or_else(|| "valid".into())
     }

@@ -62,7 +62,7 @@ pub fn bit_planes(rule: &Rule, ranges: &[Range]) -> Result<Rule, Span> {
     }
     let woken = rule.woken.map(|woken| builder.at_least(woken));
     let woken = woken.map(|word| builder.graph.convert(word, Ty::Bool));
-    Ok(Rule { graph: builder.graph, stores, effects, woken, arrays: vec![] }.pruned())
+    Ok(Rule { woken, ..Rule::new(builder.graph, stores, effects) }.pruned())
 }
 
 struct CircuitBuilder<'a> {

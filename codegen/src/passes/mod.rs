@@ -3,8 +3,8 @@
 //! To add one, write a function from a rule to a rule in a new file, give it a variant of
 //! [`Pass`], and put that into one of the lists of passes that `compile.rs` describes.
 //!
-//! Three files are not passes: `pipeline` runs them, `field_ranges` is an analysis that comes
-//! before them, and `circuit` has the arithmetic for `bit_planes`.
+//! Four files are not passes: `pipeline` runs them, `field_ranges` and `translates` are analyses,
+//! and `circuit` has the arithmetic for `bit_planes`.
 
 mod bit_planes;
 mod circuit;
@@ -15,8 +15,12 @@ mod legalise;
 mod narrow;
 mod pipeline;
 mod share_rows;
+mod share_translates;
+mod split_upwind;
 mod thresholds;
 mod track;
+mod translates;
+mod usual_case;
 
 pub use field_ranges::{Bounded, field_ranges};
 pub use narrow::narrowest_type;

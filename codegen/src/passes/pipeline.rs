@@ -3,7 +3,10 @@
 use carpet_lang::ir::Model;
 use carpet_lang::source::Span;
 
-use super::{bit_planes, fuse_logic, group_sums, legalise, narrow, share_rows, thresholds, track};
+use super::{
+    bit_planes, fuse_logic, group_sums, legalise, narrow, share_rows, share_translates,
+    split_upwind, thresholds, track, usual_case,
+};
 use crate::graph::{Range, Rule, validate};
 
 /// A rewrite of a rule. The file of the same name says what it is for.
@@ -15,6 +18,9 @@ pub enum Pass {
     ShareRows {
         slices: usize,
     },
+    SplitUpwind,
+    UsualCase,
+    ShareTranslates,
     Legalise,
     Narrow {
         floor: u32,
@@ -32,6 +38,9 @@ impl Pass {
             Pass::GroupSums => "group_sums",
             Pass::Track => "track",
             Pass::ShareRows { .. } => "share_rows",
+            Pass::SplitUpwind => "split_upwind",
+            Pass::UsualCase => "usual_case",
+            Pass::ShareTranslates => "share_translates",
             Pass::Legalise => "legalise",
             Pass::Narrow { .. } => "narrow",
             Pass::Prune => "prune",
@@ -46,6 +55,9 @@ impl Pass {
             Pass::GroupSums => group_sums::group_sums(rule),
             Pass::Track => track::track(rule, model, ranges),
             Pass::ShareRows { slices } => share_rows::share_rows(rule, slices as i32),
+            Pass::SplitUpwind => split_upwind::split_upwind(rule),
+            Pass::UsualCase => usual_case::usual_case(rule, model),
+            Pass::ShareTranslates => share_translates::share_translates(rule),
             Pass::Legalise => legalise::legalise(rule),
             Pass::Narrow { floor } => narrow::narrow(rule, floor, model),
             Pass::Prune => rule.pruned(),

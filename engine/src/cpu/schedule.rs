@@ -23,8 +23,9 @@ const LARGEST_RINGS: f64 = 7e6;
 const RING_MEMORY: f64 = 24e6;
 /// No number of steps that the user asks for makes one thread's rings larger than this.
 const MOST_RINGS: f64 = 32e6;
-/// The padding of planes that are updated in place may take this much, and a tenth of the slab.
-const MOST_PADDING: f64 = 16e6;
+/// Padded planes may take so many times the bytes of their cells, and this much more.
+const MOST_COPIES: f64 = 2.15;
+const SPARE_MEMORY: f64 = 24e6;
 const CYCLES_PER_SECOND: f64 = 3.5e9;
 /// The rows of a block in 3-D.
 const BLOCK_ROWS: usize = 12;
@@ -168,9 +169,14 @@ impl<'a> CostModel<'a> {
     fn in_place(&self, tiled: Schedule) -> Option<(f64, Schedule)> {
         let (program, job, [width, rows, slices]) = (self.program, self.job, self.extent);
         let (cells, lines) = (program.vector_cells, (rows * slices) as f64);
-        let padding = (padded_pitch(program, width) + cells - width) as f64 / width as f64;
-        let padding = (1.0 + padding) * (1.0 + 2.0 * self.reach[1] as f64 / rows as f64) - 1.0;
-        let slab_bytes = lines * width as f64 * self.cell_bytes();
+        let slice_cells = padded_pitch(program, width) * (rows + 2 * self.reach[1]) + cells;
+        let copies = FieldId::enumerate(&program.storage).map(|(field, stored)| {
+            let moves = program.kernels.iter().any(|kernel| kernel.stencil.moves(field));
+            (stored.cell_bits() / 8, 1 + usize::from(moves))
+        });
+        let (plain, copied) =
+            copies.fold((0, 0), |sum, (bytes, copies)| (sum.0 + bytes, sum.1 + bytes * copies));
+        let excess = (slice_cells * copied) as f64 - MOST_COPIES * (width * rows * plain) as f64;
         let is_possible = !program.is_init
             && !program.kernels.is_empty()
             && !job.tuning.needs_tiles
@@ -178,7 +184,7 @@ impl<'a> CostModel<'a> {
             && job.grid.cut == 2
             && matches!(program.storage[0], Stored::Plain(_))
             && program.kernels.iter().all(|kernel| kernel.stencil.reach[0] <= cells)
-            && padding * slab_bytes < slab_bytes / 10.0 + MOST_PADDING;
+            && excess * (slices as f64) < SPARE_MEMORY / job.slabs as f64;
         if !is_possible {
             return None;
         }
@@ -189,8 +195,7 @@ impl<'a> CostModel<'a> {
                 _ if held < third_cache() => 0.04,
                 _ => 0.11 * (threads as f64).sqrt(),
             };
-            let instructions =
-                program.kernels.iter().map(|kernel| kernel.cost).sum::<usize>() as f64;
+            let instructions = program.dense_cost() as f64;
             let (computing, moving) = (instructions / 3.5, per_byte * (self.loaded + self.stored));
             let vector = computing.max(moving) + 0.3 * computing.min(moving);
             let passes = program.kernels.len() as f64;
@@ -292,14 +297,7 @@ impl<'a> CostModel<'a> {
 
     fn wave(&self, schedule: &Schedule) -> usize {
         let fitting = (first_cache() / self.slice_bytes(schedule)) as usize;
-        let together = self
-            .program
-            .kernels
-            .iter()
-            .filter_map(|kernel| Some(kernel.dense.as_ref()?.slices))
-            .max()
-            .unwrap_or(1);
-        (fitting.saturating_sub(2 * self.reach[2]).min(128) / together).max(1) * together
+        self.program.wave(fitting.saturating_sub(2 * self.reach[2]).min(128))
     }
 
     /// Roughly the cycles for one step of a slab.
@@ -318,7 +316,7 @@ impl<'a> CostModel<'a> {
         let traffic = 0.025 * (in_call - 1.0).clamp(0.0, 1.0)
             + 0.03 * (rings / second_cache() - 1.0).clamp(0.0, 1.0) / wave
             + (rings / allowed - 1.0).max(0.0);
-        let instructions: usize = program.kernels.iter().map(|kernel| kernel.cost).sum();
+        let instructions = program.dense_cost();
         let computing =
             vectors((fused - 1.0) / 2.0) * (instructions as f64 / 3.5 + traffic * self.ringed);
         let (slices, rows) =

@@ -4,8 +4,10 @@ use std::fmt::{self, Display};
 
 use carpet_lang::{Bits, Op, Ty};
 
-use super::{Printer, x86};
-use crate::cpu::vector::{Address, Distance, Instruction, ScalarTest, Source, Test, Type, Value};
+use super::{BUFFER_LENGTH, Printer, x86};
+use crate::cpu::vector::{
+    Address, Distance, Instruction, RowBuffer, ScalarTest, Source, Test, Type, Value,
+};
 use crate::graph::PlaneId;
 use crate::target::Vectors;
 
@@ -80,12 +82,7 @@ impl Printer<'_> {
                 let lanes = per_register(result);
                 format!("{low} as u{lanes} | ({high} as u{lanes}) << {}", lanes / 2)
             }
-            Instruction::LaneBits(ref masks) => {
-                let parts = masks.iter().enumerate().map(|(index, &mask)| {
-                    format!("{} << {}", self.mask_bits(mask), index * per_register(mask.ty))
-                });
-                parts.collect::<Vec<_>>().join(" | ")
-            }
+            Instruction::LaneBits(ref masks) => self.lane_bits(masks),
             Instruction::Spill(ref registers) => {
                 format!(
                     "bits::<_, [{}; {}]>([{}])",
@@ -95,6 +92,17 @@ impl Printer<'_> {
                 )
             }
         }
+    }
+
+    fn lane_bits(&self, masks: &[Value]) -> String {
+        let parts = masks.iter().enumerate().map(|(index, &mask)| {
+            format!(
+                "{} << {}",
+                self.mask_bits(mask),
+                index * self.shape.per_register(mask.ty.width())
+            )
+        });
+        parts.collect::<Vec<_>>().join(" | ")
     }
 
     /// One mask as a `u64` with a bit for each lane.
@@ -116,7 +124,17 @@ impl Printer<'_> {
             Vectors::Avx2 => format!("_mm256_movemask_epi8({mask}) != 0"),
             Vectors::Baseline => format!("bits::<_, u128>({mask}) != 0"),
         });
-        scalars.chain(any_lane).collect::<Vec<_>>().join(" && ")
+        let mut all: Vec<_> = scalars.chain(any_lane).collect();
+        if test.is_rare {
+            all.push("rarely()".into());
+            if !test.masks.is_empty() {
+                all.push(format!(
+                    "({}) & span([0, min(64, end - x)]) != 0",
+                    self.lane_bits(&test.masks)
+                ));
+            }
+        }
+        all.join(" && ")
     }
 
     pub(super) fn pointer(&self, address: Address) -> Pointer {
@@ -134,6 +152,16 @@ impl Printer<'_> {
                 Pointer {
                     base: format!("(*{slices}.offset(slice + {slice}) as *const {ty})"),
                     index: format!("at + {row} * pitch + {x}"),
+                }
+            }
+            Address::Temporary { index, offset: [x, slice] } => {
+                let RowBuffer { rows, first, .. } = self.function.buffers[index];
+                Pointer {
+                    base: format!(
+                        "temporary_{index}.offset((slice + {slice} & {}) * {BUFFER_LENGTH})",
+                        rows - 1
+                    ),
+                    index: format!("x - strip + {}", x - first),
                 }
             }
             Address::XCoordinates => {

@@ -1,7 +1,7 @@
 //! Writes the vector IR as Rust. No other part of the compiler makes Rust text.
 //!
 //! This file writes the loops over a kernel's box. They define the variables that statements
-//! use: `call`, `slice`, `row`, `line`, `x`, `at` and `pitch`.
+//! use: `call`, `slice`, `row`, `line`, `strip`, `x`, `end`, `at` and `pitch`.
 
 mod expressions;
 mod statements;
@@ -12,17 +12,24 @@ use std::collections::BTreeMap;
 use self::expressions::pointer_name;
 pub use self::x86::has_instruction;
 use super::shape::{Schedule, Shape};
-use super::vector::{Accumulator, Function, PerSlice, Row, Source, Value, Window};
+use super::vector::{
+    Accumulator, Function, PerSlice, Round, Row, RowBuffer, Source, Stmt, Value, Window,
+};
 use crate::graph::{LocalArray, PlaneId};
 
 const PRELUDE: [&str; 3] =
     [include_str!("prelude.rs.in"), include_str!("../../abi.rs"), carpet_lang::ARITHMETIC_SOURCE];
 
+/// A kernel with temporaries goes through its box in strips of so many cells, so that their rows
+/// stay in the first-level cache. Those have room for what is read beyond a strip.
+const STRIP: usize = 512;
+const BUFFER_LENGTH: usize = STRIP + 80;
+
 /// The source of a shared library with these kernels.
-pub fn source(functions: &[(Shape, Function)]) -> String {
+pub fn source(shape: &Shape, functions: &[Function]) -> String {
     let mut helpers = BTreeMap::new();
     let mut kernels = String::new();
-    for (shape, function) in functions {
+    for function in functions {
         Printer { shape, function, helpers: &mut helpers, text: &mut kernels }.kernel();
     }
     let helpers: String = helpers.into_values().collect();
@@ -54,9 +61,20 @@ impl Printer<'_> {
             self.line(format!("let array_{index} = space_{index}.as_mut_ptr() as *mut {ty};"));
         }
         self.start_extremes();
+        self.line("let end = call.valid[1] as isize;");
+        if function.rounds.is_empty() {
+            self.slices();
+        } else {
+            self.strips();
+        }
+        self.finish_extremes();
+        self.line("result\n}");
+    }
+
+    fn slices(&mut self) {
         self.line("let mut slice = call.slices[0];");
         self.line("while slice < call.slices[1] {");
-        function.per_slice.iter().for_each(|&wanted| self.per_slice(wanted));
+        self.function.per_slice.iter().for_each(|&wanted| self.per_slice(wanted, ""));
         if self.shape.model.dimension == 3 {
             self.line("let mut row = call.rows[0];");
             self.line("while row < call.rows[1] {");
@@ -66,9 +84,45 @@ impl Printer<'_> {
             self.line("let (row, rows_per_slice) = (0isize, 1isize);");
             self.row();
         }
-        self.line(format!("slice += {};\n}}", function.schedule.slices()));
-        self.finish_extremes();
-        self.line("result\n}");
+        self.line(format!("slice += {};\n}}", self.function.schedule.slices()));
+    }
+
+    /// The loops of a 2-D kernel that has temporaries.
+    fn strips(&mut self) {
+        let (function, lanes) = (self.function, self.shape.lanes);
+        for (index, RowBuffer { ty, rows, .. }) in function.buffers.iter().enumerate() {
+            let space = format!("[Line; {}]", rows * BUFFER_LENGTH * ty.bytes() / 64);
+            self.line(format!(
+                "let mut rows_{index} = core::mem::MaybeUninit::<{space}>::uninit();"
+            ));
+            self.line(format!(
+                "let temporary_{index} = rows_{index}.as_mut_ptr() as *mut {};",
+                ty.rust_name()
+            ));
+        }
+        self.line(format!("let (row, mut strip) = (0isize, call.valid[0] as isize & -{lanes});"));
+        self.line("while strip < end {");
+        self.line(format!("let (row_end, end) = (end, min(end, strip + {STRIP}));"));
+        let lead = function.rounds.iter().map(|round| round.lead).max().unwrap_or(0);
+        self.line(format!("let mut slice = call.slices[0] - {lead};"));
+        self.line("while slice < call.slices[1] {");
+        for Round { beyond: [first, last], lead, per_slice, body } in &function.rounds {
+            self.line(format!("if slice >= call.slices[0] - {lead} {{"));
+            // Before the box, some temporaries are not needed yet, and their slices may not exist.
+            let earliest = format!(".max(call.slices[0] - {})", function.reach_back);
+            per_slice.iter().for_each(|&wanted| self.per_slice(wanted, &earliest));
+            self.line(format!("let (mut x, end) = (strip + {first}, end + {last});"));
+            self.vectors_to_end(body);
+            self.line("}");
+        }
+        self.line("if slice >= call.slices[0] {");
+        function.per_slice.iter().for_each(|&wanted| self.per_slice(wanted, ""));
+        self.line("let mut x = strip;");
+        self.vectors_to_end(&function.body);
+        self.line("if end == row_end {");
+        self.statements(&function.after_row);
+        self.line("}\n}\nslice += 1;\n}");
+        self.line(format!("strip += {STRIP};\n}}"));
     }
 
     fn start_extremes(&mut self) {
@@ -99,12 +153,13 @@ impl Printer<'_> {
         }
     }
 
-    fn per_slice(&mut self, wanted: PerSlice) {
+    /// `limit` is a call that is made on the number of a slice.
+    fn per_slice(&mut self, wanted: PerSlice, limit: &str) {
         let pointer = |side: &str, plane: PlaneId, slice: i32| {
             let (name, ty) =
                 (pointer_name(side, plane, slice), self.shape.planes[plane.index()].rust_name());
             format!(
-                "let {name} = *(*call.{side}.add({plane})).offset(slice + {slice}) as *mut {ty};"
+                "let {name} = *(*call.{side}.add({plane})).offset((slice + {slice}){limit}) as *mut {ty};"
             )
         };
         self.line(match wanted {
@@ -132,10 +187,14 @@ impl Printer<'_> {
             let first = self.load_from_row(row, "row * pitch + x");
             self.line(format!("let mut {register} = {first};"));
         }
-        self.line("loop {");
-        self.vector();
-        self.line("if x >= call.valid[1] as isize { break; }\n}");
+        self.vectors_to_end(&self.function.body);
         self.statements(&self.function.after_row);
+    }
+
+    fn vectors_to_end(&mut self, body: &[Stmt]) {
+        self.line("loop {");
+        self.vector(body);
+        self.line("if x >= end { break; }\n}");
     }
 
     fn chosen_vectors(&mut self) {
@@ -148,14 +207,10 @@ impl Printer<'_> {
         ));
         self.line("let (mut x, mut changed) = (first, 0u64);");
         self.line("loop {");
-        self.vector();
-        self.line(format!(
-            "if x == first + {span} || x >= call.valid[1] as isize {{ break; }}\n}}"
-        ));
+        self.vector(&self.function.body);
+        self.line(format!("if x == first + {span} || x >= end {{ break; }}\n}}"));
         if self.function.tracks {
-            self.line(format!(
-                "changed &= span([0, min({span}, call.valid[1] as isize - first)]);"
-            ));
+            self.line(format!("changed &= span([0, min({span}, end - first)]);"));
             // A change near either end wakes the vector on that side too.
             let low = (1u128 << edge) - 1;
             for (side, mask) in [low, !0, low << (span - edge)].into_iter().enumerate() {
@@ -171,9 +226,9 @@ impl Printer<'_> {
         }
     }
 
-    fn vector(&mut self) {
+    fn vector(&mut self, body: &[Stmt]) {
         self.line("let at = row * pitch + x;");
-        self.statements(&self.function.body);
+        self.statements(body);
         self.line(format!("x += {};", self.shape.lanes));
     }
 

@@ -62,6 +62,13 @@ impl Printer<'_> {
                 self.line(tuple(&block.yields));
                 self.line("} else {\nzeroed()\n};");
             }
+            Stmt::Branch { ref test, ref then, ref otherwise } => {
+                self.line(format!("if {} && rarely() {{", self.test(test)));
+                self.statements(then);
+                self.line("} else {");
+                self.statements(otherwise);
+                self.line("}");
+            }
             Stmt::Loop { ref variables, ref block, ref again } => {
                 self.repeat(variables, block, again)
             }
@@ -130,8 +137,9 @@ impl Printer<'_> {
             };
             let formals = &["a", "b", "c"][..operands.len()];
             let parameters = list(formals.iter().map(|x| format!("{x}: {}", registers(from))));
+            let attribute = if matches!(op, Op::Libm(_)) { "inline(never)" } else { "inline" };
             let mut text = format!(
-                "#[inline]\nunsafe fn {name}(call: &Call, {parameters}) -> {} {{\n",
+                "#[{attribute}]\nunsafe fn {name}(call: &Call, {parameters}) -> {} {{\n",
                 registers(to)
             );
             for x in formals {

@@ -5,36 +5,23 @@
 
 use carpet_lang::Op;
 
-use super::{Registers, Scope, Selector};
-use crate::cpu::vector::{Accumulator, Stmt};
+use super::{Registers, Selector};
+use crate::cpu::vector::{Accumulator, Stmt, Type, Value};
 use crate::graph::PlaneId;
+use crate::program::Extreme;
 
 impl Selector<'_> {
-    /// `values` are those of the rule's stores.
-    pub(super) fn accumulate_extremes(&mut self, values: &[Registers]) {
+    pub(super) fn declare_extremes(&mut self) {
         for (slot, extreme) in self.function.extremes.clone().into_iter().enumerate() {
-            let op = if extreme.is_greatest { Op::Max } else { Op::Min };
-            let stores = self.rule.stores.iter().zip(values);
-            let written: Vec<_> = stores
-                .filter(|it| it.0.plane == PlaneId::of(extreme.field))
-                .map(|it| it.1)
-                .collect();
-            for (part, register) in written[0].iter().enumerate() {
-                let [so_far, before, at_ends] = [(); 3].map(|()| self.fresh(register.ty));
-                self.push(Stmt::Advance { window: before, next: so_far });
-                // The second operand is the result if the first is NaN.
-                let next = written.iter().fold(so_far, |all, registers| {
-                    self.arithmetic(op, vec![vec![registers[part]], vec![all]])[0]
+            let ty = Type::Vector(self.shape.model.field_type(extreme.field));
+            for part in 0..self.count(ty) {
+                let [so_far, before, at_ends] = [(); 3].map(|()| self.fresh(ty));
+                let after_row = self.apart(|this| {
+                    let next = this.better(extreme, so_far, at_ends);
+                    this.push(Stmt::Advance { window: at_ends, next });
+                    this.push(Stmt::Advance { window: so_far, next: before });
                 });
-                self.push(Stmt::Advance { window: so_far, next });
-
-                self.scopes.push(Scope::default());
-                let next = self.arithmetic(op, vec![vec![so_far], vec![at_ends]])[0];
-                self.push(Stmt::Advance { window: at_ends, next });
-                self.push(Stmt::Advance { window: so_far, next: before });
-                self.function
-                    .after_row
-                    .extend(self.scopes.pop().into_iter().flat_map(|it| it.body));
+                self.function.after_row.extend(after_row);
                 self.function.accumulators.push(Accumulator {
                     slot,
                     part,
@@ -44,5 +31,24 @@ impl Selector<'_> {
                 });
             }
         }
+    }
+
+    /// `values` are those of the rule's stores.
+    pub(super) fn accumulate_extremes(&mut self, values: &[Registers]) {
+        for Accumulator { slot, part, so_far, before, .. } in self.function.accumulators.clone() {
+            let extreme = self.function.extremes[slot];
+            self.push(Stmt::Advance { window: before, next: so_far });
+            let stores = self.rule.stores.iter().zip(values);
+            let written = stores.filter(|(store, _)| store.plane == PlaneId::of(extreme.field));
+            let next =
+                written.fold(so_far, |all, (_, value)| self.better(extreme, value[part], all));
+            self.push(Stmt::Advance { window: so_far, next });
+        }
+    }
+
+    /// It is `best` where `value` is NaN.
+    fn better(&mut self, extreme: Extreme, value: Value, best: Value) -> Value {
+        let op = if extreme.is_greatest { Op::Max } else { Op::Min };
+        self.arithmetic(op, vec![vec![value], vec![best]])[0]
     }
 }

@@ -25,6 +25,9 @@ impl Selector<'_> {
                     node.ty,
                 )
             }
+            Kind::Temporary { index, offset } => {
+                self.load(Address::Temporary { index, offset }, node.ty, node.ty)
+            }
             Kind::Position(Position::X) => self.load(Address::XCoordinates, Ty::I32, Ty::I32),
             Kind::Position(Position::ColumnKey) => self.load(Address::ColumnKeys, Ty::U32, Ty::U32),
             Kind::Position(Position::Lane) => {

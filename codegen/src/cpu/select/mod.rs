@@ -5,12 +5,13 @@
 mod extremes;
 mod memory;
 mod operations;
+mod temporaries;
 
 use std::collections::HashMap;
 
 use carpet_lang::{Op, Ty};
 
-use super::guards::{Literal, Step, tested};
+use super::guards::{Literal, Step, arrange, is_rarely_entered, tested};
 use super::shape::{Schedule, Shape};
 use super::vector::{
     Block, Function, Instruction, LoopVariable, ScalarTest, Source, Stmt, Test, Type, Value,
@@ -18,15 +19,37 @@ use super::vector::{
 use crate::graph::{Graph, Id, Kind, Level, Operands, Rule};
 use crate::program::Table;
 
-/// Fills in an empty function. The tables that it reads are added to `tables`.
+/// Fills in an empty function, and gives the uniform nodes that it must be handed. The tables that
+/// it reads are added to `tables`.
 pub fn select(
     function: Function,
     shape: &Shape,
     tables: &mut Vec<Table>,
     rule: &Rule,
-    uniforms: &[Id],
-    steps: &[Step],
-) -> Function {
+) -> (Function, Vec<Id>) {
+    let is_dense = function.schedule != Schedule::Single;
+    let part = |rule: Rule| {
+        let steps = arrange(shape.model, &rule, shape.floor, shape.skips_branches, is_dense);
+        Part { rule, steps }
+    };
+    let general = Rule { usual: None, temporaries: vec![], ..rule.clone() };
+    let usual = rule.usual.as_ref().map(|usual| {
+        [rule.only([usual.exception]), Rule { stores: usual.stores.clone(), ..general.clone() }]
+            .map(part)
+    });
+    let rounds = 1..=rule.temporaries.iter().map(|it| it.round).max().unwrap_or(0);
+    let of_round =
+        |round| rule.temporaries.iter().filter(move |it| it.round == round).map(|it| it.value);
+    let rounds: Vec<_> = rounds.map(|round| part(rule.only(of_round(round)))).collect();
+    let general = part(general);
+
+    let parts = usual.iter().flatten().chain(&rounds).chain([&general]);
+    let mut uniforms = rule.uniforms();
+    uniforms.extend(
+        parts.flat_map(|it| tested(&it.steps)).filter(|&id| rule.graph[id].level == Level::Uniform),
+    );
+    uniforms.sort_unstable();
+    uniforms.dedup();
     let mut selector = Selector {
         shape,
         rule,
@@ -35,11 +58,23 @@ pub fn select(
         function: Function { arrays: rule.arrays.clone(), ..function },
         scopes: vec![Scope::default()],
         homes: HashMap::new(),
-        uses: rule.uses(),
+        uses: Vec::new(),
         variables: 0,
     };
-    selector.kernel(uniforms, steps);
-    Function { body: selector.scopes.remove(0).body, ..selector.function }
+    for (slot, &id) in uniforms.iter().enumerate() {
+        let ty = rule.graph[id].ty;
+        selector.function.uniforms.push(ty);
+        selector.remember(id, vec![Value::scalar(Source::Uniform(slot), ty)]);
+    }
+    selector.rounds(&rounds, usual.as_ref().map_or(&general, |[_, usual]| usual));
+    selector.kernel(&general, usual.as_ref());
+    (Function { body: selector.scopes.remove(0).body, ..selector.function }, uniforms)
+}
+
+/// Some results of a rule, with the order of the nodes that they need.
+struct Part {
+    rule: Rule,
+    steps: Vec<Step>,
 }
 
 /// The values that hold a node: one for a scalar, or else one for each register of the vector.
@@ -69,26 +104,48 @@ struct Scope {
 }
 
 impl Selector<'_> {
-    fn kernel(&mut self, uniforms: &[Id], steps: &[Step]) {
-        for (slot, &id) in uniforms.iter().enumerate() {
-            let ty = self.graph[id].ty;
-            self.function.uniforms.push(ty);
-            self.remember(id, vec![Value::scalar(Source::Uniform(slot), ty)]);
-        }
-        if self.function.schedule != Schedule::Single {
-            self.slide_windows();
-        }
-        tested(steps).iter().for_each(|condition| self.uses[condition.index()] += 1);
-        self.steps(steps);
+    /// `usual` has the test for an exception, and the stores if there is none.
+    fn kernel(&mut self, general: &Part, usual: Option<&[Part; 2]>) {
+        self.declare_extremes();
+        let (Some([test, usual]), Some(case)) = (usual, &self.rule.usual) else {
+            if self.function.schedule != Schedule::Single && self.rule.temporaries.is_empty() {
+                self.slide_windows();
+            }
+            return self.stores(general);
+        };
+        self.part(test);
+        let test = self.any(&[Literal { condition: case.exception, holds: true }]);
+        let [then, otherwise] = [general, usual].map(|part| self.apart(|this| this.stores(part)));
+        self.push(Stmt::Branch { test, then, otherwise });
+    }
+
+    fn stores(&mut self, part: &Part) {
+        self.part(part);
         // Everything is loaded before anything is stored, as rustc cannot tell the planes apart.
-        let woken = self.rule.woken.map(|woken| self.lane_bits(woken));
-        let values: Vec<_> = self.rule.stores.iter().map(|store| self.storable(store)).collect();
+        let Rule { woken, stores, .. } = &part.rule;
+        let woken = woken.map(|woken| self.lane_bits(woken));
+        let values: Vec<_> = stores.iter().map(|store| self.storable(store)).collect();
         self.accumulate_extremes(&values);
-        self.rule.stores.iter().zip(values).for_each(|(store, values)| self.store(store, values));
+        stores.iter().zip(values).for_each(|(store, values)| self.store(store, values));
         if let Some(lanes) = woken {
             self.push(Stmt::Wake { lanes });
             self.function.tracks = true;
         }
+    }
+
+    fn part(&mut self, Part { rule, steps }: &Part) {
+        self.uses = rule.uses();
+        tested(steps).iter().for_each(|condition| self.uses[condition.index()] += 1);
+        self.steps(steps);
+    }
+
+    /// The statements that `work` adds. Nothing that it makes is at hand afterwards.
+    fn apart(&mut self, work: impl FnOnce(&mut Self)) -> Vec<Stmt> {
+        let homes = self.homes.clone();
+        self.scopes.push(Scope::default());
+        work(self);
+        self.homes = homes;
+        self.scopes.pop().expect("a scope is open").body
     }
 
     fn steps(&mut self, steps: &[Step]) {
@@ -120,7 +177,8 @@ impl Selector<'_> {
     }
 
     fn guard(&mut self, literals: &[Literal], inner: &[Step]) {
-        let test = self.any(literals);
+        let is_rare = is_rarely_entered(self.shape.model, self.graph, literals, inner);
+        let test = Test { is_rare, ..self.any(literals) };
         literals.iter().for_each(|literal| self.uses[literal.condition.index()] -= 1);
         self.scopes.push(Scope::default());
         self.steps(inner);
@@ -189,7 +247,7 @@ impl Selector<'_> {
             scalars.push(ScalarTest { condition: self.scalar(condition), holds });
         }
         let Some(width) = wide.iter().map(|each| self.mask_width(each.condition)).max() else {
-            return Test { scalars, mask: None };
+            return Test { scalars, masks: vec![], mask: None, is_rare: false };
         };
         let mut masks = Vec::new();
         for Literal { condition, holds } in wide {
@@ -197,9 +255,10 @@ impl Selector<'_> {
             masks.push(if holds { mask } else { self.mask_logic(Op::Not, vec![mask]) });
         }
         let all = masks.into_iter().reduce(|all, mask| self.mask_logic(Op::And, vec![all, mask]));
-        let registers = all.into_iter().flatten();
-        let mask = registers.reduce(|a, b| self.mask_logic(Op::Or, vec![vec![a], vec![b]])[0]);
-        Test { scalars, mask }
+        let masks = all.unwrap_or_default();
+        let mask =
+            masks.iter().copied().reduce(|a, b| self.mask_logic(Op::Or, vec![vec![a], vec![b]])[0]);
+        Test { scalars, masks, mask, is_rare: false }
     }
 
     fn count_uses_by(&mut self, user: Id) {
@@ -238,9 +297,7 @@ impl Selector<'_> {
     fn count(&self, ty: Type) -> usize {
         match ty {
             Type::Scalar(_) | Type::Array(_) => 1,
-            Type::Vector(_) | Type::Mask { .. } => {
-                (ty.width() / self.shape.floor).max(1) as usize * self.shape.interleave
-            }
+            Type::Vector(_) | Type::Mask { .. } => (ty.width() / self.shape.floor).max(1) as usize,
         }
     }
 

@@ -41,7 +41,7 @@ pub fn lower(given: Assumptions, body: &[Stmt]) -> Rule {
             let arrays = variables
                 .map(|array| LocalArray { ty: array.ty.promoted(), length: array.length })
                 .collect();
-            return Rule { graph, stores, effects, woken: None, arrays }.pruned();
+            return Rule { arrays, ..Rule::new(graph, stores, effects) }.pruned();
         }
         in_memory.extend(spilled);
     }

@@ -68,7 +68,6 @@ impl Layout {
         let pitch = padded_pitch(program, counts[0]);
         let touched = FieldId::enumerate(&program.storage).filter(|it| program.touches(it.0));
         let cell_bytes: usize = touched.map(|(_, stored)| stored.cell_bits() / 8).sum();
-        let group = kernels().filter_map(|it| Some(it.dense.as_ref()?.slices)).max().unwrap_or(1);
         let fitting = CACHES.first as usize / 3 / (pitch * counts[1] * cell_bytes.max(1));
         let fields = FieldId::enumerate(&program.storage).map(|(field, _)| FieldLayout {
             has_ghosts: program.reads_around(field),
@@ -83,8 +82,8 @@ impl Layout {
             reach,
             lead: reach[0].next_multiple_of(span),
             pitch,
-            bands: bands(counts, threads, group),
-            wave: (fitting / group).max(1) * group,
+            bands: bands(counts, threads, program.group()),
+            wave: program.wave(fitting),
             can_slide: false,
             fields: fields.collect(),
             has_edges: match slab.grid.wraps(2) {

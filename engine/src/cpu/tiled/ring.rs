@@ -100,6 +100,8 @@ impl<'a> Rings<'a> {
                 end += depth * slice_bytes(ring);
             }
         }
+        // Kernels read up to two vectors beyond a row.
+        end += 2 * 64 * 8;
         let memory = match workspace.0.take() {
             Some(memory) if memory.len() >= end => workspace.0.insert(memory),
             _ => workspace.0.insert(Memory::new(end.next_multiple_of(1 << 16), 0)?),
