@@ -26,6 +26,14 @@ from workloads import WORKLOADS, Skipped, Workload
 Rates = dict[str, float]
 
 
+def listed(rates: Rates) -> str:
+    return "  ".join(f"{engine} {rate:6.0f}" for engine, rate in rates.items())
+
+
+def beside_transcribed(rates: Rates) -> Rates:
+    return {name: rates[name] for name in (*real_suite.TRANSCRIBED, "camelot") if name in rates}
+
+
 @dataclass(frozen=True)
 class Suite:
     workloads: Sequence[Workload]
@@ -35,14 +43,18 @@ class Suite:
     groups: dict[str, Sequence[str]] = field(
         default_factory=dict
     )  # models with a mean of their own
+    peers: Sequence[str] = ()  # those that --peers chooses among
 
     def row(self, rates: Rates) -> str:
-        engines = "  ".join(f"{engine} {rate:6.0f}" for engine, rate in rates.items())
-        return f"{self.ratio(rates):7.2f}x   {engines}"
+        return f"{self.ratio(rates):7.2f}x   {listed(rates)}"
 
     def sum_up(self, measured: dict[Workload, Rates]) -> None:
+        self.print_means(self.meaning, measured)
+
+    def print_means(self, meaning: str, measured: dict[Workload, Rates]) -> None:
         everything = [work.model for work in measured]
-        for title, models in {self.meaning: everything, **self.groups}.items():
+        groups = {f"  {title}": models for title, models in self.groups.items()}
+        for title, models in {meaning: everything, **groups}.items():
             ratios = {
                 w.name: self.ratio(rates) for w, rates in measured.items() if w.model in models
             }
@@ -51,6 +63,21 @@ class Suite:
                 capped = f" (each counted up to {CAP})" if max(ratios.values()) > CAP else ""
                 mean = f"geometric mean {capped_mean(ratios.values()):.2f}{capped}"
                 print(f"{title}: {mean}, worst {ratios[worst]:.2f} ({worst})")
+
+
+class Real(Suite):
+    """It has a second ratio, against the transcribed C alone."""
+
+    def row(self, rates: Rates) -> str:
+        if "c" not in rates:
+            return super().row(rates)
+        second = self.ratio(beside_transcribed(rates))
+        return f"{self.ratio(rates):7.2f}x {second:7.2f}x of c   {listed(rates)}"
+
+    def sum_up(self, measured: dict[Workload, Rates]) -> None:
+        super().sum_up(measured)
+        alone = {w: beside_transcribed(rates) for w, rates in measured.items() if "c" in rates}
+        self.print_means("against the transcribed C", alone)
 
 
 class Costs(Suite):
@@ -64,12 +91,13 @@ class Costs(Suite):
 
 
 SUITES = {
-    "peers": Suite(WORKLOADS, peer_suite.measure, "against the fastest peer"),
-    "real": Suite(
+    "peers": Suite(WORKLOADS, peer_suite.measure, "against the fastest peer", peers=[*PEERS]),
+    "real": Real(
         real_workloads.WORKLOADS,
         real_suite.measure,
         "against the fastest peer",
         groups={"dense with an adaptive step": real_workloads.DENSE_ADAPTIVE},
+        peers=real_suite.PEERS,
     ),
     "overhead": Costs(
         overhead_suite.WORKLOADS,
@@ -99,7 +127,8 @@ def parse_command_line() -> argparse.Namespace:
     add("--camelot", type=Path, help="the binary (default: build target/release/camelot)")
     add("--flags", default="", help="further flags for `camelot run`, in quotes")
     add("--vectors", choices=["avx2"], help="narrow camelot and the C, but no other peer")
-    add("--peers", default=",".join(PEERS), help="for the peers suite (default: %(default)s)")
+    offers = (f"{','.join(s.peers)} in the {name} suite" for name, s in SUITES.items() if s.peers)
+    add("--peers", help=f"some of {', or of '.join(offers)} (default: all)")
     add("--threads", type=positive, default=os.cpu_count())
     add("--repeat", type=positive, default=3)
     add("--json", type=Path, metavar="FILE", help="save the rates, for bench/chart")
@@ -109,9 +138,10 @@ def parse_command_line() -> argparse.Namespace:
     options = parser.parse_intermixed_args(
         [f"{word}={next(words, '')}" if word == "--flags" else word for word in words]
     )
-    options.peers = tuple(options.peers.split(","))
-    if unknown := {*options.peers} - {*PEERS}:
-        parser.error(f"no such peer: {', '.join(unknown)}")
+    known = SUITES[options.suite].peers or [*PEERS]
+    options.peers = tuple(known if options.peers is None else options.peers.split(","))
+    if unknown := {*options.peers} - {*known}:
+        parser.error(f"no such peer: {', '.join(sorted(unknown))}; there are {', '.join(known)}")
     if options.camelot and not options.camelot.is_file():
         parser.error(f"no such file: {options.camelot}")
     if options.json and not options.json.parent.is_dir():

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import gcc
+from settings import BENCH
 from workloads import Layers
 
 Input = CFUNCTYPE(c_void_p, c_char_p)
@@ -61,7 +62,7 @@ def run(source: Path, state: State, steps: int, vectors: str | None, threads: in
         Parameter(lambda name: state.parameters[name.decode()]),
         Figure(lambda name, value: outcome.figures.update({name.decode(): value})),
     )
-    library = gcc.load(source, "-ffast-math", vectors)
+    library = gcc.load(source, "-ffast-math", vectors, f"-I{BENCH / 'real'}")
     library.run.restype = c_double
     outcome.seconds = library.run(ctypes.byref(job))
     return outcome

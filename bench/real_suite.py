@@ -1,4 +1,4 @@
-"""Models that scientists run, on camelot and on expert C with OpenMP, which must agree."""
+"""Models that scientists run, on camelot and on two styles of C with OpenMP, which must agree."""
 
 import json
 import shlex
@@ -18,7 +18,12 @@ from real_c import Outcome, State
 from real_workloads import MODELS, RealWorkload
 from settings import Settings
 from timing import camelot_command
-from workloads import Workload
+from workloads import Skipped, Workload
+
+# Each C peer's folder. Tuned C has algebra by hand; transcribed C has the model's own formulas.
+STYLES = {"tuned-c": "tuned", "c": "transcribed"}
+PEERS = (*STYLES, "lbmpy")
+TRANSCRIBED = ("c", "serial-c")
 
 
 def assignments(flag: str, values: dict[str, Any]) -> list[str]:
@@ -87,21 +92,34 @@ def require_close(
             raise SystemExit(f"{what} differ in {name}: {ours.figures[name]} and {figure}")
 
 
+def chosen_peers(
+    work: RealWorkload, settings: Settings, state: State
+) -> dict[str, Callable[[], Outcome]]:
+    peers: dict[str, Callable[[], Outcome]] = {}
+    for name, style in STYLES.items():
+        if name in settings.peers:
+            c = partial(real_c.run, work.c_source(style), state, work.steps, settings.vectors)
+            peers[name] = partial(c, settings.threads)
+            if settings.threads > 1:  # camelot may leave a small grid to one thread, so the C may
+                peers[f"serial-{name}"] = partial(c, 1)
+    if work.model == "channel" and "lbmpy" in settings.peers:
+        if real_lbmpy.is_installed():
+            peers["lbmpy"] = real_lbmpy.prepare(state, work.steps, settings.threads)
+        else:
+            print("(without lbmpy, which is not installed)", end="  ", flush=True)
+    return peers
+
+
 def race(work: RealWorkload, settings: Settings, folder: Path) -> dict[str, float]:
     state = prepare(work, settings, folder)
-    c = partial(real_c.run, work.peer, state, work.steps, settings.vectors)
-    peers: dict[str, Callable[[], Outcome]] = {"c": partial(c, settings.threads)}
-    if settings.threads > 1:  # camelot may leave a small grid to one thread, so the C may too
-        peers["serial-c"] = partial(c, 1)
-    if work.model == "channel" and real_lbmpy.is_installed():
-        peers["lbmpy"] = real_lbmpy.prepare(state, work.steps, settings.threads)
-    elif work.model == "channel":
-        print("(without lbmpy, which is not installed)", end="  ", flush=True)
+    if not (peers := chosen_peers(work, settings, state)):
+        raise Skipped("none of these peers can express it")
     seconds = defaultdict(list)
     for _ in range(settings.repeat):  # in turns, so that a busy spell falls on every engine
         outcomes = {name: peer() for name, peer in peers.items()}
         run = command(work, settings, folder, state, work.steps)
-        ours = camelot(run, folder, outcomes["c"].layers)[0]
+        compared = {substate for theirs in outcomes.values() for substate in theirs.layers}
+        ours = camelot(run, folder, sorted(compared))[0]
         for name, theirs in outcomes.items():
             require_close(f"{work.name}: camelot and {name}", state, ours, theirs, work.tolerance)
             seconds[name].append(theirs.seconds)

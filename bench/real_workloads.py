@@ -117,7 +117,7 @@ def plume(shape: Shape) -> Start:
 class Model:
     start: Callable[[Shape], Start]
     substates: str  # those that a run loads
-    steps: tuple[int, int, int]  # at each size: about 0.2 s of C on one Zen 3 core
+    steps: tuple[int, int, int]  # at each size: about 0.2 s of tuned C on one Zen 3 core
     tolerance: float  # as a part of a substate's change; thresholds and eddies amplify rounding
     shapes: tuple[Shape, ...] = SQUARES
 
@@ -144,11 +144,10 @@ class RealWorkload(Workload):
     @property
     def source(self) -> Path:
         example = REPOSITORY / f"examples/{self.model}.cpt"
-        return example if example.exists() else self.peer.with_suffix(".cpt")
+        return example if example.exists() else BENCH / f"real/{self.model}.cpt"
 
-    @property
-    def peer(self) -> Path:
-        return BENCH / f"real/{self.model}.c"
+    def c_source(self, style: str) -> Path:
+        return BENCH / f"real/{style}/{self.model}.c"
 
     @property
     def data(self) -> Path | None:
