@@ -26,7 +26,7 @@ mod target;
 
 pub use compile::{Compiled, KernelDumps, compile, dump_passes, likely_ranges};
 pub use explain::Note;
-pub use graph::{Hoisted, Range, StepInputs};
+pub use graph::{Evaluated, Hoisted, Range, StepInputs};
 pub use passes::{Dump, Watch};
 pub use program::{Extreme, Kernel, Program, Stencil, Stored, Variant};
 pub use target::{Target, Technique, Vectors};

@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use camelot_codegen::Target;
+use camelot_codegen::{Target, Technique};
 use camelot_engine::cpu::{self, Processor};
 use camelot_engine::geometry::{Area, Grid, Stride, batches, lines, volume};
 use camelot_engine::system::ThreadPool;
 use camelot_engine::{
     Advance, Code, Environment, Executor, HaloFields, HaloSource, Job, Result, Results, Slab,
-    Tuning,
+    Tiling, Tuning,
 };
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::ir::{Boundary, Model};
@@ -20,7 +20,7 @@ use carpet_lang::{FieldId, Ty, World};
 const WIDTH: usize = 70;
 const HEIGHT: usize = 12;
 
-/// Two processes, so that a step reaches two rows. Compiled, its cells are bit planes.
+/// Two processes, so that a step reaches two rows. In tiles, its cells are bit planes.
 const PARITY: &str = "cadef { dimension 2; state (char v); neighbor n[3] ([0,-1], [1,0], [-1,1]); }
     process first { update(cell_v, n[0]_v ^ n[1]_v); }
     process second { update(cell_v, cell_v ^ n[2]_v); }";
@@ -28,10 +28,11 @@ const PARITY: &str = "cadef { dimension 2; state (char v); neighbor n[3] ([0,-1]
 #[derive(Clone, Copy, Debug)]
 enum Kind {
     Interpreter,
-    Cpu,
+    Tiled,
+    InPlace,
 }
 
-const KINDS: [Kind; 2] = [Kind::Interpreter, Kind::Cpu];
+const KINDS: [Kind; 3] = [Kind::Interpreter, Kind::Tiled, Kind::InPlace];
 
 struct Halos(VecDeque<(Area, Vec<u8>)>);
 
@@ -88,11 +89,13 @@ fn start(
     world.boundary[..2].fill(boundary);
     let code = match kind {
         Kind::Interpreter => Code::interpreted(model, &world, false),
-        Kind::Cpu => {
+        Kind::Tiled | Kind::InPlace => {
+            let in_place = matches!(kind, Kind::InPlace);
+            let without = if in_place { vec![Technique::BitPlanes] } else { vec![] };
             let processor = Processor::here();
             let (vectors, features) = processor.within(processor.vectors);
             let (target, present) =
-                (Target { vectors, without: vec![] }, camelot_codegen::Range::new(0, 1));
+                (Target { vectors, without }, camelot_codegen::Range::new(0, 1));
             let program =
                 camelot_codegen::compile(model, &world, &target, Some(&[present])).program;
             let built = cpu::build(&program.source, features).expect("rustc is there");
@@ -107,9 +110,15 @@ fn start(
         threads: 2,
         has_margins: false,
         has_reductions: true,
-        tuning: Tuning { fuse: Some(1), ..Tuning::default() },
+        tuning: Tuning {
+            fuse: Some(1),
+            tile: Some([WIDTH, 1]),
+            needs_tiles: matches!(kind, Kind::Tiled),
+        },
     };
     let (plan, area) = (code.best_plan(&job).unwrap(), rows(own.clone()));
+    let in_place = matches!(plan.tiling, Tiling::Cpu(schedule) if schedule.in_place);
+    assert_eq!(in_place, matches!(kind, Kind::InPlace));
     let mut slab = Slab::zeros(grid, area.clone(), [Ty::I8].into_iter()).unwrap();
     slab.reform(area.clone(), code.storage(), plan.halo_depth).unwrap();
     let environment = Environment::new(model.clone(), world, ThreadPool::new(2).unwrap().into());
@@ -152,6 +161,7 @@ fn steps_reductions_and_rewinding_follow_a_plain_loop() {
             let mut executor = start(kind, &model, boundary, whole[2].clone());
             let mut expected = first_cells();
             for step in 0..5 {
+                executor.allow_rewind();
                 sweep(&mut *executor, &model, step, vec![]);
                 executor.rewind();
                 assert_eq!(read(&*executor, &whole), expected, "{kind:?} {boundary:?} {step}");

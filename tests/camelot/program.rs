@@ -31,6 +31,9 @@ pub struct Program {
     pub functions: String,
     pub init: String,
     pub processes: Vec<String>,
+    /// Only CARPET gets these.
+    pub regions: String,
+    pub steering: String,
     /// See [`Subject::updates`].
     pub updates: usize,
 }
@@ -59,7 +62,7 @@ impl Variable {
 impl Program {
     /// Writes `model.cpt`.
     pub fn install(&self, scratch: &Scratch) -> Subject {
-        let Self { dimension, declarations, functions, init, .. } = self;
+        let Self { dimension, declarations, functions, init, regions, .. } = self;
         let state: Vec<_> = self.substates.iter().map(Variable::declaration).collect();
         let listed = self.offsets.iter().enumerate();
         let listed: Vec<_> = listed.map(|(i, at)| format!("{:?}N{i}", &at[..*dimension])).collect();
@@ -69,13 +72,16 @@ impl Program {
         };
         let mut text = format!(
             "#include <math.h>\ncadef {{\ndimension {dimension};\nstate ({});\n\
-             neighbor near{near};\nparameter ({PARAMETERS});\n}}\n\
+             neighbor near{near};\nparameter ({PARAMETERS});\n{regions}}}\n\
              {declarations}{NOISE}init {{\n{init}}}\n",
             state.join("; ")
         );
         for (i, body) in self.processes.iter().enumerate() {
             let head = if self.processes.len() > 1 { format!("process p{i} ") } else { "".into() };
             text += &format!("{head}{{\n{body}}}\n");
+        }
+        if !self.steering.is_empty() {
+            text += &format!("steering {{\n{}}}\n", self.steering);
         }
         scratch.write("model.cpt", spell(&(text + functions), ['«', '»']));
         Subject {

@@ -31,6 +31,11 @@ fn smooth_programs() {
 }
 
 #[test]
+fn adaptive_programs() {
+    check_flavour(Flavour::Adaptive, 10);
+}
+
+#[test]
 fn examples() {
     let files = fs::read_dir(Path::new(REPOSITORY).join("examples")).unwrap();
     let mut files: Vec<_> = files.map(|entry| entry.unwrap().path()).collect();

@@ -11,8 +11,15 @@ use crate::scenario::{Edges, Scenario, Subject};
 pub const REFERENCE: &str =
     "--backend interpreter --threads 1 --nodes 1 --without fusion,quiet-tiles";
 
-const KERNEL_TECHNIQUES: [&str; 5] =
-    ["bit-planes", "narrow-lanes", "branch-skipping", "row-sharing", "unrolling"];
+const KERNEL_TECHNIQUES: [&str; 7] = [
+    "bit-planes",
+    "narrow-lanes",
+    "branch-skipping",
+    "row-sharing",
+    "unrolling",
+    "usual-case",
+    "face-sharing",
+];
 
 /// Compares every engine with the reference, on awkward sizes and random schedules.
 pub fn assert_same_bits(
@@ -72,11 +79,13 @@ impl Engine {
     }
 
     pub fn with_random_schedule(&self, rng: &mut Rng) -> String {
-        let without: Vec<_> =
-            ["fusion", "quiet-tiles"].into_iter().filter(|_| rng.u8(..5) == 0).collect();
+        let without: Vec<_> = ["fusion", "quiet-tiles", "in-place"]
+            .into_iter()
+            .filter(|_| rng.u8(..5) == 0)
+            .collect();
         let mut flags = self.flags_also_without(&without);
         if !without.contains(&"fusion") && rng.u8(..4) > 0 {
-            flags += &format!(" --fuse {}", rng.pick(&[1, 2, 2, 3, 4, 6, 8]));
+            flags += &format!(" --fuse {}", rng.pick(&[1, 1, 1, 2, 2, 3, 4, 6, 8]));
         }
         if rng.u8(..4) > 0 {
             let (width, height) = (rng.pick(&[7, 16, 40, 64, 200, 600]), rng.pick(&[1, 2, 5, 16]));

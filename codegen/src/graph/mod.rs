@@ -23,7 +23,7 @@ use carpet_lang::source::Span;
 use carpet_lang::{Bits, Op, Ty};
 use serde::{Deserialize, Serialize};
 
-pub use self::hoist::{Hoisted, StepInputs};
+pub use self::hoist::{Evaluated, Hoisted, StepInputs};
 pub use self::lower::{Assumptions, lower};
 pub use self::operands::{BackEdge, Operands, loop_end_operands};
 pub use self::plane::PlaneId;

@@ -11,7 +11,7 @@ use carpet_lang::ir::{Input, Model, Storage, Variable, VariableId};
 use carpet_lang::{Bits, Op, Ty};
 use serde::{Deserialize, Serialize};
 
-use crate::graph::{Graph, Hoisted, Id, Kind, Level, Operands, Range, Rule, StepInputs};
+use crate::graph::{Evaluated, Graph, Hoisted, Id, Kind, Level, Operands, Range, Rule, StepInputs};
 
 /// The uniform values that sleeping cells rely on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,8 +48,9 @@ impl Watch {
         self.sources.iter().flatten().copied()
     }
 
-    pub fn evaluate(&self, at: &StepInputs, values: &mut Vec<Bits>) {
-        self.values.evaluate(at, values);
+    pub fn evaluate(&self, at: &StepInputs, known: &mut Evaluated, values: &mut Vec<Bits>) {
+        self.values.evaluate(at, known);
+        values.clone_from(&known.results);
         values.extend(self.tables.iter().flat_map(|&table| at.model.elements(table, at.shared)));
     }
 

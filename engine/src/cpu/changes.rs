@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use camelot_codegen::{Program, StepInputs};
+use camelot_codegen::{Evaluated, Program, StepInputs};
 use carpet_lang::Bits;
 use carpet_lang::ir::VariableId;
 
@@ -24,7 +24,7 @@ pub struct Changes {
     /// What [`camelot_codegen::abi::Call::tables`] points to.
     pub tables: Arc<[u8]>,
     /// For each process, the values that sleeping cells rely on. Empty if they are not known.
-    watched: Vec<Vec<Bits>>,
+    watched: Vec<(Evaluated, Vec<Bits>)>,
     scratch: Vec<Bits>,
 }
 
@@ -84,10 +84,10 @@ impl Changes {
             (std::mem::take(&mut self.watched), std::mem::take(&mut self.scratch));
         let is_first = watched.is_empty();
         let mut wakes_all = is_first;
-        watched.resize(program.kernels.len(), Vec::new());
-        for (kernel, before) in program.kernels.iter().zip(&mut watched) {
+        watched.resize(program.kernels.len(), Default::default());
+        for (kernel, (known, before)) in program.kernels.iter().zip(&mut watched) {
             if is_first || self.is_fresh || kernel.watch.reads_step() {
-                kernel.watch.evaluate(&self.inputs(environment), &mut now);
+                kernel.watch.evaluate(&self.inputs(environment), known, &mut now);
                 wakes_all |= kernel.watch.wakes_all(before, &now, &self.was_moving);
                 std::mem::swap(before, &mut now);
             }

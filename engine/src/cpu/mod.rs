@@ -27,7 +27,7 @@ pub(crate) fn start(
     slab: Slab,
 ) -> Result<Box<dyn Executor>> {
     Ok(match schedule.in_place {
-        true => Box::new(InPlaceExecutor::new(environment, kernels, schedule.threads, slab)?),
+        true => Box::new(InPlaceExecutor::new(environment, kernels, &schedule, slab)?),
         false => Box::new(TiledExecutor::new(environment, kernels, schedule, halo_depth, slab)?),
     })
 }

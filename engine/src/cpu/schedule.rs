@@ -35,7 +35,7 @@ pub struct Schedule {
     /// The most steps in a sweep.
     pub fused: usize,
     pub threads: usize,
-    /// Whether steps go from plane to plane, one at a time. The rest is about tiles.
+    /// Whether steps go from plane to plane, one at a time. The one tile is then the slab.
     pub in_place: bool,
     /// Tiles start at multiples of this along x.
     pub alignment: usize,
@@ -180,7 +180,6 @@ impl<'a> CostModel<'a> {
         let is_possible = !program.is_init
             && !program.kernels.is_empty()
             && !job.tuning.needs_tiles
-            && job.tuning.tile.is_none()
             && job.grid.cut == 2
             && matches!(program.storage[0], Stored::Plain(_))
             && program.kernels.iter().all(|kernel| kernel.stencil.reach[0] <= cells)
@@ -203,8 +202,20 @@ impl<'a> CostModel<'a> {
             let meeting = 2e3 * passes * f64::from(threads > 1) + 10e3 * f64::from(job.has_margins);
             row * (rows * slices.div_ceil(threads)) as f64 + 500.0 * passes + meeting
         };
-        let threads = if cost(job.threads) < cost(1) { job.threads } else { 1 };
-        Some((cost(threads), Schedule { in_place: true, threads, ..tiled }))
+        let is_shared = job.tuning.tile.is_some() || cost(job.threads) < cost(1);
+        let threads = if is_shared { job.threads } else { 1 };
+        let fitting =
+            (first_cache() / 2.0 / (slice_cells as f64 * self.loaded.max(1.0) / cells as f64))
+                as usize;
+        let wave = match job.tuning.tile {
+            Some([_, most]) => most.min(slices).next_multiple_of(program.group()),
+            None => program.wave(fitting),
+        };
+        let block = Shape { tile: self.extent, wave: [rows, wave] };
+        Some((
+            cost(threads),
+            Schedule { in_place: true, threads, dense: block, sparse: block, ..tiled },
+        ))
     }
 
     /// The best schedule of so many steps, with its cost.

@@ -1,5 +1,6 @@
 //! Seeded random programs, in flavours that reach different optimisations.
 
+mod adaptive;
 mod expressions;
 mod few_states;
 mod general;
@@ -18,6 +19,7 @@ pub enum Flavour {
     FewStates,
     Sparse,
     Smooth,
+    Adaptive,
 }
 
 impl Flavour {
@@ -28,6 +30,7 @@ impl Flavour {
             Self::General => general::generate(rng, seed, portable),
             Self::FewStates => few_states::generate(rng, seed),
             Self::Sparse => sparse::generate(rng, seed, portable),
+            Self::Adaptive => adaptive::generate(rng, seed),
             Self::Smooth => smooth::generate(rng, seed, portable),
         };
         // The layer that a domain's map is loaded into.

@@ -125,14 +125,10 @@ impl Printer<'_> {
             Vectors::Baseline => format!("bits::<_, u128>({mask}) != 0"),
         });
         let mut all: Vec<_> = scalars.chain(any_lane).collect();
-        if test.is_rare {
-            all.push("rarely()".into());
-            if !test.masks.is_empty() {
-                all.push(format!(
-                    "({}) & span([0, min(64, end - x)]) != 0",
-                    self.lane_bits(&test.masks)
-                ));
-            }
+        if test.is_rare && !test.masks.is_empty() {
+            let real =
+                format!("({}) & span([0, min(64, end - x)]) != 0", self.lane_bits(&test.masks));
+            all.push(format!("{{ rarely(); {real} }}"));
         }
         all.join(" && ")
     }

@@ -58,12 +58,15 @@ impl Printer<'_> {
             Stmt::Wake { lanes } => self.line(format!("changed |= {lanes} << (x - first);")),
             Stmt::If { ref test, ref block } => {
                 self.line(format!("let {} = if {} {{", tuple(&block.results), self.test(test)));
+                if test.is_rare {
+                    self.line("rarely();");
+                }
                 self.statements(&block.body);
                 self.line(tuple(&block.yields));
                 self.line("} else {\nzeroed()\n};");
             }
             Stmt::Branch { ref test, ref then, ref otherwise } => {
-                self.line(format!("if {} && rarely() {{", self.test(test)));
+                self.line(format!("if {} {{\nrarely();", self.test(test)));
                 self.statements(then);
                 self.line("} else {");
                 self.statements(otherwise);

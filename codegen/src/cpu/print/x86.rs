@@ -266,6 +266,8 @@ impl Vectors {
             (Avx2, 32) if length <= lanes => {
                 format!("{p}_permutevar8x32_{s}(load({table}, 0), {index})")
             }
+            // Four plain loads are quicker than this gather.
+            (Avx2, 64) => return None,
             (_, width) => {
                 let last = self.splat(Ty::integer(width, true), &(length - 1).to_string());
                 let (index, table) =

@@ -154,6 +154,10 @@ impl Woken {
         self.0[strip * set.lines..].as_ptr().cast::<u64>().cast_mut()
     }
 
+    pub fn get(&self, set: &Vectors, strip: usize, line: usize) -> u64 {
+        self.0[strip * set.lines + line].load(Relaxed) & !0 >> (64 - set.strip_length(strip))
+    }
+
     /// What a kernel has woken in these slices.
     #[inline]
     pub fn each(&self, set: &Vectors, slices: &Range<usize>, mut take: impl FnMut(Found)) {

@@ -17,10 +17,9 @@ use camelot_codegen::Program;
 use carpet_lang::FieldId;
 use carpet_lang::ir::Boundary;
 
-use crate::cpu::schedule::padded_pitch;
+use crate::cpu::schedule::{Schedule, padded_pitch};
 use crate::error::Result;
 use crate::storage::{Memory, Padded, Slab};
-use crate::system::CACHES;
 
 const HOME: usize = 0;
 const TWIN: usize = 1;
@@ -60,15 +59,12 @@ pub struct FieldLayout {
 
 impl Layout {
     /// Moves the planes that kernels touch to their homes.
-    pub fn new(program: &Program, threads: usize, slab: &mut Slab) -> Result<Layout> {
+    pub fn new(program: &Program, schedule: &Schedule, slab: &mut Slab) -> Result<Layout> {
         let kernels = || program.kernels.iter();
         let reach = [0, 1, 2]
             .map(|axis| kernels().map(|kernel| kernel.stencil.reach[axis]).max().unwrap_or(0));
         let (counts, span) = (slab.held.each_ref().map(Range::len), program.vector_cells);
         let pitch = padded_pitch(program, counts[0]);
-        let touched = FieldId::enumerate(&program.storage).filter(|it| program.touches(it.0));
-        let cell_bytes: usize = touched.map(|(_, stored)| stored.cell_bits() / 8).sum();
-        let fitting = CACHES.first as usize / 3 / (pitch * counts[1] * cell_bytes.max(1));
         let fields = FieldId::enumerate(&program.storage).map(|(field, _)| FieldLayout {
             has_ghosts: program.reads_around(field),
             moves: kernels().filter(|kernel| kernel.stencil.moves(field)).count(),
@@ -82,8 +78,8 @@ impl Layout {
             reach,
             lead: reach[0].next_multiple_of(span),
             pitch,
-            bands: bands(counts, threads, program.group()),
-            wave: program.wave(fitting),
+            bands: bands(counts, schedule.threads, program.group()),
+            wave: schedule.dense.wave[1],
             can_slide: false,
             fields: fields.collect(),
             has_edges: match slab.grid.wraps(2) {
@@ -220,4 +216,9 @@ fn bands(counts: [usize; 3], threads: usize, group: usize) -> Vec<Range<usize>> 
     };
     let end = |band: usize| counts[2].min((groups * band).div_ceil(count) * group);
     (0..count).map(|band| end(band)..end(band + 1)).collect()
+}
+
+pub fn within(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+    let start = a.start.max(b.start);
+    start..a.end.min(b.end).max(start)
 }

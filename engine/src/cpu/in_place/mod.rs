@@ -5,6 +5,7 @@
 //! copied. A step may last only microseconds, so all that can be is worked out beforehand.
 
 mod awake;
+mod following;
 mod ghosts;
 mod layout;
 mod pass;
@@ -19,13 +20,15 @@ use carpet_lang::action::Reduction;
 use carpet_lang::{FieldId, Fields};
 
 use self::awake::{Found, Vectors};
+use self::following::Following;
 use self::ghosts::set_ghosts;
 use self::layout::Layout;
 use self::pass::Arguments;
 use self::reductions::Along;
-use self::step::{Following, Process};
+use self::step::Process;
 use super::changes::Changes;
 use super::kernel::Kernels;
+use super::schedule::Schedule;
 use crate::error::Result;
 use crate::executor::{Advance, Environment, Executor, HaloSource, Results, profile_bands};
 use crate::geometry::{Area, Stride, lines, volume};
@@ -62,16 +65,16 @@ impl InPlaceExecutor {
     pub fn new(
         environment: Environment,
         kernels: Arc<Kernels>,
-        threads: usize,
+        schedule: &Schedule,
         mut slab: Slab,
     ) -> Result<InPlaceExecutor> {
-        let layout = Layout::new(&kernels.program, threads, &mut slab)?;
+        let layout = Layout::new(&kernels.program, schedule, &mut slab)?;
         let mut executor = InPlaceExecutor {
             arguments: Arguments::new(&kernels.program, &slab, &layout),
             processes: Process::all(&kernels.program, &slab, &layout),
             environment,
             kernels,
-            threads,
+            threads: schedule.threads,
             slab,
             layout,
             changes: Changes::default(),

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use camelot_codegen::abi::{Call, Entry, MOST_EXTREMES, OVERRUN};
-use camelot_codegen::{Program, StepInputs};
+use camelot_codegen::{Evaluated, Program, StepInputs};
 use carpet_lang::library::{column_key, libm};
 use carpet_lang::{Bits, FieldId};
 
@@ -46,7 +46,7 @@ pub struct Pass<'a> {
     pub with_ghosts: &'a [FieldId],
     pub inputs: StepInputs<'a>,
     /// For the single kernel and for the dense one.
-    pub uniforms: &'a [Vec<Bits>; 2],
+    pub uniforms: &'a [Evaluated; 2],
     pub tables: &'a [u8],
     /// Without it every vector is computed.
     pub todo: Option<&'a Vectors>,
@@ -97,16 +97,19 @@ impl Pass<'_> {
         }
         let [single, dense] = self.kernels.native.entries[self.process];
         let variant = &self.kernels.program.kernels[self.process].dense;
+        let rows = 0..self.layout.counts[1];
         let (mut rest, mut result) = (block.clone(), 0);
         if let (Some(entry), Some(variant), None) = (dense, variant, self.todo) {
             rest.start += block.len() & variant.slices.wrapping_neg();
             // SAFETY: the caller has these slices alone.
-            result |= unsafe { self.call(entry, 1, block.start..rest.start, 0, &mut extremes) };
+            result |= unsafe {
+                self.call(entry, 1, [&rows, &(block.start..rest.start)], 0, &mut extremes)
+            };
         }
         for strip in 0..if rest.is_empty() { 0 } else { self.arguments.all.strips() } {
             if let (Some(entry), 0) = (single, result & OVERRUN) {
                 // SAFETY: as above.
-                result |= unsafe { self.call(entry, 0, rest.clone(), strip, &mut extremes) };
+                result |= unsafe { self.call(entry, 0, [&rows, &rest], strip, &mut extremes) };
             }
         }
         for &field in self.with_ghosts {
@@ -119,6 +122,23 @@ impl Pass<'_> {
         Computed { dense: block.start..rest.start, block, extremes }
     }
 
+    /// Computes one row for what it would wake, which it adds to a mask for each strip.
+    ///
+    /// # Safety
+    /// The route must lead the row's output to memory that nothing else uses.
+    pub unsafe fn try_row(&self, row: usize, slice: usize, woken: &mut [u64]) {
+        let (Arguments { all, traps, .. }, line) =
+            (self.arguments, slice * self.layout.counts[1] + row);
+        let Some(single) = self.kernels.native.entries[self.process][0] else { return };
+        for (strip, woken) in woken.iter_mut().enumerate() {
+            let block = [&(row..row + 1), &(slice..slice + 1)];
+            // SAFETY: the caller answers for the output.
+            unsafe { self.call(single, 0, block, strip, &mut [0.0; MOST_EXTREMES]) };
+            *woken |= self.arguments.woken.get(all, strip, line);
+        }
+        traps[line].store(0, Relaxed);
+    }
+
     /// # Safety
     /// As for [`Self::run`].
     #[inline]
@@ -126,7 +146,7 @@ impl Pass<'_> {
         &self,
         entry: Entry,
         kind: usize,
-        slices: Range<usize>,
+        [rows, slices]: [&Range<usize>; 2],
         strip: usize,
         extremes: &mut [f64; MOST_EXTREMES],
     ) -> u32 {
@@ -137,11 +157,11 @@ impl Pass<'_> {
             pitch: layout.pitch as isize,
             rows_per_slice: layout.counts[1] as isize,
             slices: [slices.start as isize, slices.end as isize],
-            rows: [0, layout.counts[1] as isize],
+            rows: [rows.start as isize, rows.end as isize],
             vectors: [0, all.strip_length(strip) as isize],
             first_vector: 64 * strip as isize,
             valid: [0, layout.counts[0] as i32],
-            uniforms: self.uniforms[kind].as_ptr(),
+            uniforms: self.uniforms[kind].results.as_ptr(),
             tables: self.tables.as_ptr(),
             coordinates: self.arguments.coordinates.each_ref().map(|each| each.as_ptr()),
             column_keys: self.arguments.column_keys.as_ptr(),

@@ -4,28 +4,20 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use camelot_codegen::{Kernel, Program, Stencil};
-use carpet_lang::ir::Boundary;
-use carpet_lang::{Bits, FieldId};
+use camelot_codegen::{Evaluated, Kernel, Program, Stencil};
+
+use carpet_lang::FieldId;
 
 use super::InPlaceExecutor;
-use super::awake::{Found, Vectors};
-use super::layout::Layout;
+use super::following::BOOKKEEPING;
+use super::layout::{Layout, within};
 use super::pass::{Pass, Route};
-use super::reductions::{Along, Kept};
+use super::reductions::Along;
 use crate::effects::Report;
 use crate::executor::{Advance, Executor};
 use crate::reduce::Partial;
 use crate::storage::Slab;
 
-/// The fewest and the most steps between two looks at how many cells are awake.
-const BETWEEN_LOOKS: [usize; 2] = [2, 128];
-/// What following a vector costs, in instructions of a kernel.
-const BOOKKEEPING: usize = 25;
-/// Fewer instructions than this are done before another thread could help.
-const WORTH_SHARING: usize = 20_000;
-/// After so many steps in a row that woke every cell, following is given up.
-const MOST_DISTURBED: usize = 4;
 /// So many reductions go along with a step. Any more are made after it.
 const MOST_ALONG: usize = 8;
 
@@ -36,23 +28,12 @@ pub struct Process {
     with_ghosts: Vec<FieldId>,
     moved: Vec<FieldId>,
     /// By whether fields slide, and by whether the step is odd.
-    routes: [[Route; 2]; 2],
+    pub routes: [[Route; 2]; 2],
     /// Which of its kernels a step of all cells calls.
     called_for_all: [bool; 2],
     /// For its single kernel and its dense one, with whether they are up to date.
-    uniforms: [Vec<Bits>; 2],
+    pub uniforms: [Evaluated; 2],
     is_evaluated: [bool; 2],
-}
-
-/// What is known while most cells sleep.
-pub struct Following {
-    /// For each process.
-    pub todo: Vec<Vectors>,
-    pub kept: Mutex<Kept>,
-    /// How many of the latest steps have woken every cell.
-    disturbed: usize,
-    /// The slices of the pass in hand, in the parts that threads take.
-    parts: Vec<Range<usize>>,
 }
 
 impl Process {
@@ -106,52 +87,6 @@ impl Process {
     }
 }
 
-impl Following {
-    /// Some vectors have changed, or must have their next turn for another reason.
-    #[inline]
-    pub fn wake(&mut self, program: &Program, layout: &Layout, found: Found) {
-        self.kept.get_mut().unwrap_or_else(|it| it.into_inner()).note_change(found);
-        let (per_row, wraps) = (self.todo[0].per_row(), layout.boundary[0] == Boundary::Torus);
-        Vectors::with_neighbours(per_row, wraps, found, |found| {
-            for (todo, kernel) in self.todo.iter_mut().zip(&program.kernels) {
-                todo.add_around(layout, kernel.stencil.reach, found);
-            }
-        });
-    }
-
-    /// Cuts the slices that a process has to do in parts of about equal work. Gives the threads
-    /// that they are worth.
-    fn share_out(
-        &mut self,
-        process: usize,
-        slices: &Range<usize>,
-        cost: usize,
-        threads: usize,
-    ) -> usize {
-        let (todo, parts) = (&self.todo[process], &mut self.parts);
-        let runs = || todo.runs().map(|run| within(&run, slices)).filter(|run| !run.is_empty());
-        parts.clear();
-        let total: usize = if threads > 1 { runs().map(|run| todo.count(&run)).sum() } else { 0 };
-        let threads = threads.min(total * cost / WORTH_SHARING).max(1);
-        if threads == 1 {
-            parts.extend(runs());
-            return 1;
-        }
-        let share = total.div_ceil(4 * threads);
-        for run in runs() {
-            let (mut start, mut load) = (run.start, 0);
-            for slice in run.clone() {
-                load += todo.count(&(slice..slice + 1));
-                if load >= share || slice + 1 == run.end {
-                    parts.push(start..slice + 1);
-                    (start, load) = (slice + 1, 0);
-                }
-            }
-        }
-        threads
-    }
-}
-
 impl InPlaceExecutor {
     pub(super) fn take_step(
         &mut self,
@@ -187,57 +122,6 @@ impl InPlaceExecutor {
         let is_masked = self.environment.world.masked;
         reduced.extend(due().skip(self.along.len()).map(|it| self.reduce(it, is_masked)));
         self.judge_following();
-    }
-
-    /// Starts following what is awake if a look is due. Fields change their way only at home.
-    fn choose_cells(&mut self) {
-        let InPlaceExecutor { environment, kernels, layout, changes, .. } = self;
-        let program = &kernels.program;
-        self.steps_to_look = self.steps_to_look.saturating_sub(1);
-        if !self.is_odd && self.following.is_none() {
-            let looks = program.tracks && self.steps_to_look == 0;
-            self.slides = !looks;
-            if looks {
-                changes.forget_watched();
-                let todo = vec![Vectors::none(program, layout); program.kernels.len()];
-                self.following = Some(Following {
-                    todo,
-                    kept: Mutex::default(),
-                    disturbed: 0,
-                    parts: Vec::new(),
-                });
-            }
-        }
-        let Some(following) = &mut self.following else { return };
-        if changes.wakes_all(environment, program) {
-            following.todo.iter_mut().for_each(Vectors::fill);
-            following.disturbed += 1;
-        } else {
-            following.disturbed = 0;
-        }
-    }
-
-    /// Gives up following if computing all cells would be quicker.
-    fn judge_following(&mut self) {
-        let Some(Following { todo, disturbed, .. }) = &self.following else { return };
-        let (mut following, mut all) = (0, 0);
-        for (todo, kernel) in todo.iter().zip(&self.kernels.program.kernels) {
-            let [single, dense] = [&kernel.single, &kernel.dense].map(|it| Some(it.as_ref()?.cost));
-            let awake: usize = todo.runs().map(|run| todo.count(&run)).sum();
-            following += awake * (single.unwrap_or(0) + BOOKKEEPING);
-            all += todo.per_row()
-                * self.layout.counts[1]
-                * self.layout.counts[2]
-                * dense.or(single).unwrap_or(0);
-        }
-        if following * 5 <= all * 4 && *disturbed < MOST_DISTURBED {
-            if *disturbed == 0 {
-                self.between_looks = 0;
-            }
-            return;
-        }
-        self.between_looks = (2 * self.between_looks).clamp(BETWEEN_LOOKS[0], BETWEEN_LOOKS[1]);
-        (self.following, self.steps_to_look) = (None, self.between_looks);
     }
 
     /// Works out a process's uniform values, and notes where it will leave the fields.
@@ -314,11 +198,6 @@ impl InPlaceExecutor {
         }
         following.parts = parts;
     }
-}
-
-fn within(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
-    let start = a.start.max(b.start);
-    start..a.end.min(b.end).max(start)
 }
 
 fn blocks(all: Range<usize>, length: usize, goes_back: bool) -> impl Iterator<Item = Range<usize>> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use camelot_codegen::{Program, Variant};
+use camelot_codegen::{Evaluated, Program};
 use carpet_lang::Bits;
 
 use super::sweep::Stage;
@@ -15,6 +15,7 @@ pub struct Stager {
     changes: Changes,
     /// For each process, those of the last step.
     uniforms: Vec<Arc<[Vec<Bits>; 2]>>,
+    known: Vec<[Evaluated; 2]>,
 }
 
 impl Stager {
@@ -27,21 +28,21 @@ impl Stager {
         accumulators: Range<usize>,
         stages: &mut Vec<Stage>,
     ) -> bool {
-        let Stager { changes, uniforms } = self;
+        let Stager { changes, uniforms, known } = self;
         changes.begin_step(environment, program, step, shared);
         uniforms.resize(program.kernels.len(), Arc::default());
+        known.resize(program.kernels.len(), Default::default());
         for (process, kernel) in program.kernels.iter().enumerate() {
             let variants = [&kernel.single, &kernel.dense];
             let moves = variants.into_iter().flatten().any(|variant| variant.uniforms.reads_step());
             if changes.is_fresh || moves {
-                let evaluate = |variant: &Variant| {
-                    let mut values = Vec::new();
-                    variant.uniforms.evaluate(&changes.inputs(environment), &mut values);
-                    values
-                };
-                uniforms[process] = Arc::new(
-                    variants.map(|variant| variant.as_ref().map(evaluate).unwrap_or_default()),
-                );
+                for (variant, known) in variants.into_iter().zip(&mut known[process]) {
+                    variant
+                        .iter()
+                        .for_each(|it| it.uniforms.evaluate(&changes.inputs(environment), known));
+                }
+                uniforms[process] =
+                    Arc::new(known[process].each_ref().map(|it| it.results.clone()));
             }
             let is_last = process + 1 == program.kernels.len();
             stages.push(Stage {
