@@ -142,7 +142,8 @@ def prediction() -> Figures:
     )
     threads = grid(None, None, transport="threads")
     mixes = [
-        *[(job, ["--threads", "2"], 0) for job in (HEAT, CREEP)],
+        # One node is probed only if it has a deadline.
+        *[(job, ["--threads", "2", "--deadline", "1h"], 0) for job in (HEAT, CREEP)],
         *[(job, threads, rivals) for job, rivals in ((gray_scott, 0), (CREEP, 1), (fire, 3))],
         *[(job, grid(None, None), rivals) for job, rivals in ((heat3d, 0), (small, 0), (HEAT, 1))],
         *[(job, grid(None, NEAR), rivals) for job, rivals in ((fire, 0), (gray_scott, 3))],

@@ -1,5 +1,7 @@
 //! Says which optimisations a model gets, and what in it stands in the way of the others.
 
+use std::collections::BTreeSet;
+
 use carpet_lang::ir::Model;
 use carpet_lang::source::Span;
 use carpet_lang::{FieldId, Op, Ty};
@@ -7,7 +9,7 @@ use carpet_lang::{FieldId, Op, Ty};
 use crate::cpu::likely_share;
 use crate::graph::{Kind, Level, Node, Operands, Rule};
 use crate::layout::NotBits;
-use crate::program::{Program, Stored};
+use crate::program::{Program, Stored, Variant};
 use crate::target::{Target, Technique};
 
 #[derive(Clone, Debug)]
@@ -124,10 +126,35 @@ pub(crate) fn explain(
             Note::new(Technique::RowSharing, false, "the rule is too long to gain by it", loop_span)
         }
     });
+    let has = |is_it: fn(&Variant) -> bool| {
+        program.kernels.iter().filter_map(|it| it.dense.as_ref()).any(is_it)
+    };
+    if has(|dense| dense.has_usual_case) {
+        let text = "vectors away from edges and from flagged cells skip the tests for them";
+        notes.push(Note::new(Technique::UsualCase, true, text, None));
+    }
+    if has(|dense| dense.has_temporaries) {
+        let text = "what neighbouring cells both need is worked out once";
+        notes.push(Note::new(Technique::FaceSharing, true, text, None));
+    }
+    notes.push(match program.storage.first() {
+        _ if model.dimension == 1 => {
+            Note::new(Technique::InPlace, false, "the grid has one row", None)
+        }
+        Some(Stored::Digits { .. }) => {
+            Note::new(Technique::InPlace, false, "the cells are bit planes", None)
+        }
+        _ => Note::new(Technique::InPlace, true, "steps that are not fused copy no cells", None),
+    });
     let moving = first(&|_, node| node.kind == Kind::Input(carpet_lang::ir::Input::Step));
     notes.push(match (program.tracks, moving) {
-        (true, None) => Note::new(
-            Technique::QuietTiles,
+        (true, None) if let Some(names) = steered_names(model, program) => Note::new(
+Technique::QuietTiles,
+true,
+format!("cells around which nothing changes are skipped, unless they use {names} while steering changes it"),
+None,
+),
+(true, None) => Note::new( Technique::QuietTiles,
             true,
             "cells around which nothing changes are skipped",
             None,
@@ -151,6 +178,14 @@ pub(crate) fn explain(
         }
     }
     notes
+}
+
+/// The steered variables that keep the cells that use them awake, if there are any.
+fn steered_names(model: &Model, program: &Program) -> Option<String> {
+    let steered: BTreeSet<_> = program.kernels.iter().flat_map(|it| it.watch.steered()).collect();
+    let names: Vec<_> =
+        steered.iter().map(|&it| format!("`{}`", model.variables[it].name)).collect();
+    (!names.is_empty()).then(|| names.join(" or "))
 }
 
 /// Steering ends a sweep where it changes, going by a reduction, something that cells read.

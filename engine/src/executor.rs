@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::effects::Report;
 use crate::error::Result;
-use crate::geometry::{Area, Stride, lines};
-use crate::reduce::{Accumulator, Partial, Row, region_area};
+use crate::geometry::{Area, Stride};
+use crate::reduce::{Accumulator, Partial, region_area};
 use crate::storage::{HaloFields, Slab};
 use crate::system::ThreadPool;
 
@@ -147,16 +147,6 @@ impl Environment {
         area: &Area,
         is_masked: bool,
     ) {
-        let (field, mask) = (accumulator.reduction.field, self.model.mask_field());
-        for (row, slice) in lines(area) {
-            let line = slab.line(row, slice);
-            let row_of =
-                |field: FieldId| move |plane: usize| slab.fields[field].planes[plane].row(line);
-            let (values, outside) = (row_of(field), row_of(mask));
-            let values = Row { stored: slab.fields[field].stored, plane: &values };
-            let outside =
-                is_masked.then(|| Row { stored: slab.fields[mask].stored, plane: &outside });
-            accumulator.add(&area[0], [row, slice], slab.held[0].start, &values, outside.as_ref());
-        }
+        accumulator.add_area(slab, area, is_masked.then(|| self.model.mask_field()));
     }
 }

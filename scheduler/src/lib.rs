@@ -40,4 +40,4 @@ pub use policy::profile::Profile;
 pub use simulate::replay::{Change, ChangeKind, SimulatedGrid};
 pub use supervise::probe::{ProbeResult, probe};
 pub use supervise::request::{Balance, Listener, Nodes, Request};
-pub use supervise::scheduler::Scheduler;
+pub use supervise::scheduler::{Predict, Scheduler};

@@ -56,19 +56,35 @@ pub fn dense(
 
     let cost =
         |it: &Dense| usual_cost(pipeline.model, &it.traced.rule, layout.floor()) / it.slices as f64;
-    let usual: &[_] = if target.uses(Technique::UsualCase) { &[Pass::UsualCase] } else { &[] };
-    if let Some(shorter) = finish(&[&rows, usual].concat(), best.slices)
-        && cost(&shorter) < USUAL_CASE_SHARE * cost(&best)
-    {
-        best = shorter;
+    let finished = |traced: &Traced, slices| Dense {
+        traced: pipeline.run(traced, &layout.passes(target)),
+        slices,
+    };
+    let with_usual_case = |traced: &Traced| {
+        let usual =
+            target.uses(Technique::UsualCase).then(|| pipeline.run(traced, &[Pass::UsualCase]));
+        usual.filter(|it| it.rule.usual.is_some())
+    };
+    let mut least = cost(&best);
+    if let Some(shorter) = with_usual_case(&pipeline.run(unfinished, &rows)) {
+        let shorter = finished(&shorter, best.slices);
+        let cost = cost(&shorter);
+        if cost < USUAL_CASE_SHARE * least {
+            (best, least) = (shorter, cost);
+        }
     }
     if dimension == 2 && target.uses(Technique::FaceSharing) {
-        let limit = TEMPORARIES_SHARE * cost(&best);
-        let upwind = [&[Pass::SplitUpwind], usual].concat();
-        let ways = [&[], &[Pass::SplitUpwind][..], usual, &upwind].into_iter();
-        let ways = ways.filter_map(|first| finish(&[first, &[Pass::ShareTranslates]].concat(), 1));
-        let ways = ways.filter(|it| !it.traced.rule.temporaries.is_empty() && cost(it) < limit);
-        best = ways.min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(best);
+        least *= TEMPORARIES_SHARE;
+        let split = pipeline.run(unfinished, &[Pass::SplitUpwind]);
+        let has_upwind = split.rule.live().len() > unfinished.rule.live().len();
+        let start = if has_upwind { &split } else { unfinished };
+        // Temporaries of the usual case are worked out for all vectors, but exceptions are few.
+        let start = with_usual_case(start).unwrap_or_else(|| start.clone());
+        let shared = pipeline.run(&start, &[Pass::ShareTranslates]);
+        if !shared.rule.temporaries.is_empty() {
+            let shared = finished(&shared, 1);
+            best = if cost(&shared) < least { shared } else { best };
+        }
     }
     Some(best)
 }

@@ -4,10 +4,11 @@
 //! This works from the selects, so it does not matter whether the model said `if`, `?:`, `&&` or
 //! `return`. What is skipped comes out as zero, in lanes that nothing goes on to use.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 
 use carpet_lang::ir::Model;
 use carpet_lang::{Op, Ty};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{Graph, Id, Kind, Level, Node, Operands, Position, Rule};
 
@@ -39,12 +40,12 @@ const MOST_LITERALS: usize = 8;
 pub fn arrange(model: &Model, rule: &Rule, floor: u32, skips: bool, is_dense: bool) -> Vec<Step> {
     let graph = &rule.graph;
     let live = rule.live();
-    let mut members: HashMap<Option<Id>, Vec<Id>> = HashMap::new();
+    let mut members: FxHashMap<Option<Id>, Vec<Id>> = FxHashMap::default();
     for &id in live.iter().filter(|&&id| is_scheduled(graph, id)) {
         members.entry(graph[id].scope).or_default().push(id);
     }
     let needs = if skips { needs(rule, &live) } else { vec![Vec::new(); graph.len()] };
-    Arranger { model, graph, floor, is_dense, needs, members, placed: HashSet::new() }
+    Arranger { model, graph, floor, is_dense, needs, members, placed: FxHashSet::default() }
         .scope(None, &[])
 }
 
@@ -226,8 +227,8 @@ struct Arranger<'a> {
     is_dense: bool,
     needs: Vec<Vec<Literal>>,
     /// The nodes directly within each loop, and outside all.
-    members: HashMap<Option<Id>, Vec<Id>>,
-    placed: HashSet<Id>,
+    members: FxHashMap<Option<Id>, Vec<Id>>,
+    placed: FxHashSet<Id>,
 }
 
 impl Arranger<'_> {
@@ -238,11 +239,11 @@ impl Arranger<'_> {
 
     fn sequence(&mut self, mut rest: VecDeque<Id>, tested: &[Literal]) -> Vec<Step> {
         // What each literal could still save, which spares most searches.
-        let mut savings: HashMap<Literal, usize> = HashMap::new();
+        let mut savings: FxHashMap<Literal, usize> = FxHashMap::default();
         for &id in &rest {
-            self.needs[id.index()]
-                .iter()
-                .for_each(|&literal| *savings.entry(literal).or_default() += self.cost(id));
+            self.needs[id.index()].iter().for_each(|&literal| {
+                *savings.entry(literal).or_default() += self.cost(id, &literal)
+            });
         }
         let mut steps = Vec::new();
         while let Some(&first) = rest.front() {
@@ -251,13 +252,16 @@ impl Arranger<'_> {
                 .filter(|&each| !tested.contains(each) && self.is_known(each));
             let found = open.filter(|each| savings[each] >= self.worth(each)).find_map(|literal| {
                 let parts = self.split(&rest, literal);
-                (parts.inside.iter().map(|&id| self.cost(id)).sum::<usize>() >= self.worth(literal))
-                    .then_some(parts)
+                (parts.inside.iter().map(|&id| self.cost(id, literal)).sum::<usize>()
+                    >= self.worth(literal))
+                .then_some(parts)
             });
             let Some(Split { before, inside, after }) = found else {
                 rest.pop_front();
                 for literal in &self.needs[first.index()] {
-                    savings.entry(*literal).and_modify(|saving| *saving -= self.cost(first));
+                    savings
+                        .entry(*literal)
+                        .and_modify(|saving| *saving -= self.cost(first, literal));
                 }
                 steps.push(self.single(first, tested));
                 continue;
@@ -295,7 +299,7 @@ impl Arranger<'_> {
             let conditions = self.needs[id.index()].iter().map(|each| each.condition);
             self.inputs(id).into_iter().chain(conditions)
         };
-        let mut part_of: HashMap<Id, Part> = HashMap::new();
+        let mut part_of: FxHashMap<Id, Part> = FxHashMap::default();
         for id in rest.range(..end) {
             let latest = inputs(*id).filter_map(|input| part_of.get(&input).copied()).max();
             let part = match latest.unwrap_or(Part::Before) {
@@ -305,7 +309,7 @@ impl Arranger<'_> {
             };
             part_of.insert(*id, part);
         }
-        let mut wanted = HashSet::new();
+        let mut wanted = FxHashSet::default();
         for id in rest.range(..end).rev() {
             if part_of[id] == Part::Inside || wanted.contains(id) {
                 wanted.extend(inputs(*id));
@@ -354,9 +358,15 @@ impl Arranger<'_> {
         }
     }
 
-    fn cost(&self, id: Id) -> usize {
+    /// What a test of `literal` saves by skipping a node.
+    fn cost(&self, id: Id, literal: &Literal) -> usize {
         let node = &self.graph[id];
-        let weight = if is_rare(self.model, node) { RARE_WEIGHT } else { 1 };
+        let weight = match is_rare(self.model, node) {
+            false => 1,
+            true if self.graph[literal.condition].span == node.span => RARE_WEIGHT,
+            // The library's own test skips it anyway.
+            true => 0,
+        };
         weight * node.cost() * (node.ty.width() / self.floor).max(1) as usize
     }
 }

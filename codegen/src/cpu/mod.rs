@@ -21,6 +21,9 @@ use self::vector::Function;
 use crate::graph::{Hoisted, Rule};
 use crate::program::{Extreme, Stencil, Table, Variant};
 
+/// In instructions.
+const LONG_RULE: usize = 150;
+
 /// The kernels of one shared library, as they are added.
 pub struct Emitter<'a> {
     shape: &'a Shape<'a>,
@@ -52,6 +55,7 @@ impl<'a> Emitter<'a> {
         let function = Function {
             extremes: extremes.into(),
             reach_back: stencil.reach[2],
+            is_long: rule.cost(self.shape.floor) > LONG_RULE,
             ..Function::new(symbol.clone(), schedule)
         };
         let (function, uniforms) = select::select(function, self.shape, &mut self.tables, rule);

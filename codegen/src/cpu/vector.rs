@@ -34,6 +34,8 @@ pub struct Function {
     pub accumulators: Vec<Accumulator>,
     /// Whether the body ends with a [`Stmt::Wake`].
     pub tracks: bool,
+    /// Whether it is worth a test to skip a vector beyond the row's end.
+    pub is_long: bool,
 }
 
 impl Function {

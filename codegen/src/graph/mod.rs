@@ -15,12 +15,12 @@ mod rule;
 mod simplify;
 mod validate;
 
-use std::collections::HashMap;
 use std::ops::Index;
 
 use carpet_lang::ir::{Input, Offset, VariableId};
 use carpet_lang::source::Span;
 use carpet_lang::{Bits, Op, Ty};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::hoist::{Evaluated, Hoisted, StepInputs};
@@ -130,7 +130,7 @@ pub struct Node {
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     nodes: Vec<Node>,
-    known: HashMap<(Kind, Ty, Vec<Id>), Id>,
+    known: FxHashMap<(Kind, Ty, Vec<Id>), Id>,
     /// The source of the nodes being added.
     pub span: Span,
 }

@@ -1,10 +1,9 @@
 //! Turns a rule on small integers into a logic circuit. Each binary digit of a field gets a plane
 //! of its own, in which a 64-bit lane holds 64 cells.
 
-use std::collections::HashMap;
-
 use carpet_lang::source::Span;
 use carpet_lang::{Op, Ty};
+use rustc_hash::FxHashMap;
 
 use super::circuit::{Digits, Terms, choose};
 use crate::graph::{Graph, Id, Kind, Level, Operands, PlaneId, Range, Rule, Store};
@@ -24,9 +23,9 @@ pub fn bit_planes(rule: &Rule, ranges: &[Range]) -> Result<Rule, Span> {
         uses: rule.uses(),
         graph: Graph::default(),
         first_planes: first_planes.collect(),
-        values: HashMap::new(),
-        copies: HashMap::new(),
-        covers: HashMap::new(),
+        values: FxHashMap::default(),
+        copies: FxHashMap::default(),
+        covers: FxHashMap::default(),
     };
     let mut effects = builder.graph.add(Kind::Start, Ty::Bool, &[]);
     for id in rule.live() {
@@ -70,11 +69,11 @@ struct CircuitBuilder<'a> {
     uses: Vec<u32>,
     graph: Graph,
     first_planes: Vec<usize>,
-    values: HashMap<Id, Result<Encoded, Span>>,
+    values: FxHashMap<Id, Result<Encoded, Span>>,
     /// The nodes that are the same in all lanes stay numbers.
-    copies: HashMap<Id, Id>,
+    copies: FxHashMap<Id, Id>,
     /// What `at_least` has answered, since masks share their parts.
-    covers: HashMap<Id, Id>,
+    covers: FxHashMap<Id, Id>,
 }
 
 #[derive(Clone)]
@@ -228,7 +227,7 @@ impl CircuitBuilder<'_> {
         let mut table = vec![None; MOST_TABULATED as usize];
         for value in low..=high {
             let number = self.graph.number(self.old[source].ty, value);
-            let result = self.evaluate(id, &mut HashMap::from([(source, number)]));
+            let result = self.evaluate(id, &mut FxHashMap::from_iter([(source, number)]));
             table[value.rem_euclid(MOST_TABULATED) as usize] = Some(self.spread(result, range));
         }
         // Each round settles one digit of the key. Where the key cannot go, any result will do.
@@ -246,7 +245,7 @@ impl CircuitBuilder<'_> {
     }
 
     /// The node as a number, given those of `known`.
-    fn evaluate(&mut self, id: Id, known: &mut HashMap<Id, Id>) -> Id {
+    fn evaluate(&mut self, id: Id, known: &mut FxHashMap<Id, Id>) -> Id {
         if let Some(&value) = known.get(&id).or(self.copies.get(&id)) {
             return value;
         }

@@ -1,8 +1,7 @@
 //! Covers a circuit with as few three-input gates as it can, for processors that have them.
 
-use std::collections::HashMap;
-
 use carpet_lang::{Op, Ty};
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Graph, Id, Kind, Level, Rule};
 
@@ -12,9 +11,9 @@ const MOST_CUTS: usize = 12;
 pub fn fuse_logic(rule: &Rule) -> Rule {
     let (old, uses) = (&rule.graph, rule.uses());
     // For each gate, the sets of up to three nodes that decide it, cheapest first.
-    let mut cuts: HashMap<Id, Vec<Vec<Id>>> = HashMap::new();
+    let mut cuts: FxHashMap<Id, Vec<Vec<Id>>> = FxHashMap::default();
     // The gates that a node needs, with shared ones split among their users.
-    let mut burden: HashMap<Id, f32> = HashMap::new();
+    let mut burden: FxHashMap<Id, f32> = FxHashMap::default();
     for id in rule.live().into_iter().filter(|&id| is_gate(old, id)) {
         let mut found = vec![vec![]];
         for operand in &old[id].operands {
@@ -32,7 +31,7 @@ pub fn fuse_logic(rule: &Rule) -> Rule {
         burden.insert(id, (1.0 + weight(&found[0])) / uses[id.index()] as f32);
         cuts.insert(id, found);
     }
-    let mut new = HashMap::new();
+    let mut new = FxHashMap::default();
     rule.rewrite(|graph, id, operands| {
         let fused = match cuts.get(&id).map(|cuts| &cuts[0]) {
             Some(cut) if *cut != old[id].operands => {

@@ -4,7 +4,9 @@
 //! Such a value becomes a [`Temporary`], which the kernel computes for a row before it is needed.
 //! What temporaries have in common in turn goes to an earlier round.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
 
 use super::translates::{Translate, translates};
 use crate::graph::{Graph, Id, Kind, Level, Rule, Temporary};
@@ -104,7 +106,7 @@ impl<'a> Search<'a> {
 
     fn apply(&self, chosen: &Chosen) -> Rule {
         let mut rule = self.rule.clone();
-        let mut new: HashMap<Id, Id> = HashMap::new();
+        let mut new: FxHashMap<Id, Id> = FxHashMap::default();
         let mut added = Vec::new();
         for ids in self.read(chosen).into_values() {
             let (value, index) = (self.latest(&ids), rule.temporaries.len() + added.len());

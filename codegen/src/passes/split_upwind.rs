@@ -3,9 +3,8 @@
 //! Upwind schemes take the depth of whichever cell is higher. That alone doubles the work, but
 //! `share_translates` then finds `f` to be a function of one cell.
 
-use std::collections::HashMap;
-
 use carpet_lang::Op;
+use rustc_hash::FxHashMap;
 
 use super::translates::translates;
 use crate::graph::{Id, Level, Rule};
@@ -17,9 +16,9 @@ const LEAST_COST: usize = 16;
 pub fn split_upwind(rule: &Rule) -> Rule {
     let (old, translates) = (&rule.graph, translates(&rule.graph));
     // For each node that varies only with one such choice: the choice, and the work since.
-    let mut sources: HashMap<Id, (Id, usize)> = HashMap::new();
+    let mut sources: FxHashMap<Id, (Id, usize)> = FxHashMap::default();
     // The condition in the new graph, and the node on either side of it.
-    let mut sides: HashMap<Id, [Id; 3]> = HashMap::new();
+    let mut sides: FxHashMap<Id, [Id; 3]> = FxHashMap::default();
     rule.rewrite(|graph, id, operands| {
         let node = &old[id];
         if let Some([_, a, b]) = old.matches(id, Op::Select)

@@ -5,10 +5,11 @@
 //! step) had a bearing on what it did. A value that it merely computed and then ignored does not
 //! count. Other uniform values are watched instead: when one changes, every cell wakes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use carpet_lang::ir::{Input, Model, Storage, Variable, VariableId};
 use carpet_lang::{Bits, Op, Ty};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::graph::{Evaluated, Graph, Hoisted, Id, Kind, Level, Operands, Range, Rule, StepInputs};
@@ -81,7 +82,7 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> Rule {
     let (never, always) = (graph.truth(false), graph.truth(true));
 
     // For each node outside all loops, the lanes in which something moving bears on it.
-    let mut moved: HashMap<Id, Id> = HashMap::new();
+    let mut moved: FxHashMap<Id, Id> = FxHashMap::default();
     let mut woken = never;
     for id in live {
         let node = graph[id].clone();

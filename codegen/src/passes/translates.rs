@@ -1,9 +1,8 @@
 //! Finds the nodes of a 2-D rule that are the same expression at different places, as the flux
 //! through a cell's west face is that through the east face of the cell before.
 
-use std::collections::HashMap;
-
 use carpet_lang::{Op, Ty};
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Graph, Id, Kind, Level, commutes};
 
@@ -26,7 +25,7 @@ enum Operand {
 
 /// For each node, what it is a translate of. A node that depends on where its cell is has nothing.
 pub fn translates(graph: &Graph) -> Vec<Option<Translate>> {
-    let mut classes: HashMap<(Kind, Ty, Vec<Operand>), usize> = HashMap::new();
+    let mut classes: FxHashMap<(Kind, Ty, Vec<Operand>), usize> = FxHashMap::default();
     let mut found: Vec<Option<Translate>> = Vec::new();
     for id in graph.ids() {
         let node = &graph[id];

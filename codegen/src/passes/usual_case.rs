@@ -3,10 +3,11 @@
 //! Most cells lie neither at the grid's edge nor beside a cell that is flagged in a map, such as
 //! one outside the domain. One test for the whole vector then saves a select for each neighbour.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use carpet_lang::ir::{self, Input, Model, Stmt};
 use carpet_lang::{FieldId, Op, Ty};
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Graph, Id, Kind, Level, Position, Range, Rule, Store, UsualCase};
 
@@ -25,7 +26,7 @@ pub fn usual_case(rule: &Rule, model: &Model) -> Rule {
     }
     let (live, mut graph) = (rule.live(), rule.graph.clone());
     let (mut exception, mut flags) = (graph.truth(false), graph.number(Ty::I32, 0));
-    let mut usual: HashMap<Id, Id> = HashMap::new();
+    let mut usual: FxHashMap<Id, Id> = FxHashMap::default();
     for id in live {
         let node = graph[id].clone();
         graph.span = node.span;

@@ -1,7 +1,7 @@
 //! One test for each optimisation, which fails if it stops firing.
 
-use camelot_codegen::{Compiled, Range, Stored, Target, Technique, Vectors};
-use carpet_lang::Ty;
+use camelot_codegen::{Compiled, Extreme, Range, Stored, Target, Technique, Vectors};
+use carpet_lang::{FieldId, Ty};
 
 use crate::{compiled, dumped, target};
 
@@ -157,4 +157,65 @@ fn only_the_modellers_own_doubles_get_a_note() {
     assert!(!has_note("update(cell_a, powf(cell_a, p));"));
     assert!(has_note("update(cell_a, pow(cell_a, p));"));
     assert!(has_note("float half = cell_a; update(cell_a, half * 0.3);"));
+}
+
+/// Finite volumes, whose `inflow` calls the function `f` of two depths.
+fn volumes(f: &str, inflow: &str) -> String {
+    format!(
+        "#include <math.h>
+        cadef {{
+            dimension 2; boundary fixed; state (float h; char rock); parameter (dt 0.1);
+            neighbor n[4] ([0,-1]N, [-1,0]W, [1,0]E, [0,1]S);
+        }}
+        float f(float a, float b) {{ return {f}; }}
+        {{ update(cell_h, cell_h + dt * ({inflow})); }}
+        steering {{ dt = 0.1f / (1 + region_max(All, h)); }}"
+    )
+}
+
+const FACES: &str = "f(W_h, cell_h) - f(cell_h, E_h) + f(N_h, cell_h) - f(cell_h, S_h)";
+
+#[test]
+fn share_translates_works_out_each_face_once_and_each_cell_once() {
+    let faces = volumes("expf(a * b) / (a - b)", FACES);
+    assert_eq!(counts_around("share_translates", &faces, "= div"), [4, 2]);
+    let cells = volumes("(expf(a) + expf(b)) / (a - b)", FACES);
+    // Each `expf` takes a minimum with 90.
+    assert_eq!(counts_around("share_translates", &cells, "= min"), [5, 1]);
+    assert!(!without(Technique::FaceSharing, &faces).listing.contains("temporary"));
+}
+
+#[test]
+fn split_upwind_makes_a_function_of_the_higher_cell_one_of_each_cell() {
+    let text = volumes("expf(a + 1 > b ? a : b)", FACES);
+    assert_eq!(counts_around("split_upwind", &text, "= min"), [4, 5]);
+    assert_eq!(counts_around("share_translates", &text, "= min"), [5, 1]);
+}
+
+#[test]
+fn usual_case_drops_the_selects_for_edges_and_flags() {
+    let terms =
+        ["N", "W", "E", "S"].map(|n| format!("(InDomain({n}) && !{n}_rock ? {n}_h : cell_h)"));
+    let text = volumes("0", &terms.join(" + "));
+    let dense = |compiled: Compiled| compiled.program.kernels[0].dense.clone().unwrap();
+    let (with, plain) = (dense(optimised(&text)), dense(without(Technique::UsualCase, &text)));
+    assert!(with.has_usual_case && !plain.has_usual_case && with.cost < plain.cost);
+}
+
+#[test]
+fn the_extreme_that_an_adaptive_step_hangs_on_is_found_in_the_kernel() {
+    let program = optimised(&volumes("a - b", FACES)).program;
+    let extremes = &program.kernels[0].dense.as_ref().unwrap().extremes;
+    assert_eq!(extremes[..], [Extreme { field: FieldId::new(0), is_greatest: true }]);
+}
+
+#[test]
+fn only_the_steered_variable_that_changes_keeps_its_readers_awake() {
+    let text = "cadef { dimension 2; state (float a); parameter (rare 1, clock 0); }
+        { update(cell_a, cell_a > 5 ? clock : cell_a * rare); }
+        steering { clock = clock + 1; if (step == 99999) rare = 2; }";
+    assert_eq!(
+        optimised(text).listing.split("dense").next().unwrap().matches("ismoving").count(),
+        2
+    );
 }

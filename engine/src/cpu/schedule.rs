@@ -26,6 +26,8 @@ const MOST_RINGS: f64 = 32e6;
 /// Padded planes may take so many times the bytes of their cells, and this much more.
 const MOST_COPIES: f64 = 2.15;
 const SPARE_MEMORY: f64 = 24e6;
+/// In instructions for a vector.
+const LIGHT_RULE: f64 = 100.0;
 const CYCLES_PER_SECOND: f64 = 3.5e9;
 /// The rows of a block in 3-D.
 const BLOCK_ROWS: usize = 12;
@@ -192,11 +194,17 @@ impl<'a> CostModel<'a> {
             let per_byte = match held {
                 _ if held < second_cache() * threads as f64 => 0.01,
                 _ if held < third_cache() => 0.04,
-                _ => 0.11 * (threads as f64).sqrt(),
+                _ => 0.06 * (threads as f64).sqrt(),
             };
             let instructions = program.dense_cost() as f64;
             let (computing, moving) = (instructions / 3.5, per_byte * (self.loaded + self.stored));
-            let vector = computing.max(moving) + 0.3 * computing.min(moving);
+            // Slices beyond the second cache come from the third again when they are neighbours.
+            let is_fetched_again = 3.0 * held / slices as f64 > second_cache();
+            let moving = moving
+                + if is_fetched_again { 0.08 * self.loaded * self.reach[2] as f64 } else { 0.0 };
+            // Tiles do better than their cost says for a light rule, and worse for a heavy one.
+            let bias = if instructions < LIGHT_RULE { 1.1 } else { 0.9 };
+            let vector = bias * (computing.max(moving) + 0.3 * computing.min(moving));
             let passes = program.kernels.len() as f64;
             let row = vector * (width as f64 / cells as f64 + 0.25) + 8.0 * passes;
             let meeting = 2e3 * passes * f64::from(threads > 1) + 10e3 * f64::from(job.has_margins);
@@ -209,7 +217,8 @@ impl<'a> CostModel<'a> {
                 as usize;
         let wave = match job.tuning.tile {
             Some([_, most]) => most.min(slices).next_multiple_of(program.group()),
-            None => program.wave(fitting),
+            // A call has a cost for each plane, which a single row does not make up for.
+            None => program.wave(fitting.max(if rows == 1 { 4 } else { 1 })),
         };
         let block = Shape { tile: self.extent, wave: [rows, wave] };
         Some((

@@ -5,7 +5,9 @@
 //! binary tree. A node folds the whole subtrees that it owns.
 
 mod extremes;
+mod partial;
 mod pieces;
+mod rows;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -15,52 +17,13 @@ use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::interpret::{Interpreter, Nowhere};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, FieldId, Ty, World};
-use serde::{Deserialize, Serialize};
 
-use crate::geometry::{Area, Lines, PIECE, lines, overlap};
-use crate::storage::{Plane, Slab, decode, extreme, ones};
-
-/// The value of `2^height` leaves from leaf `first` on.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Subtree {
-    first: usize,
-    height: u32,
-    value: Bits,
-}
-
-/// Some nodes' part of a reduction: the largest whole subtrees of their leaves, in order.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Partial {
-    reducer: Reducer,
-    /// The field's declared type.
-    ty: Ty,
-    subtrees: Vec<Subtree>,
-}
-
-/// A field's row, as its planes hold it.
-pub(crate) struct Row<'a> {
-    pub stored: Stored,
-    pub plane: &'a dyn Fn(usize) -> &'a [u8],
-}
-
-impl<'a> Row<'a> {
-    fn planes(&self) -> Planes<'a> {
-        let mut planes = Planes([&[]; 8], self.stored.planes());
-        (0..planes.1).for_each(|position| planes.0[position] = (self.plane)(position));
-        planes
-    }
-}
-
-/// The rows of up to eight planes, and how many there are.
-struct Planes<'a>([&'a [u8]; 8], usize);
-
-impl<'a> std::ops::Deref for Planes<'a> {
-    type Target = [&'a [u8]];
-
-    fn deref(&self) -> &Self::Target {
-        &self.0[..self.1]
-    }
-}
+pub use self::partial::Partial;
+use self::partial::{Subtree, combine, identity};
+use self::rows::PlaneRows;
+pub(crate) use self::rows::Row;
+use crate::geometry::{Area, PIECE, intersection, lines, overlap};
+use crate::storage::{Slab, decode, extreme, ones};
 
 /// A reduction in progress over a node's cells.
 pub(crate) struct Accumulator {
@@ -143,13 +106,11 @@ impl Accumulator {
             (xs.start - origin) as usize..(xs.end - origin) as usize,
             PIECE - xs.start as usize % PIECE,
         );
-        // Cells outside the domain hold 0, which these do not notice.
-        let is_blind =
-            matches!(reducer, Reducer::Sum | Reducer::Count | Reducer::BitOr | Reducer::BitXor);
+
         let pieces = (cells.start + head..).step_by(PIECE);
         let pieces =
             pieces.map(|end| end.saturating_sub(PIECE).max(cells.start)..end.min(cells.end));
-        match (values.stored, if is_blind { None } else { outside }) {
+        match (values.stored, if is_blind(reducer) { None } else { outside }) {
             _ if is_float_extreme(reducer, self.ty) => {
                 let (values, outside) = ((values.plane)(0), outside.map(|it| (it.plane)(0)));
                 for (leaf, piece) in leaves.iter().zip(pieces) {
@@ -159,13 +120,8 @@ impl Accumulator {
                 }
             }
             (Stored::Plain(ty), None) if reducer != Reducer::Cells => {
-                pieces::reduce(
-                    reducer,
-                    ty,
-                    &(values.plane)(0)[cells.start * ty.bytes()..cells.end * ty.bytes()],
-                    head,
-                    leaves,
-                );
+                let bytes = &(values.plane)(0)[cells.start * ty.bytes()..cells.end * ty.bytes()];
+                pieces::reduce(reducer, ty, &[(bytes, leaves)], head);
             }
             (_, outside) => {
                 for (leaf, piece) in leaves.iter().zip(pieces) {
@@ -264,47 +220,51 @@ impl Accumulator {
 
     /// The extreme of its cells in these slices of a slab.
     pub fn extreme_in(&self, slab: &Slab, slices: &Range<isize>, mask: Option<FieldId>) -> Bits {
-        let (reducer, ty, [xs, rows, own]) = (self.reduction.reducer, self.ty, &self.area);
-        let plane = |field: FieldId| &slab.fields[field].planes[0];
-        let (values, outside) = (plane(self.reduction.field), mask.map(plane));
-        let (first, rows_per_slice) =
-            (slab.held.each_ref().map(|it| it.start), self.rows_per_slice);
-        let cells = (xs.start - first[0]) as usize..(xs.end - first[0]) as usize;
-        let lines = lines(&[0..0, rows.clone(), overlap(own, slices)]);
-        let rows =
-            PlaneRows { lines, first_slice: first[2], rows_per_slice, cells, values, outside };
-        extremes::extreme(reducer, ty, rows)
+        let area = [self.area[0].clone(), self.area[1].clone(), overlap(&self.area[2], slices)];
+        let rows = PlaneRows::new(slab, self.reduction.field, mask, &area);
+        extremes::extreme(self.reduction.reducer, self.ty, rows)
     }
-}
 
-/// Some cells of some rows of a plane, with those of the mask.
-#[derive(Clone)]
-struct PlaneRows<'a> {
-    lines: Lines,
-    first_slice: isize,
-    rows_per_slice: usize,
-    cells: Range<usize>,
-    values: &'a Plane,
-    outside: Option<&'a Plane>,
-}
-
-impl<'a> Iterator for PlaneRows<'a> {
-    type Item = extremes::Cells<'a>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<extremes::Cells<'a>> {
-        let (row, slice) = self.lines.next()?;
-        let (row, slice) = (row as usize, (slice - self.first_slice) as usize);
-        let (bytes, cells) = (self.values.cell_bits / 8, self.cells.clone());
-        let values = &self.values.row_in(slice, row, self.rows_per_slice)
-            [cells.start * bytes..cells.end * bytes];
-        Some(match self.outside {
-            Some(outside) => {
-                (values, Some(&outside.row_in(slice, row, self.rows_per_slice)[cells]))
+    /// Reduces the whole pieces of a box of a slab.
+    pub fn add_area(&self, slab: &Slab, area: &Area, mask: Option<FieldId>) {
+        let (Reduction { reducer, field, .. }, area) =
+            (self.reduction, intersection(area, &self.area));
+        if area[0].is_empty() {
+            return;
+        }
+        // Short rows cost more to find than to add, so the usual sums take many at a time.
+        if let (Stored::Plain(ty), true) = (slab.fields[field].stored, is_blind(reducer)) {
+            let (head, ends) =
+                (PIECE - area[0].start as usize % PIECE, [area[0].start, area[0].end - 1]);
+            let mut rows = PlaneRows::new(slab, field, None, &area).zip(lines(&area));
+            loop {
+                let (mut batch, mut count) = ([(&[][..], &[][..]); 16], 0);
+                for (slot, ((bytes, _), (row, slice))) in batch.iter_mut().zip(&mut rows) {
+                    let [first, last] = ends.map(|x| self.leaf([x, row, slice]) - self.first);
+                    (*slot, count) = ((bytes, &self.leaves[first..=last]), count + 1);
+                }
+                pieces::reduce(reducer, ty, &batch[..count], head);
+                if count < batch.len() {
+                    return;
+                }
             }
-            None => (values, None),
-        })
+        }
+        for (row, slice) in lines(&area) {
+            let line = slab.line(row, slice);
+            let row_of =
+                |field: FieldId| move |plane: usize| slab.fields[field].planes[plane].row(line);
+            let (values, outside) =
+                (row_of(field), mask.map(|it| (slab.fields[it].stored, row_of(it))));
+            let values = Row { stored: slab.fields[field].stored, plane: &values };
+            let outside = outside.as_ref().map(|(stored, plane)| Row { stored: *stored, plane });
+            self.add(&area[0], [row, slice], slab.held[0].start, &values, outside.as_ref());
+        }
     }
+}
+
+/// Cells outside the domain hold 0, which these do not notice.
+fn is_blind(reducer: Reducer) -> bool {
+    matches!(reducer, Reducer::Sum | Reducer::Count | Reducer::BitOr | Reducer::BitXor)
 }
 
 fn is_float_extreme(reducer: Reducer, ty: Ty) -> bool {
@@ -315,81 +275,6 @@ fn is_float_extreme(reducer: Reducer, ty: Ty) -> bool {
 fn fold(values: &mut [Bits], join: impl Fn(Bits, Bits) -> Bits) {
     for count in (0..values.len().ilog2()).rev().map(|level| 1 << level) {
         (0..count).for_each(|at| values[at] = join(values[2 * at], values[2 * at + 1]));
-    }
-}
-
-impl Partial {
-    /// Adds the part of the nodes that come next.
-    pub fn join(&mut self, next: Partial) {
-        for mut right in next.subtrees {
-            while let Some(left) = self.subtrees.pop_if(|left| {
-                left.height == right.height && left.first ^ right.first == 1 << right.height
-            }) {
-                let value = combine(self.reducer, self.ty, left.value, right.value);
-                right = Subtree { first: left.first, height: left.height + 1, value };
-            }
-            self.subtrees.push(right);
-        }
-    }
-
-    /// Once every node's part is in.
-    pub fn result(&self) -> Bits {
-        let total = total(self.reducer, self.ty, &self.subtrees);
-        match f64::from_bits(total) {
-            _ if !self.reducer.ty(self.ty).is_float() => total,
-            value if value.is_nan() => f64::NAN.to_bits(),
-            // As in a loop that starts from 0, no sum is -0.
-            value if self.reducer == Reducer::Sum => (value + 0.0).to_bits(),
-            _ => total,
-        }
-    }
-}
-
-/// Leaves that nobody has change nothing.
-fn total(reducer: Reducer, ty: Ty, subtrees: &[Subtree]) -> Bits {
-    match subtrees {
-        [] => identity(reducer, ty),
-        [only] => only.value,
-        [first, .., last] => {
-            let height = (first.first ^ last.first).ilog2().max(first.height);
-            let (left, right) = subtrees.split_at(
-                subtrees.partition_point(|each| each.first >> height == first.first >> height),
-            );
-            combine(reducer, ty, total(reducer, ty, left), total(reducer, ty, right))
-        }
-    }
-}
-
-/// The value that changes no other, to the bit: so for a sum it is -0.
-fn identity(reducer: Reducer, ty: Ty) -> Bits {
-    let result = reducer.ty(ty);
-    let extreme = |value: f64| if ty == Ty::U64 { ty.of_f64(value) } else { result.of_f64(value) };
-    match reducer {
-        Reducer::Min => extreme(f64::INFINITY),
-        Reducer::Max => extreme(f64::NEG_INFINITY),
-        Reducer::BitAnd => !0,
-        Reducer::Product => result.of_f64(1.0),
-        _ => result.of_f64(-0.0),
-    }
-}
-
-#[inline(always)]
-fn combine(reducer: Reducer, ty: Ty, a: Bits, b: Bits) -> Bits {
-    let (x, y) = (f64::from_bits(a), f64::from_bits(b));
-    let is_less = || match ty {
-        Ty::F32 | Ty::F64 => x.total_cmp(&y).is_lt(),
-        Ty::U64 => a < b,
-        _ => (a as i64) < b as i64,
-    };
-    match reducer {
-        Reducer::Sum if ty.is_float() => (x + y).to_bits(),
-        Reducer::Product if ty.is_float() => (x * y).to_bits(),
-        Reducer::Sum | Reducer::Count | Reducer::Cells => a.wrapping_add(b),
-        Reducer::Product => a.wrapping_mul(b),
-        Reducer::Min | Reducer::Max => [b, a][usize::from(is_less() == (reducer == Reducer::Min))],
-        Reducer::BitAnd => a & b,
-        Reducer::BitOr => a | b,
-        Reducer::BitXor => a ^ b,
     }
 }
 
@@ -422,6 +307,6 @@ fn plain(reducer: Reducer, row: &Row, cells: Range<usize>) -> Bits {
 /// One piece.
 fn numbers(reducer: Reducer, ty: Ty, bytes: &[u8]) -> Bits {
     let leaf = [AtomicU64::new(0)];
-    pieces::reduce(reducer, ty, bytes, PIECE, &leaf);
+    pieces::reduce(reducer, ty, &[(bytes, &leaf)], PIECE);
     leaf[0].load(Relaxed)
 }

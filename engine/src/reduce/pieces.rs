@@ -13,18 +13,20 @@ use crate::geometry::PIECE;
 
 const LANES: usize = 32;
 
-/// Sets a leaf for each piece of these numbers, the first of which has `head` of them.
+/// Sets a leaf for each piece of each row of numbers. The first piece of a row has `head` of them.
 /// The extremes of floats are not its job.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-pub fn reduce(reducer: Reducer, ty: Ty, bytes: &[u8], head: usize, leaves: &[AtomicU64]) {
+pub fn reduce(reducer: Reducer, ty: Ty, rows: &[(&[u8], &[AtomicU64])], head: usize) {
     macro_rules! each_piece {
         ($ty:ty, $piece:ident => $value:expr) => {{
-            let (mut rest, mut length) = (cast_slice::<_, $ty>(bytes), head);
-            for leaf in leaves {
-                let $piece;
-                ($piece, rest) = rest.split_at(length.min(rest.len()));
-                leaf.store($value, Relaxed);
-                length = PIECE;
+            for &(bytes, leaves) in rows {
+                let (mut rest, mut length) = (cast_slice::<_, $ty>(bytes), head);
+                for leaf in leaves {
+                    let $piece;
+                    ($piece, rest) = rest.split_at(length.min(rest.len()));
+                    leaf.store($value, Relaxed);
+                    length = PIECE;
+                }
             }
         }};
     }

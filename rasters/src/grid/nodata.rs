@@ -39,15 +39,22 @@ impl Marker {
 }
 
 /// The first of these values that is nearly always a marker, and not a measurement.
-pub fn customary_marker(values: &[u8], kind: Kind) -> Option<f64> {
+pub fn customary_marker(bytes: &[u8], kind: Kind) -> Option<f64> {
+    fn any<const N: usize>(bytes: &[u8], test: impl Fn([u8; N]) -> bool) -> bool {
+        bytes.as_chunks().0.iter().fold(false, |found, &value| found | test(value))
+    }
     let is_customary =
         |value: f64| (value == ESRI_DEFAULT) | (value == -32768.0) | (value == f64::from(f32::MIN));
     kind.specialise(
         #[inline(always)]
         |kind| {
-            let mut values = values.chunks_exact(kind.bytes()).map(|it| kind.load(it).real());
+            let mut values = bytes.chunks_exact(kind.bytes()).map(|it| kind.load(it).real());
             // Unlike `any`, a fold vectorises.
-            let has_any = values.clone().fold(false, |found, value| found | is_customary(value));
+            let has_any = match kind {
+                Kind::F32 => any(bytes, |it| is_customary(f32::from_le_bytes(it).into())),
+                Kind::F64 => any(bytes, |it| is_customary(f64::from_le_bytes(it))),
+                _ => values.clone().fold(false, |found, value| found | is_customary(value)),
+            };
             if has_any { values.find(|&value| is_customary(value)) } else { None }
         },
     )

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use camelot_runtime::files::Layer;
+use camelot_scheduler::Predict;
 use carpet_lang::ir::Model;
 
 use super::Run;
@@ -84,7 +85,7 @@ impl Run {
         self.simulation.replace_model(model, world, &std::env::temp_dir())?;
         // The speeds and the plan were those of the old rule.
         if self.is_planned {
-            self.scheduler.choose_plan(&mut self.simulation, false)?;
+            self.scheduler.choose_plan(&mut self.simulation, Predict::Nothing)?;
         }
         Ok(())
     }

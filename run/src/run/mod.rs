@@ -14,7 +14,7 @@ use std::time::Instant;
 use camelot_rasters::Georef;
 use camelot_runtime::files::{Clock, Outputs};
 use camelot_runtime::{Note, Pause, Simulation, Snapshot};
-use camelot_scheduler::Scheduler;
+use camelot_scheduler::{Predict, Scheduler};
 use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::ir::Model;
 
@@ -120,22 +120,23 @@ impl Run {
 impl Run {
     /// Runs `init` and `setup`, and has the scheduler choose a plan, unless that is done.
     pub fn start(&mut self) -> Result {
-        self.start_and_plan(self.config.outputs.report.is_some())
+        let has_report = self.config.outputs.report.is_some();
+        self.start_and_plan(if has_report { Predict::ByGuess } else { Predict::Nothing })
     }
 
     /// As [`Self::start`], with a prediction of the time even where no decision hangs on it.
     pub fn predict(&mut self) -> Result {
-        self.start_and_plan(true)
+        self.start_and_plan(Predict::ByProbes)
     }
 
-    fn start_and_plan(&mut self, predicts: bool) -> Result {
+    fn start_and_plan(&mut self, wanted: Predict) -> Result {
         if !self.simulation.has_started() {
             let started = self.simulation.start();
             self.after_steps(started.map_err(Error::from), false)?;
         }
         if !std::mem::replace(&mut self.is_planned, true) {
             self.make_due_interventions()?;
-            self.scheduler.choose_plan(&mut self.simulation, predicts)?;
+            self.scheduler.choose_plan(&mut self.simulation, wanted)?;
         }
         Ok(())
     }

@@ -264,7 +264,8 @@ impl Coordinator {
         let mut tuning = self.options.tuning_for(installed.code(), self.is_stepwise);
         // Between machines, tiles hide the halos' way behind the interior.
         tuning.needs_tiles |= self.depth.is_some() && !self.is_stepwise;
-        tuning.fuse = tuning.fuse.or(self.depth);
+        tuning.fuse =
+            tuning.fuse.or(self.depth).or(if slabs.len() == 1 { self.chosen_fused } else { None });
         let (mut known, has_reductions) = (HashMap::new(), has_reductions(&self.model));
         'afresh: loop {
             let mut plans = vec![None; members.len()];

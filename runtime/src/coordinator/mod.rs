@@ -45,6 +45,8 @@ pub struct Coordinator {
     link: Link,
     /// Whether steering has been leaving no steps to fuse.
     is_stepwise: bool,
+    /// The steps that a single node fuses, if trials have chosen them.
+    chosen_fused: Option<usize>,
     /// The processes, if they are installed.
     installed: Option<Installed>,
     /// What has been compiled, each after a key of all that went into it.
@@ -84,6 +86,7 @@ impl Coordinator {
             grid,
             cluster,
             depth: None,
+            chosen_fused: None,
             link: Link::SHARED,
             installed: None,
             compiled: Vec::new(),
@@ -105,7 +108,7 @@ impl Coordinator {
         if !Arc::ptr_eq(&model, &self.model) {
             self.compiled.clear();
         }
-        (self.saver, self.timing) = (Saver::default(), Timing::default());
+        (self.saver, self.timing, self.chosen_fused) = (Saver::default(), Timing::default(), None);
         (self.grid, self.is_stepwise) = (Grid::new(&model, &world), model.feedback().is_some());
         (self.model, self.world) = (model, world);
         self.begin(&placement)

@@ -69,6 +69,22 @@ impl Coordinator {
         self.plan_afresh(self.partition.clone())
     }
 
+    /// Whether the number of steps in a sweep is neither the user's choice nor the scheduler's.
+    pub fn can_choose_fused(&self) -> bool {
+        let Some(installed) = &self.installed else { return false };
+        let tuning = self.options.tuning_for(installed.code(), self.is_stepwise);
+        tuning.fuse.is_none()
+            && tuning.tile.is_none()
+            && self.depth.is_none()
+            && !self.partition.is_split()
+    }
+
+    pub fn choose_fused(&mut self, steps: usize) -> Result<()> {
+        self.prepare()?;
+        self.chosen_fused = Some(steps);
+        self.plan_afresh(self.partition.clone())
+    }
+
     fn plan_afresh(&mut self, after: Partition) -> Result<()> {
         let mut installed = self.installed.take().expect("it has just been prepared");
         self.arrange(&mut installed, after)?;

@@ -70,7 +70,7 @@ impl Coordinator {
             effects.extend(more.effects);
             ranks.extend(more.ranks_with_more);
         }
-        Ok(Outcome { reduced, replicated, fault, effects })
+        Ok(Outcome { reduced, replicated: replicated.map(|it| *it), fault, effects })
     }
 
     /// The next blocks of a checkpoint are fetched meanwhile. `work` is told whether cells have

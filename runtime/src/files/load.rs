@@ -240,10 +240,13 @@ fn write(
     if layer.fields.count == 1 {
         return coordinator.write(layer.fields.first, first, &values);
     }
-    let bytes = layer.ty.bytes();
+    fn pick<const N: usize>(values: &[u8], element: usize, count: usize) -> Vec<u8> {
+        let own = values.as_chunks::<N>().0.iter().skip(element).step_by(count);
+        own.copied().collect::<Vec<_>>().into_flattened()
+    }
+    let pick = [pick::<1>, pick::<2>, pick::<4>, pick::<8>][layer.ty.bytes().ilog2() as usize];
     for (element, field) in layer.fields.iter().enumerate() {
-        let own = values.chunks(layer.cell_bytes()).flat_map(|it| &it[element * bytes..][..bytes]);
-        coordinator.write(field, first, &own.copied().collect::<Vec<_>>())?;
+        coordinator.write(field, first, &pick(&values, element, layer.fields.count))?;
     }
     Ok(())
 }

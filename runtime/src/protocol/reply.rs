@@ -42,7 +42,7 @@ pub struct Replies {
 pub struct Stepped {
     pub reduced: Vec<Partial>,
     /// From the first node, and from any that has stopped early on a fault.
-    pub replicated: Option<Replicated>,
+    pub replicated: Option<Box<Replicated>>,
     /// The first. All that came before it has been done.
     pub fault: Option<CellFault>,
     pub effects: EffectBatch,

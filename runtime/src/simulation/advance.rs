@@ -9,6 +9,7 @@ use carpet_lang::action::Reduction;
 use carpet_lang::ir::{Model, Stmt};
 
 use super::Simulation;
+use super::fusing::{Batch, Fusing};
 use crate::coordinator::Outcome;
 use crate::error::{NodeFailure, Result};
 use crate::recovery::Recoverable;
@@ -20,24 +21,13 @@ const MOST_MOMENTS: f64 = 4.0;
 /// What cells print is held until their batch ends. A batch aims at this many lines.
 const USUAL_LINES: usize = 50_000;
 
-/// After so many batches in a row that steering has cut to one step, the nodes stop fusing.
-const MOST_CUT_SHORT: usize = 6;
-/// They start again once cells have read the same for so many steps, and each time for more, if
-/// it promises to be this many times as fast.
-const FEWEST_CALM_STEPS: usize = 64;
-const LEAST_GAIN: f64 = 1.3;
-
 /// How many steps the nodes are given at a time.
 pub struct Batching {
     /// So many sweeps take a moment.
     sweeps: usize,
     /// If cells can print: the steps to take at once, going by how much they printed last time.
     printable_steps: Option<usize>,
-    /// While steps are fused: how many of the latest batches steering has cut to one step.
-    cut_short: usize,
-    /// While they are not: for how many steps cells have read the same, and how many it takes.
-    calm_steps: usize,
-    calm_enough: usize,
+    pub(super) fusing: Fusing,
 }
 
 impl Batching {
@@ -45,9 +35,7 @@ impl Batching {
         Batching {
             sweeps: 1,
             printable_steps: model.cells_print().then_some(1),
-            cut_short: 0,
-            calm_steps: 0,
-            calm_enough: FEWEST_CALM_STEPS,
+            fusing: Fusing::default(),
         }
     }
 
@@ -114,6 +102,9 @@ impl Simulation {
         let affordable = (MOST_MOMENTS * moment / plan.step_seconds) as usize / sweep;
         self.batching.sweeps = self.batching.sweeps.min(affordable).max(1);
         let mut most = sweep * self.batching.sweeps;
+        if let Some(steps) = self.batching.fusing.trial_steps() {
+            most = steps.next_multiple_of(sweep);
+        }
         if let Some(printable) = self.batching.printable_steps {
             let if_all_print = sweep.max(4 * USUAL_LINES / self.cell_count());
             most = most.min(if_all_print).min(printable);
@@ -128,36 +119,18 @@ impl Simulation {
         let flushed = self.steering.text.flush();
         let (seconds, taken) = (start.elapsed().as_secs_f64(), (self.step() - first) as usize);
         self.nodes.coordinator.timing.count_steps(start, taken);
+        let is_trial = self.batching.fusing.trial_steps().is_some();
         if seconds > 2.0 * moment {
             self.batching.sweeps = self.batching.sweeps.div_ceil(2);
-        } else if seconds < moment && taken == most {
+        } else if seconds < moment && taken == most && !is_trial {
             self.batching.sweeps *= 2;
         }
         outcome.and(flushed)?;
-        self.choose_fusing(most.min(left), taken, self.steering.looks_like(&before))
-    }
-
-    /// Stops fusing steps where steering keeps cutting them short, and starts again where it has
-    /// let the cells be.
-    fn choose_fusing(&mut self, offered: usize, taken: usize, is_calm: bool) -> Result<()> {
-        let Batching { cut_short, calm_steps, calm_enough, .. } = &mut self.batching;
-        let was_stepwise = self.nodes.coordinator.is_stepwise();
-        if offered > 1 {
-            *cut_short = if taken == 1 && !was_stepwise { *cut_short + 1 } else { 0 };
-        }
-        *calm_steps = if is_calm && was_stepwise { *calm_steps + taken } else { 0 };
-        let mut switches = *cut_short >= MOST_CUT_SHORT;
-        if *calm_steps >= *calm_enough && !self.steering.is_aborted {
-            *calm_enough *= 4;
-            let most = 16.min((i32::MAX - self.step()) as usize);
-            self.steering.patience = usize::MAX;
-            switches = self.speculate(most, most, &Pause::default()).steps.len() == 16
-                && self.nodes.retry(|it| it.gain_from_fusing())? > LEAST_GAIN;
-        }
-        if switches {
-            (self.batching.cut_short, self.batching.calm_steps) = (0, 0);
-            self.nodes.retry(|coordinator| coordinator.set_stepwise(!was_stepwise))?;
-        }
+        let is_calm = self.steering.looks_like(&before);
+        self.choose_fusing(Batch { offered: most.min(left), taken, seconds, is_calm })?;
+        // The next batch is as long as this one, in sweeps of whatever length they now have.
+        let fused = self.fused_steps().unwrap_or(1);
+        self.batching.sweeps = (self.batching.sweeps * plan.fused()).div_ceil(fused);
         Ok(())
     }
 

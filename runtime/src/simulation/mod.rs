@@ -2,6 +2,7 @@
 
 mod advance;
 mod checkpoints;
+mod fusing;
 mod nodes;
 mod restart;
 mod steering;

@@ -146,6 +146,12 @@ impl Node {
         let usage = vec![self.meter.finish(endpoint.rank(), || executor.cost_profile())];
         self.effects = report.effects;
         let effects = self.next_effects(endpoint.rank())?;
-        Ok(Stepped { reduced, replicated, fault: report.fault, effects, usage })
+        Ok(Stepped {
+            reduced,
+            replicated: replicated.map(Box::new),
+            fault: report.fault,
+            effects,
+            usage,
+        })
     }
 }

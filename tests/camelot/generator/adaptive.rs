@@ -76,7 +76,7 @@ pub fn generate(rng: &mut Rng, seed: u64) -> Program {
          if (step % 3 == 2) gain = 0.5 + 1e-3 * min(region_sum(All, s) + region_count(Part, t), 100);\n",
         measure[(seed / 2) as usize % measure.len()]
     );
-    let bounds = ["2:DimX - 1", "1:DimY / 2 + 1", "1:DimZ"];
+    let bounds = ["start + 1:end - 1", "start:start + 9", ":"];
     program.regions = format!("region Part({});\n", bounds[..dimension].join(", "));
     Program { updates: 1_000_000 / (program.offsets.len() + 6), ..program }
 }

@@ -208,7 +208,9 @@ impl Printer<'_> {
         self.line("let (mut x, mut changed) = (first, 0u64);");
         self.line("loop {");
         self.vector(&self.function.body);
-        self.line(format!("if x == first + {span} || x >= end {{ break; }}\n}}"));
+        // A short body is unrolled, and costs less than the test would.
+        let at_end = if self.function.is_long { " || x >= end" } else { "" };
+        self.line(format!("if x == first + {span}{at_end} {{ break; }}\n}}"));
         if self.function.tracks {
             self.line(format!("changed &= span([0, min({span}, end - first)]);"));
             // A change near either end wakes the vector on that side too.

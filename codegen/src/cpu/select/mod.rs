@@ -7,9 +7,8 @@ mod memory;
 mod operations;
 mod temporaries;
 
-use std::collections::HashMap;
-
 use carpet_lang::{Op, Ty};
+use rustc_hash::FxHashMap;
 
 use super::guards::{Literal, Step, arrange, is_rarely_entered, tested};
 use super::shape::{Schedule, Shape};
@@ -57,7 +56,7 @@ pub fn select(
         tables,
         function: Function { arrays: rule.arrays.clone(), ..function },
         scopes: vec![Scope::default()],
-        homes: HashMap::new(),
+        homes: FxHashMap::default(),
         uses: Vec::new(),
         variables: 0,
     };
@@ -89,7 +88,7 @@ struct Selector<'a> {
     /// The open blocks, outermost first.
     scopes: Vec<Scope>,
     /// The type in which each computed node was made.
-    homes: HashMap<Id, Type>,
+    homes: FxHashMap<Id, Type>,
     /// How many uses of each node are still to come.
     uses: Vec<u32>,
     /// How many variables the function has so far.
@@ -100,7 +99,7 @@ struct Selector<'a> {
 struct Scope {
     body: Vec<Stmt>,
     /// The nodes at hand. A scalar may be there as a vector too, and a mask in several widths.
-    values: HashMap<(Id, Type), Registers>,
+    values: FxHashMap<(Id, Type), Registers>,
 }
 
 impl Selector<'_> {

@@ -6,10 +6,11 @@
 mod access;
 mod loops;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use carpet_lang::ir::{Label, Model, Stmt, Storage, VariableId};
 use carpet_lang::{FieldId, Op, Ty, World};
+use rustc_hash::FxHashMap;
 
 use self::loops::LoopPlan;
 use super::{Graph, Id, Kind, LocalArray, PlaneId, Position, Range, Rule, Store};
@@ -53,7 +54,7 @@ struct Lowering<'a> {
     effects: Id,
     /// The jumps that have not reached their target yet.
     jumps: Vec<Jump>,
-    loops: HashMap<*const Stmt, LoopPlan>,
+    loops: FxHashMap<*const Stmt, LoopPlan>,
     in_memory: Vec<VariableId>,
     /// Arrays that turned out to belong in memory, so that lowering must start again.
     spilled: BTreeSet<VariableId>,

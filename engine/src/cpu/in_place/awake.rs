@@ -64,15 +64,23 @@ impl Vectors {
         self.slices.fill(0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, Found { strip, row, slice, vectors }: Found) {
         self.words[strip * self.lines + slice * self.rows_per_slice + row] |= vectors;
         self.slices[slice / 64] |= 1 << (slice % 64);
     }
 
     /// Adds what lies within `reach` rows and slices of some vectors.
-    #[inline]
+    #[inline(always)]
     pub fn add_around(&mut self, layout: &Layout, reach: [usize; 3], found: Found) {
+        if reach[1] == 0 && found.slice >= reach[2] && found.slice + reach[2] < layout.counts[2] {
+            let slices = found.slice - reach[2]..found.slice + reach[2] + 1;
+            return slices.for_each(|slice| self.add(Found { slice, ..found }));
+        }
+        self.add_around_edges(layout, reach, found);
+    }
+
+    fn add_around_edges(&mut self, layout: &Layout, reach: [usize; 3], found: Found) {
         let (rows, [_, by_rows, by_slices]) =
             (self.rows_per_slice as isize, reach.map(|it| it as isize));
         for slice in found.slice as isize - by_slices..found.slice as isize + by_slices + 1 {
@@ -108,27 +116,21 @@ impl Vectors {
         runs(&self.words.chunks(self.lines).map(|strip| strip[line]).collect::<Vec<_>>()).collect()
     }
 
-    /// Calls `take` for these vectors, and for those beside them that no kernel can name: in the
-    /// next strip, and at the other end of a torus. A row's last vector may be narrower than the reach.
-    #[inline]
-    pub fn with_neighbours(per_row: usize, wraps: bool, found: Found, mut take: impl FnMut(Found)) {
-        let Found { strip, vectors, .. } = found;
-        let first = 64 * strip + vectors.trailing_zeros() as usize;
-        let last = 64 * strip + vectors.ilog2() as usize;
-        take(found);
-        let mut one = |at: usize| take(Found { strip: at / 64, vectors: 1 << (at % 64), ..found });
-        if first % 64 == 0 && first > 0 {
-            one(first - 1);
-        }
-        if last % 64 == 63 && last + 1 < per_row {
-            one(last + 1);
-        }
-        if wraps && first == 0 {
-            (per_row.saturating_sub(2)..per_row).for_each(&mut one);
-        }
-        if wraps && last + 2 >= per_row {
-            one(0);
-        }
+    /// The vectors beside some that no kernel can name: in the next strip, and at the other end of a
+    /// torus. A row's last vector may be narrower than the reach.
+    #[inline(always)]
+    pub fn beside(&self, wraps: bool, found: Found) -> [Option<usize>; 5] {
+        let first = 64 * found.strip + found.vectors.trailing_zeros() as usize;
+        let last = 64 * found.strip + found.vectors.ilog2() as usize;
+        let [before_first, after_last] =
+            [first == 0, last + 2 >= self.per_row].map(|it| it && wraps);
+        [
+            (first.is_multiple_of(64) && first > 0).then(|| first - 1),
+            (last % 64 == 63 && last + 1 < self.per_row).then(|| last + 1),
+            before_first.then(|| self.per_row - 1),
+            before_first.then(|| self.per_row.saturating_sub(2)),
+            after_last.then_some(0),
+        ]
     }
 
     pub fn per_row(&self) -> usize {
@@ -143,6 +145,13 @@ pub struct Found {
     pub row: usize,
     pub slice: usize,
     pub vectors: u64,
+}
+
+impl Found {
+    /// One vector of the same row.
+    pub fn at(self, vector: usize) -> Found {
+        Found { strip: vector / 64, vectors: 1 << (vector % 64), ..self }
+    }
 }
 
 impl Woken {

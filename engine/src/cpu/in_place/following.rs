@@ -41,15 +41,21 @@ pub struct Following {
 
 impl Following {
     /// Some vectors have changed, or must have their next turn for another reason.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, program: &Program, layout: &Layout, found: Found) {
         self.kept.get_mut().unwrap_or_else(|it| it.into_inner()).note_change(found);
-        let (per_row, wraps) = (self.todo[0].per_row(), layout.boundary[0] == Boundary::Torus);
-        Vectors::with_neighbours(per_row, wraps, found, |found| {
-            for (todo, kernel) in self.todo.iter_mut().zip(&program.kernels) {
-                todo.add_around(layout, kernel.stencil.reach, found);
-            }
-        });
+        let beside = self.todo[0].beside(layout.boundary[0] == Boundary::Torus, found);
+        self.spread(program, layout, found);
+        if beside != [None; 5] {
+            beside.into_iter().flatten().for_each(|it| self.spread(program, layout, found.at(it)));
+        }
+    }
+
+    #[inline(always)]
+    fn spread(&mut self, program: &Program, layout: &Layout, found: Found) {
+        for (todo, kernel) in self.todo.iter_mut().zip(&program.kernels) {
+            todo.add_around(layout, kernel.stencil.reach, found);
+        }
     }
 
     /// Cuts the slices that a process has to do in parts of about equal work. Gives the threads

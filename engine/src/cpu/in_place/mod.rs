@@ -118,7 +118,7 @@ impl InPlaceExecutor {
         // Kernels wake the vectors on either side too.
         let end = (cells.end.div_ceil(program.vector_cells) + 1).min(self.arguments.all.per_row());
         for vector in (cells.start / program.vector_cells).saturating_sub(1)..end {
-            let found = Found { strip: vector / 64, row, slice, vectors: 1 << (vector % 64) };
+            let found = Found { strip: 0, row, slice, vectors: 1 }.at(vector);
             following.wake(program, &self.layout, found);
         }
     }

@@ -19,12 +19,25 @@ const LONGEST_TRIAL: f64 = 0.5;
 /// Before the first step, a plan must save this part of the time to be worth moving rows for.
 const LEAST_GAIN: f64 = 0.03;
 
+/// How well the time of a run on a single node is to be predicted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Predict {
+    Nothing,
+    /// Probes would wake every cell, and might take longer than the run that is to be reported on.
+    ByGuess,
+    ByProbes,
+}
+
 impl Supervisor {
-    pub(super) fn calibrate(&mut self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {
+    pub(super) fn calibrate(&mut self, simulation: &mut Simulation, wanted: Predict) -> Result<()> {
         let step = simulation.step();
         let is_alone = self.inventory.entries.len() == 1 && self.manager.is_none();
-        let is_wanted = is_wanted || self.request.rules.deadline().is_some();
-        if is_alone && !is_wanted
+        let wanted = if is_alone && self.request.rules.deadline().is_none() {
+            wanted
+        } else {
+            Predict::ByProbes
+        };
+        if wanted == Predict::Nothing
             || self.request.steps.is_some_and(|end| end <= step)
             || simulation.is_aborted()
         {
@@ -37,7 +50,10 @@ impl Supervisor {
         manager.plan.slabs = slabs.unwrap_or(manager.plan.slabs.clone());
         manager.plan = manager.repriced(None);
 
-        let (start, probed) = (Instant::now(), self.seconds_left(step) > SHORTEST_PROBED_RUN);
+        let (start, probed) = (
+            Instant::now(),
+            wanted == Predict::ByProbes && self.seconds_left(step) > SHORTEST_PROBED_RUN,
+        );
         if probed {
             self.probe(simulation)?;
             self.event_log.probing += start.elapsed().as_secs_f64();

@@ -13,6 +13,7 @@ use camelot_runtime::{
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
+pub use self::calibrate::Predict;
 use self::check::CheckTimers;
 use self::recover::LossHistory;
 use crate::config::rules::{Rules, checkpoint_interval};
@@ -107,10 +108,10 @@ impl Scheduler {
     }
 
     /// Probes the real kernels, shares the rows out, and predicts the time. On one node no
-    /// decision depends on that, so it is done only if the prediction `is_wanted`.
-    pub fn choose_plan(&self, simulation: &mut Simulation, is_wanted: bool) -> Result<()> {
+    /// decision depends on that, so it goes only as far as is `wanted`.
+    pub fn choose_plan(&self, simulation: &mut Simulation, wanted: Predict) -> Result<()> {
         loop {
-            let outcome = lock(&self.0).calibrate(simulation, is_wanted);
+            let outcome = lock(&self.0).calibrate(simulation, wanted);
             match outcome {
                 Err(error) => simulation.heal(error)?,
                 done => return done,
