@@ -95,6 +95,17 @@ pub(crate) struct Table {
 }
 
 impl Program {
+    /// The furthest that any one kernel reads along each axis.
+    pub fn reach(&self) -> [usize; 3] {
+        [0, 1, 2]
+            .map(|axis| self.kernels.iter().map(|it| it.stencil.reach[axis]).max().unwrap_or(0))
+    }
+
+    /// How many of the first `kernels` move the field.
+    pub fn moves(&self, field: FieldId, kernels: usize) -> usize {
+        self.kernels[..kernels].iter().filter(|kernel| kernel.stencil.moves(field)).count()
+    }
+
     /// How far one step reaches along each axis.
     pub fn step_reach(&self) -> [usize; 3] {
         Stencil::joint_reach(self.kernels.iter().map(|kernel| &kernel.stencil))

@@ -120,7 +120,7 @@ impl Grid {
 }
 
 /// Never runs backwards.
-pub fn overlap(a: &Range<isize>, b: &Range<isize>) -> Range<isize> {
+pub fn overlap<T: Ord + Copy>(a: &Range<T>, b: &Range<T>) -> Range<T> {
     let start = a.start.max(b.start);
     start..a.end.min(b.end).max(start)
 }

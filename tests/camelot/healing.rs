@@ -70,6 +70,18 @@ fn the_only_node_is_started_again() {
     scratch.assert_as_if_unbroken(running.finish(), "200x150");
 }
 
+#[test]
+fn nodes_that_steer_for_themselves_are_replaced_too() {
+    let scratch = with_endless_model("healing replicas");
+    let mut running = scratch.start(&format!("{RUN} --nodes 3 --balance off --fuse 1"));
+    (0..3).for_each(|_| goes_on(&scratch, &mut running));
+    signal_rank(&scratch, 1, "KILL");
+    running.until_it_says("recovery at");
+    goes_on(&scratch, &mut running);
+    signal(running.id(), "INT");
+    scratch.assert_as_if_unbroken(running.finish(), "200x150");
+}
+
 /// No checkpoint is taken after the start, since the run's folder takes none.
 #[test]
 fn before_the_first_checkpoint_the_inputs_are_read_again() {

@@ -49,6 +49,7 @@ mod saved_files;
 mod scheduling;
 mod slurm;
 mod steering;
+mod stepwise;
 mod studies;
 mod tables;
 mod tessina;

@@ -1,9 +1,8 @@
-//! Finds where steering feeds a reduction back to the cells on every step, as an adaptive time
-//! step does. Only speed hangs on the answer.
+//! Finds how steering and the cells depend on each other from step to step.
 
 use std::collections::BTreeSet;
 
-use super::action::Reduction;
+use super::action::{Action, Reduction};
 use super::{Expr, ExprKind, Model, Question, Stmt, VariableId, walk};
 use crate::source::Span;
 
@@ -21,6 +20,23 @@ impl Model {
         reductions.collect()
     }
 
+    /// Whether cells open or close a file, and steering asks whether one is open.
+    pub fn steering_sees_cells_files(&self) -> bool {
+        let (mut opens, mut asks) = (false, false);
+        for process in &self.processes {
+            walk(&process.body, &mut |statement| {
+                let Stmt::Act(action, _) = statement else { return };
+                opens |= matches!(self.actions[*action].1, Action::Open { .. } | Action::Close(_));
+            });
+        }
+        for body in [&self.steering, &self.preamble] {
+            walk(body, &mut |statement| {
+                asks |= matches!(statement, Stmt::Ask(_, Question::IsOpen(_)))
+            });
+        }
+        opens && asks
+    }
+
     fn on_every_step(&self) -> Vec<&Stmt> {
         let mut found = Vec::new();
         unconditional(&self.steering, &mut found);
@@ -28,7 +44,8 @@ impl Model {
         found
     }
 
-    /// The value that steering sets on every step, that cells read, and that follows a reduction.
+    /// The value that steering sets on every step, that cells read, and that follows a reduction,
+    /// as an adaptive time step does. Only speed hangs on the answer.
     pub fn feedback(&self) -> Option<Span> {
         let (read_by_cells, mut measured) = (self.read_by_cells(), BTreeSet::new());
         for statement in self.on_every_step() {

@@ -208,8 +208,8 @@ pub enum Stmt {
         value: Value,
     },
     /// Gives a [`Window`] or an [`Accumulator`] its next value.
-    Advance {
-        window: Value,
+    Assign {
+        target: Value,
         next: Value,
     },
     /// Flags the vector for the interpreter if the test holds.

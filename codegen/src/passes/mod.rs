@@ -25,4 +25,5 @@ mod usual_case;
 pub use field_ranges::{Bounded, field_ranges};
 pub use narrow::narrowest_type;
 pub use pipeline::{Dump, Pass, Pipeline, RulePair, Traced};
+pub use share_translates::MOST_OVERHANG;
 pub use track::Watch;

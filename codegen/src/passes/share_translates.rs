@@ -13,8 +13,11 @@ use crate::graph::{Graph, Id, Kind, Level, Rule, Temporary};
 
 const MOST_ROUNDS: usize = 2;
 const MOST_TEMPORARIES: usize = 24;
-/// In each round. Kernels read a little beyond a row's ends, and rows are padded only so far.
+/// Between a temporary and a cell that reads it, and between a cell and one that it loads.
 const MOST_DISTANCE: i32 = 2;
+/// How far beyond either end of a row temporaries are worked out.
+pub const MOST_OVERHANG: usize = MOST_ROUNDS * MOST_DISTANCE as usize;
+const _: () = assert!(MOST_OVERHANG + MOST_DISTANCE as usize <= 8, "rows are padded with 8 cells");
 /// What a temporary costs besides its value and its loads, in instructions, and what a round does.
 const TEMPORARY_COST: usize = 2;
 const ROUND_COST: usize = 4;

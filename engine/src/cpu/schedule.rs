@@ -73,7 +73,7 @@ fn third_cache() -> f64 {
 
 /// The cells from one row to the next in a plane that has ghost cells.
 pub fn padded_pitch(program: &Program, width: usize) -> usize {
-    let reach = program.kernels.iter().map(|kernel| kernel.stencil.reach[0]).max().unwrap_or(0);
+    let reach = program.reach()[0];
     width.next_multiple_of(program.vector_cells)
         + (2 * reach).next_multiple_of(program.vector_cells)
 }
@@ -173,8 +173,7 @@ impl<'a> CostModel<'a> {
         let (cells, lines) = (program.vector_cells, (rows * slices) as f64);
         let slice_cells = padded_pitch(program, width) * (rows + 2 * self.reach[1]) + cells;
         let copies = FieldId::enumerate(&program.storage).map(|(field, stored)| {
-            let moves = program.kernels.iter().any(|kernel| kernel.stencil.moves(field));
-            (stored.cell_bits() / 8, 1 + usize::from(moves))
+            (stored.cell_bits() / 8, 1 + program.moves(field, program.kernels.len()).min(1))
         });
         let (plain, copied) =
             copies.fold((0, 0), |sum, (bytes, copies)| (sum.0 + bytes, sum.1 + bytes * copies));

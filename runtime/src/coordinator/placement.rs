@@ -65,7 +65,7 @@ impl Coordinator {
     /// Has the nodes take one step at a time from now on, or fuse as many as suits them.
     pub fn set_stepwise(&mut self, is_stepwise: bool) -> Result<()> {
         self.prepare()?;
-        self.is_stepwise = is_stepwise;
+        (self.is_stepwise, self.chosen_fused) = (is_stepwise, None);
         self.plan_afresh(self.partition.clone())
     }
 

@@ -27,6 +27,8 @@ pub struct Batching {
     sweeps: usize,
     /// If cells can print: the steps to take at once, going by how much they printed last time.
     printable_steps: Option<usize>,
+    /// Whether steering must hear of what cells have done to files after each step.
+    is_single: bool,
     pub(super) fusing: Fusing,
 }
 
@@ -35,6 +37,7 @@ impl Batching {
         Batching {
             sweeps: 1,
             printable_steps: model.cells_print().then_some(1),
+            is_single: model.steering_sees_cells_files(),
             fusing: Fusing::default(),
         }
     }
@@ -108,6 +111,9 @@ impl Simulation {
         if let Some(printable) = self.batching.printable_steps {
             let if_all_print = sweep.max(4 * USUAL_LINES / self.cell_count());
             most = most.min(if_all_print).min(printable);
+        }
+        if self.batching.is_single {
+            most = 1;
         }
         let before = self.steering.values().clone();
         let outcome = match plan.fused() {

@@ -57,8 +57,8 @@ struct Trial {
     /// The steps that were fused before, and the seconds for a step then.
     incumbent: usize,
     pace: f64,
-    /// The same in each batch since.
-    paces: Vec<f64>,
+    /// The batches since.
+    batches: usize,
 }
 
 impl Fusing {
@@ -110,8 +110,8 @@ impl Simulation {
         // Noise only ever slows a batch, so the quicker of two is the truer.
         let best_pace = pace.min(std::mem::replace(&mut fusing.earlier_pace, pace));
         if let Some(trial) = &mut fusing.trial {
-            trial.paces.push(pace);
-            if trial.paces.len() > TRIAL_BATCHES {
+            trial.batches += 1;
+            if trial.batches > TRIAL_BATCHES {
                 let (incumbent, is_better) = (trial.incumbent, best_pace * LEAST_GAIN < trial.pace);
                 fusing.trial = None;
                 if !is_better {
@@ -131,7 +131,7 @@ impl Simulation {
         let others = rivals(&demand.step_seconds, fused);
         (fusing.last_trial, fusing.trials) = (fusing.seconds, fusing.trials + 1);
         let Some(&other) = others.iter().cycle().nth(fusing.trials - 1) else { return Ok(()) };
-        fusing.trial = Some(Trial { incumbent: fused, pace: best_pace, paces: Vec::new() });
+        fusing.trial = Some(Trial { incumbent: fused, pace: best_pace, batches: 0 });
         self.nodes.retry(|coordinator| coordinator.choose_fused(other))
     }
 }
@@ -147,4 +147,17 @@ fn rivals(guesses: &[(usize, f64)], fused: usize) -> Vec<usize> {
     let longer = counts().find(|&count| count >= 2 * fused);
     let shorter = counts().rfind(|&count| count > 1 && 2 * count <= fused);
     [Some(1), longer, shorter].into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn single_steps_and_the_best_tiles_are_rivals() {
+        let guesses = [(1, 3.0), (2, 9.0), (4, 6.0), (8, 5.0), (12, 4.0), (16, 4.5), (32, 7.0)];
+        assert_eq!(rivals(&guesses, 1), [12]);
+        assert_eq!(rivals(&guesses, 12), [1, 32, 4]);
+        assert_eq!(rivals(&guesses[..1], 1).len(), 0);
+    }
 }

@@ -42,7 +42,7 @@ pub fn generate(rng: &mut Rng, seed: u64) -> Program {
     }
     inflow += rng.pick(&[
         "",
-        "if (GetX == 2 && GetY == DimY) inflow += gain;\n",
+        "if (GetY == 1 && GetX + 1 == DimX / 2) inflow += gain;\n",
         "if (GetX <= 1 || GetY > DimY - 1) inflow *= 0.5f;\n",
     ]);
     program.processes = vec![inflow + &format!("update(cell_s, cell_s + ({real})dt * inflow);\n")];

@@ -16,6 +16,7 @@ use super::vector::{
     Accumulator, Function, PerSlice, Round, Row, RowBuffer, Source, Stmt, Value, Window,
 };
 use crate::graph::{LocalArray, PlaneId};
+use crate::passes::MOST_OVERHANG;
 
 const PRELUDE: [&str; 3] =
     [include_str!("prelude.rs.in"), include_str!("../../abi.rs"), carpet_lang::ARITHMETIC_SOURCE];
@@ -23,7 +24,8 @@ const PRELUDE: [&str; 3] =
 /// A kernel with temporaries goes through its box in strips of so many cells, so that their rows
 /// stay in the first-level cache. Those have room for what is read beyond a strip.
 const STRIP: usize = 512;
-const BUFFER_LENGTH: usize = STRIP + 80;
+const BUFFER_LENGTH: usize = (STRIP + 2 * MOST_OVERHANG + MOST_LANES).next_multiple_of(16);
+const MOST_LANES: usize = 64;
 
 /// The source of a shared library with these kernels.
 pub fn source(shape: &Shape, functions: &[Function]) -> String {

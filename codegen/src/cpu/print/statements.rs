@@ -53,7 +53,7 @@ impl Printer<'_> {
                 let base = pointer_name("outputs", plane, slice);
                 self.line(format!("store({base}, at + {first_lane}, {part});"));
             }
-            Stmt::Advance { window, next } => self.line(format!("{window} = {next};")),
+            Stmt::Assign { target, next } => self.line(format!("{target} = {next};")),
             Stmt::Trap { ref test } => self.trap(test),
             Stmt::Wake { lanes } => self.line(format!("changed |= {lanes} << (x - first);")),
             Stmt::If { ref test, ref block } => {

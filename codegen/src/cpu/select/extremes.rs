@@ -18,8 +18,8 @@ impl Selector<'_> {
                 let [so_far, before, at_ends] = [(); 3].map(|()| self.fresh(ty));
                 let after_row = self.apart(|this| {
                     let next = this.better(extreme, so_far, at_ends);
-                    this.push(Stmt::Advance { window: at_ends, next });
-                    this.push(Stmt::Advance { window: so_far, next: before });
+                    this.push(Stmt::Assign { target: at_ends, next });
+                    this.push(Stmt::Assign { target: so_far, next: before });
                 });
                 self.function.after_row.extend(after_row);
                 self.function.accumulators.push(Accumulator {
@@ -37,12 +37,12 @@ impl Selector<'_> {
     pub(super) fn accumulate_extremes(&mut self, values: &[Registers]) {
         for Accumulator { slot, part, so_far, before, .. } in self.function.accumulators.clone() {
             let extreme = self.function.extremes[slot];
-            self.push(Stmt::Advance { window: before, next: so_far });
+            self.push(Stmt::Assign { target: before, next: so_far });
             let stores = self.rule.stores.iter().zip(values);
             let written = stores.filter(|(store, _)| store.plane == PlaneId::of(extreme.field));
             let next =
                 written.fold(so_far, |all, (_, value)| self.better(extreme, value[part], all));
-            self.push(Stmt::Advance { window: so_far, next });
+            self.push(Stmt::Assign { target: so_far, next });
         }
     }
 

@@ -81,7 +81,7 @@ impl Selector<'_> {
                 registers
                     .push(self.emit(ty, Instruction::LoadAhead { row, first_lane: ahead * lanes }));
             }
-            self.push(Stmt::Advance { window, next: registers[registers.len() - 1] });
+            self.push(Stmt::Assign { target: window, next: registers[registers.len() - 1] });
             for load in loads.into_iter().filter(|load| (0..lanes).contains(&load.x)) {
                 let cut = registers.windows(2).map(|pair| {
                     self.emit(ty, Instruction::Align { low: pair[0], high: pair[1], lanes: load.x })

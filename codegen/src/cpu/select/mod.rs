@@ -29,12 +29,17 @@ pub fn select(
     let is_dense = function.schedule != Schedule::Single;
     let part = |rule: Rule| {
         let steps = arrange(shape.model, &rule, shape.floor, shape.skips_branches, is_dense);
-        Part { rule, steps }
+        Ordered { rule, steps }
     };
     let general = Rule { usual: None, temporaries: vec![], ..rule.clone() };
     let usual = rule.usual.as_ref().map(|usual| {
-        [rule.only([usual.exception]), Rule { stores: usual.stores.clone(), ..general.clone() }]
-            .map(part)
+        // What the test works out stays at hand, so no guard may leave a zero in its place.
+        let test = rule.only([usual.exception]);
+        let steps = arrange(shape.model, &test, shape.floor, false, is_dense);
+        [
+            Ordered { rule: test, steps },
+            part(Rule { stores: usual.stores.clone(), ..general.clone() }),
+        ]
     });
     let rounds = 1..=rule.temporaries.iter().map(|it| it.round).max().unwrap_or(0);
     let of_round =
@@ -71,7 +76,7 @@ pub fn select(
 }
 
 /// Some results of a rule, with the order of the nodes that they need.
-struct Part {
+struct Ordered {
     rule: Rule,
     steps: Vec<Step>,
 }
@@ -104,7 +109,7 @@ struct Scope {
 
 impl Selector<'_> {
     /// `usual` has the test for an exception, and the stores if there is none.
-    fn kernel(&mut self, general: &Part, usual: Option<&[Part; 2]>) {
+    fn kernel(&mut self, general: &Ordered, usual: Option<&[Ordered; 2]>) {
         self.declare_extremes();
         let (Some([test, usual]), Some(case)) = (usual, &self.rule.usual) else {
             if self.function.schedule != Schedule::Single && self.rule.temporaries.is_empty() {
@@ -118,7 +123,7 @@ impl Selector<'_> {
         self.push(Stmt::Branch { test, then, otherwise });
     }
 
-    fn stores(&mut self, part: &Part) {
+    fn stores(&mut self, part: &Ordered) {
         self.part(part);
         // Everything is loaded before anything is stored, as rustc cannot tell the planes apart.
         let Rule { woken, stores, .. } = &part.rule;
@@ -132,7 +137,7 @@ impl Selector<'_> {
         }
     }
 
-    fn part(&mut self, Part { rule, steps }: &Part) {
+    fn part(&mut self, Ordered { rule, steps }: &Ordered) {
         self.uses = rule.uses();
         tested(steps).iter().for_each(|condition| self.uses[condition.index()] += 1);
         self.steps(steps);

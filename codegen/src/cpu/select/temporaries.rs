@@ -1,12 +1,12 @@
 //! The loops that work out a rule's temporaries for a row.
 
-use super::{Part, Selector};
+use super::{Ordered, Selector};
 use crate::cpu::vector::{Address, Round, RowBuffer, Stmt};
 use crate::graph::Kind;
 
 impl Selector<'_> {
     /// `rounds` count from 1, and `last` is what reads temporaries after them all.
-    pub(super) fn rounds(&mut self, rounds: &[Part], last: &Part) {
+    pub(super) fn rounds(&mut self, rounds: &[Ordered], last: &Ordered) {
         let rule = self.rule;
         let buffer = |value| RowBuffer { ty: rule.graph[value].ty, rows: 1, first: 0 };
         self.function.buffers = rule.temporaries.iter().map(|it| buffer(it.value)).collect();

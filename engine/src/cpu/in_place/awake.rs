@@ -13,7 +13,7 @@ use super::layout::Layout;
 
 /// A set of vectors. A row's vectors are cut into strips of 64, each of which has one word.
 #[derive(Clone)]
-pub struct Vectors {
+pub struct VectorSet {
     rows_per_slice: usize,
     lines: usize,
     per_row: usize,
@@ -23,15 +23,15 @@ pub struct Vectors {
     slices: Vec<u64>,
 }
 
-/// Where kernels say which vectors they have woken, laid out as [`Vectors`] are.
+/// Where kernels say which vectors they have woken, laid out as [`VectorSet`] are.
 pub struct Woken(Vec<AtomicU64>);
 
-impl Vectors {
-    pub fn none(program: &Program, layout: &Layout) -> Vectors {
+impl VectorSet {
+    pub fn none(program: &Program, layout: &Layout) -> VectorSet {
         let [width, rows_per_slice, slices] = layout.counts;
         let (lines, per_row) = (rows_per_slice * slices, width.div_ceil(program.vector_cells));
         let (words, slices) = (vec![0; per_row.div_ceil(64) * lines], vec![0; slices.div_ceil(64)]);
-        Vectors { rows_per_slice, lines, per_row, words, slices }
+        VectorSet { rows_per_slice, lines, per_row, words, slices }
     }
 
     pub fn strips(&self) -> usize {
@@ -155,21 +155,21 @@ impl Found {
 }
 
 impl Woken {
-    pub fn like(set: &Vectors) -> Woken {
+    pub fn like(set: &VectorSet) -> Woken {
         Woken(set.words.iter().map(|_| AtomicU64::new(0)).collect())
     }
 
-    pub fn address(&self, set: &Vectors, strip: usize) -> *mut u64 {
+    pub fn address(&self, set: &VectorSet, strip: usize) -> *mut u64 {
         self.0[strip * set.lines..].as_ptr().cast::<u64>().cast_mut()
     }
 
-    pub fn get(&self, set: &Vectors, strip: usize, line: usize) -> u64 {
+    pub fn get(&self, set: &VectorSet, strip: usize, line: usize) -> u64 {
         self.0[strip * set.lines + line].load(Relaxed) & !0 >> (64 - set.strip_length(strip))
     }
 
     /// What a kernel has woken in these slices.
     #[inline]
-    pub fn each(&self, set: &Vectors, slices: &Range<usize>, mut take: impl FnMut(Found)) {
+    pub fn each(&self, set: &VectorSet, slices: &Range<usize>, mut take: impl FnMut(Found)) {
         let rows = set.rows_per_slice;
         for (strip, words) in self.0.chunks(set.lines).enumerate() {
             let real = !0 >> (64 - set.strip_length(strip));

@@ -8,10 +8,11 @@ use camelot_codegen::Program;
 use carpet_lang::ir::Boundary;
 
 use super::InPlaceExecutor;
-use super::awake::{Found, Vectors};
-use super::layout::{Layout, within};
+use super::awake::{Found, VectorSet};
+use super::layout::Layout;
 use super::pass::{Pass, Route};
 use super::reductions::Kept;
+use crate::geometry::overlap;
 
 /// What following a vector costs, in instructions of a kernel.
 pub const BOOKKEEPING: usize = 25;
@@ -31,7 +32,7 @@ const MOST_DISTURBED: usize = 4;
 /// What is known while most cells sleep.
 pub struct Following {
     /// For each process.
-    pub todo: Vec<Vectors>,
+    pub todo: Vec<VectorSet>,
     pub kept: Mutex<Kept>,
     /// How many of the latest steps have woken every cell.
     disturbed: usize,
@@ -68,7 +69,7 @@ impl Following {
         threads: usize,
     ) -> usize {
         let (todo, parts) = (&self.todo[process], &mut self.parts);
-        let runs = || todo.runs().map(|run| within(&run, slices)).filter(|run| !run.is_empty());
+        let runs = || todo.runs().map(|run| overlap(&run, slices)).filter(|run| !run.is_empty());
         parts.clear();
         let total: usize = if threads > 1 { runs().map(|run| todo.count(&run)).sum() } else { 0 };
         let threads = threads.min(total * cost / WORTH_SHARING).max(1);
@@ -105,7 +106,7 @@ impl InPlaceExecutor {
         let program = &kernels.program;
         let Some(following) = &mut self.following else { return };
         if changes.wakes_all(environment, program) {
-            following.todo.iter_mut().for_each(Vectors::fill);
+            following.todo.iter_mut().for_each(VectorSet::fill);
             following.disturbed += 1;
         } else {
             following.disturbed = 0;
@@ -143,56 +144,50 @@ impl InPlaceExecutor {
 
     /// Tries each process on a sample of rows, and starts following if few of their cells change.
     fn look(&mut self) {
-        let [_, rows, slices] = self.layout.counts;
-        let samples = (rows * slices / ROWS_PER_SAMPLE).clamp(1, SAMPLES);
-        let (program, all) = (&self.kernels.program, &self.arguments.all);
-        let mut woken = vec![0; samples * all.strips()];
-        let mut scratch = Vec::<u64>::with_capacity(self.layout.slice_cells());
-        let table = vec![scratch.as_mut_ptr() as usize; slices];
-        let at_home = &self.processes[0].routes[0][0];
-        let outputs = vec![table.as_ptr() as usize; at_home.tables[0].len()];
-        let route =
-            Route { tables: [at_home.tables[0].clone(), outputs], positions: Default::default() };
-        let (inputs, own) =
-            (self.changes.inputs(&self.environment), self.slices_of(&self.slab.own));
-        for (index, (process, kernel)) in
-            self.processes.iter_mut().zip(&program.kernels).enumerate()
-        {
+        match self.can_sample.then(|| self.sampled_cost()).flatten() {
+            Some(cost) if cost > WORTH_BEGINNING => return self.look_later(),
+            Some(_) => {}
+            None => self.can_sample = false,
+        }
+        let program = &self.kernels.program;
+        self.changes.forget_watched();
+        let todo = vec![VectorSet::none(program, &self.layout); program.kernels.len()];
+        self.following =
+            Some(Following { todo, kept: Mutex::default(), disturbed: 0, parts: Vec::new() });
+        self.slides = false;
+    }
+
+    /// [`Self::relative_cost`] in a sample of rows. Later processes are tried on the step's first
+    /// input too, on which a loop may not end. Then there is no answer.
+    fn sampled_cost(&mut self) -> Option<f64> {
+        let inputs = self.changes.inputs(&self.environment);
+        for (process, kernel) in self.processes.iter_mut().zip(&self.kernels.program.kernels) {
             kernel
                 .single
                 .iter()
                 .for_each(|it| it.uniforms.evaluate(&inputs, &mut process.uniforms[0]));
-            let pass = Pass {
-                kernels: &self.kernels,
-                slab: &self.slab,
-                layout: &self.layout,
-                arguments: &self.arguments,
-                process: index,
-                route: &route,
-                with_ghosts: &[],
-                inputs,
-                uniforms: &process.uniforms,
-                tables: &self.changes.tables,
-                todo: None,
-                report: &Mutex::default(),
-                has_failed: &AtomicBool::default(),
-            };
+        }
+        let ([_, rows, slices], all) = (self.layout.counts, &self.arguments.all);
+        let samples = (rows * slices / ROWS_PER_SAMPLE).clamp(1, SAMPLES);
+        let mut woken = vec![0; samples * all.strips()];
+        let mut scratch = Vec::<u64>::with_capacity(self.layout.slice_cells());
+        let table = vec![scratch.as_mut_ptr() as usize; slices];
+        let at_home = self.processes[0].route(false, false).tables[0].clone();
+        let outputs = vec![table.as_ptr() as usize; at_home.len()];
+        let route = Route { tables: [at_home, outputs], positions: Default::default() };
+        let (own, report, has_failed) =
+            (self.slices_of(&self.slab.own), Mutex::default(), AtomicBool::default());
+        for process in 0..self.processes.len() {
+            let pass = Pass { route: &route, ..self.pass(process, &report, &has_failed) };
             for (sample, woken) in woken.chunks_mut(all.strips()).enumerate() {
                 // An irrational stride spreads the samples over the rows too.
                 let row = ((sample as f64 + 0.5) * 0.755).fract() * rows as f64;
                 let slice = own.start + (2 * sample + 1) * own.len() / (2 * samples);
                 // SAFETY: every field of every slice goes to the scratch, which has room for one.
-                unsafe { pass.try_row(row as usize, slice, woken) };
+                unsafe { pass.try_row(row as usize, slice, woken) }?;
             }
         }
         let awake = woken.iter().map(|word| word.count_ones() as usize).sum();
-        if self.relative_cost(std::iter::repeat(awake), samples * all.per_row()) > WORTH_BEGINNING {
-            return self.look_later();
-        }
-        self.changes.forget_watched();
-        let todo = vec![Vectors::none(program, &self.layout); program.kernels.len()];
-        self.following =
-            Some(Following { todo, kept: Mutex::default(), disturbed: 0, parts: Vec::new() });
-        self.slides = false;
+        Some(self.relative_cost(std::iter::repeat(awake), samples * all.per_row()))
     }
 }

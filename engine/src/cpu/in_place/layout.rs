@@ -60,14 +60,12 @@ pub struct FieldLayout {
 impl Layout {
     /// Moves the planes that kernels touch to their homes.
     pub fn new(program: &Program, schedule: &Schedule, slab: &mut Slab) -> Result<Layout> {
-        let kernels = || program.kernels.iter();
-        let reach = [0, 1, 2]
-            .map(|axis| kernels().map(|kernel| kernel.stencil.reach[axis]).max().unwrap_or(0));
+        let reach = program.reach();
         let (counts, span) = (slab.held.each_ref().map(Range::len), program.vector_cells);
         let pitch = padded_pitch(program, counts[0]);
         let fields = FieldId::enumerate(&program.storage).map(|(field, _)| FieldLayout {
             has_ghosts: program.reads_around(field),
-            moves: kernels().filter(|kernel| kernel.stencil.moves(field)).count(),
+            moves: program.moves(field, program.kernels.len()),
             tables: Vec::new(),
         });
         let (held, size) = (&slab.held[2], slab.grid.size[2]);
@@ -90,7 +88,7 @@ impl Layout {
         let most_moves = layout.fields.iter().map(|field| field.moves).max().unwrap_or(0);
         let room = most_moves * layout.slide() + 2 * reach[2];
         // The search for the first fault must go through the cells in their order.
-        layout.can_slide = !kernels().any(|kernel| kernel.can_trap)
+        layout.can_slide = !program.kernels.iter().any(|kernel| kernel.can_trap)
             && layout.bands.iter().all(|band| band.len() >= room);
         for (field, _) in FieldId::enumerate(&program.storage) {
             if program.touches(field) {
@@ -216,9 +214,4 @@ fn bands(counts: [usize; 3], threads: usize, group: usize) -> Vec<Range<usize>> 
     };
     let end = |band: usize| counts[2].min((groups * band).div_ceil(count) * group);
     (0..count).map(|band| end(band)..end(band + 1)).collect()
-}
-
-pub fn within(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
-    let start = a.start.max(b.start);
-    start..a.end.min(b.end).max(start)
 }

@@ -19,7 +19,7 @@ use std::time::Duration;
 use carpet_lang::action::Reduction;
 use carpet_lang::{FieldId, Fields};
 
-use self::awake::{Found, Vectors};
+use self::awake::{Found, VectorSet};
 use self::following::Following;
 use self::ghosts::set_ghosts;
 use self::layout::Layout;
@@ -53,6 +53,8 @@ pub(crate) struct InPlaceExecutor {
     /// Otherwise: the steps until that is looked at again, and between the next two looks.
     steps_to_look: usize,
     between_looks: usize,
+    /// Whether a look can go by a sample of rows, or has to take a whole step.
+    can_sample: bool,
     /// The reductions that went along with the last step.
     along: Vec<Along>,
     /// Each halo's last cells, for when its sender says that they have not changed.
@@ -83,6 +85,7 @@ impl InPlaceExecutor {
             following: None,
             steps_to_look: 0,
             between_looks: 0,
+            can_sample: true,
             along: Vec::new(),
             halos: Vec::new(),
             saved: Vec::new(),
@@ -144,7 +147,7 @@ impl InPlaceExecutor {
     }
 
     /// The vectors that the next step starts on, while cells sleep.
-    fn awake(&self) -> Option<&Vectors> {
+    fn awake(&self) -> Option<&VectorSet> {
         self.following.as_ref().map(|following| &following.todo[0])
     }
 }

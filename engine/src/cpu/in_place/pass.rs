@@ -9,7 +9,7 @@ use camelot_codegen::{Evaluated, Program, StepInputs};
 use carpet_lang::library::{column_key, libm};
 use carpet_lang::{Bits, FieldId};
 
-use super::awake::{Vectors, Woken};
+use super::awake::{VectorSet, Woken};
 use super::ghosts::set_ghosts;
 use super::layout::Layout;
 use crate::cpu::kernel::Kernels;
@@ -22,7 +22,7 @@ use crate::storage::{Slab, get_cell};
 pub struct Arguments {
     coordinates: [Vec<i32>; 3],
     column_keys: Vec<u32>,
-    pub all: Vectors,
+    pub all: VectorSet,
     pub woken: Woken,
     /// For each row.
     traps: Vec<AtomicU64>,
@@ -49,7 +49,7 @@ pub struct Pass<'a> {
     pub uniforms: &'a [Evaluated; 2],
     pub tables: &'a [u8],
     /// Without it every vector is computed.
-    pub todo: Option<&'a Vectors>,
+    pub todo: Option<&'a VectorSet>,
     pub report: &'a Mutex<Report>,
     /// Set once a cell has faulted, or a loop has not ended.
     pub has_failed: &'a AtomicBool,
@@ -70,7 +70,7 @@ impl Arguments {
             let all = (slab.held[axis].start..).take(counts[axis]);
             all.map(|at| at.rem_euclid(slab.grid.size[axis]) as i32 + 1).collect::<Vec<_>>()
         });
-        let mut all = Vectors::none(program, layout);
+        let mut all = VectorSet::none(program, layout);
         all.fill();
         Arguments {
             column_keys: coordinates[0].iter().map(|&x| column_key(x)).collect(),
@@ -123,20 +123,25 @@ impl Pass<'_> {
     }
 
     /// Computes one row for what it would wake, which it adds to a mask for each strip.
+    /// It gives `None` if a loop does not end.
     ///
     /// # Safety
     /// The route must lead the row's output to memory that nothing else uses.
-    pub unsafe fn try_row(&self, row: usize, slice: usize, woken: &mut [u64]) {
+    pub unsafe fn try_row(&self, row: usize, slice: usize, woken: &mut [u64]) -> Option<()> {
         let (Arguments { all, traps, .. }, line) =
             (self.arguments, slice * self.layout.counts[1] + row);
-        let Some(single) = self.kernels.native.entries[self.process][0] else { return };
+        let single = self.kernels.native.entries[self.process][0]?;
         for (strip, woken) in woken.iter_mut().enumerate() {
             let block = [&(row..row + 1), &(slice..slice + 1)];
             // SAFETY: the caller answers for the output.
-            unsafe { self.call(single, 0, block, strip, &mut [0.0; MOST_EXTREMES]) };
+            let result = unsafe { self.call(single, 0, block, strip, &mut [0.0; MOST_EXTREMES]) };
+            traps[line].store(0, Relaxed);
+            if result & OVERRUN != 0 {
+                return None;
+            }
             *woken |= self.arguments.woken.get(all, strip, line);
         }
-        traps[line].store(0, Relaxed);
+        Some(())
     }
 
     /// # Safety

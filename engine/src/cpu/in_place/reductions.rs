@@ -10,7 +10,7 @@ use camelot_codegen::{Extreme, Program};
 use carpet_lang::Bits;
 use carpet_lang::action::{Reducer, Reduction};
 
-use super::awake::{Found, Vectors};
+use super::awake::{Found, VectorSet};
 use super::layout::Layout;
 use super::pass::Computed;
 use crate::executor::Environment;
@@ -114,7 +114,7 @@ impl Along {
 
 /// The leaves of the latest reductions, each with the vectors that have changed since.
 #[derive(Default)]
-pub struct Kept(Vec<(Accumulator, Vectors)>);
+pub struct Kept(Vec<(Accumulator, VectorSet)>);
 
 impl Kept {
     #[inline]
@@ -135,7 +135,7 @@ impl Kept {
             let accumulator = environment.reduce(slab, reduction, is_masked);
             let partial = accumulator.partial();
             if self.0.len() < MOST_KEPT {
-                self.0.push((accumulator, Vectors::none(program, layout)));
+                self.0.push((accumulator, VectorSet::none(program, layout)));
             }
             return partial;
         };

@@ -9,12 +9,13 @@ use camelot_codegen::{Evaluated, Kernel, Program, Stencil};
 use carpet_lang::FieldId;
 
 use super::InPlaceExecutor;
-use super::following::BOOKKEEPING;
-use super::layout::{Layout, within};
+use super::following::{BOOKKEEPING, Following};
+use super::layout::Layout;
 use super::pass::{Pass, Route};
 use super::reductions::Along;
 use crate::effects::Report;
 use crate::executor::{Advance, Executor};
+use crate::geometry::overlap;
 use crate::reduce::Partial;
 use crate::storage::Slab;
 
@@ -28,7 +29,7 @@ pub struct Process {
     with_ghosts: Vec<FieldId>,
     moved: Vec<FieldId>,
     /// By whether fields slide, and by whether the step is odd.
-    pub routes: [[Route; 2]; 2],
+    routes: [[Route; 2]; 2],
     /// Which of its kernels a step of all cells calls.
     called_for_all: [bool; 2],
     /// For its single kernel and its dense one, with whether they are up to date.
@@ -37,10 +38,13 @@ pub struct Process {
 }
 
 impl Process {
+    /// Its route in a step in which fields slide or not, and which is odd or not.
+    pub fn route(&self, slides: bool, is_odd: bool) -> &Route {
+        &self.routes[usize::from(slides)][usize::from(is_odd)]
+    }
+
     pub fn all(program: &Program, slab: &Slab, layout: &Layout) -> Vec<Process> {
         let fields = || FieldId::enumerate(&program.storage).map(|(field, _)| field);
-        let moves =
-            |field, kernels: &[Kernel]| kernels.iter().filter(|it| it.stencil.moves(field)).count();
         let process = |(index, kernel): (usize, &Kernel)| {
             let later = program.kernels[index + 1..].iter().map(|it| &it.stencil);
             let (margin, first) = (Stencil::joint_reach(later)[2], slab.held[2].start);
@@ -49,12 +53,9 @@ impl Process {
             let route = |slides: bool, is_odd: bool| {
                 let positions = [index, index + 1].map(|done| {
                     let position = |field| {
-                        let before = if is_odd { moves(field, &program.kernels) } else { 0 };
-                        layout.position(
-                            field,
-                            before + moves(field, &program.kernels[..done]),
-                            slides,
-                        )
+                        let before =
+                            if is_odd { program.moves(field, program.kernels.len()) } else { 0 };
+                        layout.position(field, before + program.moves(field, done), slides)
                     };
                     fields().map(position).collect::<Vec<_>>()
                 });
@@ -66,7 +67,7 @@ impl Process {
                 Route { positions, tables }
             };
             let is_grouped = |group: usize| {
-                layout.bands.iter().all(|band| within(band, &slices).len().is_multiple_of(group))
+                layout.bands.iter().all(|band| overlap(band, &slices).len().is_multiple_of(group))
             };
             let writes = kernel.stencil.writes.iter().copied();
             Process {
@@ -114,7 +115,13 @@ impl InPlaceExecutor {
             self.prepare(process);
             // What comes after a fault means nothing, but fields must end up where the next step looks.
             if !has_failed.load(Relaxed) {
-                self.run_process(process, report, &has_failed);
+                let mut following = self.following.take();
+                let pass = self.pass(process, report, &has_failed);
+                match &mut following {
+                    Some(following) => self.run_on_awake(pass, following),
+                    None => self.run_on_all(&pass),
+                }
+                self.following = following;
             }
         }
         self.is_odd = !self.is_odd;
@@ -136,7 +143,7 @@ impl InPlaceExecutor {
                 variant.uniforms.evaluate(&inputs, &mut process.uniforms[kind]);
             }
         }
-        let route = &process.routes[usize::from(self.slides)][usize::from(self.is_odd)];
+        let route = process.route(self.slides, self.is_odd);
         for &field in &process.moved {
             if let Some(padded) = &mut self.slab.fields[field].planes[0].padded {
                 padded.position = route.positions[1][field];
@@ -144,44 +151,56 @@ impl InPlaceExecutor {
         }
     }
 
-    fn run_process(&mut self, index: usize, report: &Mutex<Report>, has_failed: &AtomicBool) {
-        let InPlaceExecutor { environment, kernels, slab, layout, arguments, changes, .. } = self;
-        let (environment, slab, layout, arguments) = (&*environment, &*slab, &*layout, &*arguments);
-        let (process, program) = (&self.processes[index], &kernels.program);
-        let pass = Pass {
-            kernels,
-            slab,
-            layout,
-            arguments,
+    /// A process's pass over all cells in the step in hand.
+    pub(super) fn pass<'a>(
+        &'a self,
+        index: usize,
+        report: &'a Mutex<Report>,
+        has_failed: &'a AtomicBool,
+    ) -> Pass<'a> {
+        let process = &self.processes[index];
+        Pass {
+            kernels: &self.kernels,
+            slab: &self.slab,
+            layout: &self.layout,
+            arguments: &self.arguments,
             process: index,
-            route: &process.routes[usize::from(self.slides)][usize::from(self.is_odd)],
+            route: process.route(self.slides, self.is_odd),
             with_ghosts: &process.with_ghosts,
-            inputs: changes.inputs(environment),
+            inputs: self.changes.inputs(&self.environment),
             uniforms: &process.uniforms,
-            tables: &changes.tables,
+            tables: &self.changes.tables,
             todo: None,
             report,
             has_failed,
-        };
-        let Some(following) = &mut self.following else {
-            let goes_back = self.is_odd && layout.can_slide;
-            let along = || self.along.iter().filter(|it| it.process == index);
-            return environment.pool.for_each(layout.bands.len(), self.threads, |_, band| {
-                let slices = within(&layout.bands[band], &process.slices);
-                let mut so_far = [0; MOST_ALONG];
-                along().zip(&mut so_far).for_each(|(along, it)| *it = along.accumulator.identity());
-                for block in blocks(slices, layout.wave, goes_back) {
-                    // SAFETY: each band goes to one thread, and its blocks come in order.
-                    let computed = unsafe { pass.run(block) };
-                    for (along, so_far) in along().zip(&mut so_far) {
-                        *so_far = along.add(environment, slab, &computed, *so_far);
-                    }
+        }
+    }
+
+    fn run_on_all(&self, pass: &Pass) {
+        let InPlaceExecutor { environment, slab, layout, .. } = self;
+        let (index, process) = (pass.process, &self.processes[pass.process]);
+        let goes_back = self.is_odd && layout.can_slide;
+        let along = || self.along.iter().filter(|it| it.process == index);
+        environment.pool.for_each(layout.bands.len(), self.threads, |_, band| {
+            let slices = overlap(&layout.bands[band], &process.slices);
+            let mut so_far = [0; MOST_ALONG];
+            along().zip(&mut so_far).for_each(|(along, it)| *it = along.accumulator.identity());
+            for block in blocks(slices, layout.wave, goes_back) {
+                // SAFETY: each band goes to one thread, and its blocks come in order.
+                let computed = unsafe { pass.run(block) };
+                for (along, so_far) in along().zip(&mut so_far) {
+                    *so_far = along.add(environment, slab, &computed, *so_far);
                 }
-                along().zip(so_far).for_each(|(along, so_far)| along.finish(band, so_far));
-            });
-        };
+            }
+            along().zip(so_far).for_each(|(along, so_far)| along.finish(band, so_far));
+        });
+    }
+
+    fn run_on_awake(&self, pass: Pass, following: &mut Following) {
+        let (InPlaceExecutor { environment, layout, arguments, .. }, index) = (self, pass.process);
+        let program = &self.kernels.program;
         let cost = program.kernels[index].cost + BOOKKEEPING;
-        let threads = following.share_out(index, &process.slices, cost, self.threads);
+        let threads = following.share_out(index, &self.processes[index].slices, cost, self.threads);
         let parts = std::mem::take(&mut following.parts);
         let pass = Pass { todo: Some(&following.todo[index]), ..pass };
         environment.pool.for_each(parts.len(), threads, |_, part| {
