@@ -15,8 +15,9 @@ const LEAST_COST: usize = 16;
 /// The rule must have no effects.
 pub fn split_upwind(rule: &Rule) -> Rule {
     let (old, translates) = (&rule.graph, translates(&rule.graph));
-    // For each node that varies only with one such choice: the choice, and the work since.
-    let mut sources: FxHashMap<Id, (Id, usize)> = FxHashMap::default();
+    // For each node that varies only with one such choice, that choice; and the work since each.
+    let (mut sources, mut costs) =
+        (FxHashMap::<Id, Id>::default(), FxHashMap::<Id, usize>::default());
     // The condition in the new graph, and the node on either side of it.
     let mut sides: FxHashMap<Id, [Id; 3]> = FxHashMap::default();
     rule.rewrite(|graph, id, operands| {
@@ -26,20 +27,21 @@ pub fn split_upwind(rule: &Rule) -> Rule {
             && a.class == b.class
             && a.place != b.place
         {
-            sources.insert(id, (id, 0));
+            sources.insert(id, id);
             sides.insert(id, [operands[0], operands[1], operands[2]]);
             return graph.copy(node, operands);
         }
         let varying: Vec<_> =
             node.operands.iter().filter(|&&it| old[it].level > Level::Uniform).collect();
         let found: Option<Vec<_>> = varying.iter().map(|it| sources.get(it).copied()).collect();
-        let Some(found @ [(choice, _), ..]) = found.as_deref() else {
+        let Some(found @ [choice, ..]) = found.as_deref() else {
             return graph.copy(node, operands);
         };
-        if found.iter().any(|it| it.0 != *choice) {
+        if found.iter().any(|it| it != choice) {
             return graph.copy(node, operands);
         }
-        let cost = node.cost() + found.iter().map(|it| it.1).max().unwrap_or(0);
+        let cost = costs.entry(*choice).or_default();
+        *cost += node.cost();
         let [then, otherwise] = [1, 2].map(|side| {
             let pairs = node.operands.iter().zip(operands);
             let operands: Vec<_> =
@@ -47,9 +49,9 @@ pub fn split_upwind(rule: &Rule) -> Rule {
             graph.copy(node, &operands)
         });
         let condition = sides[choice][0];
-        sources.insert(id, (*choice, cost));
+        sources.insert(id, *choice);
         sides.insert(id, [condition, then, otherwise]);
-        match cost >= LEAST_COST && node.ty.is_float() {
+        match *cost >= LEAST_COST && node.ty.is_float() {
             true => graph.select(condition, then, otherwise),
             false => graph.copy(node, operands),
         }
