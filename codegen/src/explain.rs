@@ -74,7 +74,7 @@ pub(crate) fn explain(
     notes.push(match loop_span {
         Some(_) => {
             let text =
-                "this loop is long or depends on data, so it runs until its last lane is done";
+                "this loop is long, or its length depends on data or a parameter, so it runs until its last lane is done";
             Note::new(Technique::Unrolling, false, text, loop_span)
         }
         None => Note::new(Technique::Unrolling, true, "no loop is left in the kernels", None),
@@ -129,13 +129,36 @@ pub(crate) fn explain(
     let has = |is_it: fn(&Variant) -> bool| {
         program.kernels.iter().filter_map(|it| it.dense.as_ref()).any(is_it)
     };
-    if has(|dense| dense.has_usual_case) {
-        let text = "vectors away from edges and from flagged cells skip the tests for them";
-        notes.push(Note::new(Technique::UsualCase, true, text, None));
-    }
-    if has(|dense| dense.has_temporaries) {
-        let text = "what neighbouring cells both need is worked out once";
-        notes.push(Note::new(Technique::FaceSharing, true, text, None));
+    let no_dense = program.kernels.iter().any(|kernel| kernel.dense.is_none());
+    let blocker = first(&|_, node| {
+        matches!(
+            node.kind,
+            Kind::LoopBegin | Kind::Gather { .. } | Kind::LocalLoad(_) | Kind::LocalStore(_)
+        )
+    });
+    let techniques = [
+        (
+            Technique::UsualCase,
+            has(|dense| dense.has_usual_case),
+            "vectors away from edges and from flagged cells skip the tests for them",
+        ),
+        (
+            Technique::FaceSharing,
+            has(|dense| dense.has_temporaries),
+            "what neighbouring cells both need is worked out once",
+        ),
+    ];
+    for (technique, applies, gain) in techniques {
+        notes.push(match blocker {
+            _ if applies => Note::new(technique, true, gain, None),
+            Some(_) if no_dense => {
+                Note::new(technique, false, "this stays a loop, or needs a computed index", blocker)
+            }
+            _ if technique == Technique::FaceSharing && model.dimension != 2 => {
+                Note::new(technique, false, "the grid does not have two dimensions", None)
+            }
+            _ => Note::new(technique, false, "there is too little to save", None),
+        });
     }
     notes.push(match program.storage.first() {
         _ if model.dimension == 1 => {

@@ -184,3 +184,16 @@ fn one_reduction_decides_whether_another_is_needed() {
            if (step > 150 && sum % 13 == 0) cpt_abort();"#,
     );
 }
+
+/// Zero times a steered value lets a cell sleep, but not through a change of sign or an infinity.
+#[test]
+fn sleeping_cells_wake_for_what_a_factor_makes_of_zero() {
+    agrees_with_c(
+        "double",
+        "",
+        "GetX == 100 && GetY == 9 ? 1 : 0",
+        "double product = p * fabs(N_h); update(cell_h, product != product ? 7 : product);",
+        r#"cpt_set_param(&p, step == 190 ? INFINITY : (step < 80 ? 0.5 : -0.5) + step * 1e-3);
+           if (step % 20 == 15) printf("%g\n", region_max(All, h) > 1 ? 1.0 : 0.0);"#,
+    );
+}

@@ -50,7 +50,7 @@ pub fn dense(
             }
         }
     }
-    if layout == Layout::Bits || unfinished.rule.has_effects() {
+    if layout == Layout::Bits {
         return Some(best);
     }
 

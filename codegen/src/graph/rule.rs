@@ -22,6 +22,7 @@ pub struct Rule {
 pub struct UsualCase {
     pub exception: Id,
     pub stores: Vec<Store>,
+    pub effects: Id,
 }
 
 /// A float that is worked out for a whole row beforehand, since several cells need it.
@@ -65,22 +66,22 @@ impl Rule {
         let usual = self
             .usual
             .iter()
-            .flat_map(|it| it.stores.iter().map(|it| it.value).chain([it.exception]));
+            .flat_map(|it| it.stores.iter().map(|it| it.value).chain([it.exception, it.effects]));
         let stores = self.stores.iter().map(|store| store.value);
         let temporaries = self.temporaries.iter().map(|temporary| temporary.value);
         stores.chain(self.woken).chain([self.effects]).chain(usual).chain(temporaries)
     }
 
-    /// The stores of most vectors.
-    pub fn usual_stores(&self) -> &[Store] {
-        self.usual.as_ref().map_or(&self.stores, |usual| &usual.stores)
-    }
-
     /// The rule without what only exceptions need.
     pub fn usual_part(&self) -> Rule {
-        let usual =
-            self.usual.as_ref().map(|it| UsualCase { exception: it.exception, stores: vec![] });
-        Rule { stores: self.usual_stores().into(), usual, ..self.clone() }
+        let Some(usual) = &self.usual else { return self.clone() };
+        let test = UsualCase { stores: vec![], ..*usual };
+        Rule {
+            stores: usual.stores.clone(),
+            effects: usual.effects,
+            usual: Some(test),
+            ..self.clone()
+        }
     }
 
     /// A rule on the same graph that works out only these values, and has no effects.
@@ -191,10 +192,11 @@ impl Rule {
         Rule {
             graph,
             stores: stores(&self.stores),
-            usual: self
-                .usual
-                .as_ref()
-                .map(|it| UsualCase { exception: of(it.exception), stores: stores(&it.stores) }),
+            usual: self.usual.as_ref().map(|it| UsualCase {
+                exception: of(it.exception),
+                effects: of(it.effects),
+                stores: stores(&it.stores),
+            }),
             temporaries: temporaries.collect(),
             effects: of(self.effects),
             woken: self.woken.map(of),

@@ -31,6 +31,7 @@ pub fn validate(rule: &Rule) -> Result<(), String> {
     }
     if let Some(usual) = &rule.usual {
         check_type(graph, usual.exception, Ty::Bool)?;
+        check_effect(graph, usual.effects)?;
         require!(usual.stores.len() == rule.stores.len(), "the usual case lacks a store");
     }
     rule.woken.map_or(Ok(()), |woken| check_type(graph, woken, Ty::Bool))

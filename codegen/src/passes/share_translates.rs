@@ -22,7 +22,7 @@ const _: () = assert!(MOST_OVERHANG + MOST_DISTANCE as usize <= 8, "rows are pad
 const TEMPORARY_COST: usize = 2;
 const ROUND_COST: usize = 4;
 
-/// The rule must have no effects, and one slice.
+/// The rule must have no effect but `Trap`, and one slice.
 pub fn share_translates(rule: &Rule) -> Rule {
     let reaches_far = rule.has(
         |node| matches!(node.kind, Kind::Load { offset: [x, ..], .. } if x.abs() > MOST_DISTANCE),
@@ -53,7 +53,8 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(rule: &'a Rule, round: usize) -> Self {
         let mut loops = vec![Vec::new(); round];
-        loops[0].extend(rule.usual_stores().iter().map(|store| store.value));
+        let usual = rule.usual_part();
+        loops[0].extend(usual.stores.iter().map(|store| store.value).chain([usual.effects]));
         rule.temporaries.iter().for_each(|it| loops[it.round].push(it.value));
         Search { rule, round, translates: translates(&rule.graph), loops }
     }
@@ -129,7 +130,11 @@ impl<'a> Search<'a> {
                 new.insert(id, rule.graph.copy(node, &operands));
             }
         }
-        let stores = rule.usual.as_mut().map_or(&mut rule.stores, |usual| &mut usual.stores);
+        let (stores, effects) = match &mut rule.usual {
+            Some(usual) => (&mut usual.stores, &mut usual.effects),
+            None => (&mut rule.stores, &mut rule.effects),
+        };
+        *effects = new[effects];
         stores.iter_mut().for_each(|store| store.value = new[&store.value]);
         rule.temporaries.iter_mut().for_each(|it| it.value = new[&it.value]);
         rule.temporaries.extend(added);

@@ -12,7 +12,7 @@ use crate::graph::{Id, Level, Rule};
 /// The instructions that a function must take.
 const LEAST_COST: usize = 16;
 
-/// The rule must have no effects.
+/// The rule must have no effect but `Trap`.
 pub fn split_upwind(rule: &Rule) -> Rule {
     let (old, translates) = (&rule.graph, translates(&rule.graph));
     // For each node that varies only with one such choice, that choice; and the work since each.

@@ -20,6 +20,8 @@ pub struct Watch {
     values: Hoisted,
     /// For each value, the steered variables that keep its readers awake while they move.
     sources: Vec<BTreeSet<VariableId>>,
+    /// For each, its type if it counts as still while it is 0.
+    still_at_zero: Vec<Option<Ty>>,
     /// The arrays that lanes index, whose elements follow the values.
     tables: BTreeSet<VariableId>,
 }
@@ -27,17 +29,27 @@ pub struct Watch {
 impl Watch {
     /// The watch for a rule that has not been through [`track`].
     pub(crate) fn of(rule: &Rule, model: &Model) -> Watch {
-        let (graph, motions) = (&rule.graph, motions(&rule.graph, model));
+        let (mut graph, motions) = (rule.graph.clone(), motions(&rule.graph, model));
         let mut watched = rule.uniforms();
         watched.retain(|id| !motions[id.index()].every_step);
-        let sources = watched.iter().map(|id| motions[id.index()].steered.clone()).collect();
+        let mut sources: Vec<_> =
+            watched.iter().map(|id| motions[id.index()].steered.clone()).collect();
+        let still_at_zero =
+            watched.iter().map(|&id| is_still_at_zero(&graph, id).then(|| graph[id].ty)).collect();
+        for id in rule.live() {
+            if let Some(Scaling { op, factor, .. }) = scaling(&graph, &motions, id) {
+                let zero = graph.number(graph[factor].ty, 0);
+                watched.push(graph.binary(op, zero, factor));
+                sources.push(BTreeSet::new());
+            }
+        }
         let tables = rule.live().into_iter().filter_map(|id| match graph[id].kind {
             Kind::Lookup(table) if graph[id].level > Level::Uniform => Some(table),
             _ => None,
         });
         let tables =
             tables.filter(|&table| model.variables[table].storage != Storage::Constant).collect();
-        Watch { values: Hoisted::new(graph, &watched), sources, tables }
+        Watch { values: Hoisted::new(&graph, &watched), sources, still_at_zero, tables }
     }
 
     pub fn reads_step(&self) -> bool {
@@ -58,7 +70,10 @@ impl Watch {
     /// Whether going from one step's values to the next one's must wake every cell.
     pub fn wakes_all(&self, before: &[Bits], after: &[Bits], was_moving: &[VariableId]) -> bool {
         let has_awake_readers = |index: usize| {
-            self.sources.get(index).into_iter().flatten().any(|it| was_moving.contains(it))
+            let ty = self.still_at_zero.get(index).copied().flatten();
+            let mut sources = self.sources.get(index).into_iter().flatten();
+            sources.any(|it| was_moving.contains(it))
+                && ty.is_none_or(|ty| ty.to_f64(before[index]) != 0.0)
         };
         let mut values = before.iter().zip(after).enumerate();
         values.any(|(index, (before, after))| before != after && !has_awake_readers(index))
@@ -88,10 +103,16 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> Rule {
         let node = graph[id].clone();
         let of = |operand: &Id| moved.get(operand).copied().unwrap_or(never);
         let Motion { every_step, steered } = &motions[id.index()];
-        let own = steered.iter().fold(if *every_step { always } else { never }, |any, &it| {
+        let mut own = steered.iter().fold(never, |any, &it| {
             let is_moving = graph.add(Kind::IsMoving(it), Ty::Bool, &[]);
             graph.or(any, is_moving)
         });
+        if *every_step {
+            own = always;
+        } else if own != never && is_still_at_zero(graph, id) {
+            let is_nonzero = graph.with(Op::Ne, id, 0);
+            own = graph.and(own, is_nonzero);
+        }
         let any = node.operands.iter().map(of).fold(own, |any, each| graph.or(any, each));
         let outermost = std::iter::successors(node.scope, |&begin| graph[begin].scope).last();
         let bearing = match node.named() {
@@ -107,6 +128,11 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> Rule {
                 let acts = graph.or(acts, of(&mask));
                 woken = graph.or(woken, acts);
                 continue;
+            }
+            _ if let Some(Scaling { value, factor, .. }) = scaling(graph, &motions, id) => {
+                let is_nonzero = graph.with(Op::Ne, value, 0);
+                let scaled = graph.and(of(&factor), is_nonzero);
+                graph.or(of(&value), scaled)
             }
             Operands::Select { condition, then, otherwise } => {
                 let taken = graph.select(condition, of(&then), of(&otherwise));
@@ -143,6 +169,41 @@ pub fn track(rule: &Rule, model: &Model, ranges: &[Range]) -> Rule {
     }
     rule.woken = Some(woken);
     rule
+}
+
+/// A product such as `dt * rain` stays 0 for as long as it does not rain, however `dt` moves.
+fn is_still_at_zero(graph: &Graph, id: Id) -> bool {
+    let has_two_factors = |[a, b]: [Id; 2]| match (graph.bits(a), graph.bits(b)) {
+        (None, None) => true,
+        (None, _) => is_still_at_zero(graph, a),
+        _ => is_still_at_zero(graph, b),
+    };
+    match graph[id].kind {
+        Kind::Op(Op::Convert | Op::Neg) => is_still_at_zero(graph, graph[id].operands[0]),
+        Kind::Op(op @ (Op::Mul | Op::Div)) => graph.matches(id, op).is_some_and(has_two_factors),
+        _ => false,
+    }
+}
+
+/// A cell's value times, or divided by, one that steering moves.
+struct Scaling {
+    op: Op,
+    value: Id,
+    factor: Id,
+}
+
+/// Where the value is 0, as a flux is on dry ground, the factor has no bearing while it keeps its
+/// sign and stays finite. So what it makes of 0 is watched.
+fn scaling(graph: &Graph, motions: &[Motion], id: Id) -> Option<Scaling> {
+    let (op, value, factor) = match (graph[id].kind, &graph[id].operands[..]) {
+        (Kind::Op(Op::Mul), &[a, b]) if graph[a].level <= Level::Uniform => (Op::Mul, b, a),
+        (Kind::Op(op @ (Op::Mul | Op::Div)), &[a, b]) => (op, a, b),
+        _ => return None,
+    };
+    let Motion { every_step, steered } = &motions[factor.index()];
+    let is_steered = !every_step && !steered.is_empty();
+    (is_steered && graph[id].ty.is_float() && graph[value].level == Level::Lanes)
+        .then_some(Scaling { op, value, factor })
 }
 
 /// The lanes in which the node has its effect, if it is an effect with a mask.

@@ -14,7 +14,7 @@ use crate::graph::{Graph, Id, Kind, Level, Position, Range, Rule, Store, UsualCa
 /// A coordinate up to this is near the first edge.
 const NEAR_EDGE: i128 = 8;
 
-/// The rule must have no effects.
+/// The rule must have no effect but `Trap`.
 pub fn usual_case(rule: &Rule, model: &Model) -> Rule {
     let mut written = BTreeSet::<FieldId>::new();
     for process in &model.processes {
@@ -53,7 +53,8 @@ pub fn usual_case(rule: &Rule, model: &Model) -> Rule {
     let is_flagged = graph.convert(flags, Ty::Bool);
     let exception = graph.or(exception, is_flagged);
     let stores = rule.stores.iter().map(|&it| Store { value: usual[&it.value], ..it }).collect();
-    let usual = graph.bits(exception).is_none().then_some(UsualCase { exception, stores });
+    let effects = usual[&rule.effects];
+    let usual = graph.bits(exception).is_none().then_some(UsualCase { exception, stores, effects });
     Rule { graph, usual, ..rule.clone() }
 }
 

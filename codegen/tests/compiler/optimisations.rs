@@ -219,3 +219,18 @@ fn only_the_steered_variable_that_changes_keeps_its_readers_awake() {
         2
     );
 }
+
+#[test]
+fn an_assertion_does_not_keep_faces_from_being_shared() {
+    let text = volumes("expf(a * b) / (a - b)", FACES)
+        .replace("{ update", "{ assert(cell_h > -1); update");
+    assert_eq!(counts_around("share_translates", &text, "= div"), [4, 2]);
+}
+
+#[test]
+fn a_loop_up_to_a_parameter_is_unrolled_as_far_as_the_array_that_it_indexes() {
+    let text =
+        "cadef { dimension 3; state (float a); neighbor n = moore(1); parameter (int most 6); }
+        { float sum = 0; for (int i = 0; i < most; i++) sum += n_a[i]; update(cell_a, sum); }";
+    assert_eq!(count(&optimised(text).listing, "loop_begin"), 0);
+}

@@ -45,6 +45,11 @@ pub fn generate(rng: &mut Rng, seed: u64) -> Program {
         "if (GetY == 1 && GetX + 1 == DimX / 2) inflow += gain;\n",
         "if (GetX <= 1 || GetY > DimY - 1) inflow *= 0.5f;\n",
     ]);
+    inflow += rng.pick(&[
+        "",
+        "assert(!(inflow > 1e30f));\n",
+        "for (int i = 0; i < level; i++) inflow += 0.01f * near_s[i];\n",
+    ]);
     program.processes = vec![inflow + &format!("update(cell_s, cell_s + ({real})dt * inflow);\n")];
     // A field may move twice in a step, or be overwritten after it has moved.
     let second = rng.pick(&[

@@ -119,7 +119,7 @@ impl Printer<'_> {
         }
         self.line("if slice >= call.slices[0] {");
         function.per_slice.iter().for_each(|&wanted| self.per_slice(wanted, ""));
-        self.line("let mut x = strip;");
+        self.line("let (mut x, line, rows_per_slice) = (strip, slice, 1isize);");
         self.vectors_to_end(&function.body);
         self.line("if end == row_end {");
         self.statements(&function.after_row);

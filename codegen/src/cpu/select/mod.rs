@@ -38,7 +38,7 @@ pub fn select(
         let steps = arrange(shape.model, &test, shape.floor, false, is_dense);
         [
             Ordered { rule: test, steps },
-            part(Rule { stores: usual.stores.clone(), ..general.clone() }),
+            part(Rule { stores: usual.stores.clone(), effects: usual.effects, ..general.clone() }),
         ]
     });
     let rounds = 1..=rule.temporaries.iter().map(|it| it.round).max().unwrap_or(0);

@@ -11,6 +11,8 @@ use crate::graph::{BackEdge, Id, Kind, Level, loop_end_operands};
 const MOST_TURNS: usize = 1024;
 /// A loop that cells leave at different times is unrolled only as far as a round of neighbours.
 const MOST_TURNS_WITH_EXITS: usize = 9;
+/// One that all cells leave together may go round all neighbours in three dimensions.
+const MOST_TURNS_BY_PARAMETER: usize = 27;
 /// Vector operations for one loop, and for a routine after which only tiny loops are unrolled.
 const LOOP_BUDGET: usize = 2000;
 const ROUTINE_BUDGET: usize = 12_000;
@@ -65,7 +67,7 @@ impl Lowering<'_> {
 
     fn unroll(&mut self, body: &[Stmt], mut state: State, mark: &Mark) -> bool {
         let budget = if mark.nodes > ROUTINE_BUDGET { LOOP_BUDGET / 20 } else { LOOP_BUDGET };
-        let (mut spent, mut counted) = (0, mark.nodes);
+        let (mut spent, mut counted, depth) = (0, mark.nodes, state.path.len());
         for turn in 0..=MOST_TURNS {
             match self.run(body, state) {
                 Some(next) => state = next,
@@ -74,7 +76,13 @@ impl Lowering<'_> {
             let added =
                 self.graph.nodes[counted..].iter().filter(|node| node.level > Level::Uniform);
             (spent, counted) = (spent + added.count(), self.graph.len());
-            if spent > budget || self.jumps.len() > mark.jumps && turn >= MOST_TURNS_WITH_EXITS {
+            let mut exits =
+                self.jumps[mark.jumps..].iter().flat_map(|jump| &jump.state.path[depth..]);
+            let most = match exits.any(|&it| self.graph[it].level > Level::Uniform) {
+                true => MOST_TURNS_WITH_EXITS,
+                false => MOST_TURNS_BY_PARAMETER,
+            };
+            if spent > budget || self.jumps.len() > mark.jumps && turn >= most {
                 break;
             }
         }

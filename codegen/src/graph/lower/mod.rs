@@ -131,6 +131,10 @@ impl Lowering<'_> {
                     let holds = self.value(condition, &state);
                     let fails = self.graph.not(holds);
                     self.trap(fails, &state);
+                    // No lane goes on from here, so a loop that runs off an array's end can be unrolled.
+                    if self.graph.bits(holds) == Some(0) {
+                        return None;
+                    }
                 }
                 Stmt::Act(..) | Stmt::Ask(..) => {
                     let always = self.graph.truth(true);

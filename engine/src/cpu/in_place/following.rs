@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
-use camelot_codegen::Program;
+use camelot_codegen::{Kernel, Program};
 use carpet_lang::ir::Boundary;
 
 use super::InPlaceExecutor;
@@ -15,7 +15,7 @@ use super::reductions::Kept;
 use crate::geometry::overlap;
 
 /// What following a vector costs, in instructions of a kernel.
-pub const BOOKKEEPING: usize = 25;
+const BOOKKEEPING: usize = 25;
 /// The fewest and the most steps between two looks at how many cells are awake.
 const BETWEEN_LOOKS: [usize; 2] = [2, 128];
 /// A look tries up to so many rows, and no more than one in so many.
@@ -92,6 +92,13 @@ impl Following {
     }
 }
 
+/// The cost of following one vector. Guesses at branches may flatter the single kernel, which also
+/// tracks, so it counts for more than the dense one.
+pub fn cost_of_following(kernel: &Kernel) -> usize {
+    let dense = kernel.dense.as_ref().map_or(0, |it| it.cost * 6 / 5);
+    kernel.single.as_ref().map_or(0, |it| it.cost).max(dense) + BOOKKEEPING
+}
+
 impl InPlaceExecutor {
     /// Starts following what is awake if a look is due. Fields change their way only at home.
     pub(super) fn choose_cells(&mut self) {
@@ -134,11 +141,11 @@ impl InPlaceExecutor {
     /// The cost of following so many vectors for each process, over that of computing `all`.
     fn relative_cost(&self, awake: impl Iterator<Item = usize>, all: usize) -> f64 {
         let program = &self.kernels.program;
-        let costs = program.kernels.iter().zip(awake).map(|(kernel, awake)| {
-            // Guesses at branches may flatter the single kernel, which also tracks.
-            let dense = kernel.dense.as_ref().map_or(0, |it| it.cost * 6 / 5);
-            awake * (kernel.single.as_ref().map_or(0, |it| it.cost).max(dense) + BOOKKEEPING)
-        });
+        let costs = program
+            .kernels
+            .iter()
+            .zip(awake)
+            .map(|(kernel, awake)| awake * cost_of_following(kernel));
         costs.sum::<usize>() as f64 / (all * program.dense_cost()).max(1) as f64
     }
 

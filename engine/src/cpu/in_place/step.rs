@@ -9,7 +9,7 @@ use camelot_codegen::{Evaluated, Kernel, Program, Stencil};
 use carpet_lang::FieldId;
 
 use super::InPlaceExecutor;
-use super::following::{BOOKKEEPING, Following};
+use super::following::{Following, cost_of_following};
 use super::layout::Layout;
 use super::pass::{Pass, Route};
 use super::reductions::Along;
@@ -199,7 +199,7 @@ impl InPlaceExecutor {
     fn run_on_awake(&self, pass: Pass, following: &mut Following) {
         let (InPlaceExecutor { environment, layout, arguments, .. }, index) = (self, pass.process);
         let program = &self.kernels.program;
-        let cost = program.kernels[index].cost + BOOKKEEPING;
+        let cost = cost_of_following(&program.kernels[index]);
         let threads = following.share_out(index, &self.processes[index].slices, cost, self.threads);
         let parts = std::mem::take(&mut following.parts);
         let pass = Pass { todo: Some(&following.todo[index]), ..pass };
