@@ -30,9 +30,9 @@ fn a_long_series_and_the_text_of_cells_and_steering_follow_a_plain_loop() {
     let rain = |time: u64| time * time % 11;
     let rows: String = (0..4000).map(|time| format!("{time},{}\n", rain(time))).collect();
     scratch.write("rain.csv", format!("t,rain\n{rows}"));
-    let (mut time, mut dt, mut fallen, mut expected) = (0, 1, 0, String::new());
+    let (mut time, mut dt, mut fallen, mut expected) = (0u64, 1, 0, String::new());
     for step in 0..1500 {
-        fallen += dt * rain(time);
+        fallen += dt * rain(time.min(3999));
         (time, dt) = (time + dt, 1 + fallen * 20 % 3);
         if step % 400 == 7 {
             expected += "row 9\nrow 18\n";
