@@ -34,7 +34,7 @@ pub struct Arguments {
 pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     let context = context(false, job);
     let mut project = Project::open(&arguments.file, arguments.flags.settings, &context)?;
-    project.settings = Settings { out: None, ..project.settings.without_outputs() };
+    project.settings = Settings { out: None, ..project.settings.without_outputs(&project.model) };
     let mut run = project.launch(context)?;
     run.mute();
     run.predict()?;

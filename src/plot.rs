@@ -35,6 +35,16 @@ struct Report {
     events: Vec<Event>,
     #[serde(default)]
     rules: BTreeMap<String, Option<f64>>,
+    clock: Option<Clock>,
+}
+
+#[derive(Deserialize)]
+struct Clock {
+    name: String,
+    unit: Option<String>,
+    start: Option<String>,
+    /// The series that has the time of each step that recorded anything.
+    record: Option<String>,
 }
 
 const MOST_PANELS: usize = 48;
@@ -49,14 +59,23 @@ pub fn plot(arguments: &Arguments) -> Result {
         let known: Vec<_> = report.records.keys().map(String::as_str).collect();
         return Err(fault(format!("no series `{name}`; it has {}", known.join(", "))));
     }
-    let records = report.records.iter();
-    let records =
-        records.filter(|(name, _)| arguments.only.is_empty() || arguments.only.contains(name));
+    let time_series = report.clock.as_ref().and_then(|clock| clock.record.as_ref());
+    let times = time_series.and_then(|name| report.records.get(name));
+    let across = match report.clock.as_ref().filter(|_| times.is_some()) {
+        Some(Clock { unit: Some(unit), start: Some(start), .. }) => format!("{unit} since {start}"),
+        Some(Clock { unit, name, .. }) => unit.as_ref().unwrap_or(name).clone(),
+        None => "step".into(),
+    };
+    let is_drawn = |name: &String| match arguments.only.is_empty() {
+        true => Some(name) != time_series,
+        false => arguments.only.contains(name),
+    };
+    let records = report.records.iter().filter(|(name, _)| is_drawn(name));
     let mut panels: Vec<_> = records
         .map(|(name, points)| {
-            let line =
-                Line { name: String::new(), points: points.clone(), ink: 0, style: Style::Solid };
-            Panel { title: name.clone(), across: "step".into(), lines: vec![line], holds: vec![] }
+            let points = times.map_or_else(|| points.clone(), |times| timed(points, times));
+            let line = Line { name: String::new(), points, ink: 0, style: Style::Solid };
+            Panel { title: name.clone(), across: across.clone(), lines: vec![line], holds: vec![] }
         })
         .collect();
     if panels.len() > MOST_PANELS {
@@ -76,6 +95,14 @@ pub fn plot(arguments: &Arguments) -> Result {
     };
     chart::save(&path, &panels)?;
     crate::messages::wrote(&path)
+}
+
+/// The points with the time of each step in its place.
+fn timed(points: &Points, times: &Points) -> Points {
+    let timed = points.iter().filter_map(|&(step, value)| {
+        Some((times[times.partition_point(|time| time.0 <= step).checked_sub(1)?].1?, value))
+    });
+    timed.collect()
 }
 
 fn scheduling(Report { checks, events, rules, .. }: &Report) -> Vec<Panel> {

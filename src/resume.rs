@@ -7,7 +7,7 @@ use camelot_scheduler::OwnJob;
 
 use crate::slurm::Slurm;
 
-/// Go on from a checkpoint, to the planned last step or to --steps
+/// Go on from a checkpoint, to the planned end, or to --steps or --until
 #[derive(clap::Args)]
 #[command(after_help = "The outputs of the first run are kept, unless flags name others.\n\n\
     Example:\n  camelot resume landslide.ckpt --steps 8000 --nodes 2")]

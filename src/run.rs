@@ -74,7 +74,12 @@ fn step(run: &mut Run, stop: &Arc<AtomicBool>) -> Result {
     let wants_checkpoint = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGUSR1, wants_checkpoint.clone())?;
     let Settings { steps, quiet, deadline, .. } = *run.settings();
-    let bar = progress::bar("step", steps.map(|steps| steps as u64), quiet);
+    // A run that ends at a time shows how much of that has passed.
+    let span = run.until().filter(|_| steps.is_none()).map(|end| run.time()..end);
+    let bar = match span {
+        Some(_) => progress::bar("percent", Some(100), quiet),
+        None => progress::bar("step", steps.map(|steps| steps as u64), quiet),
+    };
     run.start()?;
     match run.deadline_warning() {
         Some(complaint) if deadline.is_some() => return Err(Error::Fault(complaint)),
@@ -94,7 +99,10 @@ fn step(run: &mut Run, stop: &Arc<AtomicBool>) -> Result {
         }
         if !bar.is_hidden() && bar.elapsed() > Duration::from_millis(200) {
             bar.set_message(format!("({})", run.rate()));
-            bar.set_position(run.step() as u64);
+            let passed = span
+                .as_ref()
+                .map(|span| 100.0 * (run.time() - span.start) / (span.end - span.start));
+            bar.set_position(passed.map_or(run.step() as u64, |percent| percent as u64));
         }
         Ok(())
     })

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use camelot_run::words::count;
 use camelot_run::{Error, Flags, Message, Project, Result, Settings};
 use camelot_scheduler::Kind;
-use camelot_study::{Study, StudyEvent};
+use camelot_study::{MapRequest, Observations, Score, SeriesRequest, Study, StudyEvent};
 use indicatif::ProgressBar;
 
 use crate::messages::{context, note, warn};
@@ -28,6 +28,25 @@ pub struct StudyArguments {
     pub flags: Flags,
 }
 
+#[derive(clap::Args)]
+pub struct ObservedArguments {
+    /// Compare the cells that meet the condition at the end with those of the file
+    #[arg(long = "match", value_name = "'h>0.1=OBSERVED'", help_heading = "Study")]
+    footprint: Option<MapRequest>,
+    /// Compare a recorded series with the observations in a table, at their times
+    #[arg(long, value_name = "'RECORD=FILE[:COLUMN]'", help_heading = "Study")]
+    observed: Vec<SeriesRequest>,
+    /// nse, kge or rmse, for --observed [default: nse]
+    #[arg(long, value_parser = camelot_run::word::<Score>, requires = "observed", help_heading = "Study")]
+    score: Option<Score>,
+}
+
+impl From<ObservedArguments> for Observations {
+    fn from(ObservedArguments { footprint, observed, score }: ObservedArguments) -> Observations {
+        Observations { footprint, series: observed, score: score.unwrap_or_default() }
+    }
+}
+
 impl StudyArguments {
     /// The project with the outputs of the flags alone, and the settings with the run file's too.
     pub fn project(&self) -> Result<(Project, Settings)> {
@@ -40,7 +59,8 @@ impl StudyArguments {
         }
         let Settings { save, every, records, report, checkpoint, checkpoint_every, .. } = flags;
         let all = Settings { out: None, ..project.settings };
-        let rest = all.clone().without_outputs();
+        let rest = all.clone().without_outputs(&project.model);
+        let every = every.or(rest.every);
         project.settings =
             Settings { save, every, records, report, checkpoint, checkpoint_every, ..rest };
         Ok((project, all))

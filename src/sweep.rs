@@ -5,11 +5,13 @@ use std::time::Instant;
 
 use camelot_run::words::{count, duration};
 use camelot_run::{Error, Result, Settings};
-use camelot_study::{Design, MapRequest, ParameterSweep, SweepSummary, Varied, coverage};
+use camelot_study::{
+    Design, MapRequest, ParameterSweep, Statistic, SweepSummary, Varied, coverage,
+};
 
 use crate::chart::{self, Line, Panel, Style};
 use crate::messages::{print, warn, wrote};
-use crate::study::StudyArguments;
+use crate::study::{ObservedArguments, StudyArguments};
 
 const MOST_PANELS: usize = 16;
 const MOST_DOTS: usize = 900;
@@ -30,7 +32,7 @@ pub struct Arguments {
     /// Draw so many points from the ranges, as a Latin hypercube
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Study")]
     samples: Option<u32>,
-    /// A table with a member in each row, and columns for parameters, substates' files and seed
+    /// A table with a member in each row, and columns for parameters, files, seed and weight
     #[arg(long, value_name = "FILE", help_heading = "Study")]
     members: Option<PathBuf>,
     /// Run each combination so many times, with other seeds
@@ -39,9 +41,23 @@ pub struct Arguments {
     /// Map the part of the members in which a condition holds at the end
     #[arg(long, value_name = "'h>0.1=FILE'", help_heading = "Study")]
     probability: Vec<MapRequest>,
-    /// Map a substate's mean at the end
-    #[arg(long, value_name = "NAME=FILE", value_parser = MapRequest::of_values, help_heading = "Study")]
+    /// Map a substate's mean at the end; with 'h[h>0]=FILE', over the members that meet the condition
+    #[arg(long, value_name = "NAME=FILE", value_parser = map_of(Statistic::Mean), help_heading = "Study")]
     mean: Vec<MapRequest>,
+    /// Map its standard deviation
+    #[arg(long, value_name = "NAME=FILE", value_parser = map_of(Statistic::StandardDeviation), help_heading = "Study")]
+    std: Vec<MapRequest>,
+    /// Map its least value
+    #[arg(long, value_name = "NAME=FILE", value_parser = map_of(Statistic::Min), help_heading = "Study")]
+    min: Vec<MapRequest>,
+    /// Map its greatest value
+    #[arg(long, value_name = "NAME=FILE", value_parser = map_of(Statistic::Max), help_heading = "Study")]
+    max: Vec<MapRequest>,
+    /// Map a percentile of it
+    #[arg(long, value_name = "'h:90=FILE'", value_parser = MapRequest::of_percentile, help_heading = "Study")]
+    percentile: Vec<MapRequest>,
+    #[command(flatten)]
+    observed: ObservedArguments,
     /// Run only this member, as `run` would
     #[arg(long, value_name = "N", conflicts_with = "slurm", help_heading = "Study")]
     member: Option<usize>,
@@ -49,14 +65,31 @@ pub struct Arguments {
     common: StudyArguments,
 }
 
+fn map_of(statistic: Statistic) -> impl Fn(&str) -> Result<MapRequest, String> + Clone {
+    move |text| MapRequest::of_values(text, statistic)
+}
+
 pub fn sweep(arguments: Arguments) -> Result {
-    let Arguments { vary, samples, members: table, replicates, common, .. } = arguments;
+    let Arguments {
+        vary,
+        samples,
+        members: table,
+        replicates,
+        probability,
+        mean,
+        std,
+        min,
+        max,
+        percentile,
+        observed,
+        member,
+        common,
+    } = arguments;
     let (began, (mut project, all)) = (Instant::now(), common.project()?);
     let (samples, replicates) = (samples.map(|count| count as usize), replicates as usize);
-    let seed = project.settings.seed.unwrap_or(1);
-    let design = Design::new(&project.model, &vary, table.as_deref(), samples, replicates, seed)?;
+    let design = Design::new(&project, &vary, table.as_deref(), samples, replicates)?;
     let total = design.count();
-    if let Some(number) = arguments.member {
+    if let Some(number) = member {
         if !(1..=total).contains(&number) {
             return Err(Error::Usage(format!("the members go from 1 to {total}")));
         }
@@ -65,8 +98,9 @@ pub fn sweep(arguments: Arguments) -> Result {
         project.settings.map_paths(Path::to_owned, |it| member.numbered(it).unwrap_or(it.into()));
         return crate::run::run_project(member.project(&project), &common.slurm, None);
     }
-    let sweep =
-        ParameterSweep { design, table, maps: [arguments.probability, arguments.mean].concat() };
+
+    let maps = [probability, mean, std, min, max, percentile].concat();
+    let sweep = ParameterSweep { design, table, maps, observations: observed.into() };
     let (study, bar) = common.study(project, "sweep", ("member", total))?;
     if common.slurm.is_asked_for() {
         return common.slurm.submit_study(&sweep.check(&study)?);

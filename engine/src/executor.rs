@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::effects::Report;
 use crate::error::Result;
+use crate::gauges::{Gauge, Readings};
 use crate::geometry::{Area, Stride};
 use crate::reduce::{Accumulator, Partial, region_area};
 use crate::storage::{HaloFields, Slab};
@@ -77,6 +78,7 @@ pub struct Advance {
 pub struct Results {
     /// One for each of the reductions that were due, even after a fault in the same sweep.
     pub reduced: Vec<Partial>,
+    pub readings: Readings,
     pub report: Report,
 }
 
@@ -87,6 +89,7 @@ pub struct Environment {
     pub world: World,
     pub pool: Arc<ThreadPool>,
     pub(crate) regions: Vec<Area>,
+    pub(crate) gauges: Vec<Gauge>,
 }
 
 /// The equal bands of a slab that a cost profile is about.
@@ -117,7 +120,7 @@ impl Advance {
 impl Environment {
     pub fn new(model: Arc<Model>, world: World, pool: Arc<ThreadPool>) -> Environment {
         let regions = (0..model.regions.len()).map(|it| region_area(&model, &world, it)).collect();
-        Environment { model, world, pool, regions }
+        Environment { gauges: Gauge::all(&model), model, world, pool, regions }
     }
 
     /// A reduction over a slab that has not yet seen any cell.

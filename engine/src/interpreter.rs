@@ -212,6 +212,7 @@ impl Executor for InterpreterExecutor {
                 break;
             }
         }
+        results.readings.take(&self.environment.gauges, &self.slab);
         let is_masked = self.environment.world.masked;
         results.reduced.extend(advance.reductions_after(step).map(|it| self.reduce(it, is_masked)));
         Ok(())

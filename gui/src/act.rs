@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use camelot_run::{Action, Pattern, Result};
+use camelot_runtime::files::Appearance;
+use camelot_runtime::files::gives_size;
 use eframe::egui::ViewportCommand;
 
 use crate::app::App;
@@ -280,10 +282,22 @@ fn use_in(session: &mut Session, purpose: &Purpose, path: &Path) {
     let export = match purpose {
         Purpose::Layer(name) => {
             settings.load.retain(|load| load.0 != *name);
-            settings.size.take_if(|_| !camelot_rasters::is_pattern(&path));
+            settings.series.retain(|series| series.0 != *name);
+            settings.size.take_if(|_| gives_size(&path));
             return settings.load.push((name.clone(), path));
         }
+        Purpose::Like => {
+            return (settings.like, settings.size, settings.cell_size) = (Some(path), None, None);
+        }
+        Purpose::Gauges => {
+            let shown = view.panes[0].layer.clone();
+            if settings.gauge.is_empty() {
+                settings.gauge.push(shown);
+            }
+            return settings.gauges = Some(path);
+        }
         Purpose::Series(name) => {
+            settings.load.retain(|load| load.0 != *name);
             settings.series.retain(|series| series.0 != *name);
             return settings.series.push((name.clone(), path.display().to_string()));
         }
@@ -299,7 +313,8 @@ fn use_in(session: &mut Session, purpose: &Purpose, path: &Path) {
         }
         Purpose::Picture(index) | Purpose::Raster(index) => {
             let (grid, appearance) = pane(index);
-            Export::Grids(vec![grid], appearance)
+            let compression = settings.compress.unwrap_or_default();
+            Export::Grids(vec![grid], Appearance { compression, ..appearance })
         }
         Purpose::Animation(index) => {
             let (steps, (grid, appearance)) =

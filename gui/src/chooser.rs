@@ -74,7 +74,9 @@ impl Chooser {
         let (title, written) = match &purpose {
             Purpose::Open => ("Open a model, run file, checkpoint or raster".into(), None),
             Purpose::Layer(name) => (format!("Load {name} from"), None),
-            Purpose::Series(name) => (format!("Drive {name} from a table"), None),
+            Purpose::Series(name) => (format!("Drive {name} from"), None),
+            Purpose::Like => ("Take the grid from".into(), None),
+            Purpose::Gauges => ("Choose the gauges' points".into(), None),
             Purpose::Grid => ("Choose a grid file".into(), None),
             Purpose::Pattern => ("Choose a pattern".into(), None),
             Purpose::SaveAs | Purpose::RunFile => {

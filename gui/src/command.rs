@@ -59,8 +59,11 @@ pub enum Purpose {
     /// For this substate.
     Layer(String),
     Output(String),
-    /// For this parameter.
+    /// For this parameter or substate.
     Series(String),
+    /// The raster whose grid the run is to have.
+    Like,
+    Gauges,
     Grid,
     Pattern,
 }

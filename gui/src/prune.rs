@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use camelot_run::{Action, Intervention, Settings};
+use camelot_run::{Action, Intervention, Settings, TimedIntervention};
 use camelot_runtime::files::{Clock, Layer, Outputs};
 use camelot_runtime::parameter;
 use carpet_lang::ir::Model;
@@ -29,8 +29,26 @@ pub fn prune_inputs(settings: &mut Settings, model: &Arc<Model>) -> Vec<String> 
     let has_clock = Clock::new(model, settings.clock.as_deref()).is_ok();
     removed.single("clock", &mut settings.clock, |_| has_clock);
     removed.single("every", &mut settings.every, |_| has_clock);
-    let is_driven = |name: &str, _: &String| has_clock && parameter(model, name).is_ok();
-    removed.named("series", &mut settings.series, is_driven, |it| file_name(it.as_ref()));
+    removed.single("start", &mut settings.start, |_| has_clock);
+    removed.single("until", &mut settings.until, |_| has_clock);
+    let can_drive = |name: &str| has_clock && (parameter(model, name).is_ok() || has_layer(name));
+    removed.named(
+        "series",
+        &mut settings.series,
+        |name, _| can_drive(name),
+        |it| file_name(it.as_ref()),
+    );
+    removed.listed("interpolate", &mut settings.interpolate, can_drive);
+    removed.listed("hold", &mut settings.hold, can_drive);
+    removed.listed("gauge", &mut settings.gauge, has_layer);
+    settings.gauges.take_if(|_| settings.gauge.is_empty());
+    settings.resample.retain(|(name, _)| has_layer(name));
+    let is_unfit = |each: &mut TimedIntervention| {
+        !has_clock || !matches!(each.action, Action::Rule { .. }) && !suits(model, &each.action)
+    };
+    removed
+        .0
+        .extend(settings.at_times.extract_if(.., is_unfit).map(|each| format!("--at '{each}'")));
     let axes = |words: &String| words.split(',').count();
     removed
         .single("boundary", &mut settings.boundary, |it| [1, model.dimension].contains(&axes(it)));
@@ -72,7 +90,7 @@ pub fn prune_outputs(settings: &mut Settings, first: &Arc<Model>) -> Vec<String>
     };
     removed.named("save", &mut settings.save, is_saved, |it| file_name(it));
     let has_frames = has_frames && settings.save.iter().any(|it| Outputs::takes_frames(&it.1));
-    removed.single("every", &mut settings.every, |_| has_frames);
+    removed.single("every", &mut settings.every, |_| has_frames || first.reads_next_time);
     let has_range = |name: &str, _: &[f64; 2]| form(last, name).is_some();
     removed.named("range", &mut settings.range, has_range, |[low, high]| format!("{low}:{high}"));
     let is_shade = |name: &String| form(last, name).is_some() && (!has_frames || is_constant(name));
@@ -94,6 +112,12 @@ impl Removed {
         if let Some(value) = value.take_if(|value| !stays(value)) {
             self.0.push(format!("--{flag} {}", value.to_string()));
         }
+    }
+
+    fn listed(&mut self, flag: &str, names: &mut Vec<String>, stays: impl Fn(&str) -> bool) {
+        self.0.extend(
+            names.extract_if(.., |name| !stays(name)).map(|name| format!("--{flag} {name}")),
+        );
     }
 
     fn named<T>(

@@ -106,11 +106,12 @@ impl View {
                 .collect(),
             shade: self.terrain.clone(),
             slice: (dimension == 3).then_some(self.plane),
+            ..Appearance::default()
         }
     }
 
     pub fn write_look(&self, settings: &mut Settings, dimension: usize) {
-        let Appearance { colours, ranges, shade, slice } =
+        let Appearance { colours, ranges, shade, slice, .. } =
             self.appearance(&self.panes[0], dimension);
         if !settings.save.iter().any(|(_, file)| camelot_rasters::is_picture(file)) {
             return;

@@ -15,7 +15,15 @@ fn main() -> Result<(), Error> {
     let (shape, georef, look) = (header.shape, header.georef, Look::default());
     // A simulation knows its range without reading the grid; here heights in metres are assumed.
     let summary = Summary { min: 0.0, max: 9000.0, any_missing: header.nodata.is_some() };
-    let layout = Layout { shape, components: None, kind, georef, look, description: None };
+    let layout = Layout {
+        shape,
+        components: None,
+        kind,
+        georef,
+        look,
+        description: None,
+        compression: camelot_rasters::Compression::None,
+    };
     let mut writer = create(&paths[1], &layout, &summary)?;
     for start in (0..cells).step_by(BAND_VALUES) {
         writer.write(&reader.read(BAND_VALUES.min(cells - start), kind)?)?;

@@ -5,35 +5,43 @@ use std::path::{Path, PathBuf};
 
 use crate::codec::Decoder;
 use crate::error::{Error, Fault, Result, bail};
-use crate::formats;
+use crate::formats::{self, gdal::Raster};
 use crate::grid::{Header, nodata};
 use crate::values::Band;
 use crate::values::kind::Kind;
 use crate::values::rounding::Rounding;
 
-/// Opens a grid and reads its header. `FILE:2` opens only the second band.
+/// What `camelot info` calls a format that only GDAL reads.
+pub(crate) const OF_GDAL: &str = "a raster that GDAL reads";
+
+/// Opens a grid and reads its header. `FILE:2` opens only the second band, and `FILE:rain` one
+/// variable.
 pub fn open(name: &Path) -> Result<Reader, Error> {
+    open_for(name, "")
+}
+
+/// As [`open`]. Of several variables, that named like the substate is taken unless another is named.
+pub fn open_for(name: &Path, substate: &str) -> Result<Reader, Error> {
     let (path, part) = file_and_part(name);
-    let opened =
-        formats::opener(&path).and_then(|open| open(&path)).and_then(|(header, decoder)| {
-            let mut reader = Reader {
-                path: path.clone(),
-                bands: if header.bands == 1 { 0..1 } else { 0..0 },
-                header,
-                decoder,
-                position: 0,
-                rounding: None,
-                undeclared_marker: None,
-            };
+    let opened = match formats::opener(&path) {
+        Some(open) => open(&path).and_then(|opened| {
+            let mut reader = Reader::new(&path, opened);
             part.map_or(Ok(()), |part| reader.keep_band(&part))?;
             Ok(reader)
-        });
+        }),
+        None => match Raster::open(&path, part.as_deref(), substate) {
+            Err(Fault(cause)) if !formats::is_known(&path) && cause.contains("GDAL") => {
+                Err(formats::unknown_type())
+            }
+            raster => raster.and_then(|it| Ok(Reader::new(&path, it.decoder(OF_GDAL)?))),
+        },
+    };
     opened.map_err(|fault| fault.in_file(&path))
 }
 
-/// Whether [`open`] knows the name's extension.
+/// Whether the name has the extension of a usual format.
 pub fn is_readable(path: &Path) -> bool {
-    formats::opener(path).is_ok() || formats::opener(&file_and_part(path).0).is_ok()
+    formats::is_known(path) || formats::is_known(&file_and_part(path).0)
 }
 
 /// Splits `FILE[:PART]`, unless the whole is the name of a file. A part is a band or a column.
@@ -58,9 +66,29 @@ pub struct Reader {
     bands: Range<usize>,
     rounding: Option<Rounding>,
     undeclared_marker: Option<f64>,
+    /// What has been done to bring it onto a grid, for people.
+    pub(crate) treatment: Option<String>,
 }
 
 impl Reader {
+    pub(crate) fn new(path: &Path, (header, decoder): (Header, Box<dyn Decoder>)) -> Reader {
+        Reader {
+            path: path.into(),
+            bands: if header.bands == 1 { 0..1 } else { 0..0 },
+            header,
+            decoder,
+            position: 0,
+            rounding: None,
+            undeclared_marker: None,
+            treatment: None,
+        }
+    }
+
+    /// What has been done to bring it onto a grid, if anything has.
+    pub fn treatment(&self) -> Option<&str> {
+        self.treatment.as_deref()
+    }
+
     pub fn header(&self) -> &Header {
         &self.header
     }

@@ -34,10 +34,11 @@ macro_rules! example {
 }
 
 /// In the order of the gallery.
-pub static ALL: [Example; 16] = [
+pub static ALL: [Example; 17] = [
     example!("landslide", "Landslide", "Debris flows down a valley"),
     example!("lava", "Lava", "Vents feed a flow that cools to rock", "csv"),
     example!("wildfire", "Wildfire", "Arrival times under wind and slope"),
+    example!("flood", "Flood", "Shallow water under rain and inflows", "csv"),
     example!("catchment", "Catchment", "A storm and its hydrograph"),
     example!("soil", "Soil water", "3-D, with an adaptive time step"),
     example!("channel", "Channel flow", "Lattice Boltzmann past a post"),

@@ -3,6 +3,9 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use camelot_rasters::table::read_date;
+use camelot_runtime::files::Calendar;
+use carpet_lang::ir::TimeUnit;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +20,51 @@ pub fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), String
             Ok((name.trim().into(), value.trim().into()))
         }
         _ => Err("expected a name, `=` and a value".into()),
+    }
+}
+
+/// Reads `NAME=WORD`.
+pub fn named_word<T: DeserializeOwned>(text: &str) -> Result<(String, T), String> {
+    let (name, value) = named::<String>(text)?;
+    Ok((name, word(&value)?))
+}
+
+pub fn name(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() { Err("expected a name".into()) } else { Ok(text.trim().into()) }
+}
+
+pub fn clock(text: &str) -> Result<String, String> {
+    text.split_once(':').map(|(_, unit)| unit.parse::<TimeUnit>()).transpose()?;
+    name(text)
+}
+
+pub fn crs(text: &str) -> Result<String, String> {
+    let lower = text.trim().to_lowercase();
+    match lower.trim_start_matches("epsg:").trim().parse::<u32>() {
+        Ok(code) => Ok(format!("EPSG:{code}")),
+        Err(_) if lower.starts_with('+') || lower.contains('[') => name(text),
+        Err(_) => Err("expected a code such as EPSG:32633, a PROJ string or WKT".into()),
+    }
+}
+
+pub fn date(text: &str) -> Result<String, String> {
+    read_date(text).and_then(|_| name(text))
+}
+
+/// A reading of the clock, or a date.
+pub fn time(text: &str) -> Result<String, String> {
+    match text.trim().parse::<f64>() {
+        Ok(number) if number.is_finite() => name(text),
+        _ => date(text)
+            .map_err(|cause| cause.replace("is not a date", "is neither a number nor a date")),
+    }
+}
+
+/// The clock's reading at what [`time`] accepts. `what` names it for messages.
+pub fn reading(text: &str, calendar: &Calendar, what: &str) -> crate::error::Result<f64> {
+    match text.trim().parse() {
+        Ok(number) => Ok(number),
+        Err(_) => Ok(calendar.time_of(read_date(text).map_err(crate::error::Error::Usage)?, what)?),
     }
 }
 

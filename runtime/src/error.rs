@@ -52,6 +52,8 @@ pub enum NodeFailure {
     CheckpointWriter,
     #[error("the writer of files has stopped")]
     FileWriter,
+    #[error("the reader of frames has stopped")]
+    FileReader,
     /// Starting the nodes again would not help. The text says why.
     #[error("{0}")]
     Other(String),

@@ -2,14 +2,17 @@
 
 use std::io::Read;
 use std::path::{Component, Path};
+use std::sync::Arc;
 
 use carpet_lang::Rejected;
 use carpet_lang::diagnostic::Diagnostic;
-use carpet_lang::ir::Model;
+use carpet_lang::ir::{Extension, Model};
 
 use crate::error::{Error, Result, at, refuse};
 
 const LONGEST_TEXT: u64 = 64 << 20;
+/// The name under which a model's extension follows its files. No included file can have it.
+const EXTENSION: &str = "/extension";
 
 /// The outer error is about the file, the inner one about the model in it.
 pub fn read_model(path: &Path) -> Result<Result<(Model, Vec<Diagnostic>), Rejected>> {
@@ -34,18 +37,41 @@ pub fn check_model(path: &Path, text: &str) -> Result<(Model, Vec<Diagnostic>), 
     carpet_lang::check(&path.to_string_lossy(), text, &include)
 }
 
-/// The name and text of a model, and of each file that it includes.
+/// The name and text of a model and of each file that it includes, and then any extension.
 pub fn sources_of(model: &Model) -> Vec<(String, String)> {
-    model.sources.files.iter().map(|file| (file.name.clone(), file.text.clone())).collect()
+    let files = model.sources.files.iter().map(|file| (file.name.clone(), file.text.clone()));
+    let mut sources: Vec<_> = files.collect();
+    if model.extension != Extension::default() {
+        let text = serde_json::to_string(&model.extension).expect("it has only names and numbers");
+        sources.push((EXTENSION.into(), text));
+    }
+    sources
 }
 
 pub fn model_of(sources: &[(String, String)]) -> Option<Model> {
+    let text_of = |name: &str| sources[1..].iter().find(|it| it.0 == name).map(|it| it.1.clone());
+    let (name, text) = sources.first()?;
     let include = |name: &str| {
         let found = sources.iter().find(|source| source.0 == name);
         found.map(|source| source.1.clone()).ok_or_else(String::new)
     };
-    let (name, text) = sources.first()?;
-    carpet_lang::check(name, text, &include).ok().map(|(model, _)| model)
+    let (model, _) = carpet_lang::check(name, text, &include).ok()?;
+    match text_of(EXTENSION) {
+        Some(extension) => model.extended(serde_json::from_str(&extension).ok()?),
+        None => Some(model),
+    }
+}
+
+/// The model with this extension in place of any that it has.
+pub fn with_extension(model: &Arc<Model>, extension: Extension) -> Result<Arc<Model>> {
+    if model.extension == extension {
+        return Ok(model.clone());
+    }
+    let plain = model_of(&sources_of(model)[..model.sources.files.len()]);
+    match plain.and_then(|plain| plain.extended(extension)) {
+        Some(extended) => Ok(extended.into()),
+        None => refuse("the model lacks a substate that is gauged or interpolated"),
+    }
 }
 
 /// A model travels as its text.

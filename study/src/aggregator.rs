@@ -14,6 +14,7 @@ use crate::measure::MapRequest;
 use crate::member::Role;
 use crate::outcome::{Outcome, Totals};
 use crate::progress::ProgressStore;
+use crate::statistics::{Contribution, MapTotals};
 use crate::study::{Study, StudyEvent};
 
 /// Progress is saved no more often than this.
@@ -32,9 +33,12 @@ pub struct TableColumns {
 pub struct Aggregator<'a> {
     design: &'a Design,
     maps: &'a [MapRequest],
+    /// The headings of the scores.
+    scores: Vec<String>,
     study: &'a Study,
     store: &'a ProgressStore,
     pub totals: Totals,
+    pub map_totals: MapTotals<'a>,
     rows: BufWriter<File>,
     /// Outcomes whose turn has not come; `None` where they are in the progress store.
     pub held: BTreeMap<usize, Option<Outcome>>,
@@ -47,7 +51,7 @@ pub struct Aggregator<'a> {
 impl<'a> Aggregator<'a> {
     pub fn open(
         design: &'a Design,
-        maps: &'a [MapRequest],
+        (maps, scores): (&'a [MapRequest], Vec<String>),
         study: &'a Study,
         store: &'a ProgressStore,
         cells: usize,
@@ -56,13 +60,18 @@ impl<'a> Aggregator<'a> {
         let rows = File::options().create(true).write(true).truncate(false).open(&path);
         let mut rows = rows.map_err(Error::at(&path))?;
         let length = rows.metadata().map_err(Error::at(&path))?.len();
-        let kept = store.totals().filter(|totals| totals.row_bytes <= length);
         let cells = if maps.is_empty() { 0 } else { cells };
-        let totals = kept.unwrap_or_else(|| Totals {
-            counts: vec![0; cells],
-            sums: vec![vec![0.0; cells]; maps.len()],
-            ..Totals::default()
-        });
+        let mut map_totals =
+            MapTotals::open(maps, design.is_weighted(), store, [cells, design.count()])?;
+        let totals = match store.totals().filter(|totals| totals.row_bytes <= length) {
+            Some(kept) if map_totals.cut_back_to(&kept)? => kept,
+            _ => Totals {
+                counts: vec![0; cells],
+                sums: map_totals.empty_sums(cells),
+                ..Totals::default()
+            },
+        };
+        map_totals.cut_back_to(&totals)?;
         rows.set_len(totals.row_bytes)
             .and_then(|()| rows.seek(SeekFrom::End(0)))
             .map_err(Error::at(&path))?;
@@ -77,9 +86,11 @@ impl<'a> Aggregator<'a> {
         let mut aggregator = Aggregator {
             design,
             maps,
+            scores,
             study,
             store,
             totals,
+            map_totals,
             rows,
             held,
             spent,
@@ -131,20 +142,14 @@ impl<'a> Aggregator<'a> {
         row.extend(records.map(|last| last.map(exact).unwrap_or_default()));
         let grids = &outcome.measurements.grids;
         let outside = grids.get(maps.len()).map_or(&[][..], |mask| mask);
-        for (index, map) in maps.iter().enumerate() {
-            let (sums, grid) = (&mut totals.sums[index], grids.get(index));
-            if map.measure.is_condition() {
-                let cells =
-                    grid.map(|flags| flags.iter().map(|&flag| usize::from(flag)).sum::<usize>());
-                row.push(cells.map(|cells| cells.to_string()).unwrap_or_default());
-                let flags = grid.map_or(&[][..], |flags| flags);
-                sums.iter_mut().zip(flags).for_each(|(sum, &flag)| *sum += f64::from(flag));
-            } else if let Some(grid) = grid {
-                let values = sums.iter_mut().zip(grid.as_chunks().0).enumerate();
-                let within = values.filter(|(cell, _)| outside.get(*cell) != Some(&1));
-                within.for_each(|(_, (sum, value))| *sum += f64::from_ne_bytes(*value));
-            }
+        for index in (0..maps.len()).filter(|&index| maps[index].measure.is_condition()) {
+            let flags = grids.get(MapTotals::grid_of(maps, index));
+            let cells =
+                flags.map(|flags| flags.iter().map(|&flag| usize::from(flag)).sum::<usize>());
+            row.push(cells.map(|cells| cells.to_string()).unwrap_or_default());
         }
+        let scores = (0..self.scores.len()).map(|index| outcome.measurements.numbers.get(index));
+        row.extend(scores.map(|score| score.copied().map(exact).unwrap_or_default()));
         row.push(outcome.error.as_deref().map(as_text).unwrap_or_default());
         match outcome.error {
             Some(cause) => {
@@ -153,10 +158,9 @@ impl<'a> Aggregator<'a> {
                     totals.failures.push((member.number, cause));
                 }
             }
-            None => {
-                let counts = totals.counts.iter_mut().enumerate();
-                counts.for_each(|(cell, count)| *count += u32::from(outside.get(cell) != Some(&1)))
-            }
+            None => self
+                .map_totals
+                .add(totals, Contribution { weight: member.weight(), grids, outside })?,
         }
         let line = csv_line(&row);
         totals.row_bytes += line.len() as u64;
@@ -173,6 +177,7 @@ impl<'a> Aggregator<'a> {
         if !std::mem::replace(&mut self.is_saved, true) {
             let synced = self.rows.flush().and_then(|()| self.rows.get_ref().sync_data());
             synced.map_err(Error::at(&self.store.path("rows")))?;
+            self.map_totals.sync()?;
             self.store.put_totals(&self.totals)?;
             self.put_held()?;
             self.spent.drain(..).for_each(|it| drop(std::fs::remove_file(self.store.path(it))));
@@ -194,7 +199,10 @@ impl<'a> Aggregator<'a> {
         }
         let conditions = self.maps.iter().filter(|map| map.measure.is_condition());
         let (first, series) = (headings.len(), self.study.project.model.series.iter().cloned());
-        for name in series.chain(conditions.map(|map| format!("cells {}", map.measure))) {
+        for name in series
+            .chain(conditions.map(|map| format!("cells {}", map.measure)))
+            .chain(self.scores.clone())
+        {
             let is_taken = headings.contains(&name) || name == "error";
             headings.push(if is_taken { format!("last {name}") } else { as_text(&name) });
         }

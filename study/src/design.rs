@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use camelot_rasters::table::{Class, Vocabulary};
-use camelot_run::{Error, Result};
+use camelot_run::{Error, Project, Result};
 use camelot_runtime::files::{Layer, Table};
 use carpet_lang::Ty;
 use carpet_lang::ir::Model;
@@ -34,15 +34,15 @@ pub(crate) enum Factor {
 
 impl Design {
     pub fn new(
-        model: &Model,
+        project: &Project,
         varied: &[Varied],
         table: Option<&Path>,
         samples: Option<usize>,
         replicates: usize,
-        seed: u64,
     ) -> Result<Design> {
+        let (model, seed) = (&project.model, project.settings.seed.unwrap_or(1));
         let mut design = Design { columns: vec![], factors: vec![], replicates, seed, count: 0 };
-        table.map_or(Ok(()), |table| design.add_table(model, table))?;
+        table.map_or(Ok(()), |table| design.add_table(project, table))?;
         let (mut names, mut ranges) = (Vec::new(), Vec::new());
         for each in varied {
             let (ty, column) = (each.check(model)?, (each.name.clone(), Role::Parameter));
@@ -83,9 +83,10 @@ impl Design {
         }
     }
 
-    /// A heading is a parameter, a substate whose file is named, or `seed`. Other columns
+    /// A heading is a parameter, a substate whose file is named, `seed` or `weight`. Other columns
     /// are labels, unless they hold numbers or files, which were surely meant for the model.
-    fn add_table(&mut self, model: &Model, path: &Path) -> Result {
+    fn add_table(&mut self, project: &Project, path: &Path) -> Result {
+        let model = &project.model;
         let is_value = |cell: &str| camelot_rasters::is_readable(cell.as_ref());
         let is_heading = |cell: &str| matches!(role_of(model, cell, true), Ok(Some((_, role))) if role != Role::Label);
         let vocabulary = Vocabulary { is_heading: &is_heading, is_value: &is_value };
@@ -98,22 +99,35 @@ impl Design {
             };
             let role = role_of(model, heading, table.words(index).iter().all(is_text));
             let Some((name, role)) = role.map_err(Error::at(path))? else { continue };
+            let files = table.words(index).into_iter().map(|it| it.replace('\\', "/"));
+            let files: Vec<_> =
+                files.map(|file| path.with_file_name(file).display().to_string()).collect();
+            let role = match role {
+                Role::Parameter if is_value(table.words(index)[0]) => Role::Series,
+                Role::Input if names_series(project, &name, &files[0]) => Role::Series,
+                role => role,
+            };
             let number = |ty: Ty| table.column(index, |it| ty.parse(it).map(|_| it.to_owned()));
             columns.push(match role {
                 Role::Parameter => number(camelot_runtime::parameter(model, &name)?.0)?,
                 Role::Seed => number(Ty::U64)?,
+                Role::Weight => table.column(index, |cell| match cell.parse::<f64>() {
+                    Ok(weight) if weight.is_finite() && weight >= 0.0 => Ok(cell.to_owned()),
+                    _ => Err(format!("a weight is a number from 0 up, not `{cell}`")),
+                })?,
                 Role::Label => table.words(index).into_iter().map(String::from).collect(),
-                Role::Input => {
+                Role::Input | Role::Series => {
                     if let Some(row) = table.words(index).iter().position(|cell| cell.is_empty()) {
                         table.refuse_cell(row, index, "the cell is empty")?
                     }
-                    let files = table.words(index).into_iter().map(|it| it.replace('\\', "/"));
-                    files.map(|file| path.with_file_name(file).display().to_string()).collect()
+                    files
                 }
             });
             self.columns.push((name, role));
         }
-        if self.columns.iter().all(|column| column.1 == Role::Label) {
+        if self.columns.iter().all(|column| column.1 == Role::Label)
+            && !has_numbered_inputs(project)
+        {
             return Err(Error::at(path)("no heading names a parameter, a substate or `seed`"));
         }
         let row = |row: usize| columns.iter().map(|column| column[row].clone()).collect();
@@ -123,6 +137,10 @@ impl Design {
 
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    pub(crate) fn is_weighted(&self) -> bool {
+        self.columns.iter().any(|column| column.1 == Role::Weight)
     }
 
     /// They count from 1.
@@ -153,8 +171,38 @@ impl Design {
             _ => &[],
         });
         let cells = rows.flat_map(|row| row.iter().zip(&self.columns));
-        cells.filter(|(_, column)| column.1 == Role::Input).map(|(file, _)| file)
+        cells
+            .filter(|(_, column)| matches!(column.1, Role::Input | Role::Series))
+            .map(|(file, _)| file)
     }
+}
+
+/// Whether a substate's column names series: the run has one for it, or the file has several frames.
+fn names_series(project: &Project, name: &str, first_file: &str) -> bool {
+    let has_frames = || {
+        camelot_rasters::open_for(first_file.as_ref(), name).is_ok_and(|it| it.header().bands > 1)
+    };
+    project.settings.series.iter().any(|series| series.0 == name)
+        || Layer::single(&project.model, name).is_ok() && (first_file.contains('*') || has_frames())
+}
+
+/// Whether a heading is one that `members.csv` gives a result, so that the table can be used again.
+fn is_result(heading: &str) -> bool {
+    let starts = ["cells ", "nse ", "kge ", "rmse "];
+    heading == "overlap"
+        || heading.contains('@')
+        || starts.iter().any(|start| heading.starts_with(start))
+}
+
+/// Whether any input has `{member}` in its name.
+pub(crate) fn has_numbered_inputs(project: &Project) -> bool {
+    let (any, mut has_some) = (Member { number: 1, seed: 0, values: Vec::new() }, false);
+    let look = |file: &Path| {
+        has_some |= any.numbered(file).is_some();
+        file.to_owned()
+    };
+    project.settings.clone().map_paths(look, Path::to_owned);
+    has_some
 }
 
 pub(crate) fn check_distinct(columns: &[(String, Role)]) -> Result {
@@ -189,8 +237,9 @@ fn role_of(model: &Model, heading: &str, is_text: bool) -> Result<Option<(String
     }
     match &*heading.to_lowercase() {
         "seed" => Ok(Some(("seed".into(), Role::Seed))),
+        "weight" | "weights" if !is_recorded => Ok(Some(("weight".into(), Role::Weight))),
         "" | "member" | "status" | "stopped_by" | "steps" | "error" => Ok(None),
-        _ if is_recorded || heading.starts_with("cells ") => Ok(None),
+        own if is_recorded || is_result(own) => Ok(None),
         own if is_text || ["name", "id"].contains(&own) => Ok(Some((heading.into(), Role::Label))),
         _ => Err(format!(
             "`{heading}` is no parameter or substate; {}",

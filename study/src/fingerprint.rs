@@ -9,16 +9,18 @@ use std::path::PathBuf;
 use camelot_run::Settings;
 use carpet_lang::Ty;
 
+use crate::comparison::Observations;
 use crate::design::{Design, Factor};
-use crate::measure::{MapRequest, Measure, Target};
+use crate::measure::{MapRequest, Measure, Statistic, Target};
 use crate::member::Role;
 use crate::vary::{Span, Values, Varied};
 
 /// Joins the digest of the project, its steps and outputs, and the text of a sweep or a fit.
 pub fn of_study(project_digest: &str, settings: &Settings, design: &str) -> String {
     let path = |path: &Option<PathBuf>| option(path.as_ref(), |path| format!("{path:?}"));
+    let until = settings.until.as_ref().map(|time| format!(", until {time:?}")).unwrap_or_default();
     format!(
-        "({project_digest:?}, {}, ({}, {}, {}, {}, {}), {design:?})",
+        "({project_digest:?}, {}, ({}, {}, {}, {}, {}), {design:?}{until})",
         option(settings.steps, |steps| steps.to_string()),
         list(&settings.save, |(name, file)| format!("({name:?}, {file:?})")),
         option(settings.every, |every| format!("{every:?}")),
@@ -28,7 +30,7 @@ pub fn of_study(project_digest: &str, settings: &Settings, design: &str) -> Stri
     )
 }
 
-pub fn of_sweep(design: &Design, measures: &[Measure], [x, y, z]: [usize; 3]) -> String {
+pub fn of_sweep(design: &Design, maps: &[MapRequest], [x, y, z]: [usize; 3]) -> String {
     format!(
         "(Design {{ columns: {}, factors: {}, replicates: {}, seed: {}, count: {} }}, {}, [{x}, {y}, {z}])",
         list(&design.columns, |(name, kind)| format!("({name:?}, {})", role(*kind))),
@@ -36,7 +38,7 @@ pub fn of_sweep(design: &Design, measures: &[Measure], [x, y, z]: [usize; 3]) ->
         design.replicates,
         design.seed,
         design.count(),
-        list(measures, measure),
+        list(maps, |map| measure(&map.measure) + statistic(map.statistic)),
     )
 }
 
@@ -56,6 +58,27 @@ pub fn of_fit(
         option(footprint, map),
         list(targets, |it| format!("Target {{ name: {:?}, value: {:?} }}", it.name, it.value)),
     )
+}
+
+/// What follows the text of a sweep or a fit that has these. A fit's own text has its footprint.
+pub fn of_observations(footprint: Option<&MapRequest>, observations: &Observations) -> String {
+    let footprint = footprint.map(|it| format!(" match {} {:?}", measure(&it.measure), it.file));
+    let series = observations
+        .series
+        .iter()
+        .map(|it| format!(" {} {:?} {:?}", observations.score, it.record, it.file));
+    footprint.into_iter().chain(series).collect()
+}
+
+/// The values are kept for percentiles, so their levels can change.
+fn statistic(statistic: Statistic) -> &'static str {
+    match statistic {
+        Statistic::Mean => "",
+        Statistic::Min => " min",
+        Statistic::Max => " max",
+        Statistic::StandardDeviation => " std",
+        Statistic::Percentile(_) => " percentile",
+    }
 }
 
 fn factor(factor: &Factor) -> String {
@@ -87,7 +110,12 @@ fn span(span: &Span) -> String {
 
 fn measure(measure: &Measure) -> String {
     let condition = option(measure.condition, |(sign, level)| format!("({sign:?}, {level:?})"));
-    format!("Measure {{ name: {:?}, condition: {condition} }}", measure.name)
+    let filter = measure.filter.as_ref().map(|it| format!(" where {}", self::measure(it)));
+    format!(
+        "Measure {{ name: {:?}, condition: {condition} }}{}",
+        measure.name,
+        filter.unwrap_or_default()
+    )
 }
 
 fn role(role: Role) -> &'static str {
@@ -96,6 +124,8 @@ fn role(role: Role) -> &'static str {
         Role::Input => "Input",
         Role::Seed => "Seed",
         Role::Label => "Label",
+        Role::Series => "Series",
+        Role::Weight => "Weight",
     }
 }
 

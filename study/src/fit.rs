@@ -14,12 +14,13 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::SeedableRng;
 
 use crate::aggregator::csv_line;
+use crate::comparison::Observations;
 use crate::design::check_distinct;
 use crate::fingerprint;
 use crate::maps::MapGrid;
-use crate::measure::{MapRequest, Target};
+use crate::measure::Target;
 use crate::member::{Assignment, Member, Role};
-use crate::observed::ObservedArea;
+use crate::observed_series::Points;
 use crate::outcome::{Measurements, Outcome};
 use crate::progress::ProgressStore;
 use crate::queue::MemberQueue;
@@ -27,15 +28,14 @@ use crate::study::{Study, StudyEvent};
 use crate::teams::teams;
 use crate::vary::{Span, Values, Varied};
 
-const PRODUCTS: [&str; 4] = ["best.toml", "history.csv", "history.png", "best.png"];
+const PRODUCTS: [&str; 5] = ["best.toml", "history.csv", "history.png", "series.png", "best.png"];
 /// The swarm's inertia, and its pulls towards each particle's own best and the best of all. They
 /// settle it sooner than the usual ones, as a few hundred runs call for.
 const WEIGHTS: [f64; 3] = [0.45, 1.3, 1.7];
 
 pub struct Fit {
     pub varied: Vec<Varied>,
-    /// The condition, and the file of the observed footprint.
-    pub footprint: Option<MapRequest>,
+    pub observations: Observations,
     pub targets: Vec<Target>,
     pub evaluations: usize,
     /// The outputs that the best run file is to have.
@@ -44,12 +44,23 @@ pub struct Fit {
 
 pub struct FitSummary {
     pub best: Vec<(String, String)>,
-    pub overlap: Option<f64>,
+    /// For each of the observations' headings.
+    pub scores: Vec<f64>,
     /// For each target, the best run's series.
     pub series: Vec<Vec<(i32, f64)>>,
+    pub fitted: Vec<FittedSeries>,
     /// The misfit of each evaluation; infinite if it failed.
     pub misfits: Vec<f64>,
     pub written: Vec<PathBuf>,
+}
+
+/// An observed series, with what the best run has recorded.
+pub struct FittedSeries {
+    pub record: String,
+    /// What the times are counted in.
+    pub unit: String,
+    pub observed: Points,
+    pub simulated: Points,
 }
 
 struct Search<'a> {
@@ -65,9 +76,8 @@ struct Search<'a> {
 impl Fit {
     /// Refuses what is wrong with every evaluation, and gives each parameter's range.
     pub fn check(&self, study: &Study) -> Result<Vec<(Span, Ty)>> {
-        let (project, model) = (&study.project, &study.project.model);
-        project.check(&Context { needs_end: true, ..Context::default() })?;
-        self.footprint.iter().try_for_each(|it| it.measure.check(model).map(drop))?;
+        study.project.check(&Context { needs_end: true, ..Context::default() })?;
+        let model = &self.observations.extend(&study.project)?.model;
         self.targets.iter().try_for_each(|it| camelot_run::series(model, &it.name).map(drop))?;
         check_distinct(
             &self.varied.iter().map(|it| (it.name.clone(), Role::Parameter)).collect::<Vec<_>>(),
@@ -83,20 +93,20 @@ impl Fit {
     }
 
     pub fn run(&self, study: &Study) -> Result<FitSummary> {
-        let (spans, project) = (self.check(study)?, &study.project);
+        let spans = self.check(study)?;
+        let study = &Study { project: self.observations.extend(&study.project)?, ..study.clone() };
+        let (project, observations) = (&study.project, &self.observations);
         let map_grid = MapGrid::of(project.clone())?;
-        let observed =
-            self.footprint.as_ref().map(|it| ObservedArea::read(it, &project.model, &map_grid));
-        let observed = observed.transpose()?.map(Arc::new);
-        let inputs =
-            [project.inputs(), self.footprint.iter().map(|it| it.file.clone()).collect()].concat();
+        let comparison = Arc::new(observations.read(project, &map_grid)?);
+        let inputs = [project.inputs(), observations.files().collect()].concat();
+        let footprint = observations.footprint.as_ref();
         let design = fingerprint::of_fit(
             &self.varied,
-            self.footprint.as_ref(),
+            footprint,
             &self.targets,
             self.evaluations,
             map_grid.size,
-        );
+        ) + &fingerprint::of_observations(None, observations);
         let [.., picture] = PRODUCTS;
         study.check_sidecars(&inputs, &PRODUCTS, &[study.folder.join(picture)])?;
         let store = ProgressStore::open(study, &design, &inputs, &PRODUCTS)?;
@@ -104,16 +114,9 @@ impl Fit {
         let particles =
             (2 * ((self.evaluations as f64).sqrt() / 2.2).round() as usize).clamp(1, 64);
         let particles = particles.min(self.evaluations);
-        let compared = self.footprint.clone().map(|it| it.measure).zip(observed.clone());
-        let shared = map_grid.clone();
+        let shared = comparison.clone();
         let measure_run = move |run: &mut Run| {
-            let overlaps = compared
-                .iter()
-                .map(|(measure, it)| Ok(it.overlap(&measure.take(run, shared.extent())?)));
-            Ok(Measurements {
-                numbers: overlaps.collect::<Result<_>>()?,
-                ..Measurements::default()
-            })
+            Ok(Measurements { numbers: shared.scores(run)?, ..Measurements::default() })
         };
         let member_queue = MemberQueue::new(
             study,
@@ -132,7 +135,7 @@ impl Fit {
         };
         let Search { history, stopped, store: _lock, .. } = search.swarm(particles)?;
 
-        let [best_file, history_file, _, picture] = PRODUCTS.map(|name| study.folder.join(name));
+        let [best_file, history_file, .., picture] = PRODUCTS.map(|name| study.folder.join(name));
         let misfits: Vec<_> =
             history.iter().map(|(_, outcome)| self.misfit(study, outcome)).collect();
         self.write_history(study, &history, &history_file)?;
@@ -157,7 +160,7 @@ impl Fit {
 
         let mut run = self.repeat(study, best)?;
         let mut written = vec![best_file, history_file];
-        if let Some((request, observed)) = self.footprint.as_ref().zip(observed) {
+        if let Some((request, observed)) = &comparison.footprint {
             observed.draw(
                 &request.measure.take(&mut run, map_grid.extent())?,
                 &map_grid,
@@ -165,9 +168,16 @@ impl Fit {
             )?;
             written.push(picture);
         }
+        let fitted = comparison.series.iter().map(|series| {
+            let ([observed, simulated], clock) = (series.beside(&run)?, &run.calendar().clock);
+            let unit = clock.unit.map_or(clock.name(), |unit| unit.name());
+            let unit = if series.is_by_step() { "step" } else { unit }.into();
+            Ok(FittedSeries { record: series.request.record.clone(), unit, observed, simulated })
+        });
         Ok(FitSummary {
+            fitted: fitted.collect::<Result<_>>()?,
             best: member.values.iter().map(|it| (it.name.clone(), it.value.clone())).collect(),
-            overlap: outcome.measurements.numbers.first().copied(),
+            scores: outcome.measurements.numbers.clone(),
             series: self
                 .targets
                 .iter()
@@ -186,29 +196,31 @@ impl Fit {
         run.finalise(stepped).map(|()| run)
     }
 
-    /// One less the overlap, plus each target's relative error.
+    /// That of the observations, plus each target's relative error.
     fn misfit(&self, study: &Study, outcome: &Outcome) -> f64 {
         let errors = self.targets.iter().map(|target| {
             let error = last(study, outcome, target).unwrap_or(f64::NAN) - target.value;
             (error / if target.value == 0.0 { 1.0 } else { target.value }).abs()
         });
-        let misfit: f64 =
-            outcome.measurements.numbers.iter().map(|it| 1.0 - it).chain(errors).sum();
+        let misfit: f64 = [self.observations.misfit(&outcome.measurements.numbers)]
+            .into_iter()
+            .chain(errors)
+            .sum();
         if outcome.error.is_none() && misfit.is_finite() { misfit } else { f64::INFINITY }
     }
 
     fn write_history(&self, study: &Study, history: &[(Member, Outcome)], path: &Path) -> Result {
         let names = self.varied.iter().map(|it| it.name.clone()).chain(["misfit".into()]);
-        let names = names.chain(self.footprint.iter().map(|_| "overlap".into()));
+        let scores = self.observations.headings();
+        let names = names.chain(scores.iter().map(|it| as_text(it)));
         let names = names.chain(self.targets.iter().map(|it| as_text(&it.name)));
         let headings: Vec<_> =
             ["evaluation".into()].into_iter().chain(names).chain(["error".into()]).collect();
         let rows = history.iter().map(|(member, outcome)| {
-            let overlap =
-                self.footprint.iter().map(|_| outcome.measurements.numbers.first().copied());
+            let scores = (0..scores.len()).map(|it| outcome.measurements.numbers.get(it).copied());
             let results = [Some(self.misfit(study, outcome)).filter(|it| it.is_finite())]
                 .into_iter()
-                .chain(overlap);
+                .chain(scores);
             let results = results.chain(self.targets.iter().map(|it| last(study, outcome, it)));
             let mut row = vec![member.number.to_string()];
             row.extend(member.values.iter().map(|it| it.value.clone()));

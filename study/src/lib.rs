@@ -5,25 +5,31 @@
 //! numbers. So nothing depends on where members ran, or on how often the study was stopped.
 
 mod aggregator;
+mod comparison;
 mod design;
 mod fingerprint;
 mod fit;
 mod maps;
 mod measure;
 mod member;
-mod observed;
+mod observed_area;
+mod observed_series;
 mod outcome;
+mod percentiles;
 mod progress;
 mod queue;
+mod statistics;
 mod study;
 mod sweep;
 mod teams;
 mod vary;
 
+pub use comparison::Observations;
 pub use design::Design;
-pub use fit::{Fit, FitSummary};
-pub use measure::{MapRequest, Measure, Target};
+pub use fit::{Fit, FitSummary, FittedSeries};
+pub use measure::{MapRequest, Measure, Statistic, Target};
 pub use member::Member;
+pub use observed_series::{Score, SeriesRequest};
 pub use study::{Study, StudyEvent};
 pub use sweep::{ParameterSweep, SweepSummary, coverage};
 pub use vary::Varied;

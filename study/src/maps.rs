@@ -32,6 +32,11 @@ impl MapGrid {
         self.size.iter().product()
     }
 
+    /// Whether rasters that lie elsewhere are brought onto it.
+    pub fn aligns(&self) -> bool {
+        self.project.settings.like.is_some() || self.project.settings.crs.is_some()
+    }
+
     /// For checking that other layers lie on the same cells.
     pub fn extent(&self) -> Extent<'_> {
         Extent { name: "the study's map", size: self.size, georef: self.georef.as_ref() }
@@ -46,6 +51,7 @@ impl MapGrid {
             kind,
             georef: self.georef.clone(),
             description: self.description.clone(),
+            compression: settings.compress.unwrap_or_default(),
             look: Look { slice: settings.slice, shaded, ..look },
         }
     }
@@ -89,7 +95,7 @@ impl MapGrid {
 
     fn heights(&self, terrain: &str) -> Result<Vec<f64>> {
         let mut project = self.project.clone();
-        project.settings = project.settings.without_outputs().on_this_machine();
+        project.settings = project.settings.without_outputs(&project.model).on_this_machine();
         let mut run = project.launch(Default::default())?;
         run.mute();
         run.start()?;

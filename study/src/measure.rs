@@ -11,16 +11,31 @@ use carpet_lang::ir::Model;
 const COMPARISONS: [&str; 6] = [">=", "<=", "==", "!=", ">", "<"];
 
 /// A substate, or whether it meets a condition.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Measure {
     pub name: String,
     pub(crate) condition: Option<(&'static str, f64)>,
+    /// A member counts only in the cells where this condition holds.
+    pub(crate) filter: Option<Box<Measure>>,
 }
 
-/// `h=FILE` or `h>0.1=FILE`.
+/// What a map makes of the members' values in each cell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Statistic {
+    /// Of a condition, that is its probability.
+    Mean,
+    Min,
+    Max,
+    StandardDeviation,
+    /// From 0 to 100.
+    Percentile(f64),
+}
+
+/// `h=FILE`, `h>0.1=FILE` or `h[h>0]:90=FILE`.
 #[derive(Clone, Debug)]
 pub struct MapRequest {
     pub measure: Measure,
+    pub statistic: Statistic,
     pub file: PathBuf,
 }
 
@@ -32,9 +47,38 @@ pub struct Target {
 }
 
 impl MapRequest {
-    pub fn of_values(text: &str) -> Result<MapRequest, String> {
-        let (name, file) = camelot_run::named(text)?;
-        Ok(MapRequest { measure: Measure { name, condition: None }, file })
+    /// From `h=FILE` or `h[h>0]=FILE`.
+    pub fn of_values(text: &str, statistic: Statistic) -> Result<MapRequest, String> {
+        let (subject, file) = split_at_file(text)?;
+        Ok(MapRequest { measure: Measure::of_values(subject)?, statistic, file })
+    }
+
+    /// From `h:90=FILE` or `h[h>0]:90=FILE`.
+    pub fn of_percentile(text: &str) -> Result<MapRequest, String> {
+        let (subject, file) = split_at_file(text)?;
+        let (subject, level) = subject.rsplit_once(':').unwrap_or_default();
+        let level =
+            level.trim().trim_end_matches('%').parse().ok().filter(|it| (0.0..=100.0).contains(it));
+        let level = level.ok_or(
+            "expected a substate, `:`, a number from 0 to 100, `=` and a file: 'h:90=FILE'",
+        )?;
+        Ok(MapRequest {
+            measure: Measure::of_values(subject)?,
+            statistic: Statistic::Percentile(level),
+            file,
+        })
+    }
+}
+
+/// At the first `=` that is not in brackets.
+fn split_at_file(text: &str) -> Result<(&str, PathBuf), String> {
+    let is_outside = |&(at, _): &(usize, &str)| {
+        text[..at].matches('[').count() == text[..at].matches(']').count()
+    };
+    let at = text.match_indices('=').find(is_outside).map_or(0, |found| found.0);
+    match (text[..at].trim(), text.get(at + 1..).unwrap_or_default().trim()) {
+        ("", _) | (_, "") => Err("expected a name, `=` and a file".into()),
+        (subject, file) => Ok((subject, file.into())),
     }
 }
 
@@ -43,22 +87,49 @@ impl FromStr for MapRequest {
 
     fn from_str(text: &str) -> Result<MapRequest, String> {
         let request = || {
-            let (name, rest) = text.split_at(text.find(['<', '>', '=', '!'])?);
-            let comparison = COMPARISONS.into_iter().find(|sign| rest.starts_with(sign))?;
-            let (level, file) = camelot_run::named::<PathBuf>(&rest[comparison.len()..]).ok()?;
-            let condition = Some((comparison, level.parse().ok()?));
-            Some(MapRequest { measure: Measure { name: name.trim().into(), condition }, file })
+            let (name, comparison, rest) = split_at_comparison(text)?;
+            let (level, file) = camelot_run::named::<PathBuf>(rest).ok()?;
+            Some(MapRequest {
+                measure: Measure::of_condition(name, comparison, &level)?,
+                statistic: Statistic::Mean,
+                file,
+            })
         };
         request().ok_or("expected a condition, `=` and a file, in quotes: 'h>0.1=FILE'".into())
     }
 }
 
+fn split_at_comparison(text: &str) -> Option<(&str, &'static str, &str)> {
+    let (name, rest) = text.split_at(text.find(['<', '>', '=', '!'])?);
+    let comparison = COMPARISONS.into_iter().find(|sign| rest.starts_with(sign))?;
+    Some((name, comparison, &rest[comparison.len()..]))
+}
+
 impl Measure {
+    fn of_condition(name: &str, comparison: &'static str, level: &str) -> Option<Measure> {
+        let condition = Some((comparison, level.trim().parse().ok()?));
+        Some(Measure { name: name.trim().into(), condition, filter: None })
+    }
+
+    /// From `h`, `flow[2]` or `h[arrival>0]`.
+    fn of_values(text: &str) -> Result<Measure, String> {
+        let is_index = |at: usize| text[at + 1..].trim_start().starts_with(char::is_numeric);
+        let Some((at, _)) = text.match_indices('[').find(|(at, _)| !is_index(*at)) else {
+            return Ok(Measure { name: text.trim().into(), condition: None, filter: None });
+        };
+        let parts = text[at + 1..].trim_end().strip_suffix(']').and_then(split_at_comparison);
+        let filter = parts
+            .and_then(|(name, comparison, level)| Measure::of_condition(name, comparison, level));
+        let filter = filter.ok_or("expected a condition in the brackets, as in 'h[h>0.1]'")?;
+        Ok(Measure { name: text[..at].trim().into(), condition: None, filter: Some(filter.into()) })
+    }
+
     pub fn is_condition(&self) -> bool {
         self.condition.is_some()
     }
 
     pub fn check(&self, model: &Model) -> Result<Ty> {
+        self.filter.as_ref().map(|filter| filter.check(model)).transpose()?;
         Ok(Layer::single(model, &self.name)?.ty)
     }
 
@@ -74,12 +145,21 @@ impl Measure {
         values.iter().map(|&value| meets(value).into()).collect()
     }
 
-    /// For each cell a flag, or without a condition the bytes of a `double`.
+    /// For each cell a flag, or without a condition the bytes of a `double`, which is NaN where a
+    /// filter leaves the cell out.
     pub fn take(&self, run: &mut Run, maps: Extent) -> Result<Vec<u8>> {
         let model = run.model().clone();
         let own = Extent { name: "the member", size: run.size(), georef: run.georef() };
         check_alignment(&model, [own, maps])?;
-        let values = run.cells(&self.name)?;
+        let mut values = run.cells(&self.name)?;
+        if let Some(filter) = &self.filter {
+            let flags = filter.flags(&run.cells(&filter.name)?, filter.check(&model)?);
+            values
+                .iter_mut()
+                .zip(flags)
+                .filter(|(_, flag)| *flag == 0)
+                .for_each(|(value, _)| *value = f64::NAN);
+        }
         Ok(match self.condition {
             Some(_) => self.flags(&values, self.check(&model)?),
             None => bytemuck::cast_slice(&values).into(),
@@ -90,6 +170,7 @@ impl Measure {
 impl std::fmt::Display for Measure {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&self.name)?;
+        self.filter.iter().try_for_each(|filter| write!(f, " where {filter}"))?;
         self.condition.iter().try_for_each(|(comparison, level)| write!(f, "{comparison}{level}"))
     }
 }

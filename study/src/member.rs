@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use camelot_rasters::file_and_part;
 use camelot_run::{Context, Error, Project, Result, Run, WarmCluster};
 use camelot_runtime::FileJournal;
+use camelot_runtime::files::with_number;
 use camelot_scheduler::Nodes;
 use carpet_lang::action::{Action, Stream};
 
@@ -36,7 +38,9 @@ pub struct Assignment {
 pub enum Role {
     Parameter,
     Input,
+    Series,
     Seed,
+    Weight,
     Label,
 }
 
@@ -49,7 +53,18 @@ impl Member {
             let values = self.values.iter().filter(move |each| each.role == role);
             values.map(|each| (each.name.clone(), each.value.clone()))
         };
+        // A file without a column or a variable has the one that the run's own series names.
+        let with_part = |(name, file): (String, String)| {
+            let usual = base.settings.series.iter().find(|series| series.0 == name);
+            match usual.and_then(|series| file_and_part(series.1.as_ref()).1) {
+                Some(part) if file_and_part(file.as_ref()).1.is_none() => {
+                    (name, format!("{file}:{part}"))
+                }
+                _ => (name, file),
+            }
+        };
         let own = camelot_run::Settings {
+            series: with(Role::Series).map(with_part).collect(),
             seed: Some(self.seed),
             set: with(Role::Parameter).collect(),
             load: with(Role::Input).map(|(name, file)| (name, file.into())).collect(),
@@ -58,12 +73,22 @@ impl Member {
         let mut project = base.clone();
         project.settings = own.over(project.settings);
         project
+            .settings
+            .map_paths(|file| self.numbered(file).unwrap_or(file.into()), Path::to_owned);
+        project
+    }
+
+    pub(crate) fn weight(&self) -> f64 {
+        let given = self.values.iter().find(|each| each.role == Role::Weight);
+        given.and_then(|weight| weight.value.parse().ok()).unwrap_or(1.0)
     }
 
     /// The name with this member's number in it, if it has `{member}`.
     pub fn numbered(&self, file: &Path) -> Option<PathBuf> {
-        let name = file.to_str().filter(|name| name.contains("{member}"))?;
-        Some(name.replace("{member}", &self.number.to_string()).into())
+        let (name, number) = (file.to_str()?, self.number.to_string());
+        Some(with_number(name, "member", &number))
+            .filter(|numbered| numbered != name)
+            .map(PathBuf::from)
     }
 
     /// A model that is muted prints and writes nothing. What might go otherwise another time is an
@@ -87,7 +112,9 @@ impl Member {
             let stepped = step(&mut run, &study.stop, true);
             let stopped_by = run.stopped_by(&stepped);
             outcome.steps = run.step();
-            let last = |name: &String| Some(run.record(name).ok()?.last()?.1);
+            let last = |name: &String| {
+                Some(run.records()[camelot_run::series(run.model(), name).ok()?].last()?.1)
+            };
             outcome.records = study.project.model.series.iter().map(last).collect();
             let has_stepped = stepped.is_ok();
             run.finalise(stepped).map_err(|error| match error {
@@ -116,8 +143,12 @@ impl Member {
                 own.join(file.file_name().unwrap_or_default())
             })
         });
-        let changes_rule =
-            settings.at.iter().any(|it| matches!(it.action, camelot_run::Action::Rule { .. }));
+        let mut actions = settings
+            .at
+            .iter()
+            .map(|it| &it.action)
+            .chain(settings.at_times.iter().map(|it| &it.action));
+        let changes_rule = actions.any(|action| matches!(action, camelot_run::Action::Rule { .. }));
         let prints = !is_muted && (changes_rule || model.prints_to(Stream::Stdout));
         let writes =
             |(_, action): &(_, Action)| matches!(action, Action::Open { .. } | Action::Save(_));

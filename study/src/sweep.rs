@@ -4,18 +4,20 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use camelot_rasters::{Kind, Look, file_and_part};
-use camelot_run::{Error, Result, Run};
+use camelot_rasters::{Kind, Look};
+use camelot_run::{Error, Project, Result, Run, Settings};
 use serde_bytes::ByteBuf;
 
 use crate::aggregator::{Aggregator, TableColumns};
+use crate::comparison::Observations;
 use crate::design::Design;
 use crate::fingerprint;
 use crate::maps::MapGrid;
-use crate::measure::MapRequest;
-use crate::outcome::{Measurements, Totals};
+use crate::measure::{MapRequest, Statistic};
+use crate::outcome::Measurements;
 use crate::progress::ProgressStore;
 use crate::queue::MemberQueue;
+use crate::statistics::MapTotals;
 use crate::study::{Study, StudyEvent};
 use crate::teams::teams;
 
@@ -25,8 +27,8 @@ pub struct ParameterSweep {
     pub design: Design,
     /// The table that the design was read from.
     pub table: Option<PathBuf>,
-    /// Probabilities where they have a condition, and otherwise means.
     pub maps: Vec<MapRequest>,
+    pub observations: Observations,
 }
 
 pub struct SweepSummary {
@@ -41,7 +43,7 @@ pub struct SweepSummary {
 
 impl ParameterSweep {
     /// Refuses what is wrong with every member, and gives the first whose inputs can be opened.
-    pub fn check(&self, study: &Study) -> Result<camelot_run::Project> {
+    pub fn check(&self, study: &Study) -> Result<Project> {
         let base = &study.project;
         self.maps.iter().try_for_each(|map| map.measure.check(&base.model).map(drop))?;
         let context = camelot_run::Context { needs_end: true, ..Default::default() };
@@ -53,54 +55,97 @@ impl ParameterSweep {
                     .join(format!("camelot-{}", file.file_name().unwrap_or_default().display()))
             };
             project.settings.map_paths(Path::to_owned, somewhere);
-            project.check(&context).map(|()| project)
+            project.check(&context).and_then(|_| self.observations.extend(&project))
         });
         tries.clone().find(Result::is_ok).or(tries.into_iter().next()).expect("there is a member")
     }
 
+    /// Every file that any member reads. A missing one with `{member}` in its name is refused.
+    fn inputs(&self, base: &Project) -> Result<Vec<PathBuf>> {
+        let mut names: BTreeSet<PathBuf> = self.design.inputs().map(PathBuf::from).collect();
+        let (first, mut numbered) = (self.design.member(1), Vec::new());
+        let note = |file: &Path| {
+            match first.numbered(file) {
+                Some(_) => numbered.push(file.to_owned()),
+                None => drop(names.insert(file.into())),
+            }
+            file.to_owned()
+        };
+        Settings { grid: None, ..base.settings.clone() }.map_paths(note, Path::to_owned);
+        let mut files: BTreeSet<_> =
+            names.iter().flat_map(|name| camelot_run::files_read(name)).collect();
+        for member in (1..=self.design.count())
+            .take_while(|_| !numbered.is_empty())
+            .map(|it| self.design.member(it))
+        {
+            for name in numbered.iter().flat_map(|name| member.numbered(name)) {
+                let own = camelot_run::files_read(&name);
+                if own.first().is_none_or(|file| !file.exists()) {
+                    return Err(Error::at(&name)(format!(
+                        "member {} needs this file, which is not there",
+                        member.number
+                    )));
+                }
+                files.extend(own);
+            }
+        }
+        files.extend(self.table.clone().into_iter().chain(self.observations.files()));
+        Ok(files.into_iter().collect())
+    }
+
     pub fn run(&self, study: &Study) -> Result<SweepSummary> {
+        let inputs = self.inputs(&study.project)?;
         let (typical, count) = (self.check(study)?, self.design.count());
-        let mut map_grid = MapGrid::of(typical.clone())?;
-        let files =
-            self.design.inputs().map(|it| file_and_part(it.as_ref()).0).chain(self.table.clone());
-        let inputs: BTreeSet<_> = files.chain(study.project.inputs()).collect();
-        let (inputs, maps) = (Vec::from_iter(inputs), self.maps.iter());
-        let measures: Vec<_> = maps.clone().map(|map| map.measure.clone()).collect();
+        let mut study = study.clone();
+        (study.project.model, study.project.records_time) =
+            (typical.model.clone(), typical.records_time);
+        let (study, mut map_grid) = (&study, MapGrid::of(typical.clone())?);
+        let comparison = self.observations.read(&typical, &map_grid)?;
         std::fs::create_dir_all(&study.folder).map_err(Error::at(&study.folder))?;
         let products = PRODUCTS.map(|name| study.folder.join(name));
         let taken: Vec<_> = inputs.iter().chain(&products).map(PathBuf::as_path).collect();
-        let map_files: Vec<_> = maps.map(|map| map.file.clone()).collect();
+        let map_files: Vec<_> = self.maps.iter().map(|map| map.file.clone()).collect();
         study.check_sidecars(&inputs, &PRODUCTS, &map_files)?;
         map_grid.check(&map_files.iter().map(PathBuf::as_path).collect::<Vec<_>>(), &taken)?;
-        let store = ProgressStore::open(
-            study,
-            &fingerprint::of_sweep(&self.design, &measures, map_grid.size),
-            &inputs,
-            &PRODUCTS,
-        )?;
+        let design = fingerprint::of_sweep(&self.design, &self.maps, map_grid.size)
+            + &fingerprint::of_observations(
+                self.observations.footprint.as_ref(),
+                &self.observations,
+            );
+        let store = ProgressStore::open(study, &design, &inputs, &PRODUCTS)?;
         study
             .project
             .settings
             .clone()
-            .without_outputs()
+            .without_outputs(&study.project.model)
             .write_run_file(&products[2], &study.project.path)?;
 
-        let mut aggregator =
-            Aggregator::open(&self.design, &self.maps, study, &store, map_grid.cells())?;
+        let mut aggregator = Aggregator::open(
+            &self.design,
+            (&self.maps, self.observations.headings()),
+            study,
+            &store,
+            map_grid.cells(),
+        )?;
         let (first, held) =
             (aggregator.totals.members + 1, BTreeSet::from_iter(aggregator.held.keys().copied()));
         let left = count + 1 - first - held.len();
         if left < count {
             (study.reporter)(StudyEvent::Resumed(count - left));
         }
-        let shared = map_grid.clone();
+        let (shared, maps) = (map_grid.clone(), self.maps.clone());
         let measure_run = move |run: &mut Run| {
-            let grids = measures.iter().map(|it| it.take(run, shared.extent()).map(ByteBuf::from));
+            let grids = maps.iter().enumerate().map(|(index, map)| {
+                match MapTotals::grid_of(&maps, index) == index {
+                    true => map.measure.take(run, shared.extent()).map(ByteBuf::from),
+                    false => Ok(ByteBuf::new()),
+                }
+            });
             let mut grids = grids.collect::<Result<Vec<_>>>()?;
             if !grids.is_empty() {
                 grids.push(run.outside_domain()?.into());
             }
-            Ok(Measurements { grids, ..Measurements::default() })
+            Ok(Measurements { grids, numbers: comparison.scores(run)? })
         };
         let teams = if left > 0 { teams(study, &typical, left)? } else { Vec::new() };
         let members =
@@ -110,18 +155,18 @@ impl ParameterSweep {
         aggregator.save()?;
         let TableColumns { varied, results } = aggregator.write_table(&products[0])?;
         ran?;
-        let Totals { failed, failures, counts, sums, .. } = aggregator.totals;
+        let (failed, failures) = (aggregator.totals.failed, aggregator.totals.failures.clone());
         let mut written = vec![products[0].clone()];
         let coverage = coverage(count, failed);
         if failed > 0 {
             map_grid.description = Some(coverage.clone());
         }
-        let maps = if failed < count { &self.maps[..] } else { &[] };
-        for (map, sums) in maps.iter().zip(sums) {
-            let means: Vec<_> =
-                sums.iter().zip(&counts).map(|(sum, &n)| sum / f64::from(n)).collect();
-            map_grid.write(&map.file, &means, Kind::F64, look(study, map, &coverage))?;
-            written.push(map.file.clone());
+        if failed < count {
+            aggregator.map_totals.finish(&aggregator.totals, |index, values| {
+                let map = &self.maps[index];
+                map_grid.write(&map.file, &values, Kind::F64, look(study, map, &coverage))
+            })?;
+            written.extend(map_files);
         }
         Ok(SweepSummary { failed, failures, varied, results, written })
     }
@@ -133,12 +178,16 @@ pub fn coverage(members: usize, failed: usize) -> String {
     if failed == 0 { all } else { format!("{} of {all}; {failed} failed", members - failed) }
 }
 
-fn look(study: &Study, MapRequest { measure, .. }: &MapRequest, coverage: &str) -> Look {
+fn look(study: &Study, MapRequest { measure, statistic, .. }: &MapRequest, coverage: &str) -> Look {
     let settings = &study.project.settings;
     let given = settings.range.iter().find(|range| range.0 == measure.name).map(|range| range.1);
-    let (title, range) = match measure.is_condition() {
-        true => (format!("probability of {measure}"), Some([0.0, 1.0])),
-        false => (format!("mean {measure}"), given),
+    let (title, range) = match statistic {
+        _ if measure.is_condition() => (format!("probability of {measure}"), Some([0.0, 1.0])),
+        Statistic::Mean => (format!("mean {measure}"), given),
+        Statistic::Min => (format!("least {measure}"), given),
+        Statistic::Max => (format!("greatest {measure}"), given),
+        Statistic::StandardDeviation => (format!("standard deviation of {measure}"), None),
+        Statistic::Percentile(level) => (format!("percentile {level} of {measure}"), given),
     };
     let (caption, colours) = (coverage.into(), settings.colours);
     Look { title, caption, range, colours: colours.unwrap_or_default(), ..Look::default() }

@@ -38,6 +38,11 @@ pub trait Context {
     fn is_open(&self, _stream: Stream) -> bool {
         true
     }
+
+    /// What `NextTime` is, with the variables as they now stand. `None` ends the routine.
+    fn next_time(&mut self, _values: &[Bits]) -> Option<f64> {
+        None
+    }
 }
 
 /// The context of code that is only arithmetic.
@@ -209,6 +214,7 @@ impl<'a> Interpreter<'a> {
                 cell.reduce(Reduction { reducer, region, field })
             }
             Question::IsOpen(stream) => Some(cell.is_open(stream).into()),
+            Question::NextTime => cell.next_time(&self.memory).map(f64::to_bits),
         }
     }
 

@@ -18,6 +18,8 @@ pub enum Action {
     Close(Stream),
     /// Adds a `double` to one of [`crate::ir::Model::series`].
     Record(usize),
+    /// Adds the value of each gauge to its series. These follow each other from this one on.
+    RecordGauges(usize),
     Abort,
     Save(Text),
     /// Takes the low and the high end, as `double`.

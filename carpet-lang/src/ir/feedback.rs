@@ -49,7 +49,7 @@ impl Model {
     pub fn feedback(&self) -> Option<Span> {
         let (read_by_cells, mut measured) = (self.read_by_cells(), BTreeSet::new());
         for statement in self.on_every_step() {
-            if let Stmt::Ask(variable, _) = statement {
+            if let Stmt::Ask(variable, Question::Reduce { .. }) = statement {
                 measured.insert(*variable);
             }
             walk(std::slice::from_ref(statement), &mut |inner| {

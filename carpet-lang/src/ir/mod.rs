@@ -6,9 +6,11 @@
 pub mod action;
 mod arith;
 pub mod conversion;
+mod extension;
 mod feedback;
 mod field;
 mod op;
+mod time_unit;
 mod ty;
 mod world;
 
@@ -18,8 +20,10 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use self::action::{Action, Autonomic, Reducer, Sink, Stream};
+pub use self::extension::{Extension, Gauge, InterpolationNames, is_internal};
 pub use self::field::{FieldId, Fields};
 pub use self::op::Op;
+pub use self::time_unit::TimeUnit;
 pub use self::ty::{Bits, Ty};
 pub use self::world::World;
 use crate::source::{Sources, Span};
@@ -43,6 +47,11 @@ pub struct Model {
     pub map_unit: MapUnit,
     /// Whether it reads `CellWidth` or `CellHeight`.
     pub uses_cell_size: bool,
+    /// The parameter that counts the time, or `step`.
+    pub clock: Option<(String, TimeUnit)>,
+    pub reads_next_time: bool,
+    /// What a run has added to the model's text.
+    pub extension: Extension,
     pub variables: Vec<Variable>,
     pub init: Option<Routine>,
     pub processes: Vec<Routine>,
@@ -177,6 +186,7 @@ pub struct Update {
 pub enum Question {
     Reduce { reducer: Reducer, region: usize, substate: usize, element: Expr },
     IsOpen(Stream),
+    NextTime,
 }
 
 #[derive(Clone, Debug)]

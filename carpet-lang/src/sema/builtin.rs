@@ -5,7 +5,7 @@ use std::f64::consts;
 use super::names::{CellPath, Term, Who};
 use super::{Checked, Checker, Side, output, steering};
 use crate::ir::action::Stream;
-use crate::ir::{Bits, Expr, ExprKind, Fault, Input, Neighbour, Op, Stmt, Ty, Update};
+use crate::ir::{Bits, Expr, ExprKind, Fault, Input, Neighbour, Op, Question, Stmt, Ty, Update};
 use crate::library::libm;
 use crate::source::Span;
 use crate::syntax::ast;
@@ -57,7 +57,8 @@ const EXACT: [(&str, Op, usize); 7] = [
 
 /// For suggestions.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    let inputs = "step GetX GetY GetZ DimX DimY DimZ CellWidth CellHeight MapX MapY stdout stderr";
+    let inputs = "step GetX GetY GetZ DimX DimY DimZ CellWidth CellHeight MapX MapY NextTime \
+        stdout stderr";
     inputs.split(' ').chain(CONSTANTS.iter().map(|(name, _)| *name))
 }
 
@@ -96,6 +97,13 @@ impl Checker<'_> {
                 let centre = input(Input::Coordinate(axis(name))).to(Ty::F64).with(Op::Sub, half);
                 let from_edge = centre.with(Op::Mul, input(Input::MapStride(axis(name))));
                 input(Input::MapEdge(axis(name))).with(Op::Add, from_edge)
+            }
+            "NextTime" => {
+                self.only_in(Side::Steering, "`NextTime`", span)?;
+                self.model.reads_next_time = true;
+                let answer = self.local("", Ty::F64, 1);
+                self.body.push(Stmt::Ask(answer, Question::NextTime));
+                self.read(answer, span)
             }
             "stdout" => return Ok(Some(Term::Stream(Stream::Stdout))),
             "stderr" => return Ok(Some(Term::Stream(Stream::Stderr))),

@@ -6,7 +6,7 @@ use super::{Checked, Checker, Reported, Side};
 use crate::diagnostic::{counted, did_you_mean};
 use crate::ir::{
     Boundary, Expr, FieldId, Fields, Input, MapUnit, Neighbour, Neighbourhood, Offset, Region,
-    Storage, Substate, Ty,
+    Storage, Substate, Ty, Variable,
 };
 use crate::limits;
 use crate::source::Span;
@@ -81,6 +81,31 @@ impl Checker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Checks `clock`, once it is known what steering writes.
+    pub(super) fn clock(&mut self, items: &[Item]) {
+        for item in items {
+            let Item::Cadef(_, definitions) = item else { continue };
+            for (span, definition) in definitions {
+                let Definition::Clock { parameter, unit } = definition else { continue };
+                let is_it = |it: &Variable| it.name == parameter.text && it.length == 1;
+                let is_clock = parameter.text == "step"
+                    || self.model.parameters().any(|it| is_it(it) && it.is_steered);
+                match unit.text.parse() {
+                    Err(cause) => drop(self.error(unit.span, cause)),
+                    Ok(_) if !is_clock => {
+                        let cause = "a clock is `step`, or a parameter that steering moves on";
+                        self.error(parameter.span, cause);
+                    }
+                    Ok(unit) => {
+                        if self.model.clock.replace((parameter.text.clone(), unit)).is_some() {
+                            self.error(*span, "this is declared twice");
+                        }
+                    }
+                }
+            }
+        }
     }
 
     /// `threshold` is checked and then ignored.

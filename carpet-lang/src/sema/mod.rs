@@ -121,6 +121,7 @@ impl<'a> Checker<'a> {
         }
         self.thresholds(items);
         self.routines(items);
+        self.clock(items);
         self.finish();
         self.uncalled_functions(items);
     }

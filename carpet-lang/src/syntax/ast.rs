@@ -37,6 +37,7 @@ pub enum Definition {
     Boundary(Vec<Name>),
     Domain(Name),
     MapUnit(Name),
+    Clock { parameter: Name, unit: Name },
     Deterministic,
     Threshold(Expr),
 }

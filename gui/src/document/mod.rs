@@ -66,7 +66,8 @@ impl Document {
             kept.at.clear();
         }
         // Going on in the checkpoint's own `out` would cut back the files of the finished run.
-        settings = settings.over(Settings { clock: None, boundary: None, out: None, ..kept });
+        let (at, at_times) = (kept.at.clone(), kept.at_times.clone());
+        settings = settings.over(Settings { at, at_times, out: None, ..kept.without_inputs() });
         let text = checkpoint.model().sources.files[0].text.clone();
         Ok(Document {
             on_disk,
@@ -149,6 +150,7 @@ impl Document {
     pub fn sized(&self, dimension: usize) -> Settings {
         let is_open = self.settings.size.is_none()
             && self.settings.load.is_empty()
+            && self.settings.like.is_none()
             && self.origin != Origin::Checkpoint;
         let usual =
             (is_open && !self.is_configured()).then(|| Size(USUAL_SIZES[dimension - 1].into()));
@@ -217,6 +219,7 @@ pub fn with_launch_settings(launch: &Settings, rest: &Settings) -> Settings {
         range: rest.range,
         shade: rest.shade,
         slice: rest.slice,
+        compress: rest.compress,
         efficiency: rest.efficiency,
         minimum_efficiency: rest.minimum_efficiency,
         check_every: rest.check_every,

@@ -240,11 +240,15 @@ impl Driver<'_> {
             Motion::Playing => ahead.unwrap_or(i32::MAX),
             Motion::Seeking(step) => self.seek_snapshot(step).map(|()| step)?,
         };
+        let stops_at_time = self.motion == Motion::Playing && !self.run.is_at_end_time();
         if self.run.step() < end && !self.run.is_aborted() {
             self.run.scheduler().set_steps(ahead);
             self.take_steps(end)?;
         }
-        if self.run.step() >= end || self.run.is_aborted() {
+        if self.run.step() >= end
+            || self.run.is_aborted()
+            || stops_at_time && self.run.is_at_end_time()
+        {
             (self.motion, self.is_stale) = (Motion::Paused, true);
             self.run.pause_clock();
             self.record_frame()?;
@@ -296,10 +300,13 @@ impl Driver<'_> {
             .space_rows(if first >= shown || is_slow { 1 } else { count }, &mut self.run)?;
         let last = first.saturating_add(count).min(if first < shown { shown } else { end });
         self.launcher.mailbox.printing_at(first + 1);
+        let was_at_end_time = self.run.is_at_end_time();
         loop {
             self.run.advance(self.watcher.next_stop(self.run.step()).min(last))?;
             self.watcher.follow(&mut self.run)?;
-            let is_over = self.run.step() >= last || self.run.is_aborted();
+            let is_over = self.run.step() >= last
+                || self.run.is_aborted()
+                || self.run.is_at_end_time() != was_at_end_time;
             if is_over || start.elapsed().as_secs_f64() > BATCH {
                 break;
             }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use camelot_rasters::{Band, Layout, Look, Summary};
 use camelot_run::{Error, Result, Settings};
-use camelot_runtime::files::{Appearance, Layer, Outputs, numbered, real_path};
+use camelot_runtime::files::{Appearance, Layer, Outputs, frame_name, real_path};
 use camelot_runtime::{Distribution, Stride};
 
 use super::MessageKind;
@@ -49,10 +49,10 @@ impl Driver<'_> {
             Export::Grids(files, appearance) => {
                 let mut outputs = self.run.open_outputs(&files, &appearance)?;
                 self.run.finish_outputs(&mut outputs)?;
-                files.iter().map(|(_, file)| numbered(file, self.run.step())).collect()
+                files.iter().map(|(_, file)| frame_name(file, &self.run.time_stamp())).collect()
             }
             Export::Diagram((name, file), appearance) => {
-                let file = numbered(&file, self.run.step());
+                let file = frame_name(&file, &self.run.time_stamp());
                 self.write_diagram(&name, &file, &appearance)?;
                 vec![file]
             }
@@ -86,7 +86,7 @@ impl Driver<'_> {
 
     /// Going back reads the inputs again, so they must stay as they are.
     fn refuse_input(&self, file: &Path) -> Result {
-        let (project, file) = (&self.launcher.project, numbered(file, self.run.step()));
+        let (project, file) = (&self.launcher.project, frame_name(file, &self.run.time_stamp()));
         let sources = project.model.sources.files.iter().skip(1);
         let mut inputs = project.inputs();
         inputs.extend(sources.map(|source| project.path.with_file_name(&source.name)));
@@ -118,8 +118,15 @@ impl Driver<'_> {
             ..Look::default()
         };
         let (shape, kind) = (vec![steps.len(), xs.count], layer.kind());
-        let layout =
-            Layout { shape, components: None, kind, georef: None, description: None, look };
+        let layout = Layout {
+            shape,
+            components: None,
+            kind,
+            georef: None,
+            description: None,
+            look,
+            compression: appearance.compression,
+        };
         let sampled = diagram.sampled(name, [xs, Stride::all(steps.len())]);
         let mut values = vec![0; sampled.values.len() * layer.ty.bytes()];
         for (slot, &value) in values.chunks_mut(layer.ty.bytes()).zip(&sampled.values) {

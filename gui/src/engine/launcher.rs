@@ -30,7 +30,7 @@ impl<'a> Launcher<'a> {
         let scratch = camelot_runtime::TemporaryFolder::new()?;
         let mut project = project(document, &context(mailbox, host))?;
         let settings = &mut project.settings;
-        *settings = document.sized(project.model.dimension).without_outputs();
+        *settings = document.sized(project.model.dimension).without_outputs(&project.model);
         settings.at = document.log().into();
         // A picture's settings that do not suit the model are no reason not to run it.
         (settings.shade, settings.range) = Default::default();

@@ -9,7 +9,7 @@ use crate::theme::accent;
 
 const C_WORDS: &str = "break case char const continue default do double else enum float for if int long \
     return short signed static switch typedef unsigned void while";
-const CARPET_WORDS: &str = "autonomic boundary cadef dimension domain init neighbor neighbour parameter \
+const CARPET_WORDS: &str = "autonomic boundary cadef clock dimension domain init neighbor neighbour parameter \
     process radius region setup state steering update record step";
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use camelot_rasters::align::Resampling;
 use camelot_run::{MapUnit, Settings};
 use carpet_lang::ir::Model;
 use eframe::egui::Ui;
 
-use super::setup::{choice, form, optional, removable, words};
+use super::forms::{choice, file, form, optional, removable, typed, words};
+use crate::command::{Command, Purpose};
 
-pub fn show(ui: &mut Ui, settings: &mut Settings, model: &Model) {
-    if settings.load.is_empty() {
+pub fn show(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<Command>) {
+    if settings.load.is_empty() && settings.series.is_empty() && settings.like.is_none() {
         return;
     }
     form("layers").show(ui, |ui| {
@@ -21,6 +23,10 @@ pub fn show(ui: &mut Ui, settings: &mut Settings, model: &Model) {
         choice(ui, "Domain", &mut settings.domain, unsaid, words(loaded));
         if settings.domain != before {
             settings.nodata.retain(|nodata| Some(&nodata.0) != settings.domain.as_ref());
+        }
+        if model.dimension == 2 {
+            file(ui, "Grid like", &mut settings.like, Purpose::Like, queue);
+            typed(ui, "Coordinate system", ("crs", "EPSG:32633"), &mut settings.crs);
         }
         let units = [(MapUnit::Metres, "metres".into()), (MapUnit::Own, "the map's own".into())];
         choice(ui, "Map unit", &mut settings.map_unit, "the model's", units);
@@ -37,7 +43,12 @@ fn layer(ui: &mut Ui, settings: &mut Settings, name: &str, path: &mut PathBuf) -
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
     if band.is_some() || extension == "tif" || extension == "tiff" {
         optional(ui, &format!("Band for {name}"), &mut band, 1, 1..=u16::MAX);
+    } else if !["asc", "npy", "png"].iter().any(|it| extension == *it)
+        && !camelot_rasters::is_pattern(path)
+    {
+        *path = path.to_str().map_or(path.clone(), |source| part(ui, name, source).into());
     }
+    resampling(ui, settings, name);
     if band != band_before {
         *path = file.clone();
         if let Some(band) = band {
@@ -58,6 +69,38 @@ fn layer(ui: &mut Ui, settings: &mut Settings, name: &str, path: &mut PathBuf) -
         }
     }
     !is_removed
+}
+
+/// A row for the variable, the field or the column of a file. Gives the file's name with that.
+pub fn part(ui: &mut Ui, name: &str, source: &str) -> String {
+    let own_name = source.rfind('/').map_or(0, |at| at + 1);
+    let end = source[own_name..].find(':').map_or(source.len(), |at| own_name + at);
+    let mut part = source.get(end + 1..).map(String::from);
+    typed(ui, &format!("Part for {name}"), ("domain", "variable, field, column"), &mut part);
+    part.map_or(source[..end].into(), |part| format!("{}:{part}", &source[..end]))
+}
+
+/// A row for how a layer is brought onto the grid, if layers are.
+pub fn resampling(ui: &mut Ui, settings: &mut Settings, name: &str) {
+    let before = settings.resample.iter().find(|each| each.0 == name).map(|each| each.1);
+    if before.is_none() && settings.like.is_none() && settings.crs.is_none() {
+        return;
+    }
+    let (mut method, all) = (
+        before,
+        [Resampling::Nearest, Resampling::Bilinear, Resampling::Average, Resampling::Touched],
+    );
+    choice(
+        ui,
+        &format!("Resample {name}"),
+        &mut method,
+        "as suits it",
+        all.map(|it| (it, format!("{it:?}").to_lowercase())),
+    );
+    if method != before {
+        settings.resample.retain(|each| each.0 != name);
+        settings.resample.extend(method.map(|method| (name.to_owned(), method)));
+    }
 }
 
 /// Splits `FILE:2` by its spelling alone, since a panel must not wait for the disk.

@@ -3,6 +3,7 @@
 
 mod bars;
 mod editor;
+mod forms;
 mod highlight;
 mod layers;
 mod map;
@@ -10,6 +11,7 @@ mod nodes;
 mod notes;
 mod overlays;
 mod plots;
+mod series;
 mod setup;
 mod start;
 mod steer;

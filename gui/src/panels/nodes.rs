@@ -4,7 +4,8 @@ use camelot_scheduler::{Check, Kind};
 use eframe::egui::{self, Grid, ProgressBar, RichText, Ui};
 use egui_plot::{HLine, Line, LineStyle};
 
-use super::setup::{ask_for_restart, form, optional, placement};
+use super::forms::{form, optional};
+use super::setup::{ask_for_restart, placement};
 use crate::command::Command;
 use crate::engine::{Request, Status};
 use crate::session::Session;

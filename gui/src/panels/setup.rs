@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
+use camelot_rasters::Compression;
 use camelot_run::{Settings, Size};
 use camelot_scheduler::{Balance, Transport};
 use carpet_lang::ir::Model;
-use eframe::egui::{self, ComboBox, DragValue, Grid, Ui, emath::Numeric};
+use eframe::egui::{DragValue, Ui};
 
+use super::forms::{choice, file, form, optional, removable, typed, words};
 use crate::command::{Button, Command, Purpose};
-use crate::document::{Origin, file_name};
+use crate::document::Origin;
 use crate::saving::USUAL_STEPS;
 use crate::session::Session;
 use crate::theme::section;
@@ -26,6 +28,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     section(ui, "Grid");
     form("grid").show(ui, |ui| {
         optional(ui, "Steps", &mut settings.steps, step.max(USUAL_STEPS), 0..=i32::MAX);
+        typed(ui, "Until", ("until", "a time or a date"), &mut settings.until);
         if !is_settled {
             grid(ui, settings, &model, size);
         }
@@ -33,6 +36,8 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     if !is_settled {
         section(ui, "Input layers");
         inputs(ui, settings, &model, queue);
+        super::series::time(ui, settings, &model);
+        super::series::gauges(ui, settings, &model, queue);
     }
     section(ui, "Outputs");
     outputs(ui, settings, &model, queue);
@@ -49,62 +54,11 @@ pub fn ask_for_restart(ui: &mut Ui, session: &Session, queue: &mut Vec<Command>)
     }
 }
 
-pub fn form(name: &str) -> Grid {
-    Grid::new(name).num_columns(2).min_col_width(96.0).spacing([8.0, 6.0])
-}
-
-/// A row for a number that may be left unsaid.
-pub fn optional<T: Numeric>(
-    ui: &mut Ui,
-    name: &str,
-    value: &mut Option<T>,
-    usual: T,
-    range: std::ops::RangeInclusive<T>,
-) {
-    let mut is_given = value.is_some();
-    ui.checkbox(&mut is_given, name);
-    let (mut number, speed) = (
-        value.unwrap_or(usual),
-        if T::INTEGRAL || usual.to_f64() == 0.0 { 0.2 } else { 0.005 * usual.to_f64() },
-    );
-    let field = DragValue::new(&mut number).range(range).speed(speed).update_while_editing(false);
-    ui.add_enabled(is_given, field).accessible_name(format!("{name} value"));
-    *value = is_given.then_some(number);
-    ui.end_row();
-}
-
-/// A row for one of some words, or none.
-pub fn choice<T: PartialEq>(
-    ui: &mut Ui,
-    name: &str,
-    value: &mut Option<T>,
-    unsaid: &str,
-    options: impl IntoIterator<Item = (T, String)>,
-) {
-    let (label, options) = (ui.label(name), Vec::from_iter(options));
-    let chosen = options
-        .iter()
-        .find(|option| Some(&option.0) == value.as_ref())
-        .map_or(unsaid.into(), |it| it.1.clone());
-    let list = ComboBox::from_id_salt(name).selected_text(chosen).width(150.0).show_ui(ui, |ui| {
-        ui.selectable_value(value, None, unsaid);
-        options
-            .into_iter()
-            .for_each(|(option, text)| drop(ui.selectable_value(value, Some(option), text)));
-    });
-    list.response.labelled_by(label.id);
-    ui.end_row();
-}
-
-pub fn words<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<(String, String)> {
-    words.into_iter().map(|word| (word.into(), word.into())).collect()
-}
-
 fn grid(ui: &mut Ui, settings: &mut Settings, model: &Model, running: Option<[usize; 3]>) {
     ui.label("Size");
     ui.horizontal(|ui| {
-        let has_map = settings.size.is_none()
-            && settings.load.iter().any(|(_, file)| !camelot_rasters::is_pattern(file));
+        let has_raster = settings.load.iter().any(|(_, file)| !camelot_rasters::is_pattern(file));
+        let has_map = settings.size.is_none() && (has_raster || settings.like.is_some());
         let given = settings
             .size
             .as_ref()
@@ -147,15 +101,6 @@ fn grid(ui: &mut Ui, settings: &mut Settings, model: &Model, running: Option<[us
     ui.end_row();
 }
 
-/// A file's name with a button that takes it away. Says whether that was pressed.
-pub fn removable(ui: &mut Ui, path: &std::path::Path) -> bool {
-    let is_removed =
-        ui.small_button("✕").accessible_name(format!("Remove {}", file_name(path))).clicked();
-    ui.add(egui::Label::new(file_name(path)).truncate().show_tooltip_when_elided(false))
-        .on_hover_text(path.display().to_string());
-    is_removed
-}
-
 fn listed<T: Into<PathBuf> + Clone>(ui: &mut Ui, id: &str, files: &mut Vec<(String, T)>) {
     if files.is_empty() {
         return;
@@ -184,8 +129,8 @@ fn adder<'a>(
 }
 
 fn inputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<Command>) {
-    super::layers::show(ui, settings, model);
-    listed(ui, "series", &mut settings.series);
+    super::layers::show(ui, settings, model, queue);
+    super::series::show(ui, settings, model);
     ui.horizontal(|ui| {
         adder(ui, "Load a layer", model.substates.iter().map(|it| &it.name), Purpose::Layer, queue);
         adder(
@@ -196,24 +141,20 @@ fn inputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<C
             queue,
         );
     });
-    form("meanings").show(ui, |ui| {
-        if !settings.series.is_empty() {
-            choice(
-                ui,
-                "Clock",
-                &mut settings.clock,
-                "steps",
-                words(model.parameters().filter(|it| it.is_steered).map(|it| &*it.name)),
-            );
-            optional(ui, "A row every", &mut settings.series_every, 1.0, 1e-9..=1e15);
-        }
-    });
+    adder(
+        ui,
+        "Drive a substate",
+        model.substates.iter().map(|it| &it.name),
+        Purpose::Series,
+        queue,
+    );
 }
 
 fn outputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<Command>) {
     listed(ui, "saves", &mut settings.save);
     adder(ui, "Save a substate", model.substates.iter().map(|it| &it.name), Purpose::Output, queue);
     match settings.save.iter().any(|(_, file)| camelot_runtime::files::Outputs::takes_frames(file))
+        || model.reads_next_time
     {
         true => {
             drop(form("frames").show(ui, |ui| {
@@ -222,22 +163,21 @@ fn outputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<
         }
         false => settings.every = None,
     }
+    if settings
+        .save
+        .iter()
+        .any(|(_, file)| file.extension().is_some_and(|it| it == "tif" || it == "tiff"))
+    {
+        let none = [(Compression::None, "none".into())];
+        form("storage")
+            .show(ui, |ui| choice(ui, "Compression", &mut settings.compress, "Deflate", none));
+    }
     ui.weak("The command line writes these, and Export does when you ask. Pictures look as the first pane does.");
 }
 
 pub fn placement(ui: &mut Ui, settings: &mut Settings, queue: &mut Vec<Command>) {
     form("placement").show(ui, |ui| {
-        ui.label("Grid file");
-        ui.horizontal(|ui| match &settings.grid {
-            Some(path) if removable(ui, path) => settings.grid = None,
-            Some(_) => {}
-            None => {
-                if ui.button("Choose…").clicked() {
-                    queue.push(Command::Choose(Purpose::Grid));
-                }
-            }
-        });
-        ui.end_row();
+        file(ui, "Grid file", &mut settings.grid, Purpose::Grid, queue);
         if settings.grid.is_none() && settings.shares.is_empty() {
             optional(ui, "Nodes here", &mut settings.nodes, 2, 1..=256);
         }

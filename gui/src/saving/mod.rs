@@ -96,7 +96,11 @@ impl Document {
         let is_endless =
             || check_model(&self.model, &self.text).is_ok_and(|(model, _)| !model.calls_abort());
         self.settings.steps = match (self.settings.steps, last_new) {
-            (None, _) if (is_new || self.text != self.saved.0) && is_endless() => {
+            (None, _)
+                if (is_new || self.text != self.saved.0)
+                    && self.settings.until.is_none()
+                    && is_endless() =>
+            {
                 Some(if furthest > 0 { furthest } else { USUAL_STEPS })
             }
             (Some(steps), Some(last)) if last.step > steps && self.saved.1.steps == Some(steps) => {

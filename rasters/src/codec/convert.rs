@@ -143,10 +143,13 @@ pub fn values(stored: &[u8], from: Kind, to: Kind) -> Result<Vec<u8>, usize> {
     refused.map_or(Ok(values), Err)
 }
 
+/// So many values load from a file however small it is.
+pub const ALWAYS_LOADED: usize = 1 << 29;
+
 /// Refuses a decompression bomb, since callers allocate by the shape.
 pub fn check_expansion(shape: &[usize], file_bytes: u64) -> Result<()> {
     let values = shape.iter().fold(1u64, |product, &length| product.saturating_mul(length as u64));
-    if values > 1 << 29 && values / 100 > file_bytes {
+    if values > ALWAYS_LOADED as u64 && values / 100 > file_bytes {
         bail!(
             "{file_bytes} bytes claim to hold {values} values; \
              if the grid really is so large, save it without compression"

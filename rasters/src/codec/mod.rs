@@ -83,7 +83,12 @@ pub fn is_picture(path: &Path) -> bool {
     has_extension(path, "png") || is_animation(path)
 }
 
-/// Whether a file of this name takes several frames.
+/// Whether a file of this name takes several grids, each at several times.
+pub fn is_stack(path: &Path) -> bool {
+    has_extension(path, "nc")
+}
+
+/// Whether a file of this name takes several pictures.
 pub fn is_animation(path: &Path) -> bool {
     has_extension(path, "gif")
 }

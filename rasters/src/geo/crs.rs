@@ -60,38 +60,33 @@ impl Georef {
     pub fn why_not_in_metres(&self, size: [usize; 3]) -> Option<String> {
         let [[west, north], [east, south]] = self.corners(size);
         let [x, y] = [(west + east) / 2.0, (north + south) / 2.0];
-        let warp = |longitude: f64, latitude: f64| {
+        let utm = |longitude: f64, latitude: f64| {
             let zone = ((longitude + 180.0).rem_euclid(360.0) / 6.0) as u32 + 1;
             let code = zone + if latitude < 0.0 { 32700 } else { 32600 };
-            format!("-t_srs EPSG:{code} -r bilinear IN OUT")
+            format!("EPSG:{code}")
         };
         let Some(crs) = Crs::of(self) else {
-            // A small experiment in metres has its corner at the origin.
-            let is_like_degrees = self.cell_width.max(self.cell_height) < LARGEST_CELL_IN_DEGREES
-                && (-181.0..=361.0).contains(&x)
-                && y.abs() <= 90.0
-                && west.abs().max(south.abs().min(north.abs())) > 1.0;
-            return is_like_degrees.then(|| {
+            return self.looks_like_degrees(size).then(|| {
                 format!(
                     "it names no coordinate system, and cells of {} at ({west}, {north}) look \
-                     like degrees. Reproject it, as with `gdalwarp -s_srs EPSG:4326 {}`",
+                     like degrees. Reproject it, as with `gdalwarp -s_srs EPSG:4326 -t_srs {} -r bilinear IN OUT`",
                     self.cell_width,
-                    warp(x, y)
+                    utm(x, y)
                 )
             });
         };
         match crs.unit() {
             Err(Fault(cause)) => Some(cause),
             Ok(Unit::Degrees) => Some(format!(
-                "its cells are in degrees ({crs}). Reproject it, as with `gdalwarp {}`",
-                warp(x, y)
+                "its cells are in degrees ({crs}). Reproject it with `--crs {}`",
+                utm(x, y)
             )),
             Ok(Unit::Length(metres)) if (metres - 1.0).abs() > 1e-3 => {
                 let is_foot = (metres - 0.3048).abs() < 1e-3;
                 let unit = if is_foot { "feet".into() } else { format!("units of {metres} m") };
                 Some(format!(
-                    "its cells are in {unit} ({crs}). Reproject it to a system in metres, as with \
-                     `gdalwarp -t_srs EPSG:CODE -r bilinear IN OUT`, and convert its heights too"
+                    "its cells are in {unit} ({crs}). Reproject it to a system in metres with \
+                     `--crs EPSG:CODE`, and convert its heights too"
                 ))
             }
             Ok(Unit::Length(_)) => match crs.stretch([x, y]) {
@@ -100,13 +95,22 @@ impl Georef {
                     stretch.map(|Stretch { factor, way, place: [longitude, latitude] }| {
                         format!(
                             "{crs} makes its cells {factor:.2} times as {way} as they are on the \
-                         ground. Reproject it, as with `gdalwarp {}`",
-                            warp(longitude, latitude)
+                         ground. Reproject it with `--crs {}`",
+                            utm(longitude, latitude)
                         )
                     })
                 }
             },
         }
+    }
+
+    pub(crate) fn looks_like_degrees(&self, size: [usize; 3]) -> bool {
+        let [[west, north], [east, south]] = self.corners(size);
+        // A small experiment in metres has its corner at the origin.
+        self.cell_width.max(self.cell_height) < LARGEST_CELL_IN_DEGREES
+            && (-181.0..=361.0).contains(&((west + east) / 2.0))
+            && ((north + south) / 2.0).abs() <= 90.0
+            && west.abs().max(south.abs().min(north.abs())) > 1.0
     }
 
     /// The name of the coordinate system, if there is one.

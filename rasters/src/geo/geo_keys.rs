@@ -116,7 +116,7 @@ impl GeoKeys {
         tags.write_tag(Tag::ModelTiepointTag, &[0.0, 0.0, 0.0, 0.0, 2.0, 0.0][..])?;
         self.write_tags(tags)?;
         image.write_data(&[0])?;
-        let wkt = Dataset::open(file.path(), GDAL_DRIVER, need)?.wkt.take();
+        let wkt = Dataset::open(file.path(), Some(GDAL_DRIVER), need)?.wkt.take();
         wkt.ok_or_else(|| Fault("GDAL does not understand its coordinate system".into()))
     }
 

@@ -12,7 +12,7 @@ const METRES_PER_DEGREE: f64 = 111_320.0;
 const NEAR_CORNER_TOLERANCE: f64 = 0.001;
 pub(crate) const FAR_CORNER_TOLERANCE: f64 = 0.01;
 pub(crate) const CONTROL_POINTS: &str =
-    "the map is placed by control points; make it north-up with `gdalwarp`";
+    "the map is placed by control points; make it north-up with `--like` or `gdalwarp`";
 
 /// Where a grid lies on the map, by its upper-left corner.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,9 +37,7 @@ pub fn misalignment(layers: [(&str, Option<&Georef>); 2], size: [usize; 3]) -> O
     if let (Some(ours), Some(theirs)) = (Crs::of(one), Crs::of(other)) {
         match ours.places_alike(theirs, one, size) {
             Ok(true) => {}
-            Ok(false) => {
-                return Some(differ("coordinate system") + ". Reproject one with `gdalwarp`");
-            }
+            Ok(false) => return Some(differ("coordinate system")),
             Err(Fault(cause)) => return Some(format!("{}; {cause}", differ("coordinate system"))),
         }
     }
@@ -52,7 +50,7 @@ pub fn misalignment(layers: [(&str, Option<&Georef>); 2], size: [usize; 3]) -> O
 impl Georef {
     /// From GDAL's six numbers, which a world file and a GeoTIFF's matrix have too.
     pub(crate) fn from_geotransform(transform: [f64; 6]) -> Result<Georef> {
-        const CURE: &str = "make it north-up with `gdalwarp`";
+        const CURE: &str = "make it north-up with `--like` or `gdalwarp`";
         let [west, cell_width, x_by_row, north, y_by_column, y_by_row] = transform;
         let cell_height = -y_by_row;
         if x_by_row.abs().max(y_by_column.abs()) > cell_width.abs() * 1e-10 {
@@ -67,6 +65,12 @@ impl Georef {
             );
         }
         Ok(Georef { west, north, cell_width, cell_height, ..Georef::default() })
+    }
+
+    /// GDAL's six numbers, for the part from this row down.
+    pub(crate) fn geotransform(&self, first_row: usize) -> [f64; 6] {
+        let north = self.north - first_row as f64 * self.cell_height;
+        [self.west, self.cell_width, 0.0, north, 0.0, -self.cell_height]
     }
 
     /// The upper-left and the lower-right one.

@@ -3,6 +3,8 @@
 pub mod look;
 pub mod nodata;
 
+use serde::{Deserialize, Serialize};
+
 use self::look::Look;
 use crate::geo::crs::Crs;
 use crate::geo::georef::Georef;
@@ -64,6 +66,16 @@ pub struct Layout {
     pub look: Look,
     /// What a reader of the file must know about it. A format without room has it in a sidecar.
     pub description: Option<String>,
+    /// For a GeoTIFF.
+    pub compression: Compression,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Compression {
+    #[default]
+    Deflate,
+    None,
 }
 
 impl Layout {

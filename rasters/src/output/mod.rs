@@ -1,6 +1,7 @@
 //! The one place that writes files. Each appears whole or not at all, and outlives a power cut.
 
 mod drafts;
+mod growing;
 mod streams;
 
 use std::fs::{self, File, Metadata};
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf, is_separator};
 
 use tempfile::TempPath;
 
+pub use self::growing::{GrowingFile, Progress};
 pub use self::streams::{is_standard_output, is_stream};
 use crate::error::{Error, Fault};
 

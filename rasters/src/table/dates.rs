@@ -1,7 +1,7 @@
 //! Dates and times of day in their usual spellings.
 
 use chrono::format::{Parsed, StrftimeItems, parse};
-use chrono::{Datelike, Month, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Weekday};
+use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Weekday};
 
 /// `%B` takes a month's name in full or short.
 const DATES: [&str; 23] = [
@@ -73,6 +73,37 @@ pub fn read_times(cells: &[impl AsRef<str>]) -> Result<Vec<Reading>, usize> {
         }
     }
     if readings.is_empty() { Err(furthest) } else { Ok(readings) }
+}
+
+/// One date, with or without a time of day, in seconds since 1970.
+pub fn read_date(text: &str) -> Result<f64, String> {
+    let readings = read_times(&[text.trim()]).unwrap_or_default();
+    let mut dates = readings.iter().filter(|it| it.has_dates).map(|it| it.seconds[0]);
+    let Some(first) = dates.next() else {
+        return Err(format!("`{text}` is not a date; write it like 2024-03-01 13:30"));
+    };
+    if dates.any(|other| other != first) {
+        return Err(format!(
+            "`{text}` may have the day or the month first; write it like 2024-03-01"
+        ));
+    }
+    check_zone(text).map(|()| first)
+}
+
+/// Refuses the name of a time zone other than UTC, since many stand for several offsets.
+pub fn check_zone(text: &str) -> Result<(), String> {
+    let last = text.rsplit(|it: char| !it.is_ascii_uppercase()).next().unwrap_or_default();
+    match last {
+        "" | "Z" | "UTC" | "GMT" | "AM" | "PM" => Ok(()),
+        _ if !text.contains(':') => Ok(()),
+        zone => Err(format!("the time zone `{zone}` is not known; write its offset, as in +01:00")),
+    }
+}
+
+/// `2024-03-01 13:30:00`, to the nearest second.
+pub fn show_date(seconds: f64) -> String {
+    let date = DateTime::from_timestamp(seconds.round() as i64, 0);
+    date.map_or(String::new(), |date| date.naive_utc().to_string())
 }
 
 impl Spelling {

@@ -10,14 +10,17 @@ mod grid;
 mod layout;
 mod lines;
 
+use std::io::Read;
 use std::path::Path;
 
 pub use self::cell::{Class, Vocabulary, may_part_thousands};
-pub use self::dates::{Reading, number_of_name, read_times};
+pub use self::dates::{Reading, check_zone, number_of_name, read_date, read_times, show_date};
 pub(crate) use self::grid::open as open_grid;
 use self::layout::Layout;
+use crate::codec::has_extension;
 use crate::error::{Error, Result, bail};
 pub use crate::values::numbers::in_plain_spelling;
+use crate::values::text_file::open_text;
 
 const MOST_BYTES: u64 = 64 << 20;
 
@@ -41,6 +44,15 @@ pub struct Row {
 
 pub fn read(path: &Path, vocabulary: Vocabulary) -> Result<Table, Error> {
     read_whole(path, vocabulary).map_err(|fault| fault.in_file(path))
+}
+
+/// The first few thousand letters of a file that is named like a table. Any other has none.
+pub fn beginning(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    if path.is_file() && ["csv", "tsv", "txt", "dat"].iter().any(|it| has_extension(path, it)) {
+        let _ = open_text(path).and_then(|text| text.take(4096).read_to_end(&mut bytes));
+    }
+    String::from_utf8_lossy(&bytes).into()
 }
 
 fn read_whole(path: &Path, vocabulary: Vocabulary) -> Result<Table> {

@@ -50,6 +50,7 @@ fn layout(shape: &[usize], kind: Kind) -> Layout {
         georef: None,
         look: Look::default(),
         description: None,
+        compression: Default::default(),
     }
 }
 

@@ -121,16 +121,15 @@ fn slopes_that_face_north_west_are_lit() {
 #[test]
 fn an_animation_has_a_reduced_frame_for_each_grid() {
     let (_folder, path) = scratch("a.gif");
-    let summary = Summary { min: 1.0, max: 9.0, any_missing: false };
-    let mut animation = Animation::create(&path).unwrap();
+    let mut animation = Animation::create(&path, &layout(&[2000, 3000], Kind::U8)).unwrap();
+    // Each frame is level, so only a scale that they share tells them apart.
     for value in [1, 9] {
-        animation.begin_frame(&layout(&[2000, 3000], Kind::U8), &summary).unwrap();
-        animation
-            .write_over(&Band { values: vec![value; 6_000_000], missing: vec![] }, &[])
-            .unwrap();
+        let summary = Summary { min: value.into(), max: value.into(), any_missing: false };
+        animation.begin_frame("", None, &summary);
+        animation.write_over(&Band { values: vec![value; 6_000_000], missing: vec![] }, &[]);
         animation.end_frame().unwrap();
     }
-    animation.publish().unwrap();
+    animation.finish(false).unwrap();
 
     let decoder = gif::Decoder::new(fs::File::open(path).unwrap()).unwrap();
     let width = usize::from(decoder.width());

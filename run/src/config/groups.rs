@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use camelot_codegen::{Technique, Vectors};
-use camelot_runtime::files::Appearance;
+use camelot_rasters::Georef;
+use camelot_rasters::align::MapGrid;
+use camelot_runtime::files::{Appearance, InputFiles};
 use camelot_runtime::{Backend, Options, Tuning};
 use camelot_scheduler::{Balance, Nodes, Transport};
 use carpet_lang::action::Autonomic;
@@ -15,6 +17,8 @@ use crate::values::Size;
 /// The settings that stay the same throughout a run. Interventions do not, so they are not here.
 pub struct Config {
     pub steps: Option<i32>,
+    pub time: TimeConfig,
+    pub gauges: GaugeConfig,
     pub world: WorldConfig,
     pub inputs: InputConfig,
     pub parameters: ParameterConfig,
@@ -36,18 +40,30 @@ pub struct WorldConfig {
 /// The grids to load. Runs with equal inputs start from the same cells.
 #[derive(Clone, PartialEq)]
 pub struct InputConfig {
-    pub load: Vec<(String, PathBuf)>,
-    pub domain: Option<String>,
+    pub files: InputFiles,
     pub nodata: Vec<(String, String)>,
 }
 
-/// The parameters' values, and the tables that drive them.
+/// The parameters' values, and the tables and rasters that drive parameters and substates.
 pub struct ParameterConfig {
     pub set: Vec<(String, String)>,
     pub series: Vec<(String, String)>,
     pub series_every: Option<f64>,
-    /// The parameter in which series and frames are timed, in place of steps.
+    pub interpolate: Vec<String>,
+    pub hold: Vec<String>,
+}
+
+pub struct TimeConfig {
+    /// What counts the time, with any unit, unless the model says.
     pub clock: Option<String>,
+    pub start: Option<String>,
+    pub until: Option<String>,
+}
+
+pub struct GaugeConfig {
+    pub file: Option<PathBuf>,
+    pub substates: Vec<String>,
+    pub every: Option<f64>,
 }
 
 pub struct OutputConfig {
@@ -101,6 +117,18 @@ impl Config {
             seed,
             boundary,
             at: _,
+            at_times: _,
+            until,
+            like,
+            crs,
+            resample,
+            interpolate,
+            hold,
+            start,
+            compress: _,
+            gauges,
+            gauge,
+            gauge_every,
             load,
             domain,
             nodata,
@@ -145,11 +173,21 @@ impl Config {
         };
         let check_every = check_every.map(f64::from);
         let tile = tile.map(|Size(extents)| [extents[0], extents[extents.len() - 1]]);
+        let plain_grid =
+            size.as_ref().zip(cell_size).and_then(|(Size(extents), side)| match extents[..] {
+                [columns, rows] => {
+                    Some(MapGrid { size: [columns, rows], georef: square_cells(side, rows) })
+                }
+                _ => None,
+            });
+        let files = InputFiles { load, like, crs, cell_size, resample, domain, plain_grid };
         Config {
             steps,
+            time: TimeConfig { clock, start, until },
+            gauges: GaugeConfig { file: gauges, substates: gauge, every: gauge_every },
             world: WorldConfig { size, cell_size, map_unit, seed: seed.unwrap_or(1), boundary },
-            inputs: InputConfig { load, domain, nodata },
-            parameters: ParameterConfig { set, series, series_every, clock },
+            inputs: InputConfig { files, nodata },
+            parameters: ParameterConfig { set, series, series_every, interpolate, hold },
             outputs: OutputConfig {
                 save,
                 every,
@@ -179,4 +217,9 @@ impl Config {
             },
         }
     }
+}
+
+/// The map of a grid that has only a cell size, with its lower left corner at the origin.
+pub fn square_cells(side: f64, rows: usize) -> Georef {
+    Georef { north: side * rows as f64, cell_width: side, cell_height: side, ..Georef::default() }
 }

@@ -56,6 +56,8 @@ macro_rules! settings {
         #[serde(from = "StoredSettings", into = "StoredSettings")]
         pub struct Settings {
             $($(#[doc = $help] pub $field: $ty,)+)+
+            /// The entries of `--at` that have a time, and not a step.
+            pub at_times: Vec<TimedIntervention>,
             /// The digest by which a restart file is known to belong to this run.
             #[doc(hidden)]
             pub digest: Option<String>,
@@ -73,6 +75,8 @@ macro_rules! settings {
     (@Switch $field:ident) => { |to| to.$field = true };
     (@Path $field:ident) => { |to, path| to.$field = Some(path) };
     (@Single $field:ident $parse:expr) => { |to, text| $parse(text).map(|it| to.$field = Some(it)) };
+    // `--at` fills two lists, so its function stores the value too.
+    (@Repeated at $store:expr) => { $store };
     (@$list:ident $field:ident $parse:expr) => { |to, text| $parse(text).map(|it| to.$field.push(it)) };
 }
 pub(super) use settings;

@@ -3,6 +3,7 @@
 //! Users give the flat [`Settings`]. A launch sorts them once into the groups of [`Config`], and
 //! each part of the crate takes only the group that it needs.
 
+pub mod extension;
 mod flags;
 mod groups;
 pub mod keys;
@@ -15,6 +16,6 @@ pub mod world;
 pub use self::flags::Flags;
 pub use self::groups::{
     CheckpointConfig, Config, InputConfig, OutputConfig, ParameterConfig, PlacementConfig,
-    TuningConfig, WorldConfig,
+    TuningConfig,
 };
 pub use self::settings::{FIXED, KEYS, Settings};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use camelot_rasters::file_and_part;
 use camelot_runtime::Simulation;
-use camelot_runtime::files::{Clock, Series, Table, Timing};
+use camelot_runtime::files::{Series, Table};
 use carpet_lang::ir::Model;
 
 use super::ParameterConfig;
@@ -13,10 +13,11 @@ use crate::error::Result;
 /// What `--set` and `--series` come to, with their tables read.
 pub struct Parameters {
     values: Vec<(String, Vec<String>)>,
-    series: Vec<Series>,
+    pub series: Vec<Series>,
 }
 
 impl Parameters {
+    /// It has no series yet.
     pub fn read(model: &Model, config: &ParameterConfig) -> Result<Parameters> {
         let mut values = Vec::new();
         for (name, value) in &config.set {
@@ -27,27 +28,16 @@ impl Parameters {
             crate::interventions::check_numbers(model, name, &numbers)?;
             values.push((name.clone(), numbers));
         }
-        let clock = Clock::new(model, config.clock.as_deref())?;
-        let (mut series, mut timings) = (Vec::new(), Vec::<Timing>::new());
-        for (name, source) in &config.series {
-            let (file, column) = file_and_part(source.as_ref());
-            let source = (&*file, column.as_deref());
-            let (one, timing) = Series::read(model, name, source, &clock, config.series_every)?;
-            if let Some(timing) = timing {
-                timings.iter().try_for_each(|earlier| earlier.check_agrees_with(&timing))?;
-                timings.push(timing);
-            }
-            series.push(one);
-        }
-        Ok(Parameters { values, series })
+        Ok(Parameters { values, series: Vec::new() })
     }
 
-    /// A value takes the place of a series that a checkpoint has for its parameter.
+    /// A value or a series takes the place of a series that a checkpoint has for its parameter.
     pub fn apply(self, simulation: &mut Simulation) -> Result {
         for (name, numbers) in &self.values {
             simulation.set(name, numbers)?;
             simulation.stop_driving(name)?;
         }
+        self.series.iter().try_for_each(|series| simulation.stop_driving(series.parameter()))?;
         Ok(self.series.into_iter().try_for_each(|series| simulation.drive(series))?)
     }
 }

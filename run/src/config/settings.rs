@@ -3,22 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use camelot_codegen::{Technique, Vectors};
-use camelot_rasters::{ColourMap, Slice};
+use camelot_rasters::align::Resampling;
+use camelot_rasters::{ColourMap, Compression, Slice};
 use camelot_runtime::Backend;
-use camelot_runtime::files::Appearance;
+use camelot_runtime::files::{Appearance, gives_size};
 use camelot_scheduler::{Balance, Transport};
-use carpet_lang::ir::MapUnit;
+use carpet_lang::ir::{MapUnit, Model};
 use serde::{Deserialize, Serialize};
 
 use super::keys::{Form, Key, settings};
 use super::stored::StoredSettings;
-use crate::interventions::Intervention;
+use crate::interventions::{Intervention, TimedIntervention};
 use crate::values::{
-    Size, at_least, boundary, fraction, named, parsed, positive, range, several, size, word,
+    Size, at_least, boundary, clock, crs, date, fraction, name, named, named_word, parsed,
+    positive, range, several, size, time, word,
 };
 
 /// The flags of `run` that a checkpoint has settled.
-pub const FIXED: [&str; 11] = [
+pub const FIXED: [&str; 15] = [
     "size",
     "cell_size",
     "map_unit",
@@ -27,9 +29,13 @@ pub const FIXED: [&str; 11] = [
     "load",
     "domain",
     "nodata",
-    "series",
-    "series_every",
+    "like",
+    "crs",
+    "resample",
     "clock",
+    "start",
+    "gauges",
+    "gauge",
 ];
 
 // Each entry is a field of `Settings`, a flag and a key of run files: its help, its field and type,
@@ -39,42 +45,64 @@ settings! {
     None => {
         /// Cells along x, y and z [default: the size of the loaded files]
         size: Option<Size> = "size" Single("XxYxZ", size),
-        /// The side of a cell in map units, where no loaded map says [default: 1]
+        /// The side of a cell in map units, with --like or --crs or where no map says [default: 1]
         cell_size: Option<f64> = "cell-size" Single("LENGTH", positive),
         /// metres, or own if the model works in whatever unit the map has [default: the model's, or metres]
         map_unit: Option<MapUnit> = "map-unit" Single("UNIT", word),
         /// How many steps to take; a model that calls cpt_abort needs none
         steps: Option<i32> = "steps" Single("N", at_least::<0>),
+        /// End when the clock reaches this time or date
+        until: Option<String> = "until" Single("TIME", time),
         /// Set a parameter: p=0.6, rate=1,2,4 or rate=@FILE[:COLUMN]
         set: Vec<(String, String)> = "set" Repeated("NAME=VALUE", named),
         /// Decides every random draw [default: 1]
         seed: Option<u64> = "seed" Single("N", parsed),
         /// torus, fixed or clamp; one word, or one for each axis with commas
         boundary: Option<String> = "boundary" Single("BOUNDARY", boundary),
-        /// Intervene at a step, as in '120 set p=0.5' or '300 fill h=2 10:20,5:9'
-        at: Vec<Intervention> = "at" Repeated("'STEP ACTION'", parsed),
+        /// Intervene at a step or a time, as in '120 set p=0.5' or 't=3600 load z=breach.tif'
+        at: Vec<Intervention> = "at" Repeated("'WHEN ACTION'", intervention),
     }
 
     Some("Inputs") => {
-        /// Load a substate from a file, or from one of its bands
-        load: Vec<(String, PathBuf)> = "load" Repeated("NAME=FILE[:BAND]", named),
+        /// Load a substate from a raster or a vector layer, or from its band, variable or field
+        load: Vec<(String, PathBuf)> = "load" Repeated("NAME=FILE[:PART]", named),
+        /// Take this raster's grid, and reproject, resample and crop the other layers to it
+        like: Option<PathBuf> = "like" Path("FILE"),
+        /// Reproject the grid to this coordinate system, or give it one
+        crs: Option<String> = "crs" Single("EPSG:N", crs),
+        /// nearest, bilinear or average; or touched, for every cell that a polygon touches
+        resample: Vec<(String, Resampling)> = "resample" Repeated("NAME=METHOD", named_word),
         /// This layer's NODATA cells lie outside the domain
         domain: Option<String> = "domain" Single("NAME", parsed),
         /// This layer's NODATA cells are ordinary cells with this value
         nodata: Vec<(String, String)> = "nodata" Repeated("NAME=VALUE", named),
-        /// Drive a parameter from a table
-        series: Vec<(String, String)> = "series" Repeated("NAME=FILE[:COLUMN]", named),
-        /// The time from one row of a table to the next, where it has no column for that
+        /// Drive a parameter from a table, or a substate from a stack of rasters
+        series: Vec<(String, String)> = "series" Repeated("NAME=FILE[:PART]", named),
+        /// The time from one row or frame to the next, where the file does not say
         series_every: Option<f64> = "series-every" Single("T", positive),
-        /// Count series and --every in this parameter, not in steps
-        clock: Option<String> = "clock" Single("NAME", parsed),
+        /// Go linearly from each row or frame of this series to the next
+        interpolate: Vec<String> = "interpolate" Commas("NAME", name),
+        /// Let the last row or frame of this series last, however long the run goes on
+        hold: Vec<String> = "hold" Commas("NAME", name),
+        /// Count time in this parameter, not in steps; the unit is seconds, minutes, hours or days
+        clock: Option<String> = "clock" Single("NAME[:UNIT]", clock),
+        /// The date at which the clock reads 0 [default: the first in the dated inputs]
+        start: Option<String> = "start" Single("DATE", date),
     }
 
     Some("Outputs") => {
         /// Save a substate at the end; the extension picks the format
         save: Vec<(String, PathBuf)> = "save" Repeated("NAME=FILE", named),
-        /// Also save at each N-th step, to files with {step} in their name and to .gif files
-        every: Option<f64> = "every" Single("N", positive),
+        /// Also save at this interval, to .nc and .gif files and to names with {step}, {t} or {date}
+        every: Option<f64> = "every" Single("T", positive),
+        /// deflate or none, for GeoTIFFs [default: deflate]
+        compress: Option<Compression> = "compress" Single("METHOD", word),
+        /// Named points on the map: a table of name, x and y, or a vector layer
+        gauges: Option<PathBuf> = "gauges" Path("FILE"),
+        /// Record this substate at each of the --gauges, as SUBSTATE@NAME
+        gauge: Vec<String> = "gauge" Commas("NAME", name),
+        /// Read the gauges at this interval [default: after each step]
+        gauge_every: Option<f64> = "gauge-every" Single("T", positive),
         /// Write the recorded series as CSV
         records: Option<PathBuf> = "records" Path("FILE"),
         /// Write the times, statistics, records and settings as JSON
@@ -142,6 +170,14 @@ settings! {
 const NODES: &str = "Nodes (none of these changes a result)";
 const SPEED: &str = "Speed (none of these changes a result)";
 
+fn intervention(settings: &mut Settings, text: &str) -> Result<(), String> {
+    match TimedIntervention::is_one(text) {
+        true => settings.at_times.push(parsed(text)?),
+        false => settings.at.push(parsed(text)?),
+    }
+    Ok(())
+}
+
 impl Settings {
     /// Gives each file that is read, and each that is written, another name.
     pub fn map_paths(
@@ -149,8 +185,14 @@ impl Settings {
         mut input: impl FnMut(&Path) -> PathBuf,
         mut output: impl FnMut(&Path) -> PathBuf,
     ) {
-        let inputs = self.load.iter_mut().map(|(_, file)| file).chain(&mut self.grid);
-        for file in inputs.chain(self.at.iter_mut().filter_map(|it| it.action.file_mut())) {
+        let Settings { load, grid, like, gauges, at, at_times, .. } = self;
+        let inputs =
+            load.iter_mut().map(|(_, file)| file).chain([grid, like, gauges].into_iter().flatten());
+        let actions = at
+            .iter_mut()
+            .map(|it| &mut it.action)
+            .chain(at_times.iter_mut().map(|it| &mut it.action));
+        for file in inputs.chain(actions.filter_map(|action| action.file_mut())) {
             *file = input(file);
         }
         for (_, table) in &mut self.series {
@@ -166,9 +208,10 @@ impl Settings {
         self.save.iter_mut().map(|(_, file)| file).chain(others).for_each(|it| *it = output(it));
     }
 
-    /// These settings with nothing to write.
-    pub fn without_outputs(self) -> Settings {
-        let (save, every, records, report, checkpoint, checkpoint_every, restart_file) =
+    /// These settings with nothing to write. The times of frames stay if the model lands on them.
+    pub fn without_outputs(self, model: &Model) -> Settings {
+        let every = if model.reads_next_time { self.every } else { None };
+        let (save, records, report, checkpoint, checkpoint_every, restart_file) =
             Default::default();
         Settings {
             save,
@@ -193,17 +236,21 @@ impl Settings {
     }
 
     /// These settings without all that has gone into a run's state.
-    pub(crate) fn without_inputs(self) -> Settings {
-        let (size, seed, boundary, load, domain, nodata) = Default::default();
-        let (series, series_every, clock, set, at) = Default::default();
-        let rest = Settings { size, seed, boundary, load, domain, nodata, ..self };
-        Settings { series, series_every, clock, set, at, cell_size: None, map_unit: None, ..rest }
+    pub fn without_inputs(self) -> Settings {
+        let (size, cell_size, map_unit, seed, boundary, set, at, at_times) = Default::default();
+        let (load, like, crs, resample, domain, nodata, gauges, gauge) = Default::default();
+        let (series, series_every, interpolate, hold, clock, start) = Default::default();
+        let rest =
+            Settings { size, cell_size, map_unit, seed, boundary, set, at, at_times, ..self };
+        let rest = Settings { load, like, crs, resample, domain, nodata, gauges, gauge, ..rest };
+        Settings { series, series_every, interpolate, hold, clock, start, ..rest }
     }
 
     /// How the pictures are to look.
     pub fn appearance(&self) -> Appearance {
         let (colours, ranges) = (self.colours.unwrap_or_default(), self.range.clone());
-        Appearance { colours, ranges, shade: self.shade.clone(), slice: self.slice }
+        let compression = self.compress.unwrap_or_default();
+        Appearance { colours, ranges, shade: self.shade.clone(), slice: self.slice, compression }
     }
 
     /// Every file that the run is asked for.
@@ -216,13 +263,26 @@ impl Settings {
             .chain(&self.checkpoint)
     }
 
-    /// What a checkpoint keeps: the outputs and the plan. The inputs are in it already, and the
-    /// next machine may be another.
+    /// What a checkpoint keeps: the outputs, the plan and how to read the rasters that are still to
+    /// come. The other inputs are in it already, and the next machine may be another.
     pub(crate) fn for_resuming(&self) -> Settings {
         let kept = self.clone();
         Settings {
             steps: kept.steps,
+            until: kept.until,
             clock: kept.clock,
+            start: kept.start,
+            at_times: kept.at_times,
+            series: kept.series,
+            series_every: kept.series_every,
+            interpolate: kept.interpolate,
+            hold: kept.hold,
+            like: kept.like,
+            crs: kept.crs,
+            resample: kept.resample,
+            nodata: kept.nodata,
+            compress: kept.compress,
+            gauge_every: kept.gauge_every,
             boundary: kept.boundary,
             at: kept.at,
             digest: kept.digest,
@@ -250,31 +310,57 @@ impl Settings {
         fn whole<T>(base: Vec<T>, own: Vec<T>) -> Vec<T> {
             if own.is_empty() { base } else { own }
         }
-        let has_raster = self.load.iter().any(|(_, file)| !camelot_rasters::is_pattern(file));
+        let has_raster = self.load.iter().any(|(_, file)| gives_size(file));
         let is_placed = self.nodes.is_some() || !self.shares.is_empty() || self.grid.is_some();
         let (nodes, shares, grid) = match is_placed {
             true => (self.nodes, self.shares, self.grid),
             false => (base.nodes, base.shares, base.grid),
         };
-        let is_set = |(name, _): &(String, String)| self.set.iter().any(|other| other.0 == *name);
-        let series = base.series.into_iter().filter(|series| !is_set(series)).collect();
+        let is_given = |name: &String| {
+            self.set.iter().any(|it| it.0 == *name) || self.load.iter().any(|it| it.0 == *name)
+        };
+        let series = base.series.into_iter().filter(|series| !is_given(&series.0)).collect();
+        let is_driven = |name: &String| self.series.iter().any(|it| it.0 == *name);
+        let load = base.load.into_iter().filter(|load| !is_driven(&load.0)).collect();
+        let has_grid = self.like.is_some() || self.crs.is_some();
+        // A cell size that stood for a plain grid must not resample a map.
+        let keeps_cells = !has_grid || base.like.is_some() || base.crs.is_some();
+        let has_end = self.steps.is_some() || self.until.is_some();
+        let (steps, until) =
+            if has_end { (self.steps, self.until) } else { (base.steps, base.until) };
+        let joined = |base: Vec<String>, own: Vec<String>| {
+            let kept: Vec<_> = base.into_iter().filter(|name| !own.contains(name)).collect();
+            [kept, own].concat()
+        };
         Settings {
-            size: if has_raster { self.size } else { self.size.or(base.size) },
-            cell_size: self.cell_size.or(base.cell_size),
+            size: if has_raster || has_grid { self.size } else { self.size.or(base.size) },
+            cell_size: if keeps_cells { self.cell_size.or(base.cell_size) } else { self.cell_size },
             map_unit: self.map_unit.or(base.map_unit),
-            steps: self.steps.or(base.steps),
+            steps,
+            until,
             set: by_name(base.set, self.set),
             seed: self.seed.or(base.seed),
             boundary: self.boundary.or(base.boundary),
             at: [base.at, self.at].concat(),
-            load: by_name(base.load, self.load),
+            at_times: [base.at_times, self.at_times].concat(),
+            load: by_name(load, self.load),
+            like: self.like.or(base.like),
+            crs: self.crs.or(base.crs),
+            resample: by_name(base.resample, self.resample),
             domain: self.domain.or(base.domain),
             nodata: by_name(base.nodata, self.nodata),
             series: by_name(series, self.series),
             series_every: self.series_every.or(base.series_every),
+            interpolate: joined(base.interpolate, self.interpolate),
+            hold: joined(base.hold, self.hold),
             clock: self.clock.or(base.clock),
+            start: self.start.or(base.start),
             every: if self.save.is_empty() { self.every.or(base.every) } else { self.every },
             save: whole(base.save, self.save),
+            compress: self.compress.or(base.compress),
+            gauges: self.gauges.or(base.gauges),
+            gauge: whole(base.gauge, self.gauge),
+            gauge_every: self.gauge_every.or(base.gauge_every),
             records: self.records.or(base.records),
             report: self.report.or(base.report),
             out: self.out.or(base.out),

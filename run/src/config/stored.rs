@@ -6,7 +6,8 @@
 use std::path::PathBuf;
 
 use camelot_codegen::{Technique, Vectors};
-use camelot_rasters::{ColourMap, Slice};
+use camelot_rasters::align::Resampling;
+use camelot_rasters::{ColourMap, Compression, Slice};
 use camelot_runtime::Backend;
 use camelot_scheduler::{Balance, Transport};
 use carpet_lang::ir::MapUnit;
@@ -15,7 +16,7 @@ use serde_json::Value;
 
 use super::settings::Settings;
 use crate::error::Result;
-use crate::interventions::Intervention;
+use crate::interventions::{Intervention, TimedIntervention};
 use crate::values::Size;
 
 /// Declares the stored struct, and its conversions from and to [`Settings`].
@@ -85,13 +86,30 @@ stored_settings! {
     "without" => without: Vec<Technique>,
     "fuse" => fuse: Option<usize>,
     "tile" => tile: Option<Size>,
+    "until" => until: Option<String>,
+    "at-times" => at_times: Vec<TimedIntervention>,
+    "like" => like: Option<PathBuf>,
+    "crs" => crs: Option<String>,
+    "resample" => resample: Vec<(String, Resampling)>,
+    "interpolate" => interpolate: Vec<String>,
+    "hold" => hold: Vec<String>,
+    "start" => start: Option<String>,
+    "compress" => compress: Option<Compression>,
+    "gauges" => gauges: Option<PathBuf>,
+    "gauge" => gauge: Vec<String>,
+    "gauge-every" => gauge_every: Option<f64>,
 }
 
 impl Settings {
     /// The settings that have a value, as JSON, with the interventions as text.
     pub fn given(&self) -> Result<Value> {
-        let mut given = serde_json::to_value(Settings { at: Vec::new(), ..self.clone() })?;
-        given["at"] = Intervention::texts(&self.at).into();
+        let mut given = serde_json::to_value(Settings {
+            at: Vec::new(),
+            at_times: Vec::new(),
+            ..self.clone()
+        })?;
+        let timed = self.at_times.iter().map(ToString::to_string);
+        given["at"] = Intervention::texts(&self.at).into_iter().chain(timed).collect();
         given["digest"] = Value::Null;
         let is_silent =
             |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use camelot_rasters::Georef;
-use camelot_runtime::files::{Inputs, read_text};
+use camelot_runtime::files::{Extent, Inputs, read_text};
 use carpet_lang::World;
 use carpet_lang::ir::{Boundary, MapUnit, Model};
 
-use super::WorldConfig;
+use super::groups::{WorldConfig, square_cells};
 use crate::error::{Error, Result};
 
 /// A run's grid, and its place on the map.
@@ -17,6 +17,12 @@ pub struct Geometry {
     pub world: World,
     /// There is none unless an input or `--cell-size` gives one.
     pub georef: Option<Georef>,
+}
+
+impl Geometry {
+    pub(crate) fn extent(&self) -> Extent<'_> {
+        Extent { name: "the grid", size: self.world.size, georef: self.georef.as_ref() }
+    }
 }
 
 pub fn geometry(
@@ -42,13 +48,8 @@ pub fn geometry(
                        `clamp` or `torus`, or put `boundary fixed;` in `cadef`";
         return Err(Error::Fault(message.into()));
     }
-    let square = |side: f64| Georef {
-        north: side * size[1] as f64,
-        cell_width: side,
-        cell_height: side,
-        ..Georef::default()
-    };
-    let georef = inputs.georef().cloned().or(config.cell_size.map(square));
+    let georef =
+        inputs.georef().cloned().or(config.cell_size.map(|side| square_cells(side, size[1])));
     if let Some(map) = &georef {
         (world.map_edge, world.map_stride) =
             ([map.west, map.north], [map.cell_width, -map.cell_height]);

@@ -28,6 +28,18 @@ pub struct Intervention {
     pub action: Action,
 }
 
+/// An entry of `--at` that waits for the clock, as `t=3600 set p=0.5` does. Checkpoints store it,
+/// so its names must not change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimedIntervention {
+    /// The clock's name.
+    pub clock: String,
+    /// A reading of the clock, or a date.
+    pub time: String,
+    /// What is done.
+    pub action: Action,
+}
+
 /// Each can be parsed from the text that it shows. Cells count from 1, and may lie off the grid.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "StoredAction", into = "StoredAction")]
@@ -41,6 +53,8 @@ pub enum Action {
     Fill { name: String, value: String, ranges: Vec<[i32; 2]> },
     /// `stamp alive X,Y FILE`, `stamp alive X,Y [0,1,0;0,0,1;1,1,1]`: the cells that are not 0.
     Stamp { name: String, corner: Vec<i32>, pattern: Pattern },
+    /// `load z=FILE[:PART]`: the cells for which the file has a value.
+    Load { name: String, file: PathBuf },
     /// `rule FILE`. `sources` has the name and text of each of its files, once they are read.
     Rule { file: PathBuf, sources: Vec<(String, String)> },
 }
@@ -71,12 +85,12 @@ impl Action {
     pub(crate) fn file_mut(&mut self) -> Option<&mut PathBuf> {
         match self {
             Action::Stamp { pattern, .. } => pattern.file.as_mut(),
-            Action::Rule { file, .. } => Some(file),
+            Action::Load { file, .. } | Action::Rule { file, .. } => Some(file),
             _ => None,
         }
     }
 
-    /// Takes in what it names, so that a checkpoint needs no other file.
+    /// Takes in a stamp or a rule, so that a checkpoint does not need its file.
     pub(crate) fn read_files(&mut self) -> Result {
         match self {
             Action::Stamp { pattern: pattern @ Pattern { size: [0, ..], .. }, .. } => {
@@ -120,6 +134,7 @@ impl Action {
                 }
                 axes(corner.len())?
             }
+            Action::Load { name, .. } => drop(Layer::find(model, name)?),
             Action::Rule { file, sources } => {
                 let next = model_of(sources).ok_or_else(|| Error::at(file)("it has errors"))?;
                 if next.dimension != model.dimension {

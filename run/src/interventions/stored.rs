@@ -21,6 +21,7 @@ pub enum StoredAction {
     Fill { name: String, value: String, ranges: Vec<[i32; 2]> },
     Stamp { name: String, corner: Vec<i32>, pattern: Pattern },
     Rule { file: PathBuf, sources: Vec<(String, String)> },
+    Load { name: String, file: PathBuf },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,6 +67,7 @@ impl From<Action> for StoredAction {
                 StoredAction::Stamp { name, corner, pattern }
             }
             Action::Rule { file, sources } => StoredAction::Rule { file, sources },
+            Action::Load { name, file } => StoredAction::Load { name, file },
         }
     }
 }
@@ -82,6 +84,7 @@ impl From<StoredAction> for Action {
                 Action::Stamp { name, corner, pattern }
             }
             StoredAction::Rule { file, sources } => Action::Rule { file, sources },
+            StoredAction::Load { name, file } => Action::Load { name, file },
         }
     }
 }

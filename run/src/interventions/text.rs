@@ -3,12 +3,13 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::{Action, Intervention, Pattern, Values};
+use super::{Action, Intervention, Pattern, TimedIntervention, Values};
 use crate::error::{Error, Result};
-use crate::values::named;
+use crate::values::{named, time};
 
 const FORMS: &str = "`set p=0.5`, `brush h=2 RADIUS X,Y ...`, `fill h=2 X1:X2,Y1:Y2`, \
-    `stamp h X,Y FILE` or `rule FILE`";
+    `stamp h X,Y FILE`, `load h=FILE` or `rule FILE`";
+const VERBS: [&str; 6] = ["set", "brush", "fill", "stamp", "load", "rule"];
 
 impl FromStr for Intervention {
     type Err = Error;
@@ -16,9 +17,34 @@ impl FromStr for Intervention {
     fn from_str(text: &str) -> Result<Intervention> {
         let (step, action) = first_word(text);
         let step = step.trim_end_matches(':').parse().ok().filter(|&step| step >= 0);
-        let step =
-            step.ok_or_else(|| Error::Usage(format!("expected a step, and then {FORMS}")))?;
+        let step = step.ok_or_else(|| {
+            Error::Usage(format!("expected a step or `CLOCK=TIME`, and then {FORMS}"))
+        })?;
         Ok(Intervention { step, action: action.parse()? })
+    }
+}
+
+impl TimedIntervention {
+    /// Whether an entry of `--at` starts with a clock's name, and not with a step.
+    pub fn is_one(text: &str) -> bool {
+        text.split_once('=').is_some_and(|(clock, _)| !clock.trim().contains(char::is_whitespace))
+    }
+}
+
+impl FromStr for TimedIntervention {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<TimedIntervention> {
+        let (clock, rest) = named::<String>(text).map_err(Error::Usage)?;
+        // A date may have blanks in it.
+        let is_verb =
+            |&(at, _): &(usize, &str)| VERBS.contains(&&*first_word(&rest[at..]).0.to_lowercase());
+        let end = rest
+            .match_indices(char::is_whitespace)
+            .find(is_verb)
+            .map_or(first_word(&rest).0.len(), |it| it.0);
+        let time = time(rest[..end].trim_end_matches(':')).map_err(Error::Usage)?;
+        Ok(TimedIntervention { clock, time, action: rest[end..].parse()? })
     }
 }
 
@@ -64,6 +90,7 @@ fn action(verb: &str, rest: &str) -> Option<Action> {
             };
             Action::Stamp { name: subject.into(), corner: list(corner, ',')?, pattern }
         }
+        "load" => named(rest).ok().map(|(name, file)| Action::Load { name, file })?,
         "rule" if !rest.is_empty() => Action::Rule { file: rest.into(), sources: Vec::new() },
         _ => return None,
     })
@@ -99,6 +126,12 @@ impl Display for Intervention {
     }
 }
 
+impl Display for TimedIntervention {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}={} {}", self.clock, self.time, self.action)
+    }
+}
+
 impl Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -121,6 +154,7 @@ impl Display for Action {
                     |plane: &[_]| joined(plane.chunks(size[0]).map(|it| joined(it, ",")), ";");
                 write!(f, "[{}]", joined(texts.chunks(size[0] * size[1]).map(rows), "|"))
             }
+            Action::Load { name, file } => write!(f, "load {name}={}", file.display()),
             Action::Rule { file, .. } => write!(f, "rule {}", file.display()),
         }
     }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use camelot_rasters::{is_picture, is_stream, sidecar_names};
-use camelot_runtime::files::{Inputs, frame_step, numbered, real_path};
+use camelot_rasters::{is_picture, is_stack, is_stream, sidecar_names};
+use camelot_runtime::files::{Inputs, frame_step, has_placeholder, is_frame_name, real_path};
 use carpet_lang::ir::Model;
 
 use crate::config::OutputConfig;
@@ -33,10 +33,21 @@ impl RunFiles<'_> {
                 let problem = "is an input of this run, and would be lost";
                 return Err(Error::Fault(format!("{} {problem}", input.display())));
             }
-            let is_same =
-                |other: &&&PathBuf| self.may_write(output, other) || self.may_write(other, output);
-            if let Some(other) = written[..index].iter().find(is_same) {
-                return Err(Error::Fault(format!("{} would be saved twice", other.display())));
+            // Several substates can share a stack.
+            let substate = |index: usize| self.outputs.save.get(index).map(|save| &save.0);
+            let is_same = |&earlier: &usize| {
+                let is_shared = is_stack(output)
+                    && substate(index).is_some()
+                    && substate(index) != substate(earlier);
+                !is_shared
+                    && (self.may_write(output, written[earlier])
+                        || self.may_write(written[earlier], output))
+            };
+            if let Some(earlier) = (0..index).find(is_same) {
+                return Err(Error::Fault(format!(
+                    "{} would be saved twice",
+                    written[earlier].display()
+                )));
             }
         }
         let saved: Vec<_> = self.outputs.save.iter().map(|(_, file)| file.clone()).collect();
@@ -45,12 +56,16 @@ impl RunFiles<'_> {
 
     /// Whether the output of this name, or one of its frames, can be that file.
     fn may_write(&self, output: &Path, file: &Path) -> bool {
+        let is_timed = ["t", "date"].iter().any(|key| has_placeholder(output, Some(key)));
+        let is_frame = |name: &Path| match is_timed {
+            true => is_frame_name(output, name),
+            false => frame_step(output, name).is_some_and(|step| self.may_save_at(step)),
+        };
         let real = real_path(file);
-        let steps = [file, &real].into_iter().filter_map(|name| frame_step(output, name));
+        let frames =
+            [file, &real].into_iter().filter(|name| is_frame(name)).filter_map(Path::file_name);
         real_path(output) == real
-            || steps
-                .filter(|&step| self.may_save_at(step))
-                .any(|it| real_path(&numbered(output, it)) == real)
+            || frames.into_iter().any(|name| real_path(&output.with_file_name(name)) == real)
     }
 
     fn may_save_at(&self, step: i32) -> bool {
@@ -74,7 +89,12 @@ impl RunFiles<'_> {
         };
         let is_input = |file: &Path| real_path(file) == real_path(input);
         let uses = self.inputs.iter().filter(|file| is_input(file)).count();
-        uses == 1 && is_input(path) && !is_picture(path) && grids.is_only_source(name, is_input)
+        // A stack may have had other variables and frames.
+        uses == 1
+            && is_input(path)
+            && !is_picture(path)
+            && !is_stack(path)
+            && grids.is_only_source(name, is_input)
     }
 }
 
@@ -94,7 +114,7 @@ pub fn check_sidecars(
     for grid in inputs.iter().chain(saved) {
         for name in sidecar_names(grid) {
             let is_same = |it: &&PathBuf| may_write(it, &name) || may_write(&name, it);
-            if let Some(output) = written.iter().filter(|it| !is_stream(it)).find(is_same) {
+            if let Some(output) = written.iter().find(|it| is_same(it) && !is_stream(it)) {
                 return refuse(output, grid);
             }
         }

@@ -8,10 +8,13 @@ use crate::error::Result;
 /// Hashes the model's texts and the stored form of the settings that decide each step's result.
 /// Users' files hold this digest, so what goes into it must not change.
 pub fn digest(model: &Model, settings: &Settings) -> Result<String> {
-    let (steps, out, colours, range, shade, slice, backend, digest) = Default::default();
-    let rest = settings.clone().without_outputs().on_this_machine();
+    let (steps, until, compress, out, colours, range, shade, slice, backend, digest) =
+        Default::default();
+    let rest = settings.clone().without_outputs(model).on_this_machine();
     let mut settings = Settings {
         steps,
+        until,
+        compress,
         out,
         colours,
         range,

@@ -6,6 +6,7 @@ use camelot_runtime::{Checkpoint, Label};
 use carpet_lang::Ty;
 use serde::Deserialize;
 
+use super::file_stamps::FileStamps;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::interventions::{Action, Values};
@@ -15,8 +16,11 @@ const STAMP_TYPES: &str = "stamp-types";
 /// The key of the last step whose interventions are made. Without it, that is the checkpoint's.
 const MADE_UP_TO: &str = "interventions-made-up-to";
 
+/// The key of the inputs that are still to be read.
+const INPUT_FILES: &str = "input-files";
+
 /// The label for a run that has made its interventions up to `step`.
-pub fn label(settings: &Settings, step: i32) -> Result<Label> {
+pub fn label(settings: &Settings, step: i32, inputs: &FileStamps) -> Result<Label> {
     let mut kept = settings.for_resuming();
     kept.at.retain(|each| each.step > step);
     let stamps = stamps(&mut kept).map(std::mem::take);
@@ -24,6 +28,7 @@ pub fn label(settings: &Settings, step: i32) -> Result<Label> {
     let mut settings = serde_json::to_value(kept)?;
     settings[STAMP_TYPES] = serde_json::to_value(types)?;
     settings[MADE_UP_TO] = step.into();
+    settings[INPUT_FILES] = serde_json::to_value(inputs)?;
     Ok(Label { settings, attachments, ..Label::default() })
 }
 
@@ -38,6 +43,10 @@ pub fn settings_of(checkpoint: &Checkpoint) -> Result<Settings> {
     let made_up_to = Option::deserialize(&checkpoint.settings()[MADE_UP_TO])?;
     settings.at.retain(|each| each.step > made_up_to.unwrap_or(checkpoint.step()));
     Ok(settings)
+}
+
+pub fn file_stamps_of(checkpoint: &Checkpoint) -> Result<FileStamps> {
+    Ok(Option::deserialize(&checkpoint.settings()[INPUT_FILES])?.unwrap_or_default())
 }
 
 fn stamps(settings: &mut Settings) -> impl Iterator<Item = &mut Values> {

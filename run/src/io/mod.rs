@@ -3,5 +3,6 @@
 
 pub mod clashes;
 pub mod digest;
+pub mod file_stamps;
 pub mod label;
 pub mod run_file;

@@ -1,39 +1,40 @@
 //! From a project to a loaded run. Everything that can be refused is refused here.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Instant;
 
 use camelot_rasters::Georef;
+use camelot_rasters::align::files_of;
 use camelot_runtime::Checkpoint;
-use camelot_runtime::files::{Clock, Inputs, LoadReport, Nodata, Outputs, Preloaded, real_path};
-use carpet_lang::World;
-use carpet_lang::ir::Model;
+use camelot_runtime::files::{Calendar, LoadReport, Nodata, Preloaded, outside};
 
 use super::nodes::launch;
-use super::{OpenCheckpoint, Project};
-use crate::config::parameters::Parameters;
-use crate::config::world::{Geometry, geometry, needs_metres, unit_refusal};
+use super::plan::{Plan, outputs};
+use super::{OpenCheckpoint, Project, files_read};
+use crate::config::extension::drives_substate;
+use crate::config::world::Geometry;
 use crate::config::{Config, InputConfig, Settings};
 use crate::context::{CachedInputs, Context, WarmCluster};
 use crate::error::{Error, Result};
-use crate::interventions::Intervention;
-use crate::io::clashes::{RunFiles, with_sidecars};
-use crate::io::label::settings_of;
+use crate::interventions::{Action, Intervention, TimedIntervention};
+use crate::io::clashes::with_sidecars;
+use crate::io::file_stamps::FileStamps;
+use crate::io::label::{file_stamps_of, settings_of};
 use crate::run::checkpoints::Checkpoints;
 use crate::run::{Run, report};
 
 impl Project {
-    /// Refuses what can be refused without nodes.
-    pub fn check(&self, context: &Context) -> Result {
+    /// Refuses what can be refused without nodes. Unless it goes on from a checkpoint, it also gives
+    /// the run's clock and start.
+    pub fn check(&self, context: &Context) -> Result<Calendar> {
         if self.is_checkpoint() {
-            return Ok(());
+            return Ok(Calendar::default());
         }
         let (mut project, config) = (self.clone(), Config::new(&self.settings));
-        let inputs = Inputs::open(&self.model, &config.inputs.load)?;
-        let Geometry { world, georef } = geometry(&self.model, &self.path, &config.world, &inputs)?;
-        let plan = project.plan(&config, 0, Some(&inputs), context)?;
-        outputs(&plan.models, &world, &config, georef.as_ref()).map(drop)
+        let (inputs, geometry) = project.open_inputs(&config)?;
+        let plan = project.plan(&config, &geometry, 0, Some(&inputs), context)?;
+        outputs(&plan, &geometry.world, &config, geometry.georef.as_ref())?;
+        Ok(plan.timeline.calendar)
     }
 
     /// Starts the nodes and loads the grid. Whatever can be refused is refused here.
@@ -78,20 +79,26 @@ impl Project {
 
     fn load(mut self, context: &mut Context, began: Instant) -> Result<Run> {
         let config = Config::new(&self.settings);
-        let inputs = Inputs::open(&self.model, &config.inputs.load)?;
-        let Geometry { world, georef } = geometry(&self.model, &self.path, &config.world, &inputs)?;
-        let (is_reused, plan) =
-            (context.warm_cluster.is_some(), self.plan(&config, 0, Some(&inputs), context)?);
+        let (inputs, geometry) = self.open_inputs(&config)?;
+        let is_reused = context.warm_cluster.is_some();
+        let mut plan = self.plan(&config, &geometry, 0, Some(&inputs), context)?;
+        let Geometry { world, georef } = geometry;
         let warm_cluster = launch(&config, context, self.model.clone(), world, 0)?;
-        let mut run = self.into_run(config, warm_cluster, &plan, georef, context, began)?;
+        let mut run = self.into_run(config, warm_cluster, &mut plan, georef, context, began)?;
         plan.parameters.apply(&mut run.simulation)?;
+        run.set_timetable()?;
         run.unit_refusal = plan.unit_refusal;
-        let config @ InputConfig { domain, nodata, .. } = &run.config.inputs;
+        let (config @ InputConfig { files, nodata }, stacks) =
+            (&run.config.inputs, &run.timeline.stacks);
         let LoadReport { notes, warnings } =
             match run.preloaded.as_ref().filter(|it| it.config == *config) {
                 Some(cached) => cached.cells.load(&mut run.simulation)?,
                 None => {
-                    let nodata = Nodata { domain: domain.clone(), values: nodata.clone() };
+                    let values = nodata
+                        .iter()
+                        .filter(|it| stacks.iter().all(|stack| stack.series.layer.name != it.0));
+                    let nodata =
+                        Nodata { domain: files.domain.clone(), values: values.cloned().collect() };
                     let report = inputs.load(&mut run.simulation, &nodata)?;
                     if is_reused {
                         run.preloaded = Preloaded::of(&mut run.simulation, &report)?
@@ -102,13 +109,14 @@ impl Project {
             };
         run.input_notes = notes;
         if run.georef.is_none()
-            && !run.config.inputs.load.is_empty()
+            && !run.config.inputs.files.load.is_empty()
             && run.simulation.model().uses_cell_size
         {
             run.input_notes
                 .push("cell size: 1, since no file and no `--cell-size` gives one".into());
         }
         warnings.into_iter().for_each(|warning| run.warn(warning));
+        check_gauges_are_in_domain(&mut run)?;
         // An earlier try may have been killed before its first checkpoint.
         run.simulation.reopen_files()?;
         Ok(run)
@@ -123,12 +131,23 @@ impl Project {
         let (step, mut kept) = (checkpoint.step(), settings_of(&checkpoint)?);
         let given = Intervention::texts(&self.settings.at);
         kept.at.retain(|each| !given.contains(&each.to_string()));
+        kept.at_times.retain(|each| {
+            self.settings.at_times.iter().all(|it| it.to_string() != each.to_string())
+        });
         if context.is_watched {
-            kept = Settings { steps: None, at: Vec::new(), ..kept.without_outputs() };
+            kept = Settings {
+                steps: None,
+                at: Vec::new(),
+                ..kept.without_outputs(checkpoint.model())
+            };
         }
         let is_changed =
             !self.settings.set.is_empty() || self.settings.at.iter().any(|each| each.step == step);
-        let wants_steps = self.settings.steps.is_some_and(|steps| steps > step);
+        let wants_steps =
+            self.settings.steps.is_some_and(|steps| steps > step) || self.settings.until.is_some();
+        let (replaced, new_times) = (self.settings.series.clone(), self.settings.at_times.clone());
+        let is_kept = |name: &str| replaced.iter().all(|it| it.0 != name);
+        check_inputs(&kept, &file_stamps_of(&checkpoint)?, step, is_kept)?;
         (self.settings, self.model) = (self.settings.over(kept), checkpoint.model().clone());
         let mut steps = self.settings.at.iter().map(|each| each.step).chain(self.settings.steps);
         if let Some(earlier) = steps.find(|&each| each < step) {
@@ -137,19 +156,43 @@ impl Project {
             return Err(Error::Fault(message));
         }
         let config = Config::new(&self.settings);
-        let plan = self.plan(&config, step, None, context)?;
-        let (world, georef) = (checkpoint.world().clone(), checkpoint.georef().cloned());
+        let geometry =
+            Geometry { world: checkpoint.world().clone(), georef: checkpoint.georef().cloned() };
+        for name in config
+            .parameters
+            .series
+            .iter()
+            .map(|it| &it.0)
+            .filter(|it| drives_substate(&self.model, it))
+        {
+            if config.parameters.interpolate.contains(name)
+                != self.model.extension.interpolated.contains(name)
+            {
+                return Err(Error::Usage(format!(
+                    "whether `{name}` is interpolated is settled by the checkpoint"
+                )));
+            }
+        }
+        let mut plan = self.plan(&config, &geometry, step, None, context)?;
+        let Geometry { world, georef } = geometry;
         let animations = checkpoint.animations().to_vec();
         let journal = checkpoint.file_journal().map(|it| it.clone().for_checkpoint(&self.path));
         let mut warm_cluster = launch(&config, context, self.model.clone(), world, step)?;
         checkpoint.restore(&mut warm_cluster.simulation)?;
         let is_restart = self.settings.restart_file.as_ref() == Some(&self.path);
-        let mut run = self.into_run(config, warm_cluster, &plan, georef, context, began)?;
+        let path = self.path.clone();
+        let mut run = self.into_run(config, warm_cluster, &mut plan, georef, context, began)?;
+        run.set_timetable()?;
+        run.assume_frames(is_kept);
+        check_times_are_ahead(&run, &path, &new_times)?;
+        if !is_restart {
+            run.checkpoints.note_another();
+        }
         if let Some(journal) = journal {
             run.checkpoints.keep_journal(journal, &mut run.simulation);
         }
         run.simulation.reopen_files()?;
-        for path in run.outputs.resume(&animations)? {
+        for path in run.outputs.resume(&animations, run.simulation.world())? {
             let lack =
                 "no longer has the frames from before the checkpoint, so it gets only later ones";
             run.warn(format!("{} {lack}", path.display()));
@@ -162,75 +205,13 @@ impl Project {
                  It goes on if `--set` changes a parameter"
             ));
         }
+        let is_redriven = !replaced.is_empty();
         plan.parameters.apply(&mut run.simulation)?;
+        run.set_timetable()?;
+        if is_redriven {
+            run.simulation.drive_now()?;
+        }
         Ok(run)
-    }
-
-    /// Puts the interventions in order, and checks them, the parameters and the files.
-    fn plan(
-        &mut self,
-        config: &Config,
-        first_step: i32,
-        grids: Option<&Inputs>,
-        context: &Context,
-    ) -> Result<Plan> {
-        let (mut model, mut models) = (self.model.clone(), vec![self.model.clone()]);
-        self.settings.at.sort_by_key(|each| each.step);
-        for each in &mut self.settings.at {
-            let next = each.action.read_files().and_then(|()| each.action.check(&model));
-            let failed = |error| Error::Fault(format!("`--at {:.60}`: {error}", each.to_string()));
-            let Some(next) = next.map_err(failed)? else { continue };
-            model = next;
-            if config.steps.is_none_or(|end| each.step <= end.max(first_step)) {
-                Clock::new(&model, config.parameters.clock.as_deref())
-                    .map_err(|it| failed(it.into()))?;
-                models.push(model.clone());
-            }
-        }
-        let last = &models[models.len() - 1];
-        if context.needs_end && config.steps.is_none() && !last.calls_abort() {
-            return Err(Error::Usage("give `--steps`: the model never calls `cpt_abort`".into()));
-        }
-        // Only a watched run can get a rule that is not known yet.
-        let is_needed = models.iter().any(|model| needs_metres(model, &config.world));
-        let unit_refusal =
-            if is_needed || context.is_watched { grids.and_then(unit_refusal) } else { None };
-        if let (Some(refusal), true) = (&unit_refusal, is_needed) {
-            return Err(Error::Fault(refusal.clone()));
-        }
-        let (parameters, inputs) =
-            (Parameters::read(&self.model, &config.parameters)?, self.files_read());
-        RunFiles {
-            outputs: &config.outputs,
-            last_step: config.steps,
-            has_clock: config.parameters.clock.is_some(),
-            models: &models,
-            first_step,
-            inputs: &inputs,
-            grids,
-        }
-        .check()?;
-        Ok(Plan { models, parameters, unit_refusal })
-    }
-
-    /// Every file that must outlast the run. A checkpoint that the run renews is not among them.
-    fn files_read(&self) -> Vec<PathBuf> {
-        let Settings { grid, checkpoint, restart_file, .. } = &self.settings;
-        let mut files = self.inputs();
-        files.extend(grid.iter().chain(restart_file).cloned());
-        if self.given != self.path {
-            files.push(self.given.clone());
-        }
-        if !self.is_checkpoint() {
-            let included = self.model.sources.files.iter().skip(1);
-            files.extend(included.map(|file| self.path.with_file_name(&file.name)));
-            files.extend([self.path.clone(), self.path.with_extension("cnf")]);
-        }
-        let renewed = checkpoint.as_deref().map(real_path);
-        files.retain(|file| {
-            Some(real_path(file)) != renewed || file.exists() && !Checkpoint::is_one(file)
-        });
-        files
     }
 
     /// Makes the outputs and the checkpoints ready.
@@ -238,7 +219,7 @@ impl Project {
         self,
         config: Config,
         WarmCluster { scheduler, mut simulation, inputs: preloaded }: WarmCluster,
-        plan: &Plan,
+        plan: &mut Plan,
         georef: Option<Georef>,
         context: &Context,
         began: Instant,
@@ -247,19 +228,24 @@ impl Project {
         if let Some(folder) = folder {
             std::fs::create_dir_all(folder).map_err(Error::at(folder))?;
         }
-        let outputs = outputs(&plan.models, simulation.world(), &config, georef.as_ref())?;
+        let outputs = outputs(plan, simulation.world(), &config, georef.as_ref())?;
         let folder = folder.unwrap_or(Path::new(""));
         let checkpoints =
             Checkpoints::new(&config.checkpoints, folder, &scheduler, &mut simulation)?;
-        let files = self.files_read().into_iter().chain(config.outputs.written.iter().cloned());
+        let files = std::mem::take(&mut plan.files_read)
+            .into_iter()
+            .chain(config.outputs.written.iter().cloned());
         simulation.protect(files.flat_map(with_sidecars));
-        let inputs: Vec<_> = self.inputs().into_iter().filter(|it| *it != self.path).collect();
+        let inputs = || self.inputs().into_iter().filter(|it| *it != self.path).collect::<Vec<_>>();
+        let digests =
+            config.outputs.report.as_ref().map(|_| report::digests(&self.model, &inputs()));
         let mut run = Run {
-            digests: config.outputs.report.as_ref().map(|_| report::digests(&self.model, &inputs)),
+            digests,
             simulation,
             scheduler,
             settings: self.settings,
             config,
+            timeline: std::mem::take(&mut plan.timeline),
             outputs,
             checkpoints,
             georef,
@@ -275,48 +261,74 @@ impl Project {
             run.identify_restart_file(digest);
         }
         // The window hides the settings that do not apply.
-        if !context.is_watched {
+        if !context.is_watched && !run.simulation.has_started() {
             run.note_unused_settings();
         }
         Ok(run)
     }
 }
 
-/// What has been read and checked before any node starts.
-struct Plan {
-    /// The models that the run goes through, in order.
-    models: Vec<Arc<Model>>,
-    parameters: Parameters,
-    unit_refusal: Option<String>,
+fn check_gauges_are_in_domain(run: &mut Run) -> Result {
+    let (model, width) = (run.model().clone(), run.size()[0]);
+    for gauge in &model.extension.gauges {
+        let cell = gauge.cell[1] * width + gauge.cell[0];
+        if outside(&mut run.simulation, cell..cell + 1)? == [1] {
+            let (name, file) = (
+                gauge.series.split_once('@').unwrap_or_default().1,
+                run.config.gauges.file.clone(),
+            );
+            return Err(Error::at(&file.unwrap_or_default())(format!(
+                "the gauge `{name}` is on a NODATA cell, off the map"
+            )));
+        }
+    }
+    Ok(())
 }
 
-fn outputs(
-    models: &[Arc<Model>],
-    world: &World,
-    Config { outputs: config, parameters, .. }: &Config,
-    georef: Option<&Georef>,
-) -> Result<Outputs> {
-    if let Some(every) = config.every {
-        if !config.save.iter().any(|(_, file)| Outputs::takes_frames(file)) {
-            return Err(Error::Usage(
-                "`--every` needs a `--save` to a .gif, or to a name with {step} in it".into(),
-            ));
-        }
-        if parameters.clock.is_none() && every.fract() != 0.0 {
-            return Err(Error::Usage(
-                "without `--clock`, `--every` is a whole number of steps".into(),
-            ));
+/// Refuses to go on if a file that is still to be read is not the one that the run began with.
+fn check_inputs(
+    kept: &Settings,
+    stamps: &FileStamps,
+    step: i32,
+    is_kept: impl Fn(&str) -> bool,
+) -> Result {
+    for (name, source) in kept.series.iter().filter(|it| is_kept(&it.0)) {
+        let files = files_read(source.as_ref());
+        if let Some(file) = stamps.first_missing(name).or(stamps.first_changed(&files)) {
+            let change = if file.exists() { "has changed" } else { "has gone" };
+            return Err(Error::at(file)(format!(
+                "it {change} since the checkpoint, and `{name}` follows it. To go on with other frames, \
+                 give `--series {name}=FILE`"
+            )));
         }
     }
-    config
-        .records
-        .iter()
-        .chain(&config.report)
-        .try_for_each(|file| camelot_rasters::check_file(file))?;
-    let (last, earlier) = models.split_last().expect("a run has a model");
-    let outputs = Outputs::new(last, world, georef, &config.save, &config.appearance)?;
-    if config.every.is_some() {
-        earlier.iter().try_for_each(|model| outputs.check_frames(model))?;
+    let actions =
+        kept.at.iter().map(|it| &it.action).chain(kept.at_times.iter().map(|it| &it.action));
+    for action in actions {
+        if let Action::Load { file, .. } = action
+            && let Some(file) = stamps.first_changed(&files_of(file))
+        {
+            return Err(Error::at(file)(format!(
+                "it has changed or gone since the checkpoint at step {step}, and is still to be loaded"
+            )));
+        }
     }
-    Ok(outputs)
+    Ok(())
+}
+
+/// `given` are the timed interventions that the checkpoint did not have.
+fn check_times_are_ahead(run: &Run, checkpoint: &Path, given: &[TimedIntervention]) -> Result {
+    let (calendar, now) = (run.calendar(), run.time());
+    let timed = run.timeline.interventions.iter().zip(&run.settings.at_times);
+    let is_new = |each: &TimedIntervention| given.iter().any(|it| it.time == each.time);
+    let mut times = timed.filter(|it| is_new(it.1)).map(|it| *it.0);
+    match times.find(|&time| time < calendar.clock.threshold(now)) {
+        Some(past) => Err(Error::Fault(format!(
+            "{} is at {}, which is past {}",
+            checkpoint.display(),
+            calendar.show(now),
+            calendar.show(past)
+        ))),
+        None => Ok(()),
+    }
 }

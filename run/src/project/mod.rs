@@ -2,15 +2,18 @@
 
 mod launch;
 mod nodes;
+mod plan;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use camelot_rasters::align::{files_matching, files_of};
 use camelot_rasters::file_and_part;
 use camelot_runtime::Checkpoint;
-use camelot_runtime::files::{Inputs, check_model, read_source};
+use camelot_runtime::files::{Inputs, Layer, check_model, read_source};
 use carpet_lang::ir::Model;
 
+use crate::config::extension::{drives_substate, extended};
 use crate::config::world::{Geometry, geometry};
 use crate::config::{Config, FIXED, Settings};
 use crate::context::{Context, Message};
@@ -27,6 +30,8 @@ pub struct Project {
     pub path: PathBuf,
     /// The settings of the flags and the run file. Those of a checkpoint come in at the launch.
     pub settings: Settings,
+    /// Whether to record the time along with the records, even if the clock has no unit.
+    pub records_time: bool,
     /// The run file, or else `path`.
     given: PathBuf,
     checkpoint: Option<Arc<OpenCheckpoint>>,
@@ -79,7 +84,14 @@ impl Project {
 
     /// From a checked model that stands for the file at `path`.
     pub fn of_model(path: &Path, model: Arc<Model>, settings: Settings) -> Project {
-        Project { model, given: path.into(), path: path.into(), settings, checkpoint: None }
+        Project {
+            model,
+            given: path.into(),
+            path: path.into(),
+            settings,
+            records_time: false,
+            checkpoint: None,
+        }
     }
 
     /// To go on from a checkpoint.
@@ -91,7 +103,14 @@ impl Project {
         let checkpoint = Checkpoint::open(path)?;
         let (model, checkpoint) =
             (checkpoint.model().clone(), Some(OpenCheckpoint::new(checkpoint)));
-        Ok(Project { model, given: path.into(), path: path.into(), settings, checkpoint })
+        Ok(Project {
+            model,
+            given: path.into(),
+            path: path.into(),
+            settings,
+            records_time: false,
+            checkpoint,
+        })
     }
 
     /// Whether it goes on from a checkpoint.
@@ -104,14 +123,35 @@ impl Project {
         if let Some(checkpoint) = &self.checkpoint {
             return Ok(checkpoint.geometry.clone());
         }
-        let inputs = Inputs::open(&self.model, &self.settings.load)?;
-        geometry(&self.model, &self.path, &Config::new(&self.settings).world, &inputs)
+        Ok(self.clone().open_inputs(&Config::new(&self.settings))?.1)
+    }
+
+    /// The same project, with the series of its gauges and of the time in its model.
+    pub fn extended(mut self) -> Result<Project> {
+        self.open_inputs(&Config::new(&self.settings)).map(|_| self)
+    }
+
+    /// Reads the heads of the inputs, and extends the model for the grid that they give.
+    fn open_inputs(&mut self, config: &Config) -> Result<(Inputs, Geometry)> {
+        let inputs = Inputs::open(&self.model, &config.inputs.files)?;
+        let mut geometry = geometry(&self.model, &self.path, &config.world, &inputs)?;
+        self.model = extended(&self.model, config, &geometry, self.records_time)?;
+        let (model, loaded) = (&self.model, &mut geometry.world.loaded);
+        loaded.resize(model.substates.len(), false);
+        for (name, _) in config.parameters.series.iter().filter(|it| drives_substate(model, &it.0))
+        {
+            loaded[Layer::find(model, name)?.substate] = true;
+        }
+        Ok((inputs, geometry))
     }
 
     /// Every file that it reads, apart from the model's own.
     pub fn inputs(&self) -> Vec<PathBuf> {
         let mut inputs = if self.is_checkpoint() { vec![self.path.clone()] } else { Vec::new() };
-        let note = |file: &Path| inputs.push_mut(file_and_part(file).0).clone();
+        let note = |name: &Path| {
+            inputs.extend(files_read(name));
+            name.to_owned()
+        };
         Settings { grid: None, ..self.settings.clone() }.map_paths(note, Path::to_owned);
         inputs
     }
@@ -119,6 +159,15 @@ impl Project {
     /// The digest of the model and of the settings that decide each step's result. Inputs count by name.
     pub fn digest(&self) -> Result<String> {
         digest(&self.model, &self.settings)
+    }
+}
+
+/// The files behind the name of an input, which may be a pattern and may end in a part.
+pub fn files_read(name: &Path) -> Vec<PathBuf> {
+    let file = file_and_part(name).0;
+    match files_matching(&file) {
+        matches if matches == [file.clone()] => files_of(&file),
+        frames => frames,
     }
 }
 

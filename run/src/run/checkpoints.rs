@@ -36,6 +36,8 @@ pub struct Checkpoints {
     is_current: bool,
     /// Whether the user has been given the file, which then stays.
     is_claimed: bool,
+    /// Whether another has been written that stays, as for `cpt_save`.
+    has_others: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,12 +89,23 @@ impl Checkpoints {
             saved_at: None,
             is_current: true,
             is_claimed: purpose == Purpose::AskedFor,
+            has_others: false,
         })
+    }
+
+    /// The run goes on from a checkpoint that stays.
+    pub fn note_another(&mut self) {
+        self.has_others = true;
     }
 
     pub fn keep_journal(&mut self, journal: FileJournal, simulation: &mut Simulation) {
         simulation.keep_file_journal(journal.clone());
         self.journal = Some(journal);
+    }
+
+    /// Whether any checkpoint stays when the run has succeeded.
+    pub fn outlast_the_run(&self) -> bool {
+        self.is_claimed || self.has_others
     }
 
     /// The state or the interventions have changed without a step.
@@ -143,6 +156,7 @@ impl Run {
 
     pub(crate) fn save_requested_checkpoints(&mut self) -> Result {
         for path in self.simulation.take_requested_saves() {
+            self.checkpoints.has_others = true;
             self.save_checkpoint(&path, None, "the model called cpt_save")?;
         }
         Ok(())
@@ -239,11 +253,13 @@ impl Run {
         }
         let (georef, journal) = (self.georef.clone(), self.checkpoints.journal.clone());
         let made_up_to = self.step() - i32::from(self.due_intervention().is_some());
+        self.timeline.file_stamps.add_hashes();
+        let settings = self.with_timeline(settings.unwrap_or(&self.settings));
         Ok(Label {
             georef,
             animations,
             journal,
-            ..label(settings.unwrap_or(&self.settings), made_up_to)?
+            ..label(&settings, made_up_to, &self.timeline.file_stamps)?
         })
     }
 

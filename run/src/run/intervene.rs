@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use camelot_runtime::files::Layer;
+use camelot_rasters::align::files_of;
+use camelot_runtime::files::{Clock, Extent, Inputs, Layer};
 use camelot_scheduler::Predict;
-use carpet_lang::ir::Model;
+use carpet_lang::ir::{Model, is_internal};
 
 use super::Run;
+use crate::config::extension::carried_over;
 use crate::config::world::needs_metres;
 use crate::error::{Error, Result};
 use crate::interventions::{Action, bits, shapes};
@@ -35,6 +37,12 @@ impl Run {
                     written += layer.write(&mut self.simulation, first, values)?;
                 }
                 written
+            }
+            Action::Load { name, file } => {
+                files_of(file).iter().try_for_each(|it| self.timeline.file_stamps.check(it))?;
+                let grid = Extent { name: "the grid", size, georef: self.georef.as_ref() };
+                Inputs::open_on(&model, (name, file), &self.config.inputs.files, grid)?
+                    .overlay(&mut self.simulation)?
             }
             Action::Brush { name, value, radius, path } => {
                 self.paint(name, value, shapes::stroke(size, path, *radius))?
@@ -65,12 +73,14 @@ impl Run {
     }
 
     fn change_rule(&mut self, model: Arc<Model>) -> Result {
+        let clock = self.calendar().clock.setting().unwrap_or("step".into());
+        let model = carried_over(self.model(), &model, &Clock::new(&model, Some(&clock))?)?;
         if let Some(refusal) = &self.unit_refusal
             && needs_metres(&model, &self.config.world)
         {
             return Err(Error::Fault(refusal.clone()));
         }
-        for name in self.simulation.series_unfit_for(&model) {
+        for name in self.simulation.series_unfit_for(&model).iter().filter(|it| !is_internal(it)) {
             self.warn(format!("the series of `{name}` ends here, since the new rule lacks that parameter or changes its type"));
         }
         let (old, mut world) = (self.simulation.model().clone(), self.simulation.world().clone());
@@ -80,9 +90,11 @@ impl Run {
         if self.config.world.boundary.is_none() && model.boundary != old.boundary {
             world.boundary = carpet_lang::World::new(&model, world.size).boundary;
         }
-        camelot_runtime::files::Clock::new(&model, self.config.parameters.clock.as_deref())?;
+
         self.finish_checkpoint()?;
         self.simulation.replace_model(model, world, &std::env::temp_dir())?;
+        self.drop_unfit_stacks();
+        self.set_timetable()?;
         // The speeds and the plan were those of the old rule.
         if self.is_planned {
             self.scheduler.choose_plan(&mut self.simulation, Predict::Nothing)?;

@@ -5,14 +5,17 @@ pub mod checkpoints;
 mod inspect;
 mod intervene;
 mod output;
+mod records;
 pub mod report;
+mod time;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use camelot_rasters::Georef;
-use camelot_runtime::files::{Clock, Outputs};
+use camelot_rasters::align::files_of;
+use camelot_runtime::files::Outputs;
 use camelot_runtime::{Note, Pause, Simulation, Snapshot};
 use camelot_scheduler::{Predict, Scheduler};
 use carpet_lang::diagnostic::did_you_mean;
@@ -26,6 +29,7 @@ use crate::config::{Config, Settings};
 use crate::context::{CachedInputs, Message, WarmCluster};
 use crate::error::{Error, Result};
 use crate::interventions::{Action, Intervention};
+use crate::timeline::Timeline;
 use crate::words::duration;
 
 /// A loaded model on its nodes.
@@ -35,6 +39,7 @@ pub struct Run {
     /// The settings as they were given, with the log of interventions kept up to date.
     pub(crate) settings: Settings,
     pub(crate) config: Config,
+    pub(crate) timeline: Timeline,
     pub(crate) outputs: Outputs,
     pub(crate) checkpoints: Checkpoints,
     pub(crate) georef: Option<Georef>,
@@ -50,6 +55,15 @@ pub struct Run {
     pub(crate) began: Instant,
 }
 
+/// Which frame is to be saved after some steps.
+#[derive(Clone, Copy, PartialEq)]
+enum Frame {
+    None,
+    /// That before the first step, which only stacks take.
+    First,
+    Due,
+}
+
 /// A moment of a run, to which it can return.
 pub struct Mark {
     snapshot: Snapshot,
@@ -57,6 +71,7 @@ pub struct Mark {
     pub step: i32,
     /// The interventions that had been made.
     pub made: usize,
+    made_at_times: usize,
 }
 
 impl Mark {
@@ -81,9 +96,11 @@ impl Run {
         self.simulation.step()
     }
 
-    /// Whether it has taken its planned steps, or the model has aborted.
+    /// Whether it has taken its planned steps or reached its end time, or the model has aborted.
     pub fn is_over(&self) -> bool {
-        self.simulation.is_aborted() || self.config.steps.is_some_and(|end| self.step() >= end)
+        self.simulation.is_aborted()
+            || self.is_at_end_time()
+            || self.config.steps.is_some_and(|end| self.step() >= end)
     }
 
     /// The cells along x, y and z.
@@ -101,6 +118,9 @@ impl Run {
         self.start()?;
         action.read_files()?;
         action.check(self.simulation.model())?;
+        if let Action::Load { file, .. } = &action {
+            files_of(file).iter().try_for_each(|file| self.timeline.file_stamps.add(file, None))?;
+        }
         self.apply_action(&action)?;
         self.settings.at.insert(self.made, Intervention { step: self.step(), action });
         self.made += 1;
@@ -131,11 +151,11 @@ impl Run {
 
     fn start_and_plan(&mut self, wanted: Predict) -> Result {
         if !self.simulation.has_started() {
-            let started = self.simulation.start();
-            self.after_steps(started.map_err(Error::from), false)?;
+            let started = self.write_due_frames().and_then(|()| Ok(self.simulation.start()?));
+            self.after_steps(started, Frame::First)?;
         }
         if !std::mem::replace(&mut self.is_planned, true) {
-            self.make_due_interventions()?;
+            self.make_due_changes()?;
             self.scheduler.choose_plan(&mut self.simulation, wanted)?;
         }
         Ok(())
@@ -158,7 +178,7 @@ impl Run {
     pub fn run_to_end(&mut self, mut between: impl FnMut(&mut Run) -> Result) -> Result {
         self.start()?;
         let end = self.config.steps.unwrap_or(i32::MAX);
-        while self.step() < end && !self.simulation.is_aborted() {
+        while !self.is_over() && self.step() < end {
             between(self)?;
             self.advance(end)?;
         }
@@ -167,35 +187,37 @@ impl Run {
 
     /// Takes about a tenth of a second's worth of steps: at least one, and none past `end`.
     pub fn advance(&mut self, end: i32) -> Result {
+        self.advance_towards(end, f64::INFINITY)
+    }
+
+    /// As [`Self::advance`], and no further than the first step at which the clock reads `stop`.
+    fn advance_towards(&mut self, end: i32, stop: f64) -> Result {
         self.scheduler.check_if_due(&mut self.simulation)?;
         self.begin_due_checkpoint()?;
-        let checkpoint = self.next_checkpoint();
-        let Run { simulation, scheduler, settings, config, .. } = self;
-        let (step, clock) = (
-            simulation.step(),
-            Clock::new(simulation.model(), config.parameters.clock.as_deref())?,
-        );
-        let now = clock.time(step, simulation.values());
-        let frame = config.outputs.every.map_or(f64::INFINITY, |every| {
-            let multiples = (0..3)
-                .map(|more| clock.threshold(((now / every).floor() + f64::from(more)) * every));
-            multiples.into_iter().find(|&time| time > now).unwrap_or(now)
-        });
-        let end = if clock.counts_steps() { frame.min(end.into()) as i32 } else { end };
-        let intervention = settings.at.get(self.made).map_or(i32::MAX, |next| next.step);
-        let end = end.min(intervention).min(checkpoint).min(scheduler.next_check(step));
-        let has_frames = config.outputs.every.is_some();
-        let stepped = simulation.advance(end, &Pause(has_frames.then(|| (clock.clone(), frame))));
-        let is_frame = has_frames && clock.time(simulation.step(), simulation.values()) >= frame;
-        self.after_steps(stepped.map_err(Error::from), is_frame)
+        let (now, step, clock) = (self.time(), self.step(), self.calendar().clock.clone());
+        let every = self.config.outputs.every;
+        let frame = every.map_or(f64::INFINITY, |it| clock.threshold(clock.next_multiple(now, it)));
+        let stop = stop.min(frame).min(self.timeline.next_stop(now));
+        let (end, pause) = match clock.counts_steps() {
+            true => (stop.ceil().min(end.into()) as i32, None),
+            false => (end, stop.is_finite().then_some((clock, stop))),
+        };
+        let intervention = self.settings.at.get(self.made).map_or(i32::MAX, |next| next.step);
+        let end =
+            end.min(intervention).min(self.next_checkpoint()).min(self.scheduler.next_check(step));
+        let stepped = self.simulation.advance(end, &Pause(pause)).map_err(Error::from);
+        self.after_steps(stepped, if self.time() >= frame { Frame::Due } else { Frame::None })
     }
 
     /// A checkpoint that the model has asked for comes last, so that it covers all of its step.
-    fn after_steps(&mut self, outcome: Result, is_frame: bool) -> Result {
-        let mut outcome = outcome.and_then(|()| self.make_due_interventions());
+    fn after_steps(&mut self, outcome: Result, frame: Frame) -> Result {
+        let mut outcome = outcome.and_then(|()| self.make_due_changes());
         self.simulation.take_notes().into_iter().for_each(|it| (self.listener)(Message::Note(it)));
-        if is_frame {
-            outcome = outcome.and_then(|()| Ok(self.outputs.save_frame(&mut self.simulation)?));
+        if outcome.is_ok() && frame != Frame::None && self.config.outputs.every.is_some() {
+            let save =
+                if frame == Frame::First { Outputs::save_start } else { Outputs::save_frame };
+            let stamp = self.time_stamp();
+            outcome = save(&mut self.outputs, &mut self.simulation, &stamp).map_err(Error::from);
         }
         self.save_requested_checkpoints()?;
         outcome
@@ -214,16 +236,34 @@ impl Run {
         if settings.series_every.is_some() && settings.series.is_empty() {
             note("`--series-every` has no effect without a `--series`".into());
         }
+        for (flag, names) in [("interpolate", &settings.interpolate), ("hold", &settings.hold)] {
+            for name in names.iter().filter(|name| settings.series.iter().all(|it| it.0 != **name))
+            {
+                note(format!("`--{flag} {name}` has no effect without a `--series {name}=FILE`"));
+            }
+        }
+        if settings.gauge_every.is_some() && settings.gauges.is_none() {
+            note("`--gauge-every` has no effect without `--gauges`".into());
+        }
     }
 
     pub(crate) fn due_intervention(&self) -> Option<&Intervention> {
         self.settings.at.get(self.made).filter(|it| it.step <= self.step())
     }
 
-    fn make_due_interventions(&mut self) -> Result {
+    /// Gives the substates their frames, and then makes the interventions: those at a time first.
+    fn make_due_changes(&mut self) -> Result {
         // A run that goes on after `cpt_abort` first finishes its steering, and only then these.
-        if self.simulation.is_aborted() && self.due_intervention().is_some() {
+        let is_any_due =
+            self.due_intervention().is_some() || self.due_timed_intervention().is_some();
+        if self.simulation.is_aborted() && is_any_due {
             self.save_last_checkpoint()?;
+        }
+        self.warn_of_spans();
+        self.write_due_frames()?;
+        while let Some(due) = self.due_timed_intervention() {
+            self.apply_action(&due.clone())?;
+            self.timeline.made += 1;
         }
         while let Some(due) = self.due_intervention() {
             self.apply_action(&due.action.clone())?;
@@ -241,8 +281,12 @@ impl Run {
         // What was recorded before a fault is often what explains it, so it is kept.
         let recorded =
             self.config.outputs.records.as_ref().map_or(Ok(()), |file| self.write_records(file));
+        let (stamp, can_resume) = (self.time_stamp(), self.checkpoints.outlast_the_run());
         let Run { simulation, outputs, .. } = self;
-        let saved = if stepped.is_ok() { outputs.finish(simulation) } else { Ok(()) };
+        let saved = match stepped {
+            Ok(()) => outputs.finish(simulation, &stamp, can_resume),
+            Err(_) => outputs.finish_early(),
+        };
         let saved = saved.and(simulation.sync_files()).map_err(Error::from);
         // A checkpoint that was begun before a fault is sound.
         let kept = self.finish_checkpoint();
@@ -254,16 +298,21 @@ impl Run {
     }
 
     fn warn_of_unmade_interventions(&self) {
-        let [first, others @ ..] = self.interventions().1 else { return };
+        let by_step = self.interventions().1.iter().map(ToString::to_string);
+        let by_time = self.settings.at_times[self.timeline.made..].iter().map(ToString::to_string);
+        let [first, others @ ..] = &by_step.chain(by_time).collect::<Vec<_>>()[..] else { return };
         let more =
             if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-        let mut text = format!(
-            "the run ended at step {}, before `--at '{:.60}'`{more}",
-            self.step(),
-            first.to_string()
-        );
-        if let Some(clock) = &self.config.parameters.clock {
-            text += &format!("; `--at` counts steps, not `{clock}`");
+        let mut text =
+            format!("the run ended at step {}, before `--at '{first:.60}'`{more}", self.step());
+        if let (clock, Some(next)) = (&self.calendar().clock, self.interventions().1.first())
+            && !clock.counts_steps()
+        {
+            text += &format!(
+                "; `--at` counts steps, not `{0}`, unless it is written `{0}={1}`",
+                clock.name(),
+                next.step
+            );
         }
         self.warn(text);
     }
@@ -277,6 +326,7 @@ impl Run {
     pub fn stopped_by(&self, stepped: &Result) -> &'static str {
         match stepped {
             Ok(()) if self.simulation.is_aborted() => "cpt_abort",
+            Ok(()) if self.is_at_end_time() => "until",
             Ok(()) => "steps",
             Err(Error::Interrupted(_)) => "interrupt",
             Err(_) => "fault",
@@ -286,15 +336,18 @@ impl Run {
     /// Keeps this moment in a file without a name in `folder`.
     pub fn mark(&mut self, folder: &Path) -> Result<Mark> {
         self.finish_checkpoint()?;
-        Ok(Mark { snapshot: self.simulation.snapshot(folder)?, step: self.step(), made: self.made })
+        let snapshot = self.simulation.snapshot(folder)?;
+        Ok(Mark { snapshot, step: self.step(), made: self.made, made_at_times: self.timeline.made })
     }
 
     /// The interventions up to the mark must still be the same. Later ones will be made again, and
     /// the files that the model writes are cut back.
     pub fn return_to(&mut self, mark: &Mark) -> Result {
         self.simulation.return_to(&mark.snapshot)?;
-        self.made = mark.made;
-        self.make_due_interventions()
+        (self.made, self.timeline.made) = (mark.made, mark.made_at_times);
+        self.set_timetable()?;
+        self.assume_frames(|_| true);
+        self.make_due_changes()
     }
 
     /// The interventions that have been made, and the ones to come.

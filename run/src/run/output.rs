@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use camelot_runtime::files::{Appearance, Outputs};
 
-use super::{Run, report};
+use super::{Run, records};
 use crate::error::Result;
 
 impl Run {
@@ -25,7 +25,7 @@ impl Run {
 
     /// Writes the recorded series as CSV.
     pub fn write_records(&self, path: &Path) -> Result {
-        report::write_records(path, &self.simulation)
+        records::write(path, &self.simulation, self.calendar())
     }
 
     /// Checks and prepares outputs beyond those in the settings. Each is a substate and its file.
@@ -39,11 +39,13 @@ impl Run {
 
     /// Adds the present step to those of the outputs that take frames.
     pub fn save_frame(&mut self, outputs: &mut Outputs) -> Result {
-        Ok(outputs.save_frame(&mut self.simulation)?)
+        let stamp = self.time_stamp();
+        Ok(outputs.save_frame(&mut self.simulation, &stamp)?)
     }
 
     /// Writes the present step to the outputs, and completes them.
     pub fn finish_outputs(&mut self, outputs: &mut Outputs) -> Result {
-        Ok(outputs.finish(&mut self.simulation)?)
+        let stamp = self.time_stamp();
+        Ok(outputs.finish(&mut self.simulation, &stamp, false)?)
     }
 }

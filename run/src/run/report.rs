@@ -1,27 +1,33 @@
-//! What a run leaves to be read: the summary, the report and the records.
+//! What a run says of itself: the summary and the report.
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 
-use camelot_runtime::files::{Layer, numbered};
+use camelot_rasters::table::show_date;
+use camelot_runtime::files::{Calendar, Layer, frame_name};
 use camelot_runtime::{Record, Simulation, Statistics};
 use camelot_scheduler::{EventLog, Rules, Transport};
-use carpet_lang::ir::Model;
+use carpet_lang::ir::{Model, is_internal};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::Run;
 use crate::error::Result;
-use crate::words::{self, as_text, count, exact, number, table};
+use crate::words::{self, count, number, table};
+
+/// The most inputs that are held open for their digests.
+const MOST_OPEN: usize = 200;
 
 pub type Digests = JoinHandle<Map<String, Value>>;
 
 impl Run {
     /// Its speed, each substate's statistics and the files written, for people.
     pub fn summary(&mut self) -> Result<String> {
-        let rate = self.rate();
+        let (rate, stamp, series_notes) = (self.rate(), self.time_stamp(), self.series_notes());
+        let is_at_end_time = self.is_at_end_time();
         let Run { simulation, config, input_notes, .. } = self;
         let (model, steps) = (simulation.model().clone(), simulation.step() as usize);
         let mut text = format!(
@@ -34,9 +40,17 @@ impl Run {
         }
         text += match (simulation.is_aborted(), model.calls_abort()) {
             (true, _) => "; ended by cpt_abort\n",
-            (false, true) => "; ended by the number of steps\n",
-            (false, false) => "\n",
+            (false, true) if !is_at_end_time => "; ended by the number of steps\n",
+            _ => "\n",
         };
+        if stamp.calendar.clock.unit.is_some() || is_at_end_time {
+            let elapsed = Calendar { start: None, ..stamp.calendar.clone() }.show(stamp.time);
+            let dates = stamp
+                .calendar
+                .start
+                .map(|start| format!(", from {} to {}", show_date(start), stamp.caption()));
+            let _ = writeln!(text, "time: {elapsed}{}", dates.unwrap_or_default());
+        }
         if let nodes @ [_, _, ..] = &simulation.timing().nodes[..] {
             let rows =
                 nodes.iter().take(12).map(|node| format!("{} on `{}`", node.rows, node.name));
@@ -44,7 +58,7 @@ impl Run {
             let _ =
                 writeln!(text, "rows at the end: {}{more}", rows.collect::<Vec<_>>().join(", "));
         }
-        input_notes.iter().for_each(|note| text += &format!("{note}\n"));
+        input_notes.iter().chain(&series_notes).for_each(|note| text += &format!("{note}\n"));
         let mut rows = vec![["", "min", "max", "sum"].map(String::from).to_vec()];
         let mut not_finite = String::new();
         for SubstateFigures { name, statistics, not_finite: cells } in figures(simulation)? {
@@ -60,8 +74,11 @@ impl Run {
             rows.push(vec![name, number(min), number(max), number(sum)]);
         }
         text += &(table(&rows) + &not_finite);
-        for file in &config.outputs.written {
-            let last = numbered(file, simulation.step());
+        let written = &config.outputs.written;
+        for (_, file) in
+            written.iter().enumerate().filter(|(index, it)| !written[..*index].contains(it))
+        {
+            let last = frame_name(file, &stamp);
             let earlier = if last != *file && config.outputs.every.is_some() {
                 ", and one for each frame before"
             } else {
@@ -80,6 +97,7 @@ impl Run {
     }
 
     pub(crate) fn write_report(&mut self, stopped_by: &str) -> Result {
+        let stamp = self.time_stamp();
         let Run { simulation, scheduler, settings, config, began, .. } = self;
         let Some(path) = &config.outputs.report else { return Ok(()) };
         let digests = self.digests.take();
@@ -104,7 +122,7 @@ impl Run {
         let (event_log, transport) = (scheduler.event_log(), simulation.cluster().is_in_process());
         let transport = if transport { Transport::Threads } else { Transport::Mpi };
         let (model, world, timing) = (simulation.model(), simulation.world(), simulation.timing());
-        let parameters = model.parameters().map(|parameter| {
+        let parameters = model.parameters().filter(|it| !is_internal(&it.name)).map(|parameter| {
             let values = simulation.values()[parameter.slots()]
                 .iter()
                 .map(|&bits| parameter.ty.show(bits).parse().unwrap_or(Value::Null));
@@ -133,6 +151,16 @@ impl Run {
             "digests": digests.and_then(|digests| digests.join().ok()),
             "seconds": { "compile": timing.compiling, "probes": event_log.probing, "stepping": timing.stepping, "total": began.elapsed().as_secs_f64() },
         });
+        if stamp.calendar.clock.setting().is_some() {
+            let Calendar { clock, start } = &stamp.calendar;
+            head["clock"] = json!({
+                "name": clock.name(),
+                "unit": clock.unit.map(|unit| unit.name()),
+                "start": start.map(show_date),
+                "time": stamp.time,
+                "record": model.extension.time_series,
+            });
+        }
         add_scheduling(&mut head, &event_log, scheduler.rules());
         let records = model
             .series
@@ -163,7 +191,7 @@ struct SubstateFigures {
 
 fn figures(simulation: &mut Simulation) -> Result<Vec<SubstateFigures>> {
     let (model, mut all) = (simulation.model().clone(), Vec::new());
-    for substate in &model.substates {
+    for substate in model.substates.iter().filter(|it| !is_internal(&it.name)) {
         let statistics = simulation.statistics(substate.fields)?;
         // A finite sum rules them out, and saves a pass over the cells.
         let not_finite = if statistics.sum.is_finite() {
@@ -183,14 +211,20 @@ pub fn digests(model: &Model, inputs: &[PathBuf]) -> Digests {
         (file.name.clone(), blake3::hash(file.text.as_bytes()).to_hex().as_str().into())
     });
     let mut digests: Map<_, _> = sources.collect();
-    // Opened now, since the run may save over its own input.
-    let files: Vec<_> =
-        inputs.iter().map(|path| (path.display().to_string(), std::fs::File::open(path))).collect();
+    // Opened now, since the run may save over its own input. The frames of a series may be too many.
+    let open = |(index, path): (usize, &PathBuf)| {
+        (path.clone(), (index < MOST_OPEN).then(|| File::open(path)))
+    };
+    let files: Vec<_> = inputs.iter().enumerate().map(open).collect();
     std::thread::spawn(move || {
-        digests.extend(files.into_iter().map(|(name, file)| {
+        digests.extend(files.into_iter().map(|(path, file)| {
+            let file = file.unwrap_or_else(|| File::open(&path));
             let digest =
                 file.and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
-            (name, digest.ok().map(|digest| digest.to_hex().to_string()).into())
+            (
+                path.display().to_string(),
+                digest.ok().map(|digest| digest.to_hex().to_string()).into(),
+            )
         }));
         digests
     })
@@ -206,27 +240,4 @@ pub fn add_scheduling(report: &mut Value, event_log: &EventLog, rules: Rules) {
         "deadline": rules.deadline(),
     });
     (report["events"], report["checks"]) = (json!(event_log.events), json!(event_log.checks));
-}
-
-/// A row for each step that recorded anything, and more if it recorded one name several times.
-pub fn write_records(path: &Path, simulation: &Simulation) -> Result {
-    let mut series: Vec<_> =
-        simulation.records().iter().map(|points| points.iter().peekable()).collect();
-    Ok(camelot_rasters::write_file(path, |file| {
-        let mut table = csv::Writer::from_writer(file);
-        table.write_record(
-            ["step".into()]
-                .into_iter()
-                .chain(simulation.model().series.iter().map(|name| as_text(name))),
-        )?;
-        while let Some(step) = series.iter_mut().filter_map(|points| Some(points.peek()?.0)).min() {
-            let values = series.iter_mut().map(|points| {
-                points
-                    .next_if(|point| point.0 == step)
-                    .map_or(String::new(), |point| exact(point.1))
-            });
-            table.write_record([step.to_string()].into_iter().chain(values))?;
-        }
-        table.flush()
-    })?)
 }

@@ -41,9 +41,10 @@ pub struct StoredGeoref(#[serde(with = "GeorefFormat")] pub Georef);
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Progress")]
 pub struct ProgressFormat {
+    frames: u64,
+    last_frame: u64,
     length: u64,
     checksum: u32,
-    last_frame: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -127,7 +128,7 @@ mod tests {
 
     #[test]
     fn the_parts_that_format_2_added_keep_their_names() {
-        let stored = r#"[{"path":"j","run":"r"},{"path":"a.gif","last_step":1,"progress":{"length":2,"checksum":3,"last_frame":4}}]"#;
+        let stored = r#"[{"path":"j","run":"r"},{"path":"a.gif","last_step":1,"progress":{"frames":1,"last_frame":2,"length":3,"checksum":4}}]"#;
         let parts: (StoredJournal, AnimationState) = serde_json::from_str(stored).unwrap();
         assert_eq!(serde_json::to_string(&parts).unwrap(), stored);
     }

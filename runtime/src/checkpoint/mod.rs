@@ -77,7 +77,7 @@ pub struct Label {
     pub journal: Option<FileJournal>,
 }
 
-/// What a checkpoint keeps of an animation, so that a resumed run adds to its frames. Its
+/// What a checkpoint keeps of an animation or a stack, so that a resumed run adds to its frames. Its
 /// names are those of the file, which must not change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnimationState {

@@ -20,10 +20,10 @@ impl Coordinator {
 
     pub fn write(&mut self, field: FieldId, first: usize, values: &[u8]) -> Result<()> {
         self.make_room_for(field, values)?;
-        let bytes = self.model.field_type(field).bytes();
+        let (bytes, is_running) = (self.model.field_type(field).bytes(), self.installed.is_some());
         for (rank, own) in self.partition.owners(&self.grid, first..first + values.len() / bytes) {
             let values = values[(own.start - first) * bytes..(own.end - first) * bytes].into();
-            self.tell(vec![rank], Work::Write { field, first: own.start, values })?;
+            self.tell(vec![rank], Work::Write { field, first: own.start, values, is_running })?;
         }
         self.is_edited = true;
         self.saver.touch(field);

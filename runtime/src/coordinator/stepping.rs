@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use camelot_engine::Advance;
 use camelot_engine::effects::{CellFault, Effects};
 use camelot_engine::reduce::Partial;
+use camelot_engine::{Advance, Readings};
 use carpet_lang::Bits;
 
 use super::Coordinator;
@@ -19,6 +19,7 @@ use crate::steering::{ReplicaPlan, Replicated};
 pub struct Outcome {
     /// For each reduction that was planned, as far as no fault came before it.
     pub reduced: Vec<Partial>,
+    pub readings: Readings,
     pub replicated: Option<Replicated>,
     pub fault: Option<CellFault>,
     pub effects: Effects,
@@ -61,7 +62,7 @@ impl Coordinator {
     /// Fetches what the cells asked for, of which a reply has only so much.
     fn with_effects(
         &mut self,
-        Stepped { reduced, replicated, fault, effects: first, .. }: Stepped,
+        Stepped { reduced, readings, replicated, fault, effects: first, .. }: Stepped,
     ) -> Result<Outcome> {
         let (mut effects, mut ranks) = (Effects::default(), first.ranks_with_more);
         effects.extend(first.effects);
@@ -70,7 +71,7 @@ impl Coordinator {
             effects.extend(more.effects);
             ranks.extend(more.ranks_with_more);
         }
-        Ok(Outcome { reduced, replicated: replicated.map(|it| *it), fault, effects })
+        Ok(Outcome { reduced, readings, replicated: replicated.map(|it| *it), fault, effects })
     }
 
     /// The next blocks of a checkpoint are fetched meanwhile. `work` is told whether cells have

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
-use camelot_rasters::{Animation, Band, Layout, Progress, Summary, Writer};
+use camelot_rasters::{Animation, Band, Layout, Progress, StackWriter, Summary, Writer};
 
 use crate::error::{Error, NodeFailure, Result};
 use crate::system::spawn;
@@ -13,14 +13,25 @@ use crate::system::spawn;
 /// Each goes with the number of the output that it is about.
 pub enum Request {
     BeginFile(PathBuf, Box<Layout>, Summary),
-    BeginFrame(PathBuf, Box<Layout>, Summary),
+    /// Hands over a file that takes frames.
+    Adopt(Open),
+    /// With its caption, and any range of its own.
+    BeginPicture(String, Option<[f64; 2]>, Summary),
+    /// With its time and its step.
+    BeginRecord(f64, i32),
     /// With the heights of the terrain, for a shaded picture.
     Band(Band, Option<Vec<f64>>),
     End,
-    /// Goes on with an animation of an earlier run.
-    Resume(Box<Animation>),
-    /// Makes an animation's frames so far show in its file.
+    /// Puts the frames so far on the disk.
     Publish,
+    /// Completes a file that takes frames, and says whether a later run may add to it.
+    Close(bool),
+}
+
+pub enum Open {
+    File(Box<Writer>),
+    Animation(Box<Animation>),
+    Stack(Box<StackWriter>),
 }
 
 pub struct BackgroundWriter {
@@ -28,13 +39,8 @@ pub struct BackgroundWriter {
     replies: Receiver<(usize, Result<Option<Progress>>)>,
     pending: usize,
     thread: Option<JoinHandle<()>>,
-    /// For each animation, how far it was when it was last published.
+    /// For each file that takes frames, how far it was when it was last published.
     pub published: HashMap<usize, Progress>,
-}
-
-enum Open {
-    File(Writer),
-    Animation(Box<Animation>),
 }
 
 impl BackgroundWriter {
@@ -79,40 +85,42 @@ impl Drop for BackgroundWriter {
     }
 }
 
-/// Gives what is open afterwards, and how far an animation has been published.
+/// Gives what is open afterwards, and how far it has been published.
 fn carry_out(request: Request, open: Option<Open>) -> Result<(Option<Open>, Option<Progress>)> {
     let mut progress = None;
     let open = match (request, open) {
         (Request::BeginFile(path, layout, summary), _) => {
-            Some(Open::File(camelot_rasters::create(&path, &layout, &summary)?))
+            Some(Open::File(camelot_rasters::create(&path, &layout, &summary)?.into()))
         }
-        (Request::BeginFrame(path, layout, summary), open) => {
-            let mut animation = match open {
-                Some(Open::Animation(animation)) => animation,
-                _ => Animation::create(&path)?.into(),
-            };
-            animation.begin_frame(&layout, &summary)?;
-            Some(Open::Animation(animation))
-        }
-        (Request::Resume(animation), _) => Some(Open::Animation(animation)),
+        (Request::Adopt(adopted), _) => Some(adopted),
         (Request::End, Some(Open::File(writer))) => writer.finish().map(|()| None)?,
-        (request, mut open) => {
+        (Request::Close(keeps), Some(Open::Animation(it))) => it.finish(keeps).map(|()| None)?,
+        (Request::Close(_), Some(Open::Stack(mut stack))) => stack.publish().map(|_| None)?,
+        (request, Some(mut open)) => {
             match (request, &mut open) {
-                (Request::Band(band, None), Some(Open::File(file))) => file.write(&band)?,
-                (Request::Band(band, Some(heights)), Some(Open::File(file))) => {
+                (Request::Band(band, None), Open::File(file)) => file.write(&band)?,
+                (Request::Band(band, Some(heights)), Open::File(file)) => {
                     file.write_over(&band, &heights)?
                 }
-                (Request::Band(band, heights), Some(Open::Animation(animation))) => {
-                    animation.write_over(&band, &heights.unwrap_or_default())?
+                (Request::BeginPicture(caption, range, summary), Open::Animation(it)) => {
+                    it.begin_frame(&caption, range, &summary)
                 }
-                (Request::End, Some(Open::Animation(animation))) => animation.end_frame()?,
-                (Request::Publish, Some(Open::Animation(animation))) => {
-                    progress = Some(animation.publish()?)
+                (Request::Band(band, heights), Open::Animation(it)) => {
+                    it.write_over(&band, &heights.unwrap_or_default())
                 }
+                (Request::End, Open::Animation(it)) => it.end_frame()?,
+                (Request::Publish, Open::Animation(it)) => progress = Some(it.publish()?),
+                (Request::BeginRecord(time, step), Open::Stack(it)) => {
+                    it.begin_frame(time, step)?
+                }
+                (Request::Band(band, _), Open::Stack(it)) => it.write(&band)?,
+                (Request::End, Open::Stack(it)) => it.end_frame()?,
+                (Request::Publish, Open::Stack(it)) => progress = Some(it.publish()?),
                 _ => {}
             }
-            open
+            Some(open)
         }
+        (_, None) => None,
     };
     Ok((open, progress))
 }

@@ -3,70 +3,173 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use camelot_rasters::align::{self, MapGrid, Resampling, Target};
 use camelot_rasters::{Band, Georef, Reader, file_and_part, misalignment};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
 use super::Layer;
 use crate::error::{Result, refuse};
+use crate::tables::PointTable;
+
+/// The files to load, and what decides their grid.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct InputFiles {
+    pub load: Vec<(String, PathBuf)>,
+    /// The raster whose grid the others are brought onto.
+    pub like: Option<PathBuf>,
+    /// The coordinate system that the grid is reprojected to.
+    pub crs: Option<String>,
+    pub cell_size: Option<f64>,
+    pub resample: Vec<(String, Resampling)>,
+    /// The layer that outlines the domain.
+    pub domain: Option<String>,
+    /// The grid for vectors, if no raster gives one.
+    pub plain_grid: Option<MapGrid>,
+}
 
 /// Files whose headers have been read and found to go together.
-pub struct Inputs(pub(super) Vec<Input>);
+pub struct Inputs {
+    pub(super) all: Vec<Input>,
+    pub(super) files: InputFiles,
+    /// The grid that every layer has been brought onto, and the file that it comes from.
+    aligned_to: Option<(MapGrid, PathBuf)>,
+}
 
 pub(super) struct Input {
     pub layer: Layer,
     /// With its band, if one was chosen.
     pub path: PathBuf,
     pub reader: Reader,
+    pub is_vector: bool,
     size: [usize; 3],
 }
 
+impl InputFiles {
+    /// What a file for this layer is to become. It is aligned if there is a `grid`.
+    pub fn target(&self, layer: &Layer, grid: Option<MapGrid>) -> Target {
+        let resampling = self.resample.iter().rfind(|it| it.0 == layer.name).map(|it| it.1);
+        Target { substate: layer.name.clone(), is_integer: layer.ty.is_integer(), grid, resampling }
+    }
+
+    /// Whether rasters that lie elsewhere are brought onto the grid.
+    pub fn aligns(&self) -> bool {
+        self.like.is_some() || self.crs.is_some()
+    }
+
+    fn grid(&self, model: &Model) -> Result<Option<(MapGrid, PathBuf)>> {
+        if !self.aligns() {
+            return Ok(None);
+        } else if model.dimension != 2 {
+            return refuse("`--like` and `--crs` need a model of dimension 2");
+        }
+        let domain = self.domain.as_ref().or(model.domain.map(|it| &model.substates[it].name));
+        let rasters = self.load.iter().filter(|it| gives_size(&it.1));
+        let first = rasters.min_by_key(|(name, _)| Some(name) != domain).map(|it| &it.1);
+        let Some(file) = self.like.as_ref().or(first) else {
+            return refuse(
+                "`--crs` needs a raster to reproject; `--load` one, or name it with `--like`",
+            );
+        };
+        Ok(Some((MapGrid::of(file, self.crs.as_deref(), self.cell_size)?, file.clone())))
+    }
+}
+
+/// Whether a file is a raster, and not a pattern or vectors.
+pub fn gives_size(name: &Path) -> bool {
+    !camelot_rasters::is_pattern(name) && !is_vector(name)
+}
+
+fn is_vector(name: &Path) -> bool {
+    PointTable::is_one(&file_and_part(name).0) || align::is_vector(name)
+}
+
 impl Inputs {
-    pub fn open(model: &Model, files: &[(String, PathBuf)]) -> Result<Inputs> {
-        let mut inputs = Inputs(Vec::new());
-        for (name, path) in files {
-            let input = Input::open(model, name, path)?;
-            let is_shared = |other: &&Input| {
-                other.layer.fields.iter().any(|field| input.layer.fields.contains(field))
-            };
-            if let Some(other) = inputs.0.iter().find(is_shared) {
-                return refuse(format!(
-                    "`{name}` would come from both {} and {}",
-                    other.path.display(),
-                    path.display()
-                ));
-            }
-            if !input.reader.header().is_pattern {
-                for other in inputs.rasters() {
-                    let names = [other, &input].map(|it| it.path.display().to_string());
-                    check_alignment(model, [other.place(&names[0]), input.place(&names[1])])?;
-                }
-            }
-            inputs.0.push(input);
+    pub fn open(model: &Model, files: &InputFiles) -> Result<Inputs> {
+        let aligned_to = files.grid(model)?;
+        let mut inputs = Inputs { all: Vec::new(), files: files.clone(), aligned_to };
+        // Vectors are burnt onto the grid that the rasters have.
+        let (vectors, rasters): (Vec<_>, Vec<_>) =
+            files.load.iter().partition(|it| is_vector(&it.1));
+        for (name, path) in rasters {
+            let grid = inputs.aligned_to.as_ref().map(|it| it.0.clone());
+            inputs.add(model, Input::of_raster(model, name, path, files, grid)?)?;
+        }
+        for (name, path) in vectors {
+            inputs.add(model, Input::of_vectors(model, name, path, files, inputs.grid())?)?;
         }
         Ok(inputs)
     }
 
-    pub(crate) fn reopen(model: &Model, files: &[(String, PathBuf)]) -> Result<Inputs> {
-        match files.iter().find(|(_, path)| !file_and_part(path).0.is_file()) {
+    /// Opens one file for a run whose grid is settled.
+    pub fn open_on(
+        model: &Model,
+        (name, path): (&str, &Path),
+        files: &InputFiles,
+        grid: Extent,
+    ) -> Result<Inputs> {
+        let input = match is_vector(path) {
+            true => Input::of_vectors(model, name, path, files, grid.map_grid())?,
+            false => Input::of_raster(
+                model,
+                name,
+                path,
+                files,
+                grid.map_grid().filter(|_| files.aligns()),
+            )?,
+        };
+        let inputs = Inputs { all: vec![input], files: files.clone(), aligned_to: None };
+        for input in inputs.rasters() {
+            check_alignment(model, [grid, input.place(&path.display().to_string())])?;
+        }
+        inputs.check_fit(model, grid.size).map(|()| inputs)
+    }
+
+    fn add(&mut self, model: &Model, input: Input) -> Result<()> {
+        let is_shared = |other: &&Input| {
+            other.layer.fields.iter().any(|field| input.layer.fields.contains(field))
+        };
+        if let Some(other) = self.all.iter().find(is_shared) {
+            let (name, first, second) =
+                (&input.layer.name, other.path.display(), input.path.display());
+            return refuse(format!("`{name}` would come from both {first} and {second}"));
+        }
+        if !input.reader.header().is_pattern {
+            for other in self.rasters() {
+                let names = [other, &input].map(|it| it.path.display().to_string());
+                check_alignment(model, [other.place(&names[0]), input.place(&names[1])])?;
+            }
+        }
+        self.all.push(input);
+        Ok(())
+    }
+
+    fn grid(&self) -> Option<MapGrid> {
+        let own = self.size().map(|size| Extent { name: "", size, georef: self.georef() });
+        own.and_then(Extent::map_grid).or(self.files.plain_grid.clone())
+    }
+
+    pub(crate) fn reopen(model: &Model, files: &InputFiles) -> Result<Inputs> {
+        match files.load.iter().find(|(_, path)| !file_and_part(path).0.is_file()) {
             Some((_, path)) => refuse(format!("{} cannot be read again", path.display())),
             None => Inputs::open(model, files),
         }
     }
 
     fn rasters(&self) -> impl Iterator<Item = &Input> {
-        self.0.iter().filter(|input| !input.reader.header().is_pattern)
+        self.all.iter().filter(|input| !input.reader.header().is_pattern)
     }
 
     /// That of the rasters, or else the least that holds every pattern.
     pub fn size(&self) -> Option<[usize; 3]> {
         let patterns = || {
-            self.0
+            self.all
                 .iter()
                 .map(|input| input.size)
                 .reduce(|a, b| [0, 1, 2].map(|axis| a[axis].max(b[axis])))
         };
-        self.rasters().next().map(|input| input.size).or_else(patterns)
+        let aligned = self.aligned_to.as_ref().map(|(grid, _)| [grid.size[0], grid.size[1], 1]);
+        aligned.or(self.rasters().next().map(|input| input.size)).or_else(patterns)
     }
 
     /// One with a coordinate system, if any has.
@@ -74,8 +177,12 @@ impl Inputs {
         self.map().map(|(_, georef)| georef)
     }
 
-    fn map(&self) -> Option<(&Input, &Georef)> {
-        let all = self.0.iter().filter_map(|it| Some((it, it.reader.header().georef.as_ref()?)));
+    fn map(&self) -> Option<(&Path, &Georef)> {
+        if let Some((grid, file)) = &self.aligned_to {
+            return Some((file, &grid.georef));
+        }
+        let all =
+            self.all.iter().filter_map(|it| Some((&*it.path, it.reader.header().georef.as_ref()?)));
         all.min_by_key(|(_, map)| {
             (map.crs_name().is_none(), map.crs.is_none(), map.geo_keys.is_none())
         })
@@ -83,11 +190,11 @@ impl Inputs {
 
     /// The file whose cells or heights are not in metres, and why, if there is one.
     pub fn why_not_in_metres(&self) -> Option<(&Path, String)> {
-        let of_cells = self.map().and_then(|(input, georef)| {
-            Some((&*input.path, georef.why_not_in_metres(input.size)?))
-        });
+        let of_cells = self
+            .map()
+            .and_then(|(file, georef)| Some((file, georef.why_not_in_metres(self.size()?)?)));
         of_cells.or_else(|| {
-            self.0.iter().find_map(|input| {
+            self.all.iter().find_map(|input| {
                 let unit = input.reader.header().unit()?;
                 let cure = format!("gdal_translate -ot Float32 -scale 0 1 0 {}", metres_in(&unit)?);
                 let cause = format!("its values are in {unit}. Convert them, as with `{cure}`");
@@ -98,26 +205,35 @@ impl Inputs {
 
     /// Whether the file holds this layer and nothing else, so that saving over it loses no other.
     pub fn is_only_source(&self, layer: &str, is_file: impl Fn(&Path) -> bool) -> bool {
-        let mut users = self.0.iter().filter(|input| is_file(&file_and_part(&input.path).0));
+        let mut users = self.all.iter().filter(|input| is_file(&file_and_part(&input.path).0));
         users.clone().next().is_some()
             && users.all(|it| it.layer.name == layer && file_and_part(&it.path).1.is_none())
     }
 
     /// Tells the world what is loaded, if the files fit its size.
     pub fn describe(&self, model: &Model, world: &mut World) -> Result<()> {
-        for input in &self.0 {
+        if let Some((grid, file)) = &self.aligned_to
+            && grid.size != world.size[..2]
+        {
+            return refuse(format!("{} gives the grid, so leave out `--size`", file.display()));
+        }
+        self.all.iter().for_each(|input| world.loaded[input.layer.substate] = true);
+        self.check_fit(model, world.size)
+    }
+
+    fn check_fit(&self, model: &Model, size: [usize; 3]) -> Result<()> {
+        for input in &self.all {
             let fits = |axis: usize| {
-                input.size[axis] == world.size[axis]
-                    || input.reader.header().is_pattern && input.size[axis] < world.size[axis]
+                input.size[axis] == size[axis]
+                    || input.reader.header().is_pattern && input.size[axis] < size[axis]
             };
             if !(0..3).all(fits) {
-                let (theirs, ours) = (model.show_size(input.size), model.show_size(world.size));
+                let (theirs, ours) = (model.show_size(input.size), model.show_size(size));
                 return refuse(format!(
                     "{} has {theirs} cells, but the grid has {ours}",
                     input.path.display()
                 ));
             }
-            world.loaded[input.layer.substate] = true;
         }
         Ok(())
     }
@@ -142,18 +258,70 @@ pub struct Extent<'a> {
     pub georef: Option<&'a Georef>,
 }
 
+impl Extent<'_> {
+    pub fn map_grid(self) -> Option<MapGrid> {
+        let [columns, rows, 1] = self.size else { return None };
+        Some(MapGrid { size: [columns, rows], georef: self.georef?.clone() })
+    }
+}
+
 /// Refuses two layers unless each cell of one is the same piece of ground in the other.
 pub fn check_alignment(model: &Model, [one, other]: [Extent; 2]) -> Result<()> {
-    if one.size != other.size {
-        let sizes = [one, other].map(|it| format!("{} has {}", it.name, model.show_size(it.size)));
-        return refuse(format!("the layers differ in size: {}, but {}", sizes[0], sizes[1]));
+    let sizes = [one, other].map(|it| format!("{} has {}", it.name, model.show_size(it.size)));
+    let problem = match one.size == other.size {
+        true => misalignment([one, other].map(|it| (it.name, it.georef)), one.size),
+        false => Some(format!("the layers differ in size: {}, but {}", sizes[0], sizes[1])),
+    };
+    match problem {
+        Some(problem) if one.georef.is_some() && other.georef.is_some() => refuse(format!(
+            "{problem}. Name the raster whose grid the run is to have with `--like`"
+        )),
+        problem => problem.map_or(Ok(()), refuse),
     }
-    misalignment([one, other].map(|it| (it.name, it.georef)), one.size).map_or(Ok(()), refuse)
 }
 
 impl Input {
-    fn open(model: &Model, name: &str, path: &Path) -> Result<Input> {
-        let (layer, mut reader) = (Layer::find(model, name)?, camelot_rasters::open(path)?);
+    fn of_vectors(
+        model: &Model,
+        name: &str,
+        path: &Path,
+        files: &InputFiles,
+        grid: Option<MapGrid>,
+    ) -> Result<Input> {
+        let (layer, (file, column)) = (Layer::single(model, name)?, file_and_part(path));
+        let Some(grid) = grid.filter(|_| model.dimension == 2) else {
+            return refuse(format!(
+                "{} has points, lines or polygons, which need a map of dimension 2. Load one, name one \
+                 with `--like`, or give `--size` and `--cell-size`",
+                path.display()
+            ));
+        };
+        let reader = if PointTable::is_one(&file) {
+            let table = PointTable::read(&file)?;
+            let points =
+                table.places(Some(&grid.georef))?.into_iter().zip(table.values(column.as_deref())?);
+            align::burn_points(&file, &points.collect::<Vec<_>>(), &grid)?
+        } else {
+            align::burn(path, &grid, &files.target(&layer, None))?
+        };
+        Ok(Input {
+            layer,
+            path: path.into(),
+            reader,
+            is_vector: true,
+            size: [grid.size[0], grid.size[1], 1],
+        })
+    }
+
+    fn of_raster(
+        model: &Model,
+        name: &str,
+        path: &Path,
+        files: &InputFiles,
+        grid: Option<MapGrid>,
+    ) -> Result<Input> {
+        let layer = Layer::find(model, name)?;
+        let mut reader = align::open_aligned(path, &files.target(&layer, grid))?;
         let (mut shape, elements) = (reader.header().shape.clone(), layer.fields.count);
         let wrong = |problem: String| {
             refuse(format!("{} has shape {:?}, {problem}", path.display(), reader.header().shape))
@@ -178,7 +346,7 @@ impl Input {
             reader.all_bands();
         }
         reader.check_band()?;
-        Ok(Input { layer, path: path.into(), reader, size })
+        Ok(Input { layer, path: path.into(), reader, is_vector: false, size })
     }
 
     fn place<'a>(&'a self, name: &'a str) -> Extent<'a> {

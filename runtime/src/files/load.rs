@@ -8,7 +8,7 @@ use carpet_lang::ir::Model;
 use carpet_lang::{Bits, Ty};
 
 use super::inputs::{Input, Inputs};
-use super::{Layer, bands};
+use super::{Layer, bands, outside};
 use crate::coordinator::Coordinator;
 use crate::error::{Result, refuse};
 use crate::simulation::Simulation;
@@ -53,8 +53,7 @@ struct Counts {
 
 impl Inputs {
     pub fn load(self, simulation: &mut Simulation, nodata: &Nodata) -> Result<LoadReport> {
-        let files = self.0.iter().map(|input| (input.layer.name.clone(), input.path.clone()));
-        let (files, own_nodata) = (files.collect::<Vec<_>>(), nodata.clone());
+        let (files, own_nodata) = (self.files.clone(), nodata.clone());
         let reload =
             move |to: &mut Coordinator| Inputs::reopen(&to.model, &files)?.copy(to, &own_nodata);
         let (origin, mut unread) = (reload.clone(), Some(self));
@@ -66,15 +65,43 @@ impl Inputs {
         })
     }
 
+    /// Sets the cells of a run that is under way, apart from those that are NODATA in the files or
+    /// outside the domain. Gives the number that it has set.
+    pub fn overlay(mut self, simulation: &mut Simulation) -> Result<usize> {
+        let (size, mut written) = (simulation.world().size, 0);
+        for input in &mut self.all {
+            let (layer, bytes) = (input.layer.clone(), input.layer.ty.bytes());
+            for cells in bands(simulation.cell_count(), layer.cell_bytes()) {
+                let band = input.read(cells.clone(), size)?;
+                let (gaps, outside) = (input.gaps(&band), outside(simulation, cells.clone())?);
+                let set: Vec<_> = (0..cells.len())
+                    .filter(|&at| !gaps[at] && outside.get(at) != Some(&1))
+                    .collect();
+                for (element, field) in layer.fields.iter().enumerate().filter(|_| !set.is_empty())
+                {
+                    let mut values = simulation.read(field, cells.clone())?;
+                    for &at in &set {
+                        let new =
+                            &band.values[(at * layer.fields.count + element) * bytes..][..bytes];
+                        values[at * bytes..][..bytes].copy_from_slice(new);
+                    }
+                    simulation.write(field, cells.start, values)?;
+                }
+                written += set.len();
+            }
+        }
+        Ok(written)
+    }
+
     fn copy(mut self, coordinator: &mut Coordinator, nodata: &Nodata) -> Result<LoadReport> {
         let (model, size) = (coordinator.model.clone(), coordinator.world.size);
         let roles = self.roles(&model, nodata)?;
-        let (mut outside_count, mut counts) = (0, vec![Counts::default(); self.0.len()]);
-        let widest = self.0.iter().map(|input| input.layer.cell_bytes()).sum();
-        let cell_count = if self.0.is_empty() { 0 } else { coordinator.cell_count() };
+        let (mut outside_count, mut counts) = (0, vec![Counts::default(); self.all.len()]);
+        let widest = self.all.iter().map(|input| input.layer.cell_bytes()).sum();
+        let cell_count = if self.all.is_empty() { 0 } else { coordinator.cell_count() };
         for cells in bands(cell_count, usize::max(widest, 1)) {
             let mut read = Vec::new();
-            for (input, role) in self.0.iter_mut().zip(&roles) {
+            for (input, role) in self.all.iter_mut().zip(&roles) {
                 let band = read.push_mut(input.read(cells.clone(), size)?);
                 // A .npy has no marker, so its NaN is NODATA once the user has spoken of that.
                 if matches!(role, Role::Domain | Role::Filled(_)) && has_nan(input.layer.ty, band) {
@@ -83,7 +110,7 @@ impl Inputs {
             }
             let outside = self.outside(&read, &roles, &cells, size)?;
             for (index, mut band) in read.into_iter().enumerate() {
-                let layer = &self.0[index].layer;
+                let layer = &self.all[index].layer;
                 settle(layer, &mut band, roles[index].filling(), &outside, &mut counts[index]);
                 write(coordinator, layer, cells.start, band.values)?;
             }
@@ -102,7 +129,7 @@ impl Inputs {
             let (outside, within) = (cells(outside_count), cell_count - outside_count);
             report.notes.push(format!("NODATA: {outside} outside the domain, {within} within"));
         }
-        for ((input, counts), role) in self.0.iter().zip(counts).zip(roles) {
+        for ((input, counts), role) in self.all.iter().zip(counts).zip(roles) {
             input.report(counts, role, &mut report);
         }
         Ok(report)
@@ -111,18 +138,18 @@ impl Inputs {
     fn roles(&self, model: &Model, nodata: &Nodata) -> Result<Vec<Role>> {
         let loaded = |name: &str, flag: &str| {
             let fields = Layer::find(model, name)?.fields;
-            let found = self.0.iter().position(|input| input.layer.fields == fields);
+            let found = self.all.iter().position(|input| input.layer.fields == fields);
             found.map_or_else(
                 || refuse(format!("`{flag}` names `{name}`, which is not loaded from a file")),
                 Ok,
             )
         };
-        let of_model = self.0.iter().position(|input| Some(input.layer.substate) == model.domain);
+        let of_model = self.all.iter().position(|input| Some(input.layer.substate) == model.domain);
         let domain =
             nodata.domain.as_ref().map(|name| loaded(name, "--domain")).transpose()?.or(of_model);
-        let roles = self.0.iter().enumerate().map(|(index, input)| match domain {
+        let roles = self.all.iter().enumerate().map(|(index, input)| match domain {
             Some(domain) if domain == index => Role::Domain,
-            None if !input.reader.header().is_pattern => Role::Unstated,
+            None if !input.reader.header().is_pattern && !input.is_vector => Role::Unstated,
             _ => Role::Zero,
         });
         let mut roles: Vec<_> = roles.collect();
@@ -131,7 +158,7 @@ impl Inputs {
             if nodata.domain.is_some() && domain == Some(index) {
                 return refuse(format!("`--domain` and `--nodata` both name `{name}`"));
             }
-            let value = self.0[index].layer.ty.parse(value);
+            let value = self.all[index].layer.ty.parse(value);
             roles[index] =
                 Role::Filled(value.or_else(|cause| refuse(format!("`--nodata {name}`: {cause}")))?);
         }
@@ -146,7 +173,7 @@ impl Inputs {
         cells: &Range<usize>,
         size: [usize; 3],
     ) -> Result<Vec<bool>> {
-        let layers = self.0.iter().zip(read).zip(roles);
+        let layers = self.all.iter().zip(read).zip(roles);
         let deciding: Vec<_> =
             layers.filter(|(_, role)| matches!(role, Role::Domain | Role::Unstated)).collect();
         if deciding.iter().all(|((_, band), _)| band.missing.is_empty()) {
@@ -198,7 +225,10 @@ impl Input {
 
     fn report(&self, Counts { filled, nan }: Counts, role: Role, report: &mut LoadReport) {
         let name = &self.layer.name;
-        if filled > 0 {
+        if let Some(treatment) = self.reader.treatment() {
+            report.notes.push(format!("{name}: {treatment}"));
+        }
+        if filled > 0 && !self.is_vector {
             let (count, value) = (cells(filled), self.layer.ty.show(role.filling()));
             report.notes.push(format!("NODATA: {count} of {name} read as {value}"));
         }
@@ -251,7 +281,7 @@ fn write(
     Ok(())
 }
 
-fn count_nan(ty: Ty, values: &[u8]) -> usize {
+pub(super) fn count_nan(ty: Ty, values: &[u8]) -> usize {
     match ty {
         Ty::F32 => {
             values.as_chunks().0.iter().filter(|it| f32::from_le_bytes(**it).is_nan()).count()
@@ -267,7 +297,7 @@ fn has_nan(ty: Ty, band: &Band) -> bool {
     count_nan(ty, &band.values) > 0
 }
 
-fn missing_or_nan(ty: Ty, band: &Band) -> impl Iterator<Item = bool> {
+pub(super) fn missing_or_nan(ty: Ty, band: &Band) -> impl Iterator<Item = bool> {
     let values = band.values.chunks(ty.bytes()).enumerate();
     values.map(move |(at, value)| band.missing.get(at) == Some(&true) || count_nan(ty, value) > 0)
 }

@@ -4,23 +4,25 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use camelot_rasters::{
-    Animation, Band, ColourMap, Georef, Layout, Look, Slice, Summary, is_animation, is_picture,
+    Animation, Band, ColourMap, Compression, Georef, Layout, Look, Slice, StackWriter, Summary,
+    is_animation, is_picture, is_stack,
 };
 use carpet_lang::ir::Model;
 use carpet_lang::{Fields, World};
 
-use super::background::{BackgroundWriter, Request};
+use super::background::{BackgroundWriter, Open, Request};
+use super::frame_names::{TimeStamp, frame_name, has_placeholder};
 use super::layer::outside;
 use super::{BAND, Layer, bands};
 use crate::checkpoint::AnimationState;
 use crate::error::{Result, refuse};
 use crate::simulation::Simulation;
+use crate::system::real_path;
 
-const STEP: &str = "{step}";
 /// Bands that may wait for the writer while there are steps to take, and otherwise.
 const BACKLOG: [usize; 2] = [(1 << 30) / BAND, 4];
 
-/// How pictures look.
+/// How pictures look, and how maps are stored.
 #[derive(Clone, Debug, Default)]
 pub struct Appearance {
     pub colours: ColourMap,
@@ -28,6 +30,7 @@ pub struct Appearance {
     /// The substate that gives the hill shading.
     pub shade: Option<String>,
     pub slice: Option<Slice>,
+    pub compression: Compression,
 }
 
 pub struct Outputs {
@@ -40,16 +43,22 @@ pub struct Outputs {
 }
 
 struct Output {
-    layer: Layer,
+    /// Only a stack has several, and there each element of an array is one.
+    grids: Vec<(Layer, Layout)>,
     path: PathBuf,
-    layout: Layout,
     saved_at: Option<i32>,
+    /// Whether the writer has it open for more frames.
+    is_open: bool,
 }
 
 impl Output {
     /// Whether all its frames go into one file.
-    fn is_animation(&self) -> bool {
-        is_animation(&self.path) && numbered(&self.path, 0) == self.path
+    fn grows(&self) -> bool {
+        (is_animation(&self.path) || is_stack(&self.path)) && !has_placeholder(&self.path, None)
+    }
+
+    fn layouts(&self) -> Vec<Layout> {
+        self.grids.iter().map(|(_, layout)| layout.clone()).collect()
     }
 }
 
@@ -69,8 +78,20 @@ impl Outputs {
             .map(|(name, range)| Ok((Layer::find(model, name)?.fields, *range)));
         let ranges = ranges.collect::<Result<Vec<_>>>()?;
         let mut outputs: Vec<Output> = Vec::new();
+        let mut layers = Vec::new();
         for (name, path) in files {
             let layer = Layer::find(model, name)?;
+            match is_stack(path) && layer.is_array {
+                true => layers.extend(
+                    Layer::all(model)
+                        .into_iter()
+                        .filter(|it| it.substate == layer.substate)
+                        .map(|it| (it, path)),
+                ),
+                false => layers.push((layer, path)),
+            }
+        }
+        for (layer, path) in layers {
             let range = ranges
                 .iter()
                 .rfind(|(fields, _)| fields.contains(layer.fields.first))
@@ -83,8 +104,9 @@ impl Outputs {
                 kind: layer.kind(),
                 georef: georef.cloned(),
                 description: None,
+                compression: appearance.compression,
                 look: Look {
-                    title: name.clone(),
+                    title: layer.name.clone(),
                     caption: String::new(),
                     colours,
                     range,
@@ -93,19 +115,30 @@ impl Outputs {
                     classes: Vec::new(),
                 },
             };
-            camelot_rasters::check_writable(&numbered(path, 0), &layout)?;
-            outputs.push(Output { layer, path: path.clone(), layout, saved_at: None });
+            camelot_rasters::check_writable(&frame_name(path, &TimeStamp::default()), &layout)?;
+            let is_shared =
+                |it: &&mut Output| is_stack(path) && real_path(&it.path) == real_path(path);
+            match outputs.iter_mut().find(is_shared) {
+                Some(shared) => shared.grids.push((layer, layout)),
+                None => outputs.push(Output {
+                    grids: vec![(layer, layout)],
+                    path: path.clone(),
+                    saved_at: None,
+                    is_open: false,
+                }),
+            }
         }
         Ok(Outputs { outputs, terrain, backlog: 0, writer: None })
     }
 
     /// Refuses a model under which the run would take frames that are unlike the last.
     pub fn check_frames(&self, model: &Model) -> Result<()> {
-        for output in self.outputs.iter().filter(|it| Self::takes_frames(&it.path)) {
-            let (name, path) = (&output.layer.name, output.path.display());
-            let is_same = |it: Layer| {
-                (it.ty, it.fields.count) == (output.layer.ty, output.layer.fields.count)
-            };
+        let framed = self.outputs.iter().filter(|it| Self::takes_frames(&it.path));
+        for (path, (layer, layout)) in
+            framed.flat_map(|it| it.grids.iter().map(|grid| (&it.path, grid)))
+        {
+            let (name, path) = (&layer.name, path.display());
+            let is_same = |it: Layer| (it.ty, it.fields.count) == (layer.ty, layer.fields.count);
             if !Layer::find(model, name).is_ok_and(is_same) {
                 return refuse(format!(
                     "{path} takes frames of `{name}`, so every rule of the run must have that \
@@ -114,7 +147,7 @@ impl Outputs {
                 ));
             }
             if let Some(terrain) = &self.terrain
-                && output.layout.look.shaded
+                && layout.look.shaded
             {
                 Layer::find(model, &terrain.name)?;
             }
@@ -122,19 +155,26 @@ impl Outputs {
         Ok(())
     }
 
-    /// Lets each animation go on from where a checkpoint has it. Names those that cannot, since
-    /// their file has gone or been replaced.
-    pub fn resume(&mut self, states: &[AnimationState]) -> Result<Vec<PathBuf>> {
+    /// Lets each animation and stack go on from where a checkpoint has it. Names those that cannot,
+    /// since their file has gone or been replaced.
+    pub fn resume(&mut self, states: &[AnimationState], world: &World) -> Result<Vec<PathBuf>> {
         let mut incomplete = Vec::new();
         for index in 0..self.outputs.len() {
             let output = &mut self.outputs[index];
             let state = states.iter().find(|it| it.path.file_name() == output.path.file_name());
             let same = states.iter().find(|it| it.path == output.path);
             let Some(state) = same.or(state) else { continue };
-            match Animation::resume(&output.path, state.progress)? {
-                Some(animation) => {
-                    output.saved_at = state.last_step;
-                    self.send(index, Request::Resume(animation.into()))?;
+            let (path, layouts) = (&output.path, output.layouts());
+            let resumed = match is_stack(path) {
+                true => StackWriter::resume(path, &layouts, world.masked, state.progress)?
+                    .map(|it| Open::Stack(it.into())),
+                false => Animation::resume(path, &layouts[0], state.progress)?
+                    .map(|it| Open::Animation(it.into())),
+            };
+            match resumed {
+                Some(open) => {
+                    (output.saved_at, output.is_open) = (state.last_step, true);
+                    self.send(index, Request::Adopt(open))?;
                 }
                 None => incomplete.push(output.path.clone()),
             }
@@ -144,20 +184,33 @@ impl Outputs {
 
     /// Whether a file can take the grid at more than one step.
     pub fn takes_frames(path: &Path) -> bool {
-        is_animation(path) || numbered(path, 0) != path
+        is_animation(path) || is_stack(path) || has_placeholder(path, None)
     }
 
     /// Saves the present step to the files that take frames.
-    pub fn save_frame(&mut self, simulation: &mut Simulation) -> Result<()> {
-        let framed: Vec<_> = (0..self.outputs.len())
-            .filter(|&index| Self::takes_frames(&self.outputs[index].path))
-            .collect();
-        let bytes: usize = framed.iter().map(|&index| self.outputs[index].layer.cell_bytes()).sum();
+    pub fn save_frame(&mut self, simulation: &mut Simulation, stamp: &TimeStamp) -> Result<()> {
+        self.save_where(|output| Self::takes_frames(&output.path), simulation, stamp)
+    }
+
+    /// Saves the state before the first step, with which a stack begins.
+    pub fn save_start(&mut self, simulation: &mut Simulation, stamp: &TimeStamp) -> Result<()> {
+        self.save_where(|output| output.grows() && is_stack(&output.path), simulation, stamp)
+    }
+
+    fn save_where(
+        &mut self,
+        is_due: impl Fn(&Output) -> bool,
+        simulation: &mut Simulation,
+        stamp: &TimeStamp,
+    ) -> Result<()> {
+        let due: Vec<_> = (0..self.outputs.len()).filter(|&it| is_due(&self.outputs[it])).collect();
+        let grids = || due.iter().flat_map(|&index| &self.outputs[index].grids);
+        let bytes: usize = grids().map(|(layer, _)| layer.cell_bytes()).sum();
         // A grid that is spread over machines may not fit in this one.
         let most = BACKLOG[usize::from(!simulation.cluster().is_in_process())];
         self.backlog =
-            ((bytes * simulation.cell_count()).div_ceil(BAND) + 3 * framed.len()).min(most);
-        framed.into_iter().try_for_each(|index| self.save(index, simulation))
+            ((bytes * simulation.cell_count()).div_ceil(BAND) + 3 * grids().count()).min(most);
+        due.into_iter().try_for_each(|index| self.save(index, simulation, stamp))
     }
 
     /// Waits until the frames so far are on the disk, since a resumed run would not save them.
@@ -174,63 +227,87 @@ impl Outputs {
     }
 
     /// Saves to every file, and waits until all are whole. One that fails does not stop the others.
-    pub fn finish(&mut self, simulation: &mut Simulation) -> Result<()> {
+    /// `can_resume` says whether a checkpoint of the run stays.
+    pub fn finish(
+        &mut self,
+        simulation: &mut Simulation,
+        stamp: &TimeStamp,
+        can_resume: bool,
+    ) -> Result<()> {
         let outcomes = (0..self.outputs.len()).map(|index| {
             self.backlog = BACKLOG[1];
-            self.save(index, simulation)?;
-            self.backlog = 0;
-            self.send(index, Request::Publish)
+            self.save(index, simulation, stamp)?;
+            self.close(index, can_resume)
         });
         outcomes.collect::<Vec<_>>().into_iter().collect()
     }
 
-    fn save(&mut self, index: usize, simulation: &mut Simulation) -> Result<()> {
-        let (output, step) = (&mut self.outputs[index], simulation.step());
-        if output.saved_at.replace(step) == Some(step) {
+    /// Completes the files with the frames that a run took before it failed or was interrupted.
+    pub fn finish_early(&mut self) -> Result<()> {
+        let open: Vec<_> = (0..self.outputs.len()).filter(|&it| self.outputs[it].is_open).collect();
+        open.into_iter().try_for_each(|index| self.close(index, true))
+    }
+
+    fn close(&mut self, index: usize, can_resume: bool) -> Result<()> {
+        (self.outputs[index].is_open, self.backlog) = (false, 0);
+        self.send(index, Request::Close(can_resume))
+    }
+
+    fn save(&mut self, index: usize, simulation: &mut Simulation, stamp: &TimeStamp) -> Result<()> {
+        let output = &mut self.outputs[index];
+        if output.saved_at.replace(stamp.step) == Some(stamp.step) {
             return Ok(());
         }
         // The rule may have changed since the start.
-        let model = simulation.model().clone();
-        let layer = Layer::find(&model, &output.layer.name)?;
-        let components = layer.is_array.then_some(layer.fields.count);
-        let mut layout = Layout { kind: layer.kind(), components, ..output.layout.clone() };
-        let begin = if output.is_animation() { Request::BeginFrame } else { Request::BeginFile };
-        let path = numbered(&output.path, step);
-        layout.look.caption = format!("step {step}");
-        layout.look.range = layout.look.range.or(simulation.colour_range(layer.substate));
+        let (model, path) = (simulation.model().clone(), frame_name(&output.path, stamp));
+        for (layer, layout) in &mut output.grids {
+            *layer = Layer::find(&model, &layer.name)?;
+            (layout.kind, layout.components) =
+                (layer.kind(), layer.is_array.then_some(layer.fields.count));
+        }
+        let (grids, grows) = (output.grids.clone(), output.grows());
+        if !output.is_open && (grows || is_stack(&path)) {
+            let open = match is_stack(&path) {
+                true => {
+                    let (time, is_masked) = (stamp.calendar.time_axis(), simulation.world().masked);
+                    Open::Stack(
+                        StackWriter::create(&path, &output.layouts(), &time, is_masked)?.into(),
+                    )
+                }
+                false => Open::Animation(Animation::create(&path, &grids[0].1)?.into()),
+            };
+            output.is_open = grows;
+            self.send(index, Request::Adopt(open))?;
+        }
+        let (layer, mut layout) = grids[0].clone();
         let terrain = if layout.look.shaded { self.terrain.as_ref() } else { None };
         let terrain = terrain.map(|terrain| Layer::find(&model, &terrain.name)).transpose()?;
-        let summary = summary(simulation, &layer)?;
-        self.send(index, begin(path, layout.into(), summary))?;
-        for cells in bands(simulation.cell_count(), layer.cell_bytes()) {
-            let heights =
-                terrain.as_ref().map(|terrain| terrain.numbers(simulation, cells.clone()));
-            let band = band(simulation, &layer, cells)?;
-            self.send(index, Request::Band(band, heights.transpose()?))?;
+        let range = layout.look.range.or(simulation.colour_range(layer.substate));
+        let begin = if is_stack(&path) {
+            Request::BeginRecord(stamp.time, stamp.step)
+        } else if grows {
+            Request::BeginPicture(stamp.caption(), range, summary(simulation, &layer)?)
+        } else {
+            (layout.look.caption, layout.look.range) = (stamp.caption(), range);
+            Request::BeginFile(path.clone(), layout.into(), summary(simulation, &layer)?)
+        };
+        self.send(index, begin)?;
+        for (layer, _) in &grids {
+            for cells in bands(simulation.cell_count(), layer.cell_bytes()) {
+                let heights =
+                    terrain.as_ref().map(|terrain| terrain.numbers(simulation, cells.clone()));
+                let band = band(simulation, layer, cells)?;
+                self.send(index, Request::Band(band, heights.transpose()?))?;
+            }
         }
-        self.send(index, Request::End)
+        self.send(index, Request::End)?;
+        if is_stack(&path) && !grows { self.send(index, Request::Close(false)) } else { Ok(()) }
     }
 
     fn send(&mut self, output: usize, request: Request) -> Result<()> {
         let writer = self.writer.take().map_or_else(BackgroundWriter::start, Ok)?;
         self.writer.insert(writer).send(output, request, self.backlog)
     }
-}
-
-/// The file for a step.
-pub fn numbered(path: &Path, step: i32) -> PathBuf {
-    match path.file_name().and_then(|name| name.to_str()) {
-        Some(name) => path.with_file_name(name.replace(STEP, &step.to_string())),
-        None => path.into(),
-    }
-}
-
-/// The step for which a name with `{step}` in it is that of `file`, whatever their folders.
-pub fn frame_step(path: &Path, file: &Path) -> Option<i32> {
-    let (pattern, name) = (path.file_name()?.to_str()?, file.file_name()?.to_str()?);
-    let rest = name.strip_prefix(pattern.split_once(STEP)?.0)?;
-    let mut steps = (1..=rest.len()).filter_map(|length| rest.get(..length)?.parse().ok());
-    steps.find(|&step| step >= 0 && numbered(path, step).file_name() == file.file_name())
 }
 
 fn summary(simulation: &mut Simulation, layer: &Layer) -> Result<Summary> {

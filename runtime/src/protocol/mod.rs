@@ -52,6 +52,8 @@ pub enum Work {
         first: usize,
         #[serde(with = "serde_bytes")]
         values: Vec<u8>,
+        /// Whether cells may be asleep. Those that keep their value then stay so.
+        is_running: bool,
     },
     Read {
         field: FieldId,

@@ -1,8 +1,8 @@
 //! What nodes answer, and how the answers of several are joined.
 
-use camelot_engine::Distribution;
 use camelot_engine::effects::{CellEffect, CellFault};
 use camelot_engine::reduce::Partial;
+use camelot_engine::{Distribution, Readings};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -41,6 +41,7 @@ pub struct Replies {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Stepped {
     pub reduced: Vec<Partial>,
+    pub readings: Readings,
     /// From the first node, and from any that has stopped early on a fault.
     pub replicated: Option<Box<Replicated>>,
     /// The first. All that came before it has been done.
@@ -80,6 +81,7 @@ impl Reply {
 impl Stepped {
     fn join(&mut self, next: Stepped) {
         join_partials(&mut self.reduced, next.reduced);
+        self.readings.join(next.readings);
         let reports = self.replicated.take().into_iter().chain(next.replicated);
         self.replicated = reports.min_by_key(|report| report.last_step);
         self.fault = CellFault::earlier(self.fault.take(), next.fault);

@@ -74,8 +74,13 @@ impl Simulation {
     pub fn refresh_regions(&mut self) -> Result<()> {
         match self.model().preamble.is_empty() {
             true => Ok(()),
-            false => self.steer(&[], [self.step(); 2], HashMap::new()),
+            false => self.drive_now(),
         }
+    }
+
+    /// Has the series set their parameters at once, and not only after the next step.
+    pub fn drive_now(&mut self) -> Result<()> {
+        self.steer(&[], [self.step(); 2], HashMap::new())
     }
 
     /// Makes a run that the model has ended fit to go on, as if `cpt_abort` had not been called.
@@ -142,8 +147,9 @@ impl Simulation {
 
     fn steer_on_nodes(&mut self, most: usize, pause: &Pause) -> Result<()> {
         let first = self.step();
-        let Outcome { replicated, fault, effects, .. } =
+        let Outcome { replicated, readings, fault, effects, .. } =
             self.nodes.run_replicas(self.steering.replica_plan(most, pause))?;
+        self.steering.readings = (first, readings);
         let mut replicated = replicated.ok_or(NodeFailure::WrongReply)?;
         let (last, known) = (replicated.last_step, std::mem::take(&mut replicated.known));
         self.batching.count_lines((last + 1 - first) as usize, effects.len());
@@ -158,7 +164,8 @@ impl Simulation {
     }
 
     fn take_steps(&mut self, plan: Advance, pause: &Pause) -> Result<()> {
-        let Outcome { reduced, fault, effects, .. } = self.nodes.run_steps(&plan)?;
+        let Outcome { reduced, readings, fault, effects, .. } = self.nodes.run_steps(&plan)?;
+        self.steering.readings = (plan.steps.start, readings);
         self.batching.count_lines(plan.steps.len(), effects.len());
         let (model, steering) = (self.nodes.coordinator.model.clone(), &mut self.steering);
         let setting = (&*model, &self.nodes.coordinator.world);

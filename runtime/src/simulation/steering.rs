@@ -8,8 +8,8 @@ use carpet_lang::ir::Model;
 use super::Simulation;
 use crate::error::{Error, Result, refuse};
 use crate::names::parameter;
-use crate::steering::{FileJournal, Record};
-use crate::tables::Series;
+use crate::steering::{FileJournal, Record, Timetable};
+use crate::tables::{Clock, Series};
 
 impl Simulation {
     /// The steps done.
@@ -134,5 +134,21 @@ impl Simulation {
         }
         self.steering.series.push(series);
         Ok(())
+    }
+
+    /// Tells steering how time is counted. `intervals` are those of frames and of gauges, and
+    /// `times` are all others that `NextTime` is to know, apart from the rows of series. A new
+    /// model, a return to a snapshot and a change of the series each call for this again.
+    pub fn set_timetable(
+        &mut self,
+        clock: Clock,
+        intervals: [Option<f64>; 2],
+        mut times: Vec<f64>,
+    ) {
+        times.extend(self.steering.series.iter().flat_map(|series| series.times_on(&clock)));
+        if !self.model().reads_next_time {
+            times.clear();
+        }
+        self.steering.timetable = Timetable::new(clock, intervals, times);
     }
 }

@@ -7,6 +7,8 @@ use carpet_lang::action::{Action, Reduction, Stream};
 use carpet_lang::interpret::{Context, Fault, Interpreter};
 use carpet_lang::ir::{Model, Stmt};
 
+use super::Timetable;
+
 /// Gives the result of a reduction, if it can.
 pub type Answers<'a> = &'a mut dyn FnMut(Reduction) -> Option<Bits>;
 
@@ -15,10 +17,13 @@ pub type Requested = (usize, Vec<Bits>);
 
 pub struct SteeringContext<'a> {
     model: &'a Model,
+    timetable: &'a Timetable,
+    /// The steps that have been taken.
+    steps: i32,
     open: &'a mut BTreeSet<Stream>,
     actions: &'a mut Vec<Requested>,
     answers: Answers<'a>,
-    /// Whether it stopped at a reduction that it got no answer to.
+    /// Whether it stopped at a question that it got no answer to.
     pub is_unanswered: bool,
     /// Whether it asked to abort or to save, which need the grid as it is at that step.
     pub breaks: bool,
@@ -29,7 +34,7 @@ pub struct SteeringContext<'a> {
 
 impl<'a> SteeringContext<'a> {
     pub fn new(
-        model: &'a Model,
+        (model, timetable): (&'a Model, &'a Timetable),
         open: &'a mut BTreeSet<Stream>,
         actions: &'a mut Vec<Requested>,
         answers: Answers<'a>,
@@ -37,6 +42,8 @@ impl<'a> SteeringContext<'a> {
         let [is_unanswered, breaks, skips_abort, has_skipped, is_over] = [false; 5];
         SteeringContext {
             model,
+            timetable,
+            steps: 0,
             open,
             actions,
             answers,
@@ -56,14 +63,40 @@ impl<'a> SteeringContext<'a> {
         (body, [step, next]): (&[Stmt], [i32; 2]),
         drive: impl FnOnce(&mut [Bits]),
     ) -> Option<Fault> {
-        interpreter.step = step;
+        (interpreter.step, self.steps) = (step, next);
+        let before = self.timetable.clock.time(step, interpreter.values_mut());
         let fault = interpreter.steer(body, self).err();
+        if !self.skips_abort {
+            let now = self.timetable.clock.time(next, interpreter.values_mut());
+            self.record_time_and_gauges(
+                next > step && self.timetable.are_gauges_due(before, now),
+                now,
+            );
+        }
         if fault.is_some() || self.is_over {
             return fault;
         }
         drive(interpreter.values_mut());
         interpreter.step = next;
         interpreter.steer(&self.model.preamble, self).err()
+    }
+
+    /// These go before all other actions, since a `cpt_abort` must stay the last.
+    fn record_time_and_gauges(&mut self, are_gauges_due: bool, now: f64) {
+        let [time, gauges] = self.model.extension_actions();
+        if let Some(action) = gauges
+            && are_gauges_due
+        {
+            self.actions.insert(0, (action, Vec::new()));
+        }
+        let records = |(action, _): &Requested| {
+            matches!(self.model.actions[*action].1, Action::Record(_) | Action::RecordGauges(_))
+        };
+        if let Some(action) = time
+            && self.actions.iter().any(records)
+        {
+            self.actions.insert(0, (action, vec![now.to_bits()]));
+        }
     }
 }
 
@@ -93,6 +126,12 @@ impl Context for SteeringContext<'_> {
 
     fn reduce(&mut self, reduction: Reduction) -> Option<Bits> {
         let answer = (self.answers)(reduction);
+        (self.is_over, self.is_unanswered) = (answer.is_none(), answer.is_none());
+        answer
+    }
+
+    fn next_time(&mut self, values: &[Bits]) -> Option<f64> {
+        let answer = self.timetable.next(self.timetable.clock.time(self.steps, values));
         (self.is_over, self.is_unanswered) = (answer.is_none(), answer.is_none());
         answer
     }

@@ -20,12 +20,14 @@ mod replica;
 mod speculate;
 mod stored;
 mod text;
+mod timetable;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use camelot_engine::Readings;
 use carpet_lang::action::{Action, Reduction, Stream};
 use carpet_lang::interpret::{Fault, Interpreter};
 use carpet_lang::ir::{Model, Stmt};
@@ -41,6 +43,7 @@ use self::stored::BeforeAbort;
 pub use self::stored::StoredSteering;
 use self::text::TextOutput;
 pub use self::text::unless_closed;
+pub use self::timetable::Timetable;
 use crate::error::Result;
 use crate::tables::{Clock, Series};
 
@@ -61,6 +64,9 @@ pub struct SteeringState {
     variables: Variables,
     visible: Visible,
     pub series: Vec<Series>,
+    pub timetable: Timetable,
+    /// What the gauges have read in the last batch, after its first step.
+    pub readings: (i32, Readings),
     /// The last result of each reduction.
     guesses: HashMap<Reduction, Bits>,
     /// The reductions that steering has been asking for at every step.
@@ -123,6 +129,8 @@ impl SteeringState {
             },
             visible: Visible::of(model),
             series: Vec::new(),
+            timetable: Timetable::default(),
+            readings: Default::default(),
             guesses: HashMap::new(),
             expected: Vec::new(),
             patience: usize::MAX,
@@ -171,7 +179,10 @@ impl SteeringState {
 
     /// Whether anything has to run between steps.
     pub fn is_needed(&self, model: &Model) -> bool {
-        !(model.steering.is_empty() && model.preamble.is_empty() && self.series.is_empty())
+        !(model.steering.is_empty()
+            && model.preamble.is_empty()
+            && self.series.is_empty()
+            && model.extension.gauges.is_empty())
     }
 
     /// Whether cells would read the same from the present values and from these.
@@ -189,7 +200,8 @@ impl SteeringState {
         answers: Answers,
     ) -> SteeringResult {
         let (mut open, mut actions) = (from.open.clone(), Vec::new());
-        let mut context = SteeringContext::new(model, &mut open, &mut actions, answers);
+        let mut context =
+            SteeringContext::new((model, &self.timetable), &mut open, &mut actions, answers);
         context.skips_abort = self.skips_abort;
         let mut interpreter = Interpreter::new(model, world, &from.values, step);
         let drive = |values: &mut [Bits]| self.series.iter().for_each(|it| it.drive(next, values));
@@ -223,6 +235,12 @@ impl SteeringState {
         };
         match action {
             Action::Record(series) => self.records[*series].push(step, number(0)),
+            Action::RecordGauges(first_series) => {
+                let (first_step, readings) = &self.readings;
+                for (gauge, record) in self.records[*first_series..].iter_mut().enumerate() {
+                    record.push(step, readings.of(gauge)[(step - first_step) as usize]);
+                }
+            }
             Action::ColourRange(substate) => {
                 self.colour_ranges[*substate] = Some([number(0), number(1)])
             }

@@ -24,7 +24,8 @@ pub struct FileJournal {
     pub run: String,
 }
 
-/// How far a model's files had got at a checkpoint.
+/// How far a model's files had got at a checkpoint. Its names are those of the file, which must
+/// not change.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct FileProgress {
     /// The output folder of that time.

@@ -14,7 +14,7 @@ use carpet_lang::{Bits, World};
 use serde::{Deserialize, Serialize};
 
 use super::context::{Answers, Requested, SteeringContext};
-use super::{Pause, SteeringState, Variables, Visible};
+use super::{Pause, SteeringState, Timetable, Variables, Visible};
 use crate::tables::SeriesWindow;
 
 /// A batch ends once steering has asked for so many actions.
@@ -27,6 +27,7 @@ pub struct ReplicaPlan {
     pub steps: Range<i32>,
     variables: Variables,
     series: Vec<SeriesWindow>,
+    timetable: Box<Timetable>,
     pause: Pause,
     expected: Vec<Reduction>,
 }
@@ -70,6 +71,7 @@ impl SteeringState {
             steps: step..step + most as i32,
             variables: self.variables.clone(),
             series: self.series.iter().map(|it| it.window(step, self.values())).collect(),
+            timetable: self.timetable.window(self.timetable.clock.time(step, self.values())).into(),
             pause: pause.clone(),
             expected: self.expected.clone(),
         }
@@ -78,7 +80,8 @@ impl SteeringState {
 
 impl ReplicaPlan {
     pub fn bytes(&self) -> usize {
-        8 * self.variables.values.len() + self.series.iter().map(SeriesWindow::bytes).sum::<usize>()
+        let series: usize = self.series.iter().map(SeriesWindow::bytes).sum();
+        8 * self.variables.values.len() + series + self.timetable.bytes()
     }
 }
 
@@ -117,7 +120,7 @@ impl<'a> Replica<'a> {
             answers(reduction)
         };
         let (mut context, mut is_driven) =
-            (SteeringContext::new(model, open, requested, answers), true);
+            (SteeringContext::new((model, &plan.timetable), open, requested, answers), true);
         let fault = context.run(interpreter, (&model.steering, [step, step + 1]), |values| {
             is_driven = plan.series.iter().all(|series| series.drive(step + 1, values));
         });

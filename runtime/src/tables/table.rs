@@ -114,6 +114,14 @@ impl Table {
         }
     }
 
+    /// As [`Self::find`], but the heading may end in a unit.
+    pub(super) fn find_with_unit(&self, name: &str) -> Result<Option<usize>> {
+        match self.find(name)? {
+            None => self.find_by(name, |heading| stem(heading).eq_ignore_ascii_case(name)),
+            whole => Ok(whole),
+        }
+    }
+
     fn find_by(&self, name: &str, is_it: impl Fn(&str) -> bool) -> Result<Option<usize>> {
         let mut found = (0..self.header().len()).filter(|&column| is_it(&self.header()[column]));
         match (found.next(), found.next()) {
@@ -139,11 +147,7 @@ impl Table {
             (None, &[only]) => Some(only),
             (None, _) => None,
         };
-        let named = match self.find(name)? {
-            None => self.find_by(name, |heading| stem(heading).eq_ignore_ascii_case(name))?,
-            whole => whole,
-        };
-        if let Some(column) = named.or(fallback) {
+        if let Some(column) = self.find_with_unit(name)?.or(fallback) {
             return Ok(column);
         }
         let listed = match self.header() {
@@ -171,6 +175,23 @@ impl Table {
         column: usize,
         parse: impl Fn(&str) -> Result<T, String>,
     ) -> Result<Vec<T>> {
+        self.column_with_gaps(column, parse, Err)
+    }
+
+    /// A column of observations, with NaN for those that are missing.
+    pub(super) fn measurements(&self, column: usize) -> Result<Vec<f64>> {
+        let is_marker = self.marker_test(column);
+        let parse = |cell: &str| Ok(number(cell).filter(|&it| !is_marker(it)).unwrap_or(f64::NAN));
+        self.column_with_gaps(column, parse, |_| Ok(f64::NAN))
+    }
+
+    /// `gap` is told why a value is missing.
+    fn column_with_gaps<T>(
+        &self,
+        column: usize,
+        parse: impl Fn(&str) -> Result<T, String>,
+        gap: impl Fn(String) -> Result<T, String>,
+    ) -> Result<Vec<T>> {
         let cells = self.words(column);
         let doubtful = self.doubtful_marks(&cells);
         let read = |cell: &str| {
@@ -178,8 +199,8 @@ impl Table {
                 |mark: &&u8| has_only(cell, **mark) && may_part_thousands(cell.as_bytes(), **mark);
             match (Class::of(cell.as_bytes(), Vocabulary::NONE), doubtful.iter().find(is_doubtful))
             {
-                (Class::Empty, _) => Err("the value is missing".into()),
-                (Class::Missing, _) => Err(format!("the value is missing (`{cell}`)")),
+                (Class::Empty, _) => gap("the value is missing".into()),
+                (Class::Missing, _) => gap(format!("the value is missing (`{cell}`)")),
                 _ if number(cell).is_none() => Err(format!("`{cell}` is not a number")),
                 (_, Some(mark)) => Err(format!(
                     "`{cell}` may have a decimal or a thousands {}; save it with neither",
@@ -218,16 +239,20 @@ impl Table {
 
     /// Refuses a number in a column of measurements that stands for a missing one.
     pub(super) fn check_for_markers(&self, column: usize) -> Result<()> {
-        let cells = self.words(column);
-        let measured = cells.iter().filter_map(|it| number(it)).filter(|it| !MARKERS.contains(it));
-        let Some(lowest) = measured.reduce(f64::min) else { return Ok(()) };
-        let is_marker = |it: f64| MARKERS.contains(&it) && lowest > -(it.abs() / 2.0).min(100.0);
-        match cells.iter().position(|cell| number(cell).is_some_and(is_marker)) {
+        let (cells, is_marker) = (self.words(column), self.marker_test(column));
+        match cells.iter().position(|cell| number(cell).is_some_and(&is_marker)) {
             Some(row) => {
                 self.refuse_cell(row, column, &format!("the value is missing (`{}`)", cells[row]))
             }
             None => Ok(()),
         }
+    }
+
+    fn marker_test(&self, column: usize) -> impl Fn(f64) -> bool + use<> {
+        let measured =
+            self.words(column).into_iter().filter_map(number).filter(|it| !MARKERS.contains(it));
+        let lowest = measured.reduce(f64::min).unwrap_or(f64::MIN);
+        move |it: f64| MARKERS.contains(&it) && lowest > -(it.abs() / 2.0).min(100.0)
     }
 
     /// Every row's cell in a column, as it stands.

@@ -7,11 +7,13 @@ use std::path::PathBuf;
 
 use camelot_rasters::table::{Class, Vocabulary, number_of_name, read_times};
 
+use carpet_lang::ir::TimeUnit;
+
 use super::table::{Table, number, stem};
 use crate::error::{Result, refuse};
 
 const HOUR: f64 = 3600.0;
-const DAY: f64 = 24.0 * HOUR;
+pub(super) const DAY: f64 = 24.0 * HOUR;
 /// How far from its even place a time may be, in rows: times get rounded, and months differ.
 const TOLERANCE: f64 = 0.03;
 const TOLERANCE_OF_MONTHS: f64 = 0.1;
@@ -40,7 +42,7 @@ const QUALIFIERS: [&str; 12] =
 
 /// What a column says of the time.
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+pub(super) enum Part {
     /// Dates, times of day, or numbers in a unit of their own.
     Whole,
     Year,
@@ -99,7 +101,7 @@ pub(super) fn columns(table: &Table) -> Vec<usize> {
     (0..table.width()).filter(|&column| part(table, column).is_some()).collect()
 }
 
-fn part(table: &Table, column: usize) -> Option<Part> {
+pub(super) fn part(table: &Table, column: usize) -> Option<Part> {
     let (cells, heading) = (table.words(column), table.header().get(column));
     let is_time = |cell: &&&str| Class::of(cell.as_bytes(), Vocabulary::NONE) == Class::Time;
     let first_cells = &cells[..cells.len().min(9)];
@@ -118,6 +120,16 @@ fn part(table: &Table, column: usize) -> Option<Part> {
         numbers.len() == cells.len() && is_sorted && numbers.first() != numbers.last()
     };
     part_named(heading?).or((mentions_time(heading?) && is_monotonic()).then_some(Part::Whole))
+}
+
+/// The only column of times, if its heading names a unit, as `hours` and `time (min)` do.
+pub(super) fn elapsed(table: &Table, values: usize) -> Option<(usize, TimeUnit)> {
+    let [column] = columns(table).into_iter().filter(|&it| it != values).collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let mut words = table.header().get(column)?.split(|it: char| !it.is_alphabetic());
+    Some((column, words.find_map(|word| word.parse().ok())?))
 }
 
 /// Refuses a table whose times contradict rows at equal intervals. `values` is the column to drive
@@ -152,7 +164,8 @@ pub(super) fn check_even(table: &Table, values: usize, clock: &str) -> Result<Op
     } else {
         format!(
             "the rows are not evenly spaced in time, as `--series-every` says they are. Fill the \
-             gap, or give the table a column `{clock}` with the time of each row in the run"
+             gap, give the clock a unit so that dates count, or give the table a column `{clock}` \
+             with the time of each row in the run"
         )
     };
     table.refuse_cell(row, parts[0].0, &cause)
@@ -266,11 +279,11 @@ fn calendar(years: Option<&[f64]>, months: Option<&[f64]>) -> Vec<Vec<f64>> {
     }
 }
 
-fn numbers(table: &Table, column: usize) -> Result<Vec<f64>> {
+pub(super) fn numbers(table: &Table, column: usize) -> Result<Vec<f64>> {
     table.column(column, |cell| cell.parse().map_err(|_| format!("`{cell}` is not a number")))
 }
 
-fn seconds_of_day(hhmm: &[f64]) -> Vec<f64> {
+pub(super) fn seconds_of_day(hhmm: &[f64]) -> Vec<f64> {
     hhmm.iter().map(|it| (it / 100.0).floor() * HOUR + it % 100.0 * 60.0).collect()
 }
 

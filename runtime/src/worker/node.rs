@@ -76,7 +76,10 @@ impl Node {
             self.halo_fields = HaloFields::All;
         }
         match work {
-            Work::Write { field, first, values } => self.write(*field, *first, values),
+            Work::Write { field, first, values, is_running: false } => {
+                self.write(*field, *first, values)
+            }
+            Work::Write { field, first, values, .. } => self.write_changes(*field, *first, values),
             Work::Read { field, cells } => {
                 let own = self.own_cells();
                 let cells = cells.start.max(own.start)..cells.end.min(own.end);
@@ -148,6 +151,24 @@ impl Node {
             let here;
             (here, values) = values.split_at(volume(&area) * bytes);
             self.executor_mut().write(field, &area, here);
+        }
+    }
+
+    /// Writes each row from its first new value to its last.
+    fn write_changes(&mut self, field: FieldId, first: usize, values: &[u8]) {
+        let bytes = self.environment.model.field_type(field).bytes();
+        let (width, end) = (self.grid.size[0] as usize, first + values.len() / bytes);
+        let present = self.read(field, first..end);
+        for row in first / width..end.div_ceil(width) {
+            let start = first.max(row * width);
+            let part = (start - first) * bytes..(end.min((row + 1) * width) - first) * bytes;
+            let (old, new) = (&present[part.clone()], &values[part]);
+            if old != new {
+                let differs = |at: &usize| old[*at] != new[*at];
+                let [low, high] = [(0..new.len()).find(differs), (0..new.len()).rfind(differs)]
+                    .map(|at| at.expect("they differ") / bytes);
+                self.write(field, start + low, &new[low * bytes..(high + 1) * bytes]);
+            }
         }
     }
 

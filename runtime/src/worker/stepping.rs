@@ -138,7 +138,7 @@ impl Node {
 
     fn reply(
         &mut self,
-        Results { reduced, report }: Results,
+        Results { reduced, readings, report }: Results,
         replicated: Option<Replicated>,
         endpoint: &Endpoint,
     ) -> Result<Stepped> {
@@ -148,6 +148,7 @@ impl Node {
         let effects = self.next_effects(endpoint.rank())?;
         Ok(Stepped {
             reduced,
+            readings,
             replicated: replicated.map(Box::new),
             fault: report.fault,
             effects,

@@ -13,6 +13,10 @@ impl Tree<'_> {
             Rule::threshold => Definition::Threshold(self.expression(parts.one())),
             Rule::domain => Definition::Domain(self.name(parts.one())),
             Rule::map_unit => Definition::MapUnit(self.name(parts.one())),
+            Rule::clock => Definition::Clock {
+                parameter: self.name(parts.one()),
+                unit: self.name(parts.one()),
+            },
             Rule::boundary => Definition::Boundary(parts.rest().map(|p| self.name(p)).collect()),
             Rule::state => Definition::State(parts.rest().map(|p| self.declaration(p)).collect()),
             Rule::parameter => {

@@ -247,7 +247,7 @@ const EXPECTATIONS: [(Rule, &str); 18] = [
     (Rule::declarator, "a name"),
 ];
 
-const WORDS: &str = "cadef dimension radius state neighbor parameter region boundary domain map_unit \
+const WORDS: &str = "cadef dimension radius state neighbor parameter region boundary domain map_unit clock \
     deterministic threshold init process setup steering float double int char short long \
     unsigned void const static return while switch break continue else if for do case \
     default typedef enum";

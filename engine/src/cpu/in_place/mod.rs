@@ -204,6 +204,7 @@ impl Executor for InPlaceExecutor {
         self.receive(halos)?;
         let report = Mutex::new(std::mem::take(&mut results.report));
         self.take_step(advance, steps.start, &report, &mut results.reduced);
+        results.readings.take(&self.environment.gauges, &self.slab);
         results.report = std::mem::take(&mut lock(&report));
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::TiledExecutor;
 use super::activity::Activity;
+use super::readings::SweepReadings;
 use super::stages::Stager;
 use super::sweep::{Forecast, Stage, Sweep};
 use crate::effects::Report;
@@ -36,6 +37,7 @@ pub struct History {
 struct Round {
     stages: Vec<Stage>,
     accumulators: Vec<Accumulator>,
+    readings: SweepReadings,
     /// The first of the accumulators that are due after the last step.
     last_accumulators: usize,
     /// Whether a step after the first wakes every cell.
@@ -93,6 +95,7 @@ impl TiledExecutor {
             false => round.before.is_none() || has_slept,
         };
         self.history.activity = round.after.filter(is_useful);
+        round.readings.add_to(&mut results.readings);
         results.reduced.extend(round.accumulators.iter().map(Accumulator::partial));
         results.report = std::mem::take(&mut lock(&round.report));
         self.history.accumulators = round.accumulators.split_off(round.last_accumulators);
@@ -102,7 +105,8 @@ impl TiledExecutor {
 
     fn stage(&mut self, advance: &Advance, steps: Range<i32>) -> Round {
         let TiledExecutor { environment, kernels, slab, history, .. } = self;
-        let mut round = Round { before: history.activity.take(), ..Round::default() };
+        let readings = SweepReadings::new(&environment.gauges, slab, steps.len());
+        let mut round = Round { before: history.activity.take(), readings, ..Round::default() };
         for step in steps.clone() {
             round.last_accumulators = round.accumulators.len();
             let due = advance.reductions_after(step);
@@ -216,6 +220,7 @@ impl TiledExecutor {
             area,
             stages: &round.stages,
             accumulators: &round.accumulators,
+            readings: &round.readings,
             before: round.before.as_ref(),
             after: round.after.as_ref(),
             report: &round.report,

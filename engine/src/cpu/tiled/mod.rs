@@ -10,6 +10,7 @@ mod advance;
 mod calls;
 mod frame;
 mod prefetch;
+mod readings;
 mod ring;
 mod sleep;
 mod stages;

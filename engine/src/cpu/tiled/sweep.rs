@@ -9,6 +9,7 @@ use carpet_lang::ir::Model;
 use carpet_lang::{Bits, World};
 
 use super::activity::Activity;
+use super::readings::SweepReadings;
 use super::ring::Workspace;
 use super::{sleep, tile};
 use crate::cpu::kernel::Native;
@@ -31,6 +32,7 @@ pub struct Sweep<'a> {
     pub area: &'a Area,
     pub stages: &'a [Stage],
     pub accumulators: &'a [Accumulator],
+    pub readings: &'a SweepReadings,
     /// Without it every cell is awake.
     pub before: Option<&'a Activity>,
     /// Where to note what is awake afterwards, if that is wanted.
@@ -92,6 +94,7 @@ impl Sweep<'_> {
         let trial = Sweep {
             stages: &stages,
             accumulators: &[],
+            readings: &SweepReadings::default(),
             after: Some(&after),
             report: &Mutex::default(),
             has_slept: &AtomicBool::default(),

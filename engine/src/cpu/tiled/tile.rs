@@ -19,7 +19,7 @@ use crate::effects::Turn;
 use crate::error::Result;
 use crate::geometry::{Area, lines, overlap};
 use crate::reduce::Row;
-use crate::storage::Plane;
+use crate::storage::{Plane, get_cell};
 use crate::system::lock;
 
 pub fn run(sweep: &Sweep, own: &Area, wave: [usize; 2], workspace: &mut Workspace) -> Result<()> {
@@ -143,6 +143,38 @@ impl Tile<'_> {
         }
         if !self.sweep.accumulators.is_empty() {
             self.reduce(stage, block);
+        }
+        if !self.sweep.readings.gauges.is_empty() {
+            self.read_gauges(stage, block);
+        }
+    }
+
+    fn read_gauges(&self, stage: usize, [rows, slices]: &Block) {
+        let Tile { sweep: Sweep { program, readings, .. }, frame, rings, .. } = self;
+        if self.sweep.stages[stage].process + 1 < program.kernels.len() {
+            return;
+        }
+        let start = readings.gauges.partition_point(|it| it.at[2] < frame.origin[2] + slices.start);
+        for (index, gauge) in readings.gauges.iter().enumerate().skip(start) {
+            let at @ [x, row, slice] = [0, 1, 2].map(|axis| gauge.at[axis] - frame.origin[axis]);
+            if slice >= slices.end {
+                return;
+            }
+            if !program.writes(gauge.field)
+                || !rows.contains(&row)
+                || !(0..3).all(|axis| frame.own[axis].contains(&at[axis]))
+                || self.sleep.skips && self.sleep.changed[frame.line(row, slice)] == 0
+            {
+                continue;
+            }
+            let plane = |position: usize| {
+                let plane = self.first_planes[gauge.field] + position;
+                let ring = rings.planes[plane].as_ref().expect("written planes have rings");
+                rings.row(ring, rings.table(stage + 1, plane), row, slice)
+            };
+            let position = (x + rings.padding as isize) as usize;
+            let value = get_cell(program.storage[gauge.field], plane, position, gauge.ty);
+            readings.set(index, stage / program.kernels.len(), gauge.ty.to_f64(value));
         }
     }
 

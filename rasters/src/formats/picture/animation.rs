@@ -1,184 +1,228 @@
-//! A GIF that grows by a frame at a time, and that a later run can go on with.
+//! A GIF whose frames share one colour scale.
 //!
-//! Viewers stop at a GIF's trailer. So once the file is in place, new frames are written behind
-//! the trailer, and one byte written over it makes them all show. The file is whole at any moment.
+//! That scale is known only after the last frame. So until then the cells that show are kept in a
+//! file beside the GIF, which a resumed run can add to.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use flate2::Crc;
+use lz4_flex::block::{compress_prepend_size, decompress_size_prepended};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
+use super::painter::Cell;
+use super::sink::FrameSink;
+use super::view::View;
 use super::{Picture, gif};
 use crate::codec::sidecars::Sidecars;
-use crate::error::{Error, Fault, Result, bail};
+use crate::error::{Error, Fault, Result};
 use crate::grid::{Layout, Summary};
-use crate::output::Output;
+use crate::output::{GrowingFile, Output, Progress};
 use crate::values::Band;
 
 const TRAILER: u8 = 0x3b;
-/// The first byte of a frame, and how far into the frame its delay stands.
-const INTRODUCER: u8 = 0x21;
-const DELAY_OFFSET: u64 = 4;
+/// How far into a frame its delay stands.
+const DELAY_OFFSET: usize = 4;
 /// In hundredths of a second. The last frame stays longer, to mark where the loop ends.
 const LAST_DELAY: u16 = 150;
 
-/// How far an animation has got. Checkpoints store it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Progress {
-    /// The bytes up to the trailer.
-    pub length: u64,
-    /// The CRC-32 of those bytes, with every frame at the usual delay.
-    pub checksum: u32,
-    /// Where the last frame starts.
-    pub last_frame: u64,
-}
-
 pub struct Animation {
     path: PathBuf,
-    file: File,
-    /// Until the file is in place.
-    draft: Option<Output>,
-    /// What comes before the first frame, which has the size of them all.
-    head: Vec<u8>,
-    checksum: Crc,
-    written: Progress,
-    published: Progress,
-    /// The frame in hand, and the number of cells that it has.
-    frame: Option<(Picture<gif::Frame>, usize)>,
+    layout: Layout,
+    frames: GrowingFile,
+    /// The frame in hand, and how many of the grid's cells it has seen.
+    current: Option<(Frame, View, usize)>,
+    /// The terrain of the last frame that had a new one.
+    heights: ByteBuf,
+}
+
+/// The cells of a frame that show. In the file, the bytes of each list are compressed.
+#[derive(Default, Serialize, Deserialize)]
+struct Frame {
+    caption: String,
+    range: Option<[f64; 2]>,
+    extremes: [f64; 2],
+    values: ByteBuf,
+    missing: ByteBuf,
+    /// As floats. In the file there are none if they are those of the frame before.
+    heights: ByteBuf,
 }
 
 impl Animation {
-    /// The file appears under its name at the first [`Self::publish`].
-    pub fn create(path: &Path) -> Result<Animation, Error> {
-        let created = Output::create(path).and_then(|draft| {
-            Ok(Animation {
-                path: path.into(),
-                file: draft.file.get_ref().try_clone()?,
-                draft: Some(draft),
-                head: Vec::new(),
-                checksum: Crc::new(),
-                written: Progress::default(),
-                published: Progress::default(),
-                frame: None,
-            })
-        });
-        created.map_err(|error| Fault::from(error).in_file(path))
+    /// The file in which the frames of this GIF wait.
+    pub fn frames_file(path: &Path) -> PathBuf {
+        path.with_added_extension("frames")
     }
 
-    /// Starts with the frames that the file had at `earlier`. `None` if it has them no longer.
-    pub fn resume(path: &Path, earlier: Progress) -> Result<Option<Animation>, Error> {
-        let mut animation = Animation::create(path)?;
-        match File::open(path).and_then(|file| animation.copy(file, earlier)) {
-            Ok(()) => Ok((animation.written == earlier).then_some(animation)),
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof
-                ) =>
-            {
-                Ok(None)
-            }
-            Err(error) => Err(Fault::from(error).in_file(path)),
+    pub fn create(path: &Path, layout: &Layout) -> Result<Animation, Error> {
+        let frames = GrowingFile::create(&Animation::frames_file(path), &[]);
+        Ok(Animation::of(path, layout, frames.map_err(|error| Fault::from(error).in_file(path))?))
+    }
+
+    /// Starts with the frames that it had at `progress`. `None` if they are no longer there.
+    pub fn resume(
+        path: &Path,
+        layout: &Layout,
+        progress: Progress,
+    ) -> Result<Option<Animation>, Error> {
+        let frames = GrowingFile::resume(&Animation::frames_file(path), progress);
+        let frames = frames.and_then(|it| it.map(|it| it.cut_back().map(|()| it)).transpose());
+        let frames = frames.map_err(|error| Fault::from(error).in_file(path))?;
+        Ok(frames.map(|frames| Animation::of(path, layout, frames)))
+    }
+
+    fn of(path: &Path, layout: &Layout, frames: GrowingFile) -> Animation {
+        Animation {
+            path: path.into(),
+            layout: layout.clone(),
+            frames,
+            current: None,
+            heights: ByteBuf::new(),
         }
     }
 
-    fn copy(&mut self, mut source: File, earlier: Progress) -> io::Result<()> {
-        self.head = vec![0; head_length()?];
-        source.read_exact_at(&mut self.head, 0)?;
-        let delay = earlier.last_frame.saturating_add(DELAY_OFFSET);
-        io::copy(&mut (&mut source).take(delay), self)?;
-        source.read_exact(&mut [0; 2])?;
-        self.write_all(&gif::DELAY.to_le_bytes())?;
-        io::copy(&mut source.take(earlier.length.saturating_sub(delay + 2)), self)?;
-        self.written.last_frame = earlier.last_frame;
-        Ok(())
-    }
-
-    pub fn begin_frame(&mut self, layout: &Layout, summary: &Summary) -> Result<(), Error> {
-        let picture = super::check(layout).and_then(|()| Picture::new(layout, summary));
-        self.frame = Some((picture.map_err(|fault| fault.in_file(&self.path))?, 0));
-        Ok(())
+    /// A frame with a `range` keeps that, whatever the others have.
+    pub fn begin_frame(&mut self, caption: &str, range: Option<[f64; 2]>, summary: &Summary) {
+        let frame = Frame {
+            caption: caption.into(),
+            range,
+            extremes: [summary.min, summary.max],
+            ..Frame::default()
+        };
+        let view = View::new(&self.layout, self.layout.look.slice, gif::Frame::LONGEST_SIDE);
+        self.current = Some((frame, view, 0));
     }
 
     /// Gives the frame in hand its next cells, as [`crate::Writer::write_over`] does.
-    pub fn write_over(&mut self, band: &Band, terrain: &[f64]) -> Result<(), Error> {
-        let (picture, position) = self.frame.as_mut().expect("a frame has been begun");
-        let first =
-            std::mem::replace(position, *position + band.values.len() / picture.kind.bytes());
-        picture.add(first, band, terrain, &mut io::sink()).map_err(|it| it.in_file(&self.path))
+    pub fn write_over(&mut self, band: &Band, terrain: &[f64]) {
+        let (frame, view, position) = self.current.as_mut().expect("a frame has been begun");
+        let bytes = self.layout.kind.bytes();
+        let first = std::mem::replace(position, *position + band.values.len() / bytes);
+        while let Some(at) = view.next_before(*position).map(|shown| shown - first) {
+            frame.values.extend_from_slice(&band.values[at * bytes..][..bytes]);
+            frame.missing.push(u8::from(band.missing.get(at) == Some(&true)));
+            frame
+                .heights
+                .extend(terrain.get(at).into_iter().flat_map(|&it| (it as f32).to_le_bytes()));
+        }
     }
 
     pub fn end_frame(&mut self) -> Result<(), Error> {
-        let (picture, _) = self.frame.take().expect("a frame has been begun");
-        self.append(picture).map_err(|fault| fault.in_file(&self.path))
-    }
-
-    fn append(&mut self, picture: Picture<gif::Frame>) -> Result<()> {
-        let mut alone = Vec::new();
-        picture.end(&mut alone)?;
-        let (head, frame) = alone[..alone.len() - 1].split_at(head_length()?);
-        if self.head.is_empty() {
-            self.head = head.into();
-            self.write_all(head)?;
-        } else if self.head != head {
-            bail!("every frame must show a slice of the same size");
+        let (mut frame, ..) = self.current.take().expect("a frame has been begun");
+        match frame.heights == self.heights {
+            true => frame.heights.clear(),
+            false => self.heights = frame.heights.clone(),
         }
-        self.written.last_frame = self.written.length;
-        Ok(self.write_all(frame)?)
+        for list in [&mut frame.values, &mut frame.missing, &mut frame.heights] {
+            *list = compress_prepend_size(list).into();
+        }
+        let bytes = postcard::to_stdvec(&frame).expect("every list knows its length");
+        let length = (bytes.len() as u64).to_le_bytes();
+        let appended = self.frames.append(&length).and_then(|()| self.frames.append(&bytes));
+        self.frames.end_frame();
+        appended.map_err(|error| Fault::from(error).in_file(&self.path))
     }
 
-    /// Makes the frames so far show in the file, for good.
+    /// Puts the frames so far on the disk, where a resumed run finds them.
     pub fn publish(&mut self) -> Result<Progress, Error> {
-        if self.written != self.published {
-            self.move_trailer().map_err(|fault| fault.in_file(&self.path))?;
-        }
-        Ok(self.published)
+        let synced = match self.frames.draft.take() {
+            Some(draft) => draft.commit().map(drop),
+            None => self.frames.file.sync_data(),
+        };
+        synced.map_err(|error| Fault::from(error).in_file(&self.path))?;
+        Ok(self.frames.progress)
     }
 
-    fn move_trailer(&mut self) -> Result<()> {
-        let (file, old, new) = (&self.file, self.published, self.written);
-        file.write_all_at(&[TRAILER], new.length)?;
-        file.write_all_at(&LAST_DELAY.to_le_bytes(), new.last_frame + DELAY_OFFSET)?;
-        if let Some(draft) = self.draft.take() {
-            Sidecars::outdated_by(&self.path)?.commit(draft)?;
-        } else {
-            file.write_all_at(&gif::DELAY.to_le_bytes(), old.last_frame + DELAY_OFFSET)?;
-            file.sync_data()?;
-            file.write_all_at(&[INTRODUCER], old.length)?;
-            file.sync_data()?;
+    /// Writes the GIF of the frames so far. Unless `keeps_frames`, no run can add to it afterwards.
+    pub fn finish(self, keeps_frames: bool) -> Result<(), Error> {
+        self.draw().map_err(|fault| fault.in_file(&self.path))?;
+        if !keeps_frames && self.frames.draft.is_none() {
+            let _ = std::fs::remove_file(Animation::frames_file(&self.path));
         }
-        self.published = new;
         Ok(())
     }
-}
 
-impl Write for Animation {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let spares_trailer = self.draft.is_none() && self.written.length == self.published.length;
-        let skipped = usize::from(spares_trailer).min(bytes.len());
-        self.file.write_all_at(&bytes[skipped..], self.written.length + skipped as u64)?;
-        self.checksum.update(bytes);
-        self.written.length += bytes.len() as u64;
-        self.written.checksum = self.checksum.sum();
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Drop for Animation {
-    /// Frames that were never published go.
-    fn drop(&mut self) {
-        if self.draft.is_none() && self.written != self.published {
-            let _ = self.file.set_len(self.published.length + 1);
+    fn draw(&self) -> Result<()> {
+        let mut all = Summary { min: f64::MAX, max: f64::MIN, any_missing: false };
+        for frame in self.stored_frames() {
+            let [min, max] = frame?.extremes;
+            (all.min, all.max) = (all.min.min(min), all.max.max(max));
         }
+        let (mut output, head) = (Output::create(&self.path)?, gif::start([1, 1])?.get_ref().len());
+        let (mut frames, mut heights, mut drawn) = (self.stored_frames(), Vec::new(), 0);
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+        while drawn < self.frames.progress.frames {
+            let mut group = Vec::new();
+            for frame in frames.by_ref().take(threads) {
+                let mut frame = frame?;
+                let own = unpacked(&frame.heights)?;
+                if !own.is_empty() {
+                    heights = own;
+                }
+                frame.heights = heights.clone().into();
+                group.push(frame);
+            }
+            let (layout, all) = (&self.layout, &all);
+            let gifs: Vec<_> = std::thread::scope(|scope| {
+                let painters: Vec<_> =
+                    group.iter().map(|it| scope.spawn(move || it.draw(layout, all))).collect();
+                painters.into_iter().map(|it| it.join().expect("drawing does not panic")).collect()
+            });
+            for gif in gifs {
+                let (mut gif, start) = (gif?, if drawn == 0 { 0 } else { head });
+                drawn += 1;
+                if drawn == self.frames.progress.frames {
+                    gif[head + DELAY_OFFSET..][..2].copy_from_slice(&LAST_DELAY.to_le_bytes());
+                }
+                output.file.write_all(&gif[start..gif.len() - 1])?;
+            }
+        }
+        output.file.write_all(&[TRAILER])?;
+        Sidecars::outdated_by(&self.path)?.commit(output).map(drop)
+    }
+
+    fn stored_frames(&self) -> impl Iterator<Item = Result<Frame>> {
+        let (GrowingFile { file, progress, .. }, mut offset) = (&self.frames, 0);
+        (0..progress.frames).map(move |_| {
+            let mut length = [0; 8];
+            file.read_exact_at(&mut length, offset)?;
+            let mut bytes = vec![0; u64::from_le_bytes(length).min(progress.length) as usize];
+            file.read_exact_at(&mut bytes, offset + 8)?;
+            offset += 8 + bytes.len() as u64;
+            postcard::from_bytes(&bytes).map_err(|_| damaged())
+        })
     }
 }
 
-fn head_length() -> io::Result<usize> {
-    Ok(gif::start([1, 1])?.get_ref().len())
+impl Frame {
+    /// A whole GIF of this one frame, whose heights have been unpacked.
+    fn draw(&self, layout: &Layout, all: &Summary) -> Result<Vec<u8>> {
+        let mut layout = layout.clone();
+        (layout.look.caption, layout.look.range) =
+            (self.caption.clone(), layout.look.range.or(self.range));
+        super::check(&layout)?;
+        let mut picture = Picture::<gif::Frame>::new(&layout, all)?;
+        let missing = unpacked(&self.missing)?.into_iter().map(|flag| flag == 1).collect();
+        let (band, heights) =
+            (Band { values: unpacked(&self.values)?, missing }, self.heights.as_chunks().0);
+        let cells = picture.view.cells[0] * picture.view.cells[1];
+        if band.values.len() != cells * layout.kind.bytes() {
+            return Err(Fault("its earlier frames show other cells; give it another name".into()));
+        }
+        for (at, value) in band.numbers(layout.kind).enumerate() {
+            let height = heights.get(at).map_or(f64::NAN, |it| f32::from_le_bytes(*it).into());
+            picture.push(Cell { value: value.map(|it| it.real()), height }, &mut io::sink())?;
+        }
+        let mut gif = Vec::new();
+        picture.end(&mut gif).map(|()| gif)
+    }
+}
+
+fn unpacked(bytes: &[u8]) -> Result<Vec<u8>> {
+    decompress_size_prepended(bytes).map_err(|_| damaged())
+}
+
+fn damaged() -> Fault {
+    Fault("the file of its frames is damaged".into())
 }

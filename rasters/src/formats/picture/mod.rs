@@ -4,6 +4,7 @@
 //! legend, and a `FrameSink` stores the lines.
 
 mod animation;
+mod axes;
 mod gif;
 mod lettering;
 mod page;
@@ -15,7 +16,8 @@ mod view;
 
 use std::io::Write;
 
-pub use self::animation::{Animation, Progress};
+pub use self::animation::Animation;
+use self::axes::MapAxes;
 pub use self::lettering::font;
 use self::page::Page;
 pub use self::painter::paint;
@@ -72,7 +74,12 @@ impl<F: FrameSink> Picture<F> {
         let slice = view.slice.map(|slice| slice.to_string().replace('=', " = "));
         let caption: Vec<_> =
             slice.iter().chain([&look.caption]).filter(|it| !it.is_empty()).cloned().collect();
-        let page = Page::new(&view, &scale, &look.title, &caption.join(", "));
+        let page = Page::new(
+            &view,
+            &scale,
+            [&look.title, &caption.join(", ")],
+            MapAxes::of(layout, &view),
+        );
         let painter = Painter::new(scale, look.shaded, view.spacing(layout));
         let sink = F::new(page.size, look)?;
         Ok(Picture { kind: layout.kind, view, painter, page, row: Vec::new(), sink })
@@ -90,12 +97,18 @@ impl<F: FrameSink> Picture<F> {
         let end = position + band.values.len() / kind.bytes();
         while let Some(i) = self.view.next_before(end).map(|shown| shown - position) {
             let value = band.number(i, kind).map(|number| number.real());
-            self.row.push(Cell { value, height: terrain.get(i).copied().unwrap_or(f64::NAN) });
-            if self.row.len() == self.view.cells[0] {
-                let colours: Vec<Rgb> = self.painter.push(std::mem::take(&mut self.row));
-                self.page.add_row(&colours, &mut self.sink)?;
-                self.sink.drain(file)?;
-            }
+            self.push(Cell { value, height: terrain.get(i).copied().unwrap_or(f64::NAN) }, file)?;
+        }
+        Ok(())
+    }
+
+    /// Takes the next of the cells that show.
+    fn push(&mut self, cell: Cell, file: &mut dyn Write) -> Result<()> {
+        self.row.push(cell);
+        if self.row.len() == self.view.cells[0] {
+            let colours: Vec<Rgb> = self.painter.push(std::mem::take(&mut self.row));
+            self.page.add_row(&colours, &mut self.sink)?;
+            self.sink.drain(file)?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Lays out the map, its heading and its colour bar, and renders them a line at a time.
 
+use super::axes::MapAxes;
 use super::lettering::TextLine;
 use super::scale::Scale;
 use super::sink::{FrameSink, Rgb};
@@ -31,28 +32,40 @@ enum Fill {
 }
 
 impl Page {
-    pub fn new(view: &View, scale: &Scale, title: &str, caption: &str) -> Page {
+    pub fn new(
+        view: &View,
+        scale: &Scale,
+        [title, caption]: [&str; 2],
+        axes: Option<MapAxes>,
+    ) -> Page {
         let [width, height] = view.pixels;
         // All lengths are in letters, which grow with the map so as to be legible on a slide.
         let letter = width.max(height) / 30;
         let heading_width = width.max(18 * letter);
-        let (left, top) = (letter + (heading_width - width) / 2, 3 * letter);
+        // The room for coordinates on the left, and for those and the scale bar below.
+        let [margin, footer] =
+            if axes.is_some() { [9 * letter / 2, 5 * letter / 2] } else { [letter, 0] };
+        let (left, top) = (margin + (heading_width - width) / 2, 3 * letter);
         let cell_size = [0, 1].map(|axis| view.pixels[axis] / view.cells[axis]);
         let mut page =
             Page { size: [0; 2], marks: vec![], map_corner: [left, top], cell_size, next_line: 0 };
         let pen = (letter / 20).max(1);
         page.outline([left, top], view.pixels, pen);
 
+        if let Some(axes) = axes {
+            page.axes(axes, view.pixels, letter, pen);
+        }
+
         let caption = TextLine::new(caption, letter, heading_width * 3 / 5);
         let title = TextLine::new(title, letter * 7 / 5, heading_width - caption.size[0] - letter);
-        let right = letter + heading_width;
-        page.text([letter, letter * 17 / 10], [0, 1], title);
+        let right = margin + heading_width;
+        page.text([margin, letter * 17 / 10], [0, 1], title);
         page.text([right, letter * 18 / 10], [2, 1], caption);
 
         let is_wide = width > 2 * height;
         let length = if is_wide { width - 4 * letter } else { height };
         let bar = if is_wide {
-            [left + 2 * letter, top + height + letter]
+            [left + 2 * letter, top + height + footer + letter]
         } else {
             [right + letter, top]
         };
@@ -85,9 +98,37 @@ impl Page {
         }
         page.size = match is_wide {
             true => [right + letter, bar[1] + letter * 7 / 2],
-            false => [bar[0] + 6 * letter, top + height + letter * 5 / 4],
+            false => [bar[0] + 6 * letter, top + height + footer + letter * 5 / 4],
         };
         page
+    }
+
+    fn axes(&mut self, axes: MapAxes, [width, height]: [usize; 2], letter: usize, pen: usize) {
+        let ([left, top], tick, small) = (self.map_corner, letter / 4, letter * 4 / 5);
+        let ([across, down], bottom) = (axes.ticks, top + height);
+        for (at, label) in across {
+            self.rectangle(([left + at, bottom], [pen, tick + pen]), OUTLINE);
+            self.text(
+                [left + at, bottom + tick + pen],
+                [1, 0],
+                TextLine::new(&label, small, 4 * letter),
+            );
+        }
+        for (at, label) in down {
+            self.rectangle(([left - tick - pen, top + at], [tick, pen]), OUTLINE);
+            self.text(
+                [left - 2 * tick, top + at],
+                [2, 1],
+                TextLine::new(&label, small, 7 * letter / 2),
+            );
+        }
+        let [start, middle] = [left + width - axes.bar_length.min(width), bottom + 5 * letter / 2];
+        self.rectangle(([start, middle - tick / 2], [axes.bar_length, tick]), [INK; 3]);
+        self.text(
+            [start - 2 * tick, middle],
+            [2, 1],
+            TextLine::new(&axes.bar_label, small, 4 * letter),
+        );
     }
 
     /// Adds the lines of the next row of cells, and any above the map. An empty row is none.

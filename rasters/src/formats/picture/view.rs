@@ -17,7 +17,7 @@ pub struct View {
     /// The pixels across and down that they take.
     pub pixels: [usize; 2],
     /// Only every so-manyth cell shows.
-    thinning: usize,
+    pub thinning: usize,
     first: usize,
     /// From one cell shown to the next, across and down, in positions of the grid.
     strides: [usize; 2],

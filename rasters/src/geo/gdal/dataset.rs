@@ -4,24 +4,26 @@ use std::ffi::{CStr, CString, c_int};
 use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::null;
 
-use super::library::{Gdal, Handle, gdal, text};
+use super::library::{Gdal, Handle, gdal, terminated, text, texts};
 use crate::error::{Result, bail};
 use crate::values::kind::Kind;
 
 const OPEN_RASTER: u32 = 0x02;
-const OPEN_WITH_ERRORS: u32 = 0x40;
+pub(super) const OPEN_WITH_ERRORS: u32 = 0x40;
 const READ: c_int = 0;
-const FLOAT64: c_int = 7;
+pub(super) const FLOAT32: c_int = 6;
+pub(super) const FLOAT64: c_int = 7;
+const MOST_BANDS_VISITED: usize = 10_000;
 const ALPHA_BAND: c_int = 6;
 const MASK_ALL_VALID: c_int = 0x01;
 const MASK_FROM_NODATA: c_int = 0x08;
 
 pub struct Dataset {
-    gdal: &'static Gdal,
-    handle: Handle,
+    pub(super) gdal: &'static Gdal,
+    pub(super) handle: Handle,
     pub rows: usize,
     pub columns: usize,
     pub bands: Vec<Band>,
@@ -32,7 +34,7 @@ pub struct Dataset {
 
 /// What a band says about its values.
 pub struct Band {
-    values: Handle,
+    pub(super) values: Handle,
     mask: Option<Handle>,
     pub kind: Kind,
     pub is_alpha: bool,
@@ -47,23 +49,40 @@ pub struct Band {
 unsafe impl Send for Dataset {}
 
 impl Dataset {
-    /// Only `driver` is tried, so that a file cannot pose as a format that reads other files.
-    pub fn open(path: &Path, driver: &CStr, need: &str) -> Result<Dataset> {
-        let gdal = gdal(need)?;
-        // In a relative name, GDAL would take some prefixes for instructions.
-        let name = CString::new(std::path::absolute(path)?.as_os_str().as_bytes());
-        let (name, drivers) = (name.map_err(io::Error::from)?, [driver.as_ptr(), null()]);
+    /// With a `driver`, only that is tried, so that a file cannot pose as a format that reads others.
+    pub fn open(path: &Path, driver: Option<&CStr>, need: &str) -> Result<Dataset> {
+        Dataset::open_name(gdal(need)?, &absolute_name(path)?, driver)
+    }
+
+    /// Opens one of [`Self::subdatasets`].
+    pub fn open_subdataset(&self, name: &str) -> Result<Dataset> {
+        Dataset::open_name(self.gdal, &terminated(name), None)
+    }
+
+    fn open_name(gdal: &'static Gdal, name: &CStr, driver: Option<&CStr>) -> Result<Dataset> {
+        let drivers = driver.map(|driver| [driver.as_ptr(), null()]);
+        let drivers = drivers.as_ref().map_or(null(), |list| list.as_ptr());
         let options = [c"@DATATYPE=Float64".as_ptr(), null()];
-        // SAFETY: the strings and their lists are terminated, the handle is checked before it is
-        // used, bands count from 1, and the geotransform has room for its six numbers.
+        // SAFETY: the strings and their lists are terminated, and the result is null or open.
         gdal.quietly(|| unsafe {
             let flags = OPEN_RASTER | OPEN_WITH_ERRORS;
-            let handle =
-                (gdal.open)(name.as_ptr(), flags, drivers.as_ptr(), options.as_ptr(), null());
-            if handle.is_null() {
-                return Err(gdal.failure());
-            }
-            let mut geotransform = [0.0; 6];
+            Dataset::adopt(
+                gdal,
+                (gdal.open)(name.as_ptr(), flags, drivers, options.as_ptr(), null()),
+            )
+        })
+    }
+
+    /// # Safety
+    ///
+    /// `handle` is null after a failure, or else an open raster that nobody else will close.
+    pub(super) unsafe fn adopt(gdal: &'static Gdal, handle: Handle) -> Result<Dataset> {
+        if handle.is_null() {
+            return Err(gdal.failure());
+        }
+        let mut geotransform = [0.0; 6];
+        // SAFETY: the handle is open, bands count from 1, and the geotransform has its six numbers.
+        unsafe {
             let has_position = (gdal.geotransform)(handle, geotransform.as_mut_ptr()) == 0;
             let mut dataset = Dataset {
                 gdal,
@@ -79,7 +98,44 @@ impl Dataset {
                 dataset.bands.push(Band::describe(gdal, (gdal.band)(handle, number))?);
             }
             Ok(dataset)
-        })
+        }
+    }
+
+    /// The keys and values in a domain of its metadata.
+    pub fn metadata(&self, domain: &CStr) -> Vec<(String, String)> {
+        // SAFETY: the handle is open.
+        unsafe { metadata(self.gdal, self.handle, domain) }
+    }
+
+    pub fn band_item(&self, band: usize, key: &str) -> Option<String> {
+        // SAFETY: the band is this dataset's.
+        let items = unsafe { metadata(self.gdal, self.bands[band].values, c"") };
+        items.into_iter().find(|item| item.0 == key).map(|item| item.1)
+    }
+
+    pub fn band_description(&self, band: usize) -> String {
+        // SAFETY: the band is this dataset's, and its description is terminated.
+        unsafe { text((self.gdal.description)(self.bands[band].values)) }
+    }
+
+    /// The names by which GDAL opens each of the variables in a file that has several.
+    pub fn subdatasets(&self) -> Vec<String> {
+        let items = self.metadata(c"SUBDATASETS").into_iter();
+        items.filter(|item| item.0.ends_with("_NAME")).map(|item| item.1).collect()
+    }
+
+    /// The files that it is made of, such as the tiles of a mosaic.
+    pub fn files(&self) -> Vec<PathBuf> {
+        // SAFETY: the handle is open.
+        unsafe { files(self.gdal, self.handle) }
+    }
+
+    /// Appends the bytes of the values as `float`.
+    pub fn append_floats(&self, band: usize, rows: &Range<usize>, to: &mut Vec<u8>) -> Result<()> {
+        let start = to.len();
+        to.resize(start + 4 * rows.len() * self.columns, 0);
+        // SAFETY: the band is this dataset's, and the new bytes hold its rows as floats.
+        unsafe { self.read_into(self.bands[band].values, rows, FLOAT32, to[start..].as_mut_ptr()) }
     }
 
     /// The values as they are stored.
@@ -93,23 +149,76 @@ impl Dataset {
     }
 
     /// GDAL would keep what it has read, up to a twentieth of the machine's memory.
-    pub fn drop_cache(&self) {
-        // SAFETY: the handle is open.
-        unsafe { (self.gdal.drop_cache)(self.handle) }
+    pub fn drop_cache(&self, bands: &[usize]) {
+        // SAFETY: the handle is open, and the bands are its own.
+        self.gdal.quietly(|| unsafe {
+            // Visiting every band for each frame of a long stack would take quadratic time.
+            if self.bands.len() > MOST_BANDS_VISITED {
+                for &band in bands {
+                    (self.gdal.drop_band_cache)(self.bands[band].values);
+                }
+            } else {
+                (self.gdal.drop_cache)(self.handle)
+            }
+        })
     }
 
     fn read(&self, band: Handle, rows: &Range<usize>) -> Result<Vec<f64>> {
         let mut values = vec![0.0; rows.len() * self.columns];
+        // SAFETY: the band is this dataset's, and the buffer holds its rows as doubles.
+        unsafe { self.read_into(band, rows, FLOAT64, values.as_mut_ptr().cast())? };
+        Ok(values)
+    }
+
+    /// # Safety
+    ///
+    /// `band` is this dataset's, and `buffer` has room for these rows in this type.
+    unsafe fn read_into(
+        &self,
+        band: Handle,
+        rows: &Range<usize>,
+        data_type: c_int,
+        buffer: *mut u8,
+    ) -> Result<()> {
         let [top, width, height] = [rows.start, self.columns, rows.len()].map(|it| it as c_int);
-        let buffer = values.as_mut_ptr().cast();
-        // SAFETY: the band is this dataset's, and the buffer holds `width` by `height` doubles.
+        // SAFETY: by the caller's promise.
         let status = self.gdal.quietly(|| unsafe {
+            let buffer = buffer.cast();
             (self.gdal.read)(
-                band, READ, 0, top, width, height, buffer, width, height, FLOAT64, 0, 0,
+                band, READ, 0, top, width, height, buffer, width, height, data_type, 0, 0,
             )
         });
-        if status == 0 { Ok(values) } else { Err(self.gdal.failure()) }
+        if status == 0 { Ok(()) } else { Err(self.gdal.failure()) }
     }
+}
+
+/// In a relative name, GDAL would take some prefixes for instructions.
+pub(super) fn absolute_name(path: &Path) -> Result<CString> {
+    let name = CString::new(std::path::absolute(path)?.as_os_str().as_bytes());
+    Ok(name.map_err(io::Error::from)?)
+}
+
+/// # Safety
+///
+/// `dataset` is open.
+pub(super) unsafe fn files(gdal: &Gdal, dataset: Handle) -> Vec<PathBuf> {
+    // SAFETY: by the caller's promise. The list is the caller's to free.
+    gdal.quietly(|| unsafe {
+        let list = (gdal.file_list)(dataset);
+        let files = texts(list).into_iter().map(PathBuf::from).collect();
+        (gdal.free_list)(list);
+        files
+    })
+}
+
+/// # Safety
+///
+/// `object` is an open dataset, or a band of one.
+unsafe fn metadata(gdal: &Gdal, object: Handle, domain: &CStr) -> Vec<(String, String)> {
+    // SAFETY: by the caller's promise. The list stays the object's.
+    let items = gdal.quietly(|| unsafe { texts((gdal.metadata)(object, domain.as_ptr())) });
+    let pairs = items.iter().filter_map(|item| item.split_once('='));
+    pairs.map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 impl Drop for Dataset {
@@ -120,6 +229,15 @@ impl Drop for Dataset {
 }
 
 impl Band {
+    /// Whether it has a mask besides its NODATA marker.
+    pub fn has_mask(&self) -> bool {
+        self.mask.is_some()
+    }
+
+    pub fn is_scaled(&self) -> bool {
+        (self.scale, self.offset) != (1.0, 0.0)
+    }
+
     /// # Safety
     ///
     /// `values` is a band of an open dataset.
@@ -153,7 +271,7 @@ fn kind(data_type: c_int) -> Result<Kind> {
         4 => Kind::U32,
         5 => Kind::I32,
         // The second is float16.
-        6 | 15 => Kind::F32,
+        FLOAT32 | 15 => Kind::F32,
         FLOAT64 => Kind::F64,
         12 => Kind::U64,
         13 => Kind::I64,

@@ -12,13 +12,14 @@ const TRADITIONAL_AXIS_ORDER: c_int = 0;
 
 pub struct SpatialReference {
     gdal: &'static Gdal,
-    handle: Handle,
+    pub(super) handle: Handle,
 }
 
 impl SpatialReference {
-    /// From the text of a `.prj`: WKT, a PROJ string or ArcInfo's keywords.
+    /// From `EPSG:N`, or the text of a `.prj`: WKT, a PROJ string or ArcInfo's keywords.
     pub fn parse(definition: &str, need: &str) -> Result<SpatialReference> {
         let (gdal, definition) = (gdal(need)?, definition.trim());
+        let code = definition.to_lowercase().strip_prefix("epsg:").and_then(|it| it.parse().ok());
         let whole = CString::new(definition).map_err(io::Error::from)?;
         let lines: Vec<_> = definition.lines().flat_map(CString::new).collect();
         let lines: Vec<_> = lines.iter().map(|line| line.as_ptr()).chain([null()]).collect();
@@ -26,19 +27,44 @@ impl SpatialReference {
         // terminated, and GDAL only reads them.
         gdal.quietly(|| unsafe {
             let reference = SpatialReference { gdal, handle: (gdal.new_reference)(null()) };
-            let status = if definition.starts_with('+') {
+            let status = if let Some(code) = code {
+                (gdal.import_code)(reference.handle, code)
+            } else if definition.starts_with('+') {
                 (gdal.import_proj)(reference.handle, whole.as_ptr())
             } else if definition.contains('[') {
                 (gdal.import_wkt)(reference.handle, &mut whole.as_ptr())
             } else {
                 (gdal.import_prj)(reference.handle, lines.as_ptr())
             };
-            if status != 0 {
+            if status != 0 && code.is_some() {
+                bail!("GDAL knows no coordinate system {definition}");
+            } else if status != 0 {
                 bail!("GDAL does not understand the coordinate system in its .prj file");
             }
             (gdal.set_axis_order)(reference.handle, TRADITIONAL_AXIS_ORDER);
             Ok(reference)
         })
+    }
+
+    /// # Safety
+    ///
+    /// `handle` is null or a live system.
+    pub(super) unsafe fn copy(gdal: &'static Gdal, handle: Handle) -> Option<SpatialReference> {
+        if handle.is_null() {
+            return None;
+        }
+        // SAFETY: by the caller's promise. The copy keeps the order of the axes.
+        Some(SpatialReference { gdal, handle: unsafe { (gdal.clone_reference)(handle) } })
+    }
+
+    pub fn is_geographic(&self) -> bool {
+        // SAFETY: the handle is live.
+        unsafe { (self.gdal.is_geographic)(self.handle) != 0 }
+    }
+
+    pub fn is_same(&self, other: &SpatialReference) -> bool {
+        // SAFETY: both handles are live.
+        self.gdal.quietly(|| unsafe { (self.gdal.is_same)(self.handle, other.handle) != 0 })
     }
 
     pub fn to_wkt(&self) -> Result<String> {
@@ -53,20 +79,46 @@ impl SpatialReference {
     }
 
     /// The coordinates of a point in another system, if GDAL knows a way there.
-    pub fn transform(&self, [mut x, mut y]: [f64; 2], to: &SpatialReference) -> Option<[f64; 2]> {
+    pub fn transform(&self, point: [f64; 2], to: &SpatialReference) -> Option<[f64; 2]> {
+        self.transform_all(&[point], to)[0]
+    }
+
+    pub fn transform_all(
+        &self,
+        points: &[[f64; 2]],
+        to: &SpatialReference,
+    ) -> Vec<Option<[f64; 2]>> {
+        if self.is_same(to) {
+            return points.iter().copied().map(Some).collect();
+        }
+        let moved = self.with_transformation(to, |gdal, transformation| {
+            let moved = points.iter().map(|&[mut x, mut y]| {
+                // SAFETY: the transformation is live, and there is one point.
+                let status =
+                    unsafe { (gdal.transform)(transformation, 1, &mut x, &mut y, null_mut()) };
+                (status != 0).then_some([x, y])
+            });
+            moved.collect()
+        });
+        moved.unwrap_or(vec![None; points.len()])
+    }
+
+    /// Gives `work` a live transformation, if GDAL knows a way to the other system.
+    pub(super) fn with_transformation<T>(
+        &self,
+        to: &SpatialReference,
+        work: impl FnOnce(&Gdal, Handle) -> T,
+    ) -> Option<T> {
         let gdal = self.gdal;
-        // SAFETY: both handles are live, the transformation is checked, and there is one point.
+        // SAFETY: both handles are live, and the transformation is checked.
         gdal.quietly(|| unsafe {
-            if (gdal.is_same)(self.handle, to.handle) != 0 {
-                return Some([x, y]);
-            }
             let transformation = (gdal.new_transformation)(self.handle, to.handle);
             if transformation.is_null() {
                 return None;
             }
-            let has_moved = (gdal.transform)(transformation, 1, &mut x, &mut y, null_mut()) != 0;
+            let outcome = work(gdal, transformation);
             (gdal.destroy_transformation)(transformation);
-            has_moved.then_some([x, y])
+            Some(outcome)
         })
     }
 

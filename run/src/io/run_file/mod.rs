@@ -20,7 +20,7 @@ use crate::config::{KEYS, Settings};
 use crate::error::{Error, Result};
 
 /// The keys whose entries are `NAME=...`.
-const BY_NAME: [&str; 6] = ["load", "save", "set", "nodata", "series", "range"];
+const BY_NAME: [&str; 7] = ["load", "save", "set", "nodata", "series", "range", "resample"];
 
 impl Settings {
     /// The model and the settings that a model or a run file and these flags come to.

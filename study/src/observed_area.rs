@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use camelot_rasters::align::{self, Resampling, Target};
 use camelot_rasters::{ColourMap, Kind, Look};
 use camelot_run::{Error, Result};
 use camelot_runtime::files::{Extent, check_alignment, numbers};
@@ -17,11 +18,24 @@ pub struct ObservedArea(Vec<u8>);
 impl ObservedArea {
     /// A file with one value besides 0 is a mask. To any other the condition is applied.
     pub fn read(
-        MapRequest { measure, file }: &MapRequest,
+        MapRequest { measure, file, .. }: &MapRequest,
         model: &Model,
         map_grid: &MapGrid,
     ) -> Result<ObservedArea> {
-        let mut reader = camelot_rasters::open(file)?;
+        let (grid, substate) = (map_grid.extent().map_grid(), measure.name.clone());
+        let target = Target {
+            substate,
+            is_integer: false,
+            grid: None,
+            resampling: Some(Resampling::Nearest),
+        };
+        let mut reader = match grid {
+            Some(grid) if align::is_vector(file) => align::burn(file, &grid, &target)?,
+            grid => align::open_aligned(
+                file,
+                &Target { grid: grid.filter(|_| map_grid.aligns()), ..target },
+            )?,
+        };
         let header = reader.header();
         let (name, georef) = (file.display().to_string(), header.georef.as_ref());
         let size = camelot_rasters::xyz(&header.shape);
