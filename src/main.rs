@@ -67,7 +67,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = match Camelot::try_parse() {
+    let command = match Camelot::try_parse_from(study::with_run_file_flags(Camelot::command())) {
         Ok(camelot) => camelot.command,
         Err(usage) if usage.use_stderr() => match job::reports_usage() {
             Ok(true) => usage.exit(),

@@ -1,6 +1,7 @@
 //! What `sweep` and `fit` have in common.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -8,6 +9,7 @@ use camelot_run::words::count;
 use camelot_run::{Error, Flags, Message, Project, Result, Settings};
 use camelot_scheduler::Kind;
 use camelot_study::{MapRequest, Observations, Score, SeriesRequest, Study, StudyEvent};
+use clap::parser::ValueSource;
 use indicatif::ProgressBar;
 
 use crate::messages::{context, note, warn};
@@ -114,4 +116,27 @@ impl StudyArguments {
         };
         Ok((study, bar))
     }
+}
+
+/// The program's arguments, and for a study those of its run file's keys that no flag replaces.
+pub fn with_run_file_flags(program: clap::Command) -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let is_study = |name: &&OsString| *name == "sweep" || *name == "fit";
+    let Some(study) = arguments.get(1).filter(is_study).and_then(|it| program.find_subcommand(it))
+    else {
+        return arguments;
+    };
+    let Ok(given) = study.clone().ignore_errors(true).try_get_matches_from(&arguments[1..]) else {
+        return arguments;
+    };
+    let is_open = |key: &str| {
+        let flag = study.get_arguments().find(|flag| flag.get_long() == Some(key));
+        flag.is_some_and(|it| {
+            given.value_source(it.get_id().as_str()) != Some(ValueSource::CommandLine)
+        })
+    };
+    let flags = given.get_one::<PathBuf>("file").map(|file| camelot_run::study_flags(file));
+    let flags = flags.into_iter().flatten().filter(|(key, _)| is_open(key));
+    arguments.splice(2..2, flags.map(|(key, value)| format!("--{key}={value}").into()));
+    arguments
 }

@@ -46,7 +46,7 @@ pub use error::{Error, Result};
 pub use interventions::{Action, Intervention, Pattern, TimedIntervention, Values};
 pub use io::clashes::check_sidecars;
 pub use io::label::settings_of;
-pub use io::run_file::Merged;
+pub use io::run_file::{Merged, study_flags};
 pub use project::{Project, files_read};
 pub use run::report::add_scheduling;
 pub use run::{CellValue, Mark, Run, Slab, series};

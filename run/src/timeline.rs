@@ -9,6 +9,7 @@ use camelot_runtime::files::{
 };
 use camelot_runtime::parameter;
 use carpet_lang::ir::{InterpolationNames, Model};
+use serde::{Deserialize, Serialize};
 
 use crate::config::extension::drives_substate;
 use crate::config::world::Geometry;
@@ -48,7 +49,8 @@ pub struct Stack {
     pub passed_over: usize,
 }
 
-/// The time that a series covers.
+/// The time that a series covers. Checkpoints store it, so its names must not change.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Span {
     /// Such as "`rain` (radar.nc)".
     pub label: String,
@@ -56,6 +58,8 @@ pub struct Span {
     /// Each is there until the run has been warned of it.
     pub start: Option<f64>,
     pub end: Option<f64>,
+    /// Whether a run that is known to go beyond it is refused, and not only warned.
+    pub is_binding: bool,
 }
 
 /// A table for a parameter, before the run's start is known.
@@ -155,12 +159,10 @@ impl Timeline {
             let span = Span {
                 start: span.start.filter(|_| is_dated),
                 end: span.end.filter(|_| ends),
+                is_binding: is_dated,
                 ..span
             };
-            if is_dated {
-                self.refuse_early_end(&span, config.steps)?;
-            }
-            self.spans.push(span);
+            self.add_span(span, config.steps)?;
         }
         Ok(Series::new(model, name, (times, clock), values, shape)?)
     }
@@ -182,8 +184,7 @@ impl Timeline {
         if !may_end || series.ends_with_zeros()? {
             span.end = None;
         }
-        self.refuse_early_end(&span, config.steps)?;
-        self.spans.push(span);
+        self.add_span(span, config.steps)?;
         series.files.iter().try_for_each(|file| self.file_stamps.add(file, Some(&name)))?;
         let weight = series.is_linear.then(|| {
             let (weight, zeros) = (InterpolationNames::of(&name).weight, vec![0; times.len()]);
@@ -200,9 +201,12 @@ impl Timeline {
         Ok(weight.transpose()?)
     }
 
-    fn refuse_early_end(&self, span: &Span, steps: Option<i32>) -> Result {
+    /// Refuses one that ends too early.
+    pub fn add_span(&mut self, span: Span, steps: Option<i32>) -> Result {
         match (span.end, self.end(steps)) {
-            (Some(last), Some(end)) if self.calendar.clock.threshold(end) > last => {
+            (Some(last), Some(end))
+                if span.is_binding && self.calendar.clock.threshold(end) > last =>
+            {
                 Err(Error::Fault(format!(
                     "the record of {} ends at {}, before the run does at {}. End the run sooner, or let the \
                  last values last with `--hold {}`",
@@ -212,7 +216,10 @@ impl Timeline {
                     span.name
                 )))
             }
-            _ => Ok(()),
+            _ => {
+                self.spans.push(span);
+                Ok(())
+            }
         }
     }
 
@@ -259,6 +266,7 @@ impl Span {
             name: name.into(),
             start: times.first().copied(),
             end,
+            is_binding: true,
         }
     }
 }

@@ -237,7 +237,9 @@ fn role_of(model: &Model, heading: &str, is_text: bool) -> Result<Option<(String
     }
     match &*heading.to_lowercase() {
         "seed" => Ok(Some(("seed".into(), Role::Seed))),
-        "weight" | "weights" if !is_recorded => Ok(Some(("weight".into(), Role::Weight))),
+        "weight" | "weights" if !is_recorded && !is_text => {
+            Ok(Some(("weight".into(), Role::Weight)))
+        }
         "" | "member" | "status" | "stopped_by" | "steps" | "error" => Ok(None),
         own if is_recorded || is_result(own) => Ok(None),
         own if is_text || ["name", "id"].contains(&own) => Ok(Some((heading.into(), Role::Label))),

@@ -28,6 +28,7 @@ impl ObservedArea {
             is_integer: false,
             grid: None,
             resampling: Some(Resampling::Nearest),
+            takes_all_cores: true,
         };
         let mut reader = match grid {
             Some(grid) if align::is_vector(file) => align::burn(file, &grid, &target)?,

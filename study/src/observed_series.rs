@@ -78,12 +78,16 @@ impl ObservedSeries {
     pub fn beside(&self, run: &Run) -> Result<[Points; 2]> {
         let SeriesRequest { record, file } = &self.request;
         let (times, _) = self.times.on(run.calendar(), &file.display().to_string())?;
+        // A run that ends itself early must not escape the later observations.
         let (recorded, end) = match self.times {
             Times::Steps(_) => (
                 run.record(record)?.iter().map(|it| (it.0.into(), it.1)).collect(),
                 run.step().into(),
             ),
-            _ => (run.timed_record(record)?, run.until().unwrap_or(run.time())),
+            _ => (
+                run.timed_record(record)?,
+                run.until().filter(|_| run.is_aborted()).unwrap_or(run.time()),
+            ),
         };
         let is_usable = |(time, value): &(f64, f64)| {
             !value.is_nan() && *time >= 0.0 && run.calendar().clock.has_reached(end, *time)

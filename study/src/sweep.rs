@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use camelot_rasters::{Kind, Look};
+use camelot_rasters::{Kind, Look, round_up};
 use camelot_run::{Error, Project, Result, Run, Settings};
+use camelot_runtime::files::real_path;
 use serde_bytes::ByteBuf;
 
 use crate::aggregator::{Aggregator, TableColumns};
@@ -93,8 +94,29 @@ impl ParameterSweep {
         Ok(files.into_iter().collect())
     }
 
+    /// Refuses an output with `{member}` in its name that is an input of any member.
+    fn check_numbered_outputs(&self, base: &Project, inputs: &[PathBuf]) -> Result {
+        let first = self.design.member(1);
+        let numbered: Vec<_> =
+            base.settings.written().filter(|it| first.numbered(it).is_some()).collect();
+        let inputs: BTreeSet<_> = inputs.iter().map(|it| real_path(it)).collect();
+        for member in (1..=self.design.count())
+            .take_while(|_| !numbered.is_empty())
+            .map(|it| self.design.member(it))
+        {
+            let mut outputs = numbered.iter().flat_map(|name| member.numbered(name));
+            if let Some(file) =
+                outputs.find(|file| file.exists() && inputs.contains(&real_path(file)))
+            {
+                return Err(Error::at(&file)("it is an input of the study, and would be lost"));
+            }
+        }
+        Ok(())
+    }
+
     pub fn run(&self, study: &Study) -> Result<SweepSummary> {
         let inputs = self.inputs(&study.project)?;
+        self.check_numbered_outputs(&study.project, &inputs)?;
         let (typical, count) = (self.check(study)?, self.design.count());
         let mut study = study.clone();
         (study.project.model, study.project.records_time) =
@@ -164,7 +186,7 @@ impl ParameterSweep {
         if failed < count {
             aggregator.map_totals.finish(&aggregator.totals, |index, values| {
                 let map = &self.maps[index];
-                map_grid.write(&map.file, &values, Kind::F64, look(study, map, &coverage))
+                map_grid.write(&map.file, &values, Kind::F64, look(study, map, &values, &coverage))
             })?;
             written.extend(map_files);
         }
@@ -178,11 +200,18 @@ pub fn coverage(members: usize, failed: usize) -> String {
     if failed == 0 { all } else { format!("{} of {all}; {failed} failed", members - failed) }
 }
 
-fn look(study: &Study, MapRequest { measure, statistic, .. }: &MapRequest, coverage: &str) -> Look {
+fn look(
+    study: &Study,
+    MapRequest { measure, statistic, .. }: &MapRequest,
+    values: &[f64],
+    coverage: &str,
+) -> Look {
     let settings = &study.project.settings;
     let given = settings.range.iter().find(|range| range.0 == measure.name).map(|range| range.1);
+    // Each of many small fires burns few cells, so the chances are often far below 1.
+    let highest = round_up(values.iter().copied().fold(1e-6, f64::max));
     let (title, range) = match statistic {
-        _ if measure.is_condition() => (format!("probability of {measure}"), Some([0.0, 1.0])),
+        _ if measure.is_condition() => (format!("probability of {measure}"), Some([0.0, highest])),
         Statistic::Mean => (format!("mean {measure}"), given),
         Statistic::Min => (format!("least {measure}"), given),
         Statistic::Max => (format!("greatest {measure}"), given),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
-const KERNEL_CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels");
+pub const KERNEL_CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels");
 /// Turns a deadlock into a failure that names its command.
 const TIME_LIMIT: Duration = Duration::from_secs(180);
 

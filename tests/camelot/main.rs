@@ -40,6 +40,7 @@ mod mpi;
 mod old_programs;
 mod passes;
 mod patterns;
+mod python;
 mod real_maps;
 mod refusals;
 mod released;

@@ -1,19 +1,27 @@
-//! The programs that `scripts/test` installs from conda-forge, and shell scripts that use them.
+//! The programs that `scripts/test` installs, and shell scripts that use them.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::harness::{Outcome, Scratch};
 
-/// The folder of an installation, or a note that the test is skipped.
-#[allow(clippy::explicit_write, reason = "the test runner would swallow `eprintln!`")]
+/// The folder of an installation from conda-forge, or a note that the test is skipped.
 pub fn conda(name: &str) -> Option<String> {
+    installation(name, "complete")
+}
+
+/// The Python that has the packages of `tests/python`.
+pub fn python() -> Option<String> {
+    installation("python", "ready").map(|prefix| format!("{prefix}/bin/python"))
+}
+
+#[allow(clippy::explicit_write, reason = "the test runner would swallow `eprintln!`")]
+fn installation(name: &str, sign: &str) -> Option<String> {
     let home = || Path::new(&std::env::var_os("HOME").unwrap()).join(".cache");
     let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
     let prefix = cache.join("camelot-tests").join(name);
-    if !prefix.join("complete").exists() {
-        writeln!(io::stderr(), "skipped a test: `scripts/test` installs {name} with micromamba")
-            .unwrap();
+    if !prefix.join(sign).exists() {
+        writeln!(io::stderr(), "skipped a test: `scripts/test`  installs {name}").unwrap();
         return None;
     }
     Some(prefix.display().to_string())

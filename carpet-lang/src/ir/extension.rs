@@ -68,7 +68,8 @@ impl Model {
             self.actions.push((span, Action::RecordGauges(self.series.len())));
         }
         for gauge in &extension.gauges {
-            self.substates.get(gauge.substate).filter(|it| gauge.element < it.fields.count)?;
+            let is_sound = |it: &&Substate| gauge.element < it.fields.count && self.dimension == 2;
+            self.substates.get(gauge.substate).filter(is_sound)?;
             self.series.push(gauge.series.clone());
         }
         let updates = extension.interpolated.iter().map(|name| self.interpolation(name));

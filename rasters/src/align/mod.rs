@@ -10,11 +10,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::stack::{Stack, files_matching};
+pub use self::stack::{Stack, files_behind, fits_pattern};
 pub use self::stack_times::FrameTimes;
 pub use self::vector::{NamedPoint, burn, burn_points, from_degrees, is_vector, read_points};
 use crate::error::{Error, Fault, Result, bail};
-use crate::formats::{self, gdal::Raster};
+use crate::formats::{
+    self,
+    gdal::{ANY_VARIABLE, Raster},
+};
 use crate::geo::gdal::{Dataset, SpatialReference, VectorFile};
 use crate::geo::georef::{Georef, misalignment};
 use crate::geo::{crs::Crs, sidecar};
@@ -47,6 +50,8 @@ pub struct Target {
     /// Without one, the layer is taken as it is.
     pub grid: Option<MapGrid>,
     pub resampling: Option<Resampling>,
+    /// Whether the cores are free, as they are before the first step.
+    pub takes_all_cores: bool,
 }
 
 /// Opens a raster, and aligns it unless it lies on the grid or has no place of its own.
@@ -80,12 +85,12 @@ impl MapGrid {
     /// The grid of a raster, reprojected to `crs` and with square cells of `cell_size`, if those are
     /// given. A raster that names no system is taken to be in `crs`.
     pub fn of(name: &Path, crs: Option<&str>, cell_size: Option<f64>) -> Result<MapGrid, Error> {
-        let (path, plain) = (file_and_part(name).0, open_for(name, ""));
+        let (path, plain) = (file_and_part(name).0, open_for(name, ANY_VARIABLE));
         let own = plain.as_ref().ok().and_then(|reader| {
             let [columns, rows, _] = xyz(&reader.header().shape);
             Some(MapGrid { size: [columns, rows], georef: reader.header().georef.clone()? })
         });
-        let raster = || Raster::open(&path, file_and_part(name).1.as_deref(), "");
+        let raster = || Raster::open(&path, file_and_part(name).1.as_deref(), ANY_VARIABLE);
         let grid = match (own, plain) {
             (Some(own), _) if crs.is_none() && cell_size.is_none() => Ok(own),
             (None, Err(error)) if !raster().is_ok_and(|it| warp::is_placed(&it)) => {

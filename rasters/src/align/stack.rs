@@ -50,22 +50,34 @@ impl Stack {
     /// that it stands for, where the file gives that.
     pub fn open(name: &Path, target: Target, axes: usize, holds: bool) -> Result<Stack, Error> {
         let (path, part) = file_and_part(name);
+        let target = Target { takes_all_cores: false, ..target };
         let in_file = |fault: Fault| fault.in_file(&path);
         let (frames, times, first) = if is_pattern(&path) {
             let files = files_matching(&path);
             if files.is_empty() {
                 return Err(in_file(Fault("no file has such a name".into())));
             }
-            let (files, times) = dates_in_names(files);
-            let with_part = |file: PathBuf| match &part {
-                Some(part) => format!("{}:{part}", file.display()).into(),
-                None => file,
-            };
-            let files: Vec<_> = files.into_iter().map(with_part).collect();
+            let (files, times): (Vec<_>, _) =
+                match dated_bands(&files, part.as_deref(), &target.substate, holds)? {
+                    Some(frames) => {
+                        let (dates, files) = frames.into_iter().unzip();
+                        (files, FrameTimes::Dates(dates))
+                    }
+                    None => {
+                        let (files, times) = dates_in_names(files);
+                        (files.iter().map(|file| with_part(file, part.as_deref())).collect(), times)
+                    }
+                };
             let first = open_aligned(&files[0], &target)?;
             (Frames::Files(files), times, first)
         } else if has_extension(&path, "npy") {
-            let (reader, first) = (Box::new(open(&path)?), open(&path)?);
+            let (reader, first) = (Box::new(open(&path)?), open(name)?);
+            if reader.header().shape.len() > axes + 1 {
+                return Err(in_file(Fault(format!(
+                    "it has shape {:?}, but a frame has {axes} axes",
+                    reader.header().shape
+                ))));
+            }
             let count =
                 if reader.header().shape.len() > axes { reader.header().shape[0] } else { 1 };
             (
@@ -112,13 +124,6 @@ impl Stack {
         match &self.frames {
             Frames::Files(files) => file_and_part(&files[frame]).0,
             Frames::Bands { path, .. } | Frames::Array { path, .. } => path.clone(),
-        }
-    }
-
-    pub fn files(&self) -> Vec<PathBuf> {
-        match &self.frames {
-            Frames::Files(files) => files.iter().map(|file| file_and_part(file).0).collect(),
-            _ => files_of(&self.file(0)),
         }
     }
 
@@ -172,22 +177,72 @@ impl Stack {
     }
 }
 
+/// All that is read for a file's name or a pattern.
+pub fn files_behind(name: &Path) -> Vec<PathBuf> {
+    // Of thousands of frames, only those that surely refer to others are worth opening.
+    let own = |file: PathBuf| {
+        if file == name || has_extension(&file, "vrt") { files_of(&file) } else { vec![file] }
+    };
+    files_matching(name).into_iter().flat_map(own).collect()
+}
+
+/// Whether a file of this name would be one of a pattern's frames.
+pub fn fits_pattern(pattern: &Path, file: &Path) -> bool {
+    let [pattern, file] = [pattern, file].map(|it| std::path::absolute(it).unwrap_or_default());
+    let options =
+        glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+    let fits = |it: glob::Pattern| it.matches_path_with(&file, options);
+    is_pattern(&pattern)
+        && formats::is_known(&file)
+        && glob::Pattern::new(&escaped(&pattern)).is_ok_and(fits)
+}
+
+/// The name of a folder that exists is not a pattern, whatever signs it has.
+fn escaped(pattern: &Path) -> String {
+    let folder = pattern.ancestors().find(|it| it.is_dir()).unwrap_or(Path::new(""));
+    let rest = pattern.strip_prefix(folder).unwrap_or(pattern);
+    Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(rest).to_string_lossy().into()
+}
+
+/// Every frame of files that have dates of their own, as daily NetCDF files do, in order of time.
+fn dated_bands(
+    files: &[PathBuf],
+    part: Option<&str>,
+    substate: &str,
+    holds: bool,
+) -> Result<Option<Vec<(f64, PathBuf)>>, Error> {
+    let mut frames = Vec::new();
+    for file in files {
+        if formats::opener(file).is_some() {
+            return Ok(None);
+        }
+        let raster = Raster::open(file, part, substate).map_err(|fault| fault.in_file(file))?;
+        let FrameTimes::Dates(dates) = times_of_bands(&raster, holds) else { return Ok(None) };
+        let (name, count) = (with_part(file, part), dates.len());
+        let band =
+            |number: usize| with_part(&name, (count > 1).then(|| number.to_string()).as_deref());
+        frames.extend(dates.into_iter().zip((1..).map(band)));
+    }
+    frames.sort_by(|a, b| a.0.total_cmp(&b.0));
+    Ok(Some(frames))
+}
+
+fn with_part(file: &Path, part: Option<&str>) -> PathBuf {
+    part.map_or(file.into(), |part| format!("{}:{part}", file.display()).into())
+}
+
 fn is_pattern(path: &Path) -> bool {
     !path.exists() && path.to_string_lossy().contains(['*', '?', '['])
 }
 
 /// The files whose names fit a pattern such as `radar/*.tif`. Any other name stands for itself.
-pub fn files_matching(pattern: &Path) -> Vec<PathBuf> {
+fn files_matching(pattern: &Path) -> Vec<PathBuf> {
     if !is_pattern(pattern) {
         return vec![pattern.into()];
     }
-    // The name of a folder that exists is not a pattern, whatever signs it has.
-    let folder = pattern.ancestors().find(|it| it.is_dir()).unwrap_or(Path::new(""));
-    let rest = pattern.strip_prefix(folder).unwrap_or(pattern);
-    let whole = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(rest);
     let options =
         glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let found = glob::glob_with(&whole.to_string_lossy(), options).into_iter().flatten().flatten();
+    let found = glob::glob_with(&escaped(pattern), options).into_iter().flatten().flatten();
     let found: Vec<_> = found.collect();
     // `radar/*` also fits the sidecars of its frames.
     let has_known = found.iter().any(|file| formats::is_known(file));

@@ -9,6 +9,9 @@ use crate::table::{read_date, read_times};
 /// The calendars of CF that agree with today's, from 1582 on.
 const CALENDARS: [&str; 3] = ["standard", "gregorian", "proleptic_gregorian"];
 
+/// 15 October 1582, in seconds since 1970.
+const FIRST_GREGORIAN_DAY: f64 = -12_219_292_800.0;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum FrameTimes {
     /// In seconds since 1970.
@@ -70,7 +73,10 @@ fn date_digits(file: &Path) -> Option<String> {
         let mut digits = String::new();
         for group in groups {
             let own = group.bytes().take_while(u8::is_ascii_digit).count();
-            digits += &group[..own];
+            // In `00_30m`, the last number is no part of the time.
+            if digits.len() < 8 || ["", "Z", "z", "UTC"].contains(&&group[own..]) {
+                digits += &group[..own];
+            }
             if own == 0 || own < group.len() {
                 break;
             }
@@ -146,11 +152,26 @@ fn cf_dates(times: &[f64], unit: &str, epoch: &str, calendar: Option<&str>) -> F
     if let Some(calendar) = calendar.filter(|it| !CALENDARS.contains(&&*it.to_lowercase())) {
         return FrameTimes::Unstated(Some(format!("its calendar is `{calendar}`")));
     }
-    match read_date(epoch) {
+    match cf_epoch(epoch, calendar.is_some_and(|it| it.eq_ignore_ascii_case("proleptic_gregorian")))
+    {
         // Times in days are seldom exact, and a frame is not meant to come between two milliseconds.
         Ok(epoch) => FrameTimes::Dates(
             times.iter().map(|it| epoch + (it * seconds * 1e3).round() / 1e3).collect(),
         ),
         Err(cause) => FrameTimes::Unstated(Some(cause)),
     }
+}
+
+/// Seconds since 1970. CF writes the year first, with any number of digits, and its standard
+/// calendar is the Julian one before October 1582.
+fn cf_epoch(text: &str, is_proleptic: bool) -> Result<f64, String> {
+    let (year, rest) = text.trim().split_once('-').unwrap_or_default();
+    let Some(year @ ..1583) = year.parse::<i64>().ok() else { return read_date(text) };
+    // The Gregorian calendar repeats after 400 years.
+    let gregorian = read_date(&format!("{}-{rest}", year + 2000))? - 5.0 * 146_097.0 * 86_400.0;
+    let is_early = rest.split('-').next().is_some_and(|month| matches!(month.parse(), Ok(1 | 2)));
+    let century = (year - i64::from(is_early)).div_euclid(100);
+    let is_julian = !is_proleptic && gregorian < FIRST_GREGORIAN_DAY;
+    Ok(gregorian
+        + if is_julian { (century - century.div_euclid(4) - 2) as f64 * 86_400.0 } else { 0.0 })
 }

@@ -211,7 +211,7 @@ impl Layer {
             })?),
             None => usual.into_iter().flatten().find_map(|name| position(&fields, name)),
         };
-        let mut features = file.features(layer, field);
+        let mut features = file.features(layer, field)?;
         // GeoJSON claims to be in degrees even where it plainly is not.
         let is_in_degrees = |it: &Feature| it.envelope().iter().all(|it| it.abs() <= 360.0);
         let own = file

@@ -14,8 +14,10 @@ use crate::reader::{OF_GDAL, Reader};
 use crate::values::kind::Kind;
 
 const NEED: &str = "aligning it";
-/// The values in a strip. Each strip costs GDAL some milliseconds to set up.
-const STRIP_VALUES: usize = 8 << 20;
+/// The values in a strip. Each costs GDAL some milliseconds to set up, and larger ones page faults.
+const STRIP_VALUES: usize = 3 << 20;
+/// Each thread first has to set up its own projections.
+const WORTH_THREADS: usize = 500_000;
 /// A grid's cell must cover so many of a layer's for those to count as finer.
 const FINER: f64 = 1.05;
 /// The part of a cell within which two corners are the same.
@@ -89,6 +91,9 @@ impl Warp {
         // Overviews would make the result hang on a file that the user may not know of.
         let options = ["-r", method.trim_end_matches("est"), "-ovr", "NONE", "-dstnodata", "None"];
         arguments.extend(options.map(String::from));
+        if target.takes_all_cores && grid.size[0] * grid.size[1] > WORTH_THREADS {
+            arguments.extend(["-wo", "NUM_THREADS=ALL_CPUS"].map(String::from));
+        }
         let rounds = target.is_integer && method != "nearest";
         Ok(Warp { grid: grid.clone(), arguments, rounds, treatment: done.join(" and ") })
     }
@@ -104,7 +109,8 @@ impl Warp {
             stored: Some(if is_plain { Kind::F32 } else { Kind::F64 }),
             ..own
         };
-        let strips = Strips { warp: self.clone(), raster, wanted: 0..1, is_plain, next: 0 };
+        let strips =
+            Strips { warp: self.clone(), raster, wanted: 0..1, is_plain, has_gaps: None, next: 0 };
         let (_, decoder) =
             convert::decoder(Header { nodata: None, ..header.clone() }, strips, true);
         let mut reader = Reader::new(path, (header, decoder));
@@ -169,11 +175,27 @@ struct Strips {
     wanted: Range<usize>,
     /// Whether there is one band, which floats hold as it is.
     is_plain: bool,
+    has_gaps: Option<bool>,
     next: usize,
+}
+
+impl Strips {
+    /// GDAL is several times quicker if it need not look out for NODATA, which most files declare
+    /// and few have. A raster with far more cells than the grid is not worth searching.
+    fn may_have_gaps(&mut self) -> Result<bool> {
+        if self.has_gaps.is_none() {
+            let (raster, [columns, rows]) =
+                (self.raster.with_bands(self.wanted.clone()), self.warp.grid.size);
+            let cells: usize = raster.header(OF_GDAL).shape.iter().product();
+            self.has_gaps = Some(cells > 4 * columns * rows || raster.has_missing_cells()?);
+        }
+        Ok(self.has_gaps == Some(true))
+    }
 }
 
 impl Source for Strips {
     fn append(&mut self, _: usize, stored: &mut Vec<u8>) -> Result<()> {
+        let has_gaps = self.may_have_gaps()?;
         let Warp { grid: MapGrid { size: [columns, all_rows], georef }, arguments, rounds, .. } =
             &self.warp;
         let (source, bands) = (self.raster.dataset(), &self.raster.bands[self.wanted.clone()]);
@@ -185,7 +207,9 @@ impl Source for Strips {
             georef.geotransform(self.next),
         )?;
         let (first, mut arguments) = (&source.bands[bands[0]], arguments.clone());
-        if first.nodata.is_none() && !first.has_mask() {
+        if !has_gaps {
+            arguments.extend(["-srcnodata", "None"].map(String::from));
+        } else if first.nodata.is_none() && !first.has_mask() {
             let marker = self.raster.default_marker.or(first.kind.is_float().then_some(f64::NAN));
             arguments
                 .extend(marker.into_iter().flat_map(|it| ["-srcnodata".into(), it.to_string()]));

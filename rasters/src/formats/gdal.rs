@@ -20,6 +20,9 @@ const MOST_ROW_VALUES: usize = 8 << 20;
 /// The ends of the names of variables that only say where and when the others are.
 const COORDINATES: [&str; 6] = ["bnds", "bounds", "lat", "lon", "latitude", "longitude"];
 
+/// In the place of a substate's name, where only the grid is wanted.
+pub const ANY_VARIABLE: &str = "*";
+
 /// `reason` names what the fast reader of this format does not understand, as in "its mask".
 pub fn open(
     path: &Path,
@@ -78,15 +81,23 @@ impl Raster {
         path.metadata()?;
         let mut dataset = Dataset::open(path, None, "reading it")?;
         let mut parts = part.into_iter().flat_map(|part| part.split(':')).map(str::trim).peekable();
-        let subdatasets = dataset.subdatasets();
+        let (subdatasets, is_name) =
+            (dataset.subdatasets(), |part: &&str| part.parse::<usize>().is_err());
         if dataset.bands.is_empty() && !subdatasets.is_empty() {
-            let name = choose_variable(&subdatasets, parts.next(), usual)?;
+            let name = choose_variable(&subdatasets, parts.next_if(is_name), usual)?;
             dataset = dataset.open_subdataset(name)?;
         } else if !dataset.bands.is_empty()
             && let Some(only) = dataset.band_item(0, "NETCDF_VARNAME")
-            && let Some(named) = parts.next_if(|part| part.parse::<usize>().is_err())
+            && let Some(named) = parts.next_if(is_name)
         {
             choose_variable(&[only], Some(named), usual)?;
+        }
+        if dataset.geotransform.is_none()
+            && dataset.metadata(c"GEOLOCATION").is_empty()
+            && !dataset.bands.is_empty()
+            && dataset.band_item(0, "NETCDF_VARNAME").is_some()
+        {
+            dataset = dataset.reopen_plain_netcdf()?;
         }
         let raster = Raster::new(dataset, path)?;
         let Some(named) = parts.next() else { return Ok(raster) };
@@ -157,6 +168,41 @@ impl Raster {
         Ok((header, convert::decoder(converted, rows, true).1))
     }
 
+    /// It reads all the cells.
+    pub fn has_missing_cells(&self) -> Result<bool> {
+        let (dataset, mut floats) = (self.dataset(), Vec::new());
+        let count = (VALUES_AT_ONCE / dataset.columns).max(1);
+        for &index in &self.bands {
+            let band = &dataset.bands[index];
+            let declared = band.nodata.or(self.default_marker);
+            if band.has_mask() || !self.alphas.is_empty() {
+                return Ok(true);
+            } else if declared.is_none() && !band.kind.is_float() {
+                continue;
+            }
+            // As a float, a value near the marker may pass for it, which only costs time.
+            let marker = Marker::new(
+                declared.map(|it| f64::from(it.clamp(f32::MIN.into(), f32::MAX.into()) as f32)),
+            );
+            for first in (0..dataset.rows).step_by(count) {
+                floats.clear();
+                dataset.append_floats(
+                    index,
+                    &(first..dataset.rows.min(first + count)),
+                    &mut floats,
+                )?;
+                let values = floats.as_chunks().0.iter().map(|bytes| f32::from_ne_bytes(*bytes));
+                // Unlike `any`, a fold vectorises.
+                if values
+                    .fold(false, |found, it| found | it.is_infinite() | marker.matches(it.into()))
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
     /// With NaN for every missing cell.
     fn values(&self, dataset: &Dataset, index: usize, rows: &Range<usize>) -> Result<Vec<f64>> {
         let band = &dataset.bands[index];
@@ -197,6 +243,7 @@ fn choose_variable<'a>(names: &'a [String], chosen: Option<&str>, usual: &str) -
     let listed = maps.iter().map(|name| short(name)).collect::<Vec<_>>().join(", ");
     match (found, chosen, &maps[..]) {
         (Some(name), ..) | (None, None, &[name]) => Ok(name),
+        (None, None, &[name, ..]) if usual == ANY_VARIABLE => Ok(name),
         (None, Some(chosen), _) => bail!("it has no variable `{chosen}`; it has {listed}"),
         (None, None, _) => {
             bail!("it has several variables; choose one with FILE:NAME from {listed}")

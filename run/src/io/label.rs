@@ -10,6 +10,7 @@ use super::file_stamps::FileStamps;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::interventions::{Action, Values};
+use crate::timeline::{Span, Timeline};
 
 /// The key under which the type of each attachment is listed.
 const STAMP_TYPES: &str = "stamp-types";
@@ -18,9 +19,11 @@ const MADE_UP_TO: &str = "interventions-made-up-to";
 
 /// The key of the inputs that are still to be read.
 const INPUT_FILES: &str = "input-files";
+/// The key of the times that the series cover.
+const SPANS: &str = "series-spans";
 
 /// The label for a run that has made its interventions up to `step`.
-pub fn label(settings: &Settings, step: i32, inputs: &FileStamps) -> Result<Label> {
+pub fn label(settings: &Settings, step: i32, timeline: &Timeline) -> Result<Label> {
     let mut kept = settings.for_resuming();
     kept.at.retain(|each| each.step > step);
     let stamps = stamps(&mut kept).map(std::mem::take);
@@ -28,7 +31,8 @@ pub fn label(settings: &Settings, step: i32, inputs: &FileStamps) -> Result<Labe
     let mut settings = serde_json::to_value(kept)?;
     settings[STAMP_TYPES] = serde_json::to_value(types)?;
     settings[MADE_UP_TO] = step.into();
-    settings[INPUT_FILES] = serde_json::to_value(inputs)?;
+    settings[INPUT_FILES] = serde_json::to_value(&timeline.file_stamps)?;
+    settings[SPANS] = serde_json::to_value(&timeline.spans)?;
     Ok(Label { settings, attachments, ..Label::default() })
 }
 
@@ -47,6 +51,10 @@ pub fn settings_of(checkpoint: &Checkpoint) -> Result<Settings> {
 
 pub fn file_stamps_of(checkpoint: &Checkpoint) -> Result<FileStamps> {
     Ok(Option::deserialize(&checkpoint.settings()[INPUT_FILES])?.unwrap_or_default())
+}
+
+pub fn spans_of(checkpoint: &Checkpoint) -> Result<Vec<Span>> {
+    Ok(Option::deserialize(&checkpoint.settings()[SPANS])?.unwrap_or_default())
 }
 
 fn stamps(settings: &mut Settings) -> impl Iterator<Item = &mut Values> {

@@ -3,11 +3,12 @@
 mod launch;
 mod nodes;
 mod plan;
+mod resume;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use camelot_rasters::align::{files_matching, files_of};
+use camelot_rasters::align::files_behind;
 use camelot_rasters::file_and_part;
 use camelot_runtime::Checkpoint;
 use camelot_runtime::files::{Inputs, Layer, check_model, read_source};
@@ -67,7 +68,12 @@ impl Project {
             true => Project::of_checkpoint(&path, settings),
             false => Project::of_source(&path, &read_source(&path)?, settings, context),
         };
-        Ok(Project { given: given.into(), ..project? })
+        let mut project = Project { given: given.into(), ..project? };
+        // `--save` replaces a run file's `every`, unless the steps land on it.
+        if project.model.reads_next_time && project.settings.every.is_none() {
+            project.settings.every = Settings::default().resolve(given)?.1.every;
+        }
+        Ok(project)
     }
 
     /// From a text that stands for the file at `path`.
@@ -164,11 +170,7 @@ impl Project {
 
 /// The files behind the name of an input, which may be a pattern and may end in a part.
 pub fn files_read(name: &Path) -> Vec<PathBuf> {
-    let file = file_and_part(name).0;
-    match files_matching(&file) {
-        matches if matches == [file.clone()] => files_of(&file),
-        frames => frames,
-    }
+    files_behind(&file_and_part(name).0)
 }
 
 impl Run {

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use camelot_rasters::Georef;
-use camelot_rasters::align::files_of;
+use camelot_rasters::align::{files_of, fits_pattern};
+use camelot_rasters::{Georef, file_and_part};
 use camelot_runtime::Checkpoint;
-use camelot_runtime::files::{Clock, Inputs, Outputs, has_placeholder, real_path};
+use camelot_runtime::files::{
+    Clock, Inputs, Outputs, TimeStamp, frame_name, has_placeholder, real_path,
+};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
@@ -149,10 +151,10 @@ impl Project {
 pub fn outputs(
     plan: &Plan,
     world: &World,
-    config: &Config,
+    settings: &Config,
     georef: Option<&Georef>,
 ) -> Result<Outputs> {
-    let (Plan { models, timeline, .. }, config) = (plan, &config.outputs);
+    let (Plan { models, timeline, .. }, config) = (plan, &settings.outputs);
     if let Some(every) = config.every {
         let is_used = models.iter().any(|model| model.reads_next_time);
         if !is_used && !config.save.iter().any(|(_, file)| Outputs::takes_frames(file)) {
@@ -162,15 +164,34 @@ pub fn outputs(
         }
         if timeline.calendar.clock.counts_steps() && every.fract() != 0.0 {
             return Err(Error::Usage(
-                "without `--clock`, `--every` is a whole number of steps".into(),
+                "unless `--clock` names a parameter, `--every` is a whole number of steps".into(),
             ));
         }
     }
     if let Some((_, file)) =
         config.save.iter().find(|(_, file)| has_placeholder(file, Some("date")))
-        && timeline.calendar.start.is_none()
     {
-        return Err(Error::at(file)("the run has no dates; give the clock a unit, and `--start`"));
+        let (Some(_), Some(unit)) = (timeline.calendar.start, timeline.calendar.clock.unit) else {
+            return Err(Error::at(file)(
+                "the run has no dates; give the clock a unit, and `--start`",
+            ));
+        };
+        if config.every.is_some_and(|every| every * unit.seconds() < 1.0) {
+            return Err(Error::at(file)(
+                "frames less than a second apart would have one date; name them by {t}",
+            ));
+        }
+    }
+    for (name, source) in &settings.parameters.series {
+        let stamp = TimeStamp { calendar: timeline.calendar.clone(), ..TimeStamp::default() };
+        let pattern = file_and_part(source.as_ref()).0;
+        if let Some(file) =
+            config.written.iter().find(|it| fits_pattern(&pattern, &frame_name(it, &stamp)))
+        {
+            return Err(Error::at(file)(format!(
+                "it would be taken for a frame of `{name}`; save it elsewhere"
+            )));
+        }
     }
     config
         .records

@@ -255,12 +255,7 @@ impl Run {
         let made_up_to = self.step() - i32::from(self.due_intervention().is_some());
         self.timeline.file_stamps.add_hashes();
         let settings = self.with_timeline(settings.unwrap_or(&self.settings));
-        Ok(Label {
-            georef,
-            animations,
-            journal,
-            ..label(&settings, made_up_to, &self.timeline.file_stamps)?
-        })
+        Ok(Label { georef, animations, journal, ..label(&settings, made_up_to, &self.timeline)? })
     }
 
     fn checkpoint_path(&mut self) -> PathBuf {

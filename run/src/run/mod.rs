@@ -346,7 +346,7 @@ impl Run {
         self.simulation.return_to(&mark.snapshot)?;
         (self.made, self.timeline.made) = (mark.made, mark.made_at_times);
         self.set_timetable()?;
-        self.assume_frames(|_| true);
+        self.assume_frames(|_| true)?;
         self.make_due_changes()
     }
 

@@ -105,13 +105,34 @@ impl Run {
         Ok(())
     }
 
-    /// The cells have come from a checkpoint, with the frames that were due by then.
-    pub(crate) fn assume_frames(&mut self, is_written: impl Fn(&str) -> bool) {
-        let (now, clock) = (self.time(), &self.timeline.calendar.clock);
-        for stack in self.timeline.stacks.iter_mut().filter(|it| is_written(&it.series.layer.name))
-        {
-            stack.current = stack.frame_at(clock, now);
+    /// Refuses an end or an intervention among these settings that is earlier than `limit`.
+    pub(crate) fn refuse_times_before(&self, limit: f64, given: &Settings) -> Result {
+        let ends = given.until.iter().map(|time| ("--until".to_owned(), time));
+        for (flag, time) in ends.chain(
+            given.at_times.iter().map(|it| (format!("--at '{:.60}'", it.to_string()), &it.time)),
+        ) {
+            let calendar = self.calendar();
+            if reading(time, calendar, &flag)? < calendar.clock.threshold(limit) {
+                let now = calendar.show(self.time());
+                return Err(Error::Fault(format!(
+                    "`{flag}`: the run is at {now}, which is past {time}"
+                )));
+            }
         }
+        Ok(())
+    }
+
+    /// The cells have come from a checkpoint, with the frames that were due by then. A substate
+    /// whose series is not kept starts afresh.
+    pub(crate) fn assume_frames(&mut self, is_kept: impl Fn(&str) -> bool) -> Result {
+        let (now, clock) = (self.time(), &self.timeline.calendar.clock);
+        for stack in &mut self.timeline.stacks {
+            match is_kept(&stack.series.layer.name) {
+                true => stack.current = stack.frame_at(clock, now),
+                false => stack.series.clear(&mut self.simulation)?,
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn write_due_frames(&mut self) -> Result {

@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn the_parts_that_format_2_added_keep_their_names() {
-        let stored = r#"[{"path":"j","run":"r"},{"path":"a.gif","last_step":1,"progress":{"frames":1,"last_frame":2,"length":3,"checksum":4}}]"#;
+        let stored = r#"[{"path":"j","run":"r"},{"path":"a.gif","last_step":1,"substates":["h"],"progress":{"frames":1,"last_frame":2,"length":3,"checksum":4}}]"#;
         let parts: (StoredJournal, AnimationState) = serde_json::from_str(stored).unwrap();
         assert_eq!(serde_json::to_string(&parts).unwrap(), stored);
     }

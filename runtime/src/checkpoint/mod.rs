@@ -83,6 +83,8 @@ pub struct Label {
 pub struct AnimationState {
     pub(crate) path: PathBuf,
     pub(crate) last_step: Option<i32>,
+    /// The names of the substates in each frame.
+    pub(crate) substates: Vec<String>,
     #[serde(with = "ProgressFormat")]
     pub(crate) progress: Progress,
 }

@@ -39,8 +39,9 @@ pub fn frame_name(path: &Path, stamp: &TimeStamp) -> PathBuf {
 pub fn with_number(name: &str, key: &str, number: &str) -> String {
     let (mut filled, mut rest) = (String::new(), name);
     while let Some((before, width, after)) = split_at_placeholder(rest, key) {
+        let (sign, size) = number.split_at(usize::from(number.starts_with('-')));
         let digits = number.split('.').next().unwrap_or_default().len();
-        filled += &format!("{before}{}{number}", "0".repeat(width.saturating_sub(digits)));
+        filled += &format!("{before}{sign}{}{size}", "0".repeat(width.saturating_sub(digits)));
         rest = after;
     }
     filled + rest
@@ -71,7 +72,7 @@ pub fn is_frame_name(path: &Path, file: &Path) -> bool {
         };
         let Some(rest) = name.strip_prefix(before) else { return false };
         let longest =
-            rest.bytes().take_while(|it| it.is_ascii_digit() || b".T".contains(it)).count();
+            rest.bytes().take_while(|it| it.is_ascii_digit() || b"-.T".contains(it)).count();
         (1..=longest).any(|length| fits(after, &rest[length..]))
     }
     let [pattern, name] = [path, file].map(|it| it.file_name().and_then(|name| name.to_str()));

@@ -49,7 +49,13 @@ impl InputFiles {
     /// What a file for this layer is to become. It is aligned if there is a `grid`.
     pub fn target(&self, layer: &Layer, grid: Option<MapGrid>) -> Target {
         let resampling = self.resample.iter().rfind(|it| it.0 == layer.name).map(|it| it.1);
-        Target { substate: layer.name.clone(), is_integer: layer.ty.is_integer(), grid, resampling }
+        Target {
+            substate: layer.name.clone(),
+            is_integer: layer.ty.is_integer(),
+            grid,
+            resampling,
+            takes_all_cores: true,
+        }
     }
 
     /// Whether rasters that lie elsewhere are brought onto the grid.
@@ -203,11 +209,15 @@ impl Inputs {
         })
     }
 
-    /// Whether the file holds this layer and nothing else, so that saving over it loses no other.
+    /// Whether the file holds this layer as it is, and nothing else, so that saving over it loses no other.
     pub fn is_only_source(&self, layer: &str, is_file: impl Fn(&Path) -> bool) -> bool {
         let mut users = self.all.iter().filter(|input| is_file(&file_and_part(&input.path).0));
         users.clone().next().is_some()
-            && users.all(|it| it.layer.name == layer && file_and_part(&it.path).1.is_none())
+            && users.all(|it| {
+                it.layer.name == layer
+                    && file_and_part(&it.path).1.is_none()
+                    && it.reader.treatment().is_none()
+            })
     }
 
     /// Tells the world what is loaded, if the files fit its size.

@@ -105,7 +105,11 @@ impl Inputs {
                 let band = read.push_mut(input.read(cells.clone(), size)?);
                 // A .npy has no marker, so its NaN is NODATA once the user has spoken of that.
                 if matches!(role, Role::Domain | Role::Filled(_)) && has_nan(input.layer.ty, band) {
-                    band.missing = missing_or_nan(input.layer.ty, band).collect();
+                    band.missing = missing_or_nan(input.layer.ty, band);
+                    let values = band.values.chunks_mut(input.layer.ty.bytes()).zip(&band.missing);
+                    values
+                        .filter(|(_, is_missing)| **is_missing)
+                        .for_each(|(value, _)| value.fill(0));
                 }
             }
             let outside = self.outside(&read, &roles, &cells, size)?;
@@ -192,15 +196,17 @@ impl Inputs {
         let mut agreed: Option<(&Input, Vec<bool>)> = None;
         for ((input, band), &role) in deciding {
             let gaps = input.gaps(band);
-            if let Some(at) = gaps.iter().position(|&is_gap| is_gap)
-                && role == Role::Unstated
+            if role == Role::Unstated
                 && input.reader.header().nodata == Some(0.0)
+                && let Some(at) = gaps.iter().position(|&is_gap| is_gap)
             {
                 let problem = "has the NODATA marker 0, which may mean \"off the map\" or simply 0";
                 return ask(at, input, problem.into());
             }
             let (first, outside) = agreed.get_or_insert_with(|| (input, gaps.clone()));
-            if let Some(at) = outside.iter().zip(&gaps).position(|(a, b)| a != b) {
+            if *outside != gaps
+                && let Some(at) = outside.iter().zip(&gaps).position(|(a, b)| a != b)
+            {
                 let (lacks, has) = if outside[at] { (*first, input) } else { (input, *first) };
                 let (name, path) = (&has.layer.name, has.path.display());
                 return ask(at, lacks, format!("is NODATA but `{name}` ({path}) is not"));
@@ -219,8 +225,11 @@ impl Role {
 impl Input {
     /// The cells that lack a value, or one of their several.
     fn gaps(&self, band: &Band) -> Vec<bool> {
-        let lacking: Vec<_> = missing_or_nan(self.layer.ty, band).collect();
-        lacking.chunks(self.layer.fields.count).map(|cell| cell.contains(&true)).collect()
+        let lacking = missing_or_nan(self.layer.ty, band);
+        match self.layer.fields.count {
+            1 => lacking,
+            count => lacking.chunks(count).map(|cell| cell.contains(&true)).collect(),
+        }
     }
 
     fn report(&self, Counts { filled, nan }: Counts, role: Role, report: &mut LoadReport) {
@@ -251,13 +260,16 @@ impl Input {
 
 /// Gives NODATA cells within the domain their value, and makes those outside it 0.
 fn settle(layer: &Layer, band: &mut Band, filling: Bits, outside: &[bool], counts: &mut Counts) {
-    let is_outside = |value: usize| outside.get(value / layer.fields.count) == Some(&true);
-    for value in (0..band.missing.len()).filter(|&it| band.missing[it] && !is_outside(it)) {
-        layer.ty.store(filling, &mut band.values[value * layer.ty.bytes()..]);
-        counts.filled += 1;
+    // Missing values are 0 already, so a layer that is missing just outside the domain is done.
+    if band.missing != outside || layer.fields.count > 1 {
+        let is_outside = |value: usize| outside.get(value / layer.fields.count) == Some(&true);
+        for value in (0..band.missing.len()).filter(|&it| band.missing[it] && !is_outside(it)) {
+            layer.ty.store(filling, &mut band.values[value * layer.ty.bytes()..]);
+            counts.filled += 1;
+        }
+        let cells = band.values.chunks_mut(layer.cell_bytes()).zip(outside);
+        cells.filter(|(_, outside)| **outside).for_each(|(cell, _)| cell.fill(0));
     }
-    let cells = band.values.chunks_mut(layer.cell_bytes()).zip(outside);
-    cells.filter(|(_, outside)| **outside).for_each(|(cell, _)| cell.fill(0));
     counts.nan += count_nan(layer.ty, &band.values);
 }
 
@@ -297,9 +309,15 @@ fn has_nan(ty: Ty, band: &Band) -> bool {
     count_nan(ty, &band.values) > 0
 }
 
-pub(super) fn missing_or_nan(ty: Ty, band: &Band) -> impl Iterator<Item = bool> {
-    let values = band.values.chunks(ty.bytes()).enumerate();
-    values.map(move |(at, value)| band.missing.get(at) == Some(&true) || count_nan(ty, value) > 0)
+/// A flag for each value.
+pub(super) fn missing_or_nan(ty: Ty, band: &Band) -> Vec<bool> {
+    let mut flags = band.missing.clone();
+    flags.resize(band.values.len() / ty.bytes(), false);
+    if has_nan(ty, band) {
+        let values = flags.iter_mut().zip(band.values.chunks(ty.bytes()));
+        values.for_each(|(flag, value)| *flag |= count_nan(ty, value) > 0);
+    }
+    flags
 }
 
 fn cells(count: usize) -> String {

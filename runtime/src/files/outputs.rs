@@ -57,6 +57,10 @@ impl Output {
         (is_animation(&self.path) || is_stack(&self.path)) && !has_placeholder(&self.path, None)
     }
 
+    fn substates(&self) -> Vec<String> {
+        self.grids.iter().map(|(layer, _)| layer.name.clone()).collect()
+    }
+
     fn layouts(&self) -> Vec<Layout> {
         self.grids.iter().map(|(_, layout)| layout.clone()).collect()
     }
@@ -128,6 +132,9 @@ impl Outputs {
                 }),
             }
         }
+        outputs
+            .iter_mut()
+            .for_each(|it| it.grids.sort_by_key(|(layer, _)| layer.fields.first.index()));
         Ok(Outputs { outputs, terrain, backlog: 0, writer: None })
     }
 
@@ -165,6 +172,13 @@ impl Outputs {
             let same = states.iter().find(|it| it.path == output.path);
             let Some(state) = same.or(state) else { continue };
             let (path, layouts) = (&output.path, output.layouts());
+            if state.substates != output.substates() && path.exists() {
+                return refuse(format!(
+                    "{} has frames of {}, which would be lost; save the same again, or choose another name",
+                    path.display(),
+                    state.substates.join(", ")
+                ));
+            }
             let resumed = match is_stack(path) {
                 true => StackWriter::resume(path, &layouts, world.masked, state.progress)?
                     .map(|it| Open::Stack(it.into())),
@@ -217,10 +231,12 @@ impl Outputs {
     pub fn flush(&mut self) -> Result<Vec<AnimationState>> {
         let mut states = Vec::new();
         let Some(writer) = &mut self.writer else { return Ok(states) };
-        for (index, Output { path, saved_at, .. }) in self.outputs.iter().enumerate() {
+        for (index, output) in self.outputs.iter().enumerate() {
             writer.send(index, Request::Publish, 0)?;
             if let Some(&progress) = writer.published.get(&index) {
-                states.push(AnimationState { path: path.clone(), last_step: *saved_at, progress });
+                let (path, last_step, substates) =
+                    (output.path.clone(), output.saved_at, output.substates());
+                states.push(AnimationState { path, last_step, substates, progress });
             }
         }
         Ok(states)
@@ -350,8 +366,10 @@ fn band(simulation: &mut Simulation, layer: &Layer, cells: Range<usize>) -> Resu
     }
     let flags =
         Some(outside(simulation, cells)?).filter(|flags| flags.contains(&1)).unwrap_or_default();
-    Ok(Band {
-        values,
-        missing: flags.iter().flat_map(|&flag| std::iter::repeat_n(flag == 1, elements)).collect(),
-    })
+    let mut missing: Vec<_> = flags.into_iter().map(|flag| flag == 1).collect();
+    if elements > 1 {
+        missing =
+            missing.into_iter().flat_map(|flag| std::iter::repeat_n(flag, elements)).collect();
+    }
+    Ok(Band { values, missing })
 }

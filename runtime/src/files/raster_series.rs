@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
-use camelot_rasters::align::{FrameTimes, Stack};
-use camelot_rasters::xyz;
+use camelot_rasters::align::{FrameTimes, Stack, files_behind};
+use camelot_rasters::{file_and_part, xyz};
 use carpet_lang::ir::{InterpolationNames, Model, TimeUnit};
 use carpet_lang::{Bits, Ty};
 
@@ -90,7 +90,7 @@ impl RasterSeries {
             times: times(&stack, &options).or_else(|cause| refuse(format!("{shown}: {cause}")))?,
             is_linear,
             frame_files: (0..stack.count()).map(|frame| stack.file(frame)).collect(),
-            files: stack.files(),
+            files: files_behind(&file_and_part(source).0),
             treatment: stack.treatment.clone(),
             filling: filling.unwrap_or(0),
             stack: Some(stack),
@@ -108,6 +108,7 @@ impl RasterSeries {
     pub fn ends_with_zeros(&mut self) -> Result<bool> {
         let stack = self.stack.as_mut().expect("no frame has been written");
         let last = stack.read(stack.count() - 1, self.layer.kind())?;
+        let last = Frame::of(last, self.layer.ty, self.filling, &[]);
         Ok(last.values.iter().all(|&byte| byte == 0))
     }
 
@@ -126,6 +127,18 @@ impl RasterSeries {
             )?;
         }
         Ok(frame.gaps)
+    }
+
+    /// Makes the substate 0, as it is before the first frame.
+    pub fn clear(&self, simulation: &mut Simulation) -> Result<()> {
+        let zeros = vec![0; simulation.cell_count() * self.layer.ty.bytes()];
+        let InterpolationNames { frame, change, .. } = InterpolationNames::of(&self.layer.name);
+        let names = if self.is_linear {
+            vec![&self.layer.name, &frame, &change]
+        } else {
+            vec![&self.layer.name]
+        };
+        names.into_iter().try_for_each(|name| write(simulation, name, &zeros))
     }
 
     fn frame(&mut self, simulation: &mut Simulation, index: usize) -> Result<Arc<Frame>> {
@@ -267,7 +280,7 @@ impl Drop for Loader {
 impl Frame {
     fn of(mut band: camelot_rasters::Band, ty: Ty, filling: Bits, outside: &[u8]) -> Frame {
         if count_nan(ty, &band.values) > 0 {
-            band.missing = missing_or_nan(ty, &band).collect();
+            band.missing = missing_or_nan(ty, &band);
         }
         let mut gaps = 0;
         for cell in

@@ -54,6 +54,7 @@ pub fn run(sweep: &Sweep, own: &Area, wave: [usize; 2], workspace: &mut Workspac
         rings,
         sleep,
         prefetch: Prefetch::default(),
+        next_gauges: vec![0; if sweep.readings.gauges.is_empty() { 0 } else { sweep.stages.len() }],
         stages: sweep.stages.partition_point(matters),
         has_failed: false,
     }
@@ -72,6 +73,8 @@ pub struct Tile<'a> {
     pub sleep: Sleep,
     pub caller: Caller,
     pub prefetch: Prefetch<'a>,
+    /// For each stage, the first gauge that its wave has not passed.
+    pub next_gauges: Vec<usize>,
     /// How many stages are still worth running: none after a fault is.
     pub stages: usize,
     /// Whether the last of them has faulted, so that it is only searched for an earlier cell.
@@ -144,38 +147,52 @@ impl Tile<'_> {
         if !self.sweep.accumulators.is_empty() {
             self.reduce(stage, block);
         }
-        if !self.sweep.readings.gauges.is_empty() {
-            self.read_gauges(stage, block);
+        if !self.next_gauges.is_empty() {
+            while let Some((gauge, slice)) =
+                self.gauge_ahead(stage).filter(|it| it.1 < block[1].end)
+            {
+                self.next_gauges[stage] += 1;
+                if slice >= block[1].start {
+                    self.read_gauge(stage, gauge, slice);
+                }
+            }
         }
     }
 
-    fn read_gauges(&self, stage: usize, [rows, slices]: &Block) {
-        let Tile { sweep: Sweep { program, readings, .. }, frame, rings, .. } = self;
-        if self.sweep.stages[stage].process + 1 < program.kernels.len() {
+    /// The next gauge that a stage's wave meets, and its slice. A wave may go on round a torus.
+    #[inline]
+    fn gauge_ahead(&self, stage: usize) -> Option<(usize, isize)> {
+        let (gauges, next) = (&self.sweep.readings.gauges, self.next_gauges[stage]);
+        let (gauge, shift) = match self.frame.period {
+            Some(period) if next >= gauges.len() => {
+                (next % gauges.len(), next / gauges.len() * period)
+            }
+            _ => (next, 0),
+        };
+        Some((gauge, gauges.get(gauge)?.at[2] - self.frame.origin[2] + shift as isize))
+    }
+
+    /// Gauges lie on maps, whose slices have one row.
+    fn read_gauge(&self, stage: usize, index: usize, slice: isize) {
+        let Tile { sweep: Sweep { program, readings, stages, .. }, frame, rings, .. } = self;
+        let gauge = &readings.gauges[index];
+        let [x, row] = [0, 1].map(|axis| gauge.at[axis] - frame.origin[axis]);
+        let owns_slice = frame.period.is_some() || frame.own[2].contains(&slice);
+        if stages[stage].process + 1 < program.kernels.len()
+            || !(frame.own[0].contains(&x) && owns_slice)
+            || !program.writes(gauge.field)
+            || self.sleep.skips && self.sleep.changed[frame.line(row, slice)] == 0
+        {
             return;
         }
-        let start = readings.gauges.partition_point(|it| it.at[2] < frame.origin[2] + slices.start);
-        for (index, gauge) in readings.gauges.iter().enumerate().skip(start) {
-            let at @ [x, row, slice] = [0, 1, 2].map(|axis| gauge.at[axis] - frame.origin[axis]);
-            if slice >= slices.end {
-                return;
-            }
-            if !program.writes(gauge.field)
-                || !rows.contains(&row)
-                || !(0..3).all(|axis| frame.own[axis].contains(&at[axis]))
-                || self.sleep.skips && self.sleep.changed[frame.line(row, slice)] == 0
-            {
-                continue;
-            }
-            let plane = |position: usize| {
-                let plane = self.first_planes[gauge.field] + position;
-                let ring = rings.planes[plane].as_ref().expect("written planes have rings");
-                rings.row(ring, rings.table(stage + 1, plane), row, slice)
-            };
-            let position = (x + rings.padding as isize) as usize;
-            let value = get_cell(program.storage[gauge.field], plane, position, gauge.ty);
-            readings.set(index, stage / program.kernels.len(), gauge.ty.to_f64(value));
-        }
+        let plane = |position: usize| {
+            let plane = self.first_planes[gauge.field] + position;
+            let ring = rings.planes[plane].as_ref().expect("written planes have rings");
+            rings.row(ring, rings.table(stage + 1, plane), row, slice)
+        };
+        let position = (x + rings.padding as isize) as usize;
+        let value = get_cell(program.storage[gauge.field], plane, position, gauge.ty);
+        readings.set(index, stage / program.kernels.len(), gauge.ty.to_f64(value));
     }
 
     fn reduce(&self, stage: usize, block: &Block) {

@@ -59,6 +59,25 @@ impl Dataset {
         Dataset::open_name(self.gdal, &terminated(name), None)
     }
 
+    /// Opens a NetCDF variable again whose axes say nothing of what they are. Any coordinates that
+    /// they have are taken for x and y. Without any, the first row stays on top.
+    pub fn reopen_plain_netcdf(&self) -> Result<Dataset> {
+        // SAFETY: the handle is open, and its description is terminated.
+        let name = terminated(&unsafe { text((self.gdal.description)(self.handle)) });
+        let with_option = |key: &CStr, value: &CStr| {
+            // SAFETY: the strings are terminated, and null takes the option back.
+            unsafe { (self.gdal.set_thread_option)(key.as_ptr(), value.as_ptr()) };
+            let dataset = Dataset::open_name(self.gdal, &name, None);
+            // SAFETY: as above.
+            unsafe { (self.gdal.set_thread_option)(key.as_ptr(), null()) };
+            dataset
+        };
+        match with_option(c"GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS", c"YES")? {
+            placed if placed.geotransform.is_some() => Ok(placed),
+            _ => with_option(c"GDAL_NETCDF_BOTTOMUP", c"NO"),
+        }
+    }
+
     fn open_name(gdal: &'static Gdal, name: &CStr, driver: Option<&CStr>) -> Result<Dataset> {
         let drivers = driver.map(|driver| [driver.as_ptr(), null()]);
         let drivers = drivers.as_ref().map_or(null(), |list| list.as_ptr());

@@ -10,6 +10,7 @@ use super::reference::SpatialReference;
 use crate::error::{Result, bail};
 
 const OPEN_VECTOR: u32 = 0x04;
+const FAILURE: c_int = 3;
 
 pub struct VectorFile {
     gdal: &'static Gdal,
@@ -72,11 +73,12 @@ impl VectorFile {
     }
 
     /// `field` is a place among [`Self::field_names`].
-    pub fn features(&self, layer: usize, field: Option<usize>) -> Vec<Feature> {
+    pub fn features(&self, layer: usize, field: Option<usize>) -> Result<Vec<Feature>> {
         let (gdal, mut features) = (self.gdal, Vec::new());
         // SAFETY: the layer is this file's. Each feature is checked and then destroyed, after its
         // geometry has been taken from it. GDAL checks the field's number.
         gdal.quietly(|| unsafe {
+            (gdal.reset_error)();
             for number in 1.. {
                 let feature = (gdal.next_feature)(self.layers[layer]);
                 if feature.is_null() {
@@ -93,8 +95,8 @@ impl VectorFile {
                     }
                 }
             }
-        });
-        features
+            if (gdal.error_level)() >= FAILURE { Err(gdal.failure()) } else { Ok(features) }
+        })
     }
 }
 

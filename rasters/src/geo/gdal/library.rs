@@ -68,6 +68,7 @@ functions! {
     free_list = CSLDestroy(Strings);
     set_option = CPLSetConfigOption(*const c_char, *const c_char);
 
+    set_thread_option = CPLSetThreadLocalConfigOption(*const c_char, *const c_char);
     driver = GDALGetDriverByName(*const c_char) -> Handle;
     create = GDALCreate(Handle, *const c_char, c_int, c_int, c_int, c_int, Strings) -> Handle;
     set_geotransform = GDALSetGeoTransform(Handle, *const f64) -> c_int;
@@ -150,6 +151,8 @@ functions! {
     ignore_error = CPLQuietErrorHandler(c_int, c_int, *const c_char);
     push_handler = CPLPushErrorHandler(ErrorHandler);
     pop_handler = CPLPopErrorHandler();
+    reset_error = CPLErrorReset();
+    error_level = CPLGetLastErrorType() -> c_int;
     last_error = CPLGetLastErrorMsg() -> *const c_char;
 }
 

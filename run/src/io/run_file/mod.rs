@@ -3,6 +3,7 @@
 mod edit;
 mod keys;
 mod merge;
+mod study;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -16,6 +17,8 @@ use toml::de::{DeTable, DeValue};
 use self::edit::Entry;
 use self::keys::Reader;
 pub use self::merge::Merged;
+use self::study::STUDY_KEYS;
+pub use self::study::study_flags;
 use crate::config::{KEYS, Settings};
 use crate::error::{Error, Result};
 
@@ -25,13 +28,11 @@ const BY_NAME: [&str; 7] = ["load", "save", "set", "nodata", "series", "range", 
 impl Settings {
     /// The model and the settings that a model or a run file and these flags come to.
     pub fn resolve(self, given: &Path) -> Result<(PathBuf, Settings)> {
-        match given.extension() {
-            Some(extension) if extension.eq_ignore_ascii_case("toml") => {
-                let (model, base) = parse(given, &read_text(given)?)?;
-                Ok((model, self.over(base)))
-            }
-            _ => Ok((given.into(), self)),
+        if !is_run_file(given) {
+            return Ok((given.into(), self));
         }
+        let (model, base) = parse(given, &read_text(given)?)?;
+        Ok((model, self.over(base)))
     }
 
     /// Writes the run file that gives this model and these settings back.
@@ -76,6 +77,10 @@ impl Settings {
         }
         Ok(entries)
     }
+}
+
+fn is_run_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 /// Both are absolute. A file that shares less than two folders with the run file is not moved
@@ -144,8 +149,10 @@ fn parse(path: &Path, text: &str) -> Result<(PathBuf, Settings)> {
                 Ok(())
             }
             (None, _) if name == "model" => Err("`model` is the name of a file, in quotes".into()),
+            (None, _) if STUDY_KEYS.iter().any(|key| key.0 == name) => Ok(()),
             (None, _) => {
-                let help = did_you_mean(&name, KEYS.iter().map(|key| key.name).chain(["model"]))
+                let known = KEYS.iter().map(|key| key.name).chain(STUDY_KEYS.map(|key| key.0));
+                let help = did_you_mean(&name, known.chain(["model"]))
                     .unwrap_or("the keys are `model` and the flags of `camelot run`".into());
                 Err(format!("unknown key `{written}`; {help}"))
             }

@@ -1,0 +1,59 @@
+//! Runs the tests in `tests/python`, which compare the program with NumPy, xarray, GDAL and Landlab.
+
+use std::io::{self, Write};
+use std::process::Command;
+
+use crate::harness::{KERNEL_CACHE, REPOSITORY};
+use crate::tools::python;
+
+fn pytest(file: &str) {
+    let Some(python) = python() else { return };
+    let output = Command::new(python)
+        .args(["-B", "-m", "pytest", "-q", "-rfEs", "-p", "no:cacheprovider", file])
+        .current_dir(format!("{REPOSITORY}/tests/python"))
+        .env("CAMELOT", env!("CARGO_BIN_EXE_camelot"))
+        .env("CAMELOT_CACHE", KERNEL_CACHE)
+        .env("CAMELOT_HAS_MPI", if cfg!(feature = "mpi") { "1" } else { "" })
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{said}{}", String::from_utf8_lossy(&output.stderr));
+    // The test runner would swallow `eprintln!`.
+    let mut skipped = said.lines().filter(|line| line.starts_with("SKIPPED"));
+    skipped.try_for_each(|line| io::stderr().write_all(format!("{line}\n").as_bytes())).unwrap();
+}
+
+#[test]
+fn aligning() {
+    pytest("test_aligning.py");
+}
+
+#[test]
+fn clocks() {
+    pytest("test_clocks.py");
+}
+
+#[test]
+fn ensembles() {
+    pytest("test_ensembles.py");
+}
+
+#[test]
+fn flood() {
+    pytest("test_flood.py");
+}
+
+#[test]
+fn gauges() {
+    pytest("test_gauges.py");
+}
+
+#[test]
+fn raster_series() {
+    pytest("test_raster_series.py");
+}
+
+#[test]
+fn time_stacks() {
+    pytest("test_time_stacks.py");
+}
