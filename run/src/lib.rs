@@ -32,6 +32,7 @@ mod interventions;
 mod io;
 mod project;
 mod run;
+mod span;
 mod timeline;
 mod values;
 pub mod words;

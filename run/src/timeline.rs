@@ -9,7 +9,6 @@ use camelot_runtime::files::{
 };
 use camelot_runtime::parameter;
 use carpet_lang::ir::{InterpolationNames, Model};
-use serde::{Deserialize, Serialize};
 
 use crate::config::extension::drives_substate;
 use crate::config::world::Geometry;
@@ -17,10 +16,8 @@ use crate::config::{Config, ParameterConfig};
 use crate::error::{Error, Result};
 use crate::interventions::TimedIntervention;
 use crate::io::file_stamps::FileStamps;
+use crate::span::{Span, usual_interval};
 use crate::values::reading;
-
-/// Intervals that differ by less than this count as even, as months do.
-const UNEVENNESS: f64 = 0.12;
 
 #[derive(Default)]
 pub struct Timeline {
@@ -47,19 +44,6 @@ pub struct Stack {
     /// The frames that had NODATA within the domain, and those that a step has passed over.
     pub with_gaps: usize,
     pub passed_over: usize,
-}
-
-/// The time that a series covers. Checkpoints store it, so its names must not change.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Span {
-    /// Such as "`rain` (radar.nc)".
-    pub label: String,
-    pub name: String,
-    /// Each is there until the run has been warned of it.
-    pub start: Option<f64>,
-    pub end: Option<f64>,
-    /// Whether a run that is known to go beyond it is refused, and not only warned.
-    pub is_binding: bool,
 }
 
 /// A table for a parameter, before the run's start is known.
@@ -148,14 +132,15 @@ impl Timeline {
         let shape = shape(&config.parameters, name);
         let ty = Series::check(model, name, &self.calendar.clock, shape)?;
         let (values, (times, clock)) = (rows.values(ty)?, rows.times.on(&self.calendar, source)?);
-        let interval = |row: usize| times[row] - times[row - 1];
-        // Rows at uneven times are events, such as a gate that opens, and the last is meant to last.
-        let is_measured = times.len() > 2
-            && (2..times.len()).all(|row| (interval(row) / interval(1) - 1.0).abs() < UNEVENNESS);
+        let is_measured = usual_interval(&times).is_some();
         let is_dated = rows.times.first_date().is_some();
         if clock.name() == self.calendar.clock.name() {
             let ends = is_measured && ty.to_f64(values[values.len() - 1]) != 0.0;
-            let span = Span::new(name, source, &times, &config.parameters);
+            let mut span = Span::new(name, source, &times, is_held(config, name));
+            let value_at =
+                |time: f64| ty.to_f64(values[times.partition_point(|&it| it < time) - 1]);
+            // Loggers of rain leave out the dry rows.
+            span.gaps.retain(|gap| is_dated && value_at(gap[0]) != 0.0);
             let span = Span {
                 start: span.start.filter(|_| is_dated),
                 end: span.end.filter(|_| ends),
@@ -177,7 +162,7 @@ impl Timeline {
     ) -> Result<Option<Series>> {
         let (name, (times, clock)) =
             (series.layer.name.clone(), series.times.on(&self.calendar, source)?);
-        let mut span = Span::new(&name, source, &times, &config.parameters);
+        let mut span = Span::new(&name, source, &times, is_held(config, &name));
         let may_end = span.end.is_some_and(|last| {
             self.end(config.steps).is_none_or(|end| clock.threshold(end) > last)
         });
@@ -252,23 +237,8 @@ impl Stack {
     }
 }
 
-impl Span {
-    /// The last row lasts as long as the one before it, and an only one for good.
-    fn new(name: &str, source: &str, times: &[f64], settings: &ParameterConfig) -> Span {
-        let end = match times {
-            [.., before, last] if !settings.hold.iter().any(|held| held == name) => {
-                Some(last + (last - before))
-            }
-            _ => None,
-        };
-        Span {
-            label: format!("`{name}` ({source})"),
-            name: name.into(),
-            start: times.first().copied(),
-            end,
-            is_binding: true,
-        }
-    }
+fn is_held(config: &Config, name: &str) -> bool {
+    config.parameters.hold.iter().any(|held| held == name)
 }
 
 fn shape(settings: &ParameterConfig, name: &str) -> Shape {

@@ -94,6 +94,7 @@ impl Fit {
 
     pub fn run(&self, study: &Study) -> Result<FitSummary> {
         let spans = self.check(study)?;
+        study.warn_of_replaced_series(self.varied.iter().map(|it| &it.name));
         let study = &Study { project: self.observations.extend(&study.project)?, ..study.clone() };
         let (project, observations) = (&study.project, &self.observations);
         let map_grid = MapGrid::of(project.clone())?;
@@ -151,6 +152,12 @@ impl Fit {
                 .err()
                 .unwrap_or(Error::Fault(format!("every evaluation failed; the first: {cause}"))));
         };
+        if misfits.len() > 1 && misfits.iter().all(|it| *it == misfits[0]) {
+            study.warn(
+                "all evaluations match equally well, so what is varied has no effect on the fit"
+                    .into(),
+            );
+        }
         let best = member.project(project);
         let mut settings = self.outputs.clone().over(best.settings.clone());
         settings

@@ -77,7 +77,8 @@ impl ObservedSeries {
     /// The observations within the run's time, and the whole of what the run has recorded.
     pub fn beside(&self, run: &Run) -> Result<[Points; 2]> {
         let SeriesRequest { record, file } = &self.request;
-        let (times, _) = self.times.on(run.calendar(), &file.display().to_string())?;
+        let (times, clock) = self.times.on(run.calendar(), &file.display().to_string())?;
+        let calendar = Calendar { clock, ..run.calendar().clone() };
         // A run that ends itself early must not escape the later observations.
         let (recorded, end) = match self.times {
             Times::Steps(_) => (
@@ -93,9 +94,13 @@ impl ObservedSeries {
             !value.is_nan() && *time >= 0.0 && run.calendar().clock.has_reached(end, *time)
         };
         let observed: Vec<_> =
-            times.into_iter().zip(self.values.iter().copied()).filter(is_usable).collect();
+            times.iter().copied().zip(self.values.iter().copied()).filter(is_usable).collect();
         if observed.len() < 2 {
-            return Err(Error::at(file)("fewer than two of its values lie within the run's time"));
+            let [first, last, start, end] =
+                [times[0], times[times.len() - 1], 0.0, end].map(|it| calendar.show(it));
+            return Err(Error::at(file)(format!(
+                "it goes from {first} to {last}, so fewer than two of its values lie within the run's time, from {start} to {end}"
+            )));
         } else if recorded.is_empty() {
             return Err(Error::Fault(format!("the run has recorded no value of `{record}`")));
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use camelot_run::{Message, Project, Result};
+use camelot_runtime::Note;
 use camelot_runtime::files::real_path;
 
 /// What both kinds of study go by.
@@ -26,6 +27,21 @@ impl Study {
     /// Where it keeps what it needs to go on after a stop.
     pub(crate) fn progress_folder(&self) -> PathBuf {
         self.folder.join("progress")
+    }
+
+    /// A value of a member takes the place of a series, as `--set` does of a run file's.
+    pub(crate) fn warn_of_replaced_series<'a>(&self, varied: impl Iterator<Item = &'a String>) {
+        for name in varied {
+            if let Some((_, file)) =
+                self.project.settings.series.iter().find(|series| series.0 == *name)
+            {
+                self.warn(format!("`{name}` is varied, so it does not follow {file}"));
+            }
+        }
+    }
+
+    pub(crate) fn warn(&self, text: String) {
+        (self.listener)(Message::Note(Note { text, is_urgent: true }));
     }
 
     /// Holds the study's own outputs to a run's rule for sidecars. `products` are the names of the

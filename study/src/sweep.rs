@@ -15,6 +15,7 @@ use crate::design::Design;
 use crate::fingerprint;
 use crate::maps::MapGrid;
 use crate::measure::{MapRequest, Statistic};
+use crate::member::Role;
 use crate::outcome::Measurements;
 use crate::progress::ProgressStore;
 use crate::queue::MemberQueue;
@@ -118,6 +119,8 @@ impl ParameterSweep {
         let inputs = self.inputs(&study.project)?;
         self.check_numbered_outputs(&study.project, &inputs)?;
         let (typical, count) = (self.check(study)?, self.design.count());
+        let parameters = self.design.columns.iter().filter(|column| column.1 == Role::Parameter);
+        study.warn_of_replaced_series(parameters.map(|column| &column.0));
         let mut study = study.clone();
         (study.project.model, study.project.records_time) =
             (typical.model.clone(), typical.records_time);

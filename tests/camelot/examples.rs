@@ -108,6 +108,18 @@ fn fire_runs_at_its_speed_and_faster_with_the_wind() {
 }
 
 #[test]
+fn fire_stops_at_a_break_of_one_cell() {
+    let scratch = copy_of("wildfire");
+    let fuel: [i16; 41 * 41] = std::array::from_fn(|cell| if cell % 41 == 25 { 101 } else { 2 });
+    scratch.write("fuel.npy", crate::grid::npy(&[41, 41], fuel));
+    scratch.write("flat.npy", crate::grid::npy(&[41, 41], [2i16; 41 * 41]));
+    let flags = "--load ground=flat.npy --load fuel=fuel.npy --set spark_x=21 --set spark_y=21";
+    report(&scratch, &format!("{flags} --steps 1200 --save arrival=a.npy"));
+    let burnt = scratch.numbers("a.npy").into_iter().enumerate().filter(|it| it.1 > 0.0);
+    assert_eq!(burnt.map(|it| it.0 % 41).max(), Some(24));
+}
+
+#[test]
 fn the_dogrib_fire_runs_downwind_and_spares_rock() {
     let Some(data) = shared_data("terrain/dogrib") else { return };
     let (scratch, folder) = (copy_of("wildfire"), data.display());

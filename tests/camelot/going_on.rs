@@ -22,10 +22,11 @@ steering {
 }"#;
 const RUN: &str = "m.cpt --size 200x200 --threads 1 --steps 6000 --every 600";
 
-/// Every file in a folder, with its content.
+/// Every file in a folder, with its content, but the frames that are kept beside a checkpoint.
 fn contents(scratch: &Scratch, folder: &str) -> Vec<(String, Vec<u8>)> {
     let entries = fs::read_dir(scratch.path(folder)).unwrap().flatten();
     let mut files: Vec<_> = entries
+        .filter(|entry| entry.path().extension().is_none_or(|it| it != "frames"))
         .map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap()))
         .collect();
     files.sort();
@@ -87,7 +88,8 @@ fn resume_goes_on_with_the_animation_and_cuts_back_later_text() {
     let mut running = scratch.start("resume c.ckpt --steps 6000 --checkpoint-every 1200");
     running.until(|| scratch.path("broken/part8.txt").exists());
     drop(running);
-    assert!(frames(&scratch, "broken/t.gif") >= 4);
+    // That of the run that ended is left whole.
+    assert_eq!(frames(&scratch, "broken/t.gif"), 3);
     for checkpoint in ["c.ckpt", "early.ckpt --steps 6000"] {
         scratch.camelot(&format!("resume {checkpoint}")).succeeded();
         assert_same_files(&scratch, "broken", "whole");

@@ -75,7 +75,7 @@ fn a_model_in_metres_refuses_a_map_in_any_other_unit() {
     scratch.gdal("gdal_translate -a_srs EPSG:3857 metres.tif web.tif");
     scratch.gdal("gdal_translate -a_srs EPSG:26910+6360 metres.tif high_feet.tif");
     for (file, cause) in [
-        ("degrees.tif", "gdalwarp -t_srs EPSG:32633"),
+        ("degrees.tif", "--crs EPSG:32633"),
         ("degrees.asc", "in degrees"),
         ("bare.asc", "look like degrees"),
         ("feet.tif", "in feet"),
@@ -118,7 +118,7 @@ fn a_projection_that_stretches_the_cells_is_refused() {
         ("EPSG:4087", [13.0, 46.0], "1.44 times as wide"),
     ] {
         make(system, place);
-        scratch.camelot(run).exited_with(1).mentions(&[cause, "-t_srs EPSG:326"]);
+        scratch.camelot(run).exited_with(1).mentions(&[cause, "--crs EPSG:326"]);
     }
     scratch.without_gdal(run).exited_with(1).mentions(&["needs GDAL"]);
     for (code, place) in [

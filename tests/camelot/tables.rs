@@ -101,7 +101,7 @@ fn a_doubtful_series_is_refused_at_its_line() {
         ("site,rain\nA,(5)\nB,4\nC,1\n", 2, "`(5)` is not a number"),
         ("rain,unit\n,mm\n2,mm\n3,mm\n", 2, "missing"),
         ("rain,unit\nT,mm/h\n2,mm/h\n3,mm/h\n", 2, "`T` is not a number"),
-        ("date,rain\nn.r.,x\n2020-01-02,2\n2020-01-03,3\n", 2, "`x` is not a number"),
+        ("date,rain\nn.r.,x\n2020-01-02,2\n2020-01-03,3\n", 2, "`n.r.` cannot be read as a time"),
         (",2023,2024\n1,9,0.5\n2,9,4\n", 1, "may be a header"),
         ("time\train\tT\n0\t1,200\t3.5\n1\t950\t3.5\n", 2, "thousands comma"),
         ("time;rain\n0;950,5\n1;1.200\n", 3, "thousands point"),

@@ -53,6 +53,9 @@ def test_steps_land_on_every_time(feedback: str) -> None:
         "t,q\n3/14/2024 1:00 AM,0\n3/13/2024 11:30 PM,2\n3/13/2024 11:00 PM,1",
         "year,month,day,hour,minute,q\n2024,3,13,23,0,1\n2024,3,13,23,30,2\n2024,3,14,1,0,0",
         "stamp,q\n202403132300,1\n202403132330,2\n202403140100,0",
+        "Time (UTC+02:00),q\n2024-03-14 01:00,1\n2024-03-14 01:30,2\n2024-03-14 03:00,0",
+        '"Date Time, GMT-5",q\n2024-03-13 18:00,1\n2024-03-13 18:30,2\n2024-03-13 20:00,0',
+        "date,tz_cd,q\n2024-03-13 18:00,EST,1\n2024-03-13 19:30,EDT,2\n2024-03-13 21:00,EDT,0",
         "time (h),q\n0.5,1\n1,2\n2.5,0",
     ],
 )
@@ -69,6 +72,13 @@ def test_what_is_doubtful_is_named() -> None:
     refused(run, "q.csv:2", "day or the month first")
     write("q.csv", "date,q\n2024-02-01 10:00 CET,1\n2024-02-01 11:00 CET,2")
     refused(run, "q.csv:2", "CET")
+    write("q.csv", "Date (CEST),q\n2024-06-01 10:00,1\n2024-06-01 11:00,2")
+    refused(run, "q.csv", "CEST")
+    write("q.csv", "date,q\n" + "".join(f"2024-02-01 10:{m}0,1\n" for m in (0, 1, 2, 5)))
+    refused(run, "q.csv", "ends at 2024-02-01 11:00:00")
+    assert "1 gap, the first from 2024-02-01 10:30:00 to 2024-02-01 10:50:00" in camelot(
+        run.replace("9000", "3600")
+    )
     write("q.csv", "date,q\n2024-02-01 10:00,1\n2024-02-01 10:30,2\n2024-02-01 11:00,3")
     refused(run, "q.csv", "ends at 2024-02-01 11:30:00", "--hold q")
     assert "warning" not in camelot(f"{run} --hold q")

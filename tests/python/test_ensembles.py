@@ -138,7 +138,12 @@ def test_scores_and_a_fit() -> None:
         camelot(f"fit {run} {flags} --vary k=0.1:1 --evaluations 100 --overwrite")
         history = read_table("m-fit/history.csv")
         assert history.k[history.misfit.idxmin()] == pytest.approx(0.55, 0.02)
-    refused(f"sweep {run} --observed depth=seen.csv --out other", "records no `depth`")
+    refused(f"sweep {run} --observed depth=seen.csv --out other", "records no `depth`", "level")
+    said = camelot(f"sweep {run} --vary q=1,2 --out other")
+    assert "`q` is varied, so it does not follow q.csv" in said
+    write("idle.cpt", TANK.replace("q 0", "q 0, idle 0"))
+    fit = f"fit {run} --observed level=seen.csv --vary idle=0:1 --evaluations 8"
+    assert "no effect" in camelot(fit.replace("m.cpt", "idle.cpt"))
 
 
 def test_the_example_studies() -> None:

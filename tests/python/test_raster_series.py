@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import netCDF4
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,6 +115,18 @@ def test_gaps_and_the_domain(frames: np.ndarray) -> None:
     assert "warning" not in camelot(f"{run} --nodata rain=2")
     filled = np.where(frames > 0, frames, np.float32(2))
     np.testing.assert_array_equal(read_map("h.tif")[:46], plain_loop(filled, 120)[:46])
+
+
+def test_missing_frames_and_the_unit_are_told(frames: np.ndarray) -> None:
+    kept = [0, 1, 2, 3, 6, 7, 8]
+    write_stack("gap.nc", frames[kept], DATES[kept])
+    with netCDF4.Dataset("gap.nc", "a") as file:
+        file["rain"].units = "m s-1"
+    run = f"{RUN} --series rain=gap.nc --steps"
+    said = camelot(f"{run} 90")
+    assert "from 2025-01-01 00:10:00 to 2025-01-01 00:30:00" in said and "in m s-1" in said
+    assert "warning" not in camelot(f"{run} 40") + camelot(f"{run} 90 --hold rain")
+    assert "HDF5" not in camelot(f"{run} 40 --replicates 3".replace("run", "sweep"))
 
 
 def test_what_is_wrong_is_named_before_the_first_step(frames: np.ndarray) -> None:

@@ -40,15 +40,22 @@ INLINE int passing(long start) {
   return bits;
 }
 
+/* The cell that each move passes through. */
+INLINE Ways through(const float *c) {
+  const float n = c[-row], w = c[-1], e = c[1], s = c[row];
+  return (Ways){{{n, n, w, *c, *c, *c, e, *c}, {*c, w, *c, *c, *c, e, s, s}}};
+}
+
 /* When the fire comes from the neighbours that it reached at `since` or later. */
 KERNEL float soonest(Parameters p, long c, float since) {
-  const Ways lit = around(arrival + c), height = around(ground + c);
+  const Ways lit = around(arrival + c), height = around(ground + c), fuel = through(flammability + c);
   float least = 1e30f;
   _Pragma("GCC unroll 1") EACH(i, 0, WAYS) {
     float slope = (ground[c] - height.each[i]) / distances[i];
     float speed =
         p.calm_speed * flammability[c] * expf(p.wind_gain * tailwinds[i] + p.slope_gain * slope);
-    least = fminf(least, pick(lit.each[i] >= since, lit.each[i] + distances[i] / speed, 1e30f));
+    int comes = (lit.each[i] >= since) & (fuel.each[i] > 0);
+    least = fminf(least, pick(comes, lit.each[i] + distances[i] / speed, 1e30f));
   }
   return least;
 }

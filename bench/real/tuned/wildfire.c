@@ -3,7 +3,7 @@
 
 enum { WAYS = 16 };
 
-static float *ground, *arrival, *speed, *soonest;
+static float *ground, *arrival, *speed, *burnable, *soonest;
 static long offsets[WAYS], burnt_at_first;
 static float slopes[WAYS], lengths[WAYS]; /* slope_gain / distance; distance / wind's gain */
 
@@ -22,16 +22,22 @@ INLINE Ways around(const float *c) {
                  {c[1], d[-2], d[-1], d[0], d[1], d[2], e[-1], e[1]}}};
 }
 
+/* The cell that each move passes through. */
+INLINE Ways through(const float *c) {
+  const float n = c[-row], w = c[-1], e = c[1], s = c[row];
+  return (Ways){{{n, n, w, *c, *c, *c, e, *c}, {*c, w, *c, *c, *c, e, s, s}}};
+}
+
 /* When the fire comes from the neighbours that it reached at `since` or later. */
 INLINE float reach(long c, float since) {
   const float slowness = 1 / speed[c];
-  const Ways lit = around(arrival + c), height = around(ground + c);
+  const Ways lit = around(arrival + c), height = around(ground + c), fuel = through(burnable + c);
   float least = 1e30f;
 #pragma GCC unroll 1
   EACH(i, 0, WAYS) {
     float from = lit.each[i], climb = (ground[c] - height.each[i]) * slopes[i];
     float time = from + lengths[i] * slowness * expf(-climb);
-    least = fminf(least, from >= since ? time : 1e30f);
+    least = fminf(least, (from >= since) & (fuel.each[i] > 0) ? time : 1e30f);
   }
   return least;
 }
@@ -91,6 +97,8 @@ static void model(void) {
       }
   const short *fuel = LOAD(short, "fuel");
   for (long c = 0; c < ny * row; c++) speed[c] = arrival[c] > 0 ? 0 : calm * flammability(fuel[c]);
+  burnable = ARRAY(float);
+  for (long c = 0; c < ny * row; c++) burnable[c] = flammability(fuel[c]);
   start_list();
   burnt_at_first = 0;
   for (long c = 0; c < ny * row; c++)

@@ -42,6 +42,8 @@ fn dropped_files_and_settings_become_a_run_file() {
     assert_eq!(desk.pointed("h"), "x 2, y 2 map 1015, 2015 h 5");
     desk.click("Steps");
     desk.enter("Steps value", "4");
+    desk.node("Save a substate").scroll_to_me();
+    desk.rest();
     desk.click("Save a substate");
     desk.click("h…");
     desk.enter("File name", "out.asc");

@@ -86,7 +86,16 @@ impl Stack {
                 first,
             )
         } else {
-            let raster = Raster::open(&path, part.as_deref(), &target.substate).map_err(in_file)?;
+            // Some formats are folders.
+            let raster = Raster::open(&path, part.as_deref(), &target.substate).map_err(
+                |fault| match path.is_dir() {
+                    true => in_file(Fault(format!(
+                        "it is a folder; name its files, as in '{}'",
+                        path.join("*.tif").display()
+                    ))),
+                    false => in_file(fault),
+                },
+            )?;
             let plain = raster.with_bands(0..1).decoder(OF_GDAL).map(|it| Reader::new(&path, it));
             let (warp, first) = match (&target.grid, plain) {
                 (Some(grid), plain)

@@ -72,6 +72,8 @@ fn date_digits(file: &Path) -> Option<String> {
         let groups = name[start..].split(['-', '_', 'T', ':', '.', ' ']);
         let mut digits = String::new();
         for group in groups {
+            // NASA's names have the start's time of day as `S140000`.
+            let group = group.strip_prefix('S').filter(|_| digits.len() == 8).unwrap_or(group);
             let own = group.bytes().take_while(u8::is_ascii_digit).count();
             // In `00_30m`, the last number is no part of the time.
             if digits.len() < 8 || ["", "Z", "z", "UTC"].contains(&&group[own..]) {

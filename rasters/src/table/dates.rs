@@ -166,7 +166,24 @@ fn clock(text: &str) -> Option<f64> {
     if zone.len() <= 4 && zone.bytes().all(|letter| letter.is_ascii_uppercase()) {
         return Some(seconds);
     }
+    Some(seconds - read_offset(zone)?)
+}
+
+/// The seconds by which a zone such as `+01:00`, `UTC-5` or `GMT` is ahead of UTC.
+pub fn read_offset(zone: &str) -> Option<f64> {
+    let offset =
+        ["UTC", "GMT", "Z"].iter().find_map(|it| zone.strip_prefix(it)).unwrap_or(zone).trim();
+    if offset.is_empty() {
+        return (!zone.is_empty()).then_some(0.0);
+    }
+    let (sign, digits) = offset.split_at_checked(1)?;
+    let padding = if digits.split(':').next()?.len() == 1 { "0" } else { "" };
     let mut parsed = Parsed::new();
-    parse(&mut parsed, zone, StrftimeItems::new("%#z")).ok()?;
-    Some(seconds - f64::from(parsed.offset()?))
+    parse(&mut parsed, &format!("{sign}{padding}{digits}"), StrftimeItems::new("%#z")).ok()?;
+    parsed.offset().map(f64::from)
+}
+
+/// Whether a date says its own zone.
+pub fn has_zone(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(_, rest)| rest.contains(['+', '-', 'Z', 'U', 'G']))
 }

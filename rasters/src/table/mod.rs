@@ -14,7 +14,9 @@ use std::io::Read;
 use std::path::Path;
 
 pub use self::cell::{Class, Vocabulary, may_part_thousands};
-pub use self::dates::{Reading, check_zone, number_of_name, read_date, read_times, show_date};
+pub use self::dates::{
+    Reading, check_zone, has_zone, number_of_name, read_date, read_offset, read_times, show_date,
+};
 pub(crate) use self::grid::open as open_grid;
 use self::layout::Layout;
 use crate::codec::has_extension;

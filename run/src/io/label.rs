@@ -10,7 +10,7 @@ use super::file_stamps::FileStamps;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::interventions::{Action, Values};
-use crate::timeline::{Span, Timeline};
+use crate::span::Span;
 
 /// The key under which the type of each attachment is listed.
 const STAMP_TYPES: &str = "stamp-types";
@@ -23,7 +23,7 @@ const INPUT_FILES: &str = "input-files";
 const SPANS: &str = "series-spans";
 
 /// The label for a run that has made its interventions up to `step`.
-pub fn label(settings: &Settings, step: i32, timeline: &Timeline) -> Result<Label> {
+pub fn label(settings: &Settings, step: i32, inputs: &FileStamps, spans: &[Span]) -> Result<Label> {
     let mut kept = settings.for_resuming();
     kept.at.retain(|each| each.step > step);
     let stamps = stamps(&mut kept).map(std::mem::take);
@@ -31,8 +31,8 @@ pub fn label(settings: &Settings, step: i32, timeline: &Timeline) -> Result<Labe
     let mut settings = serde_json::to_value(kept)?;
     settings[STAMP_TYPES] = serde_json::to_value(types)?;
     settings[MADE_UP_TO] = step.into();
-    settings[INPUT_FILES] = serde_json::to_value(&timeline.file_stamps)?;
-    settings[SPANS] = serde_json::to_value(&timeline.spans)?;
+    settings[INPUT_FILES] = serde_json::to_value(inputs)?;
+    settings[SPANS] = serde_json::to_value(spans)?;
     Ok(Label { settings, attachments, ..Label::default() })
 }
 

@@ -255,7 +255,8 @@ impl Run {
         let made_up_to = self.step() - i32::from(self.due_intervention().is_some());
         self.timeline.file_stamps.add_hashes();
         let settings = self.with_timeline(settings.unwrap_or(&self.settings));
-        Ok(Label { georef, animations, journal, ..label(&settings, made_up_to, &self.timeline)? })
+        let label = label(&settings, made_up_to, &self.timeline.file_stamps, &self.timeline.spans)?;
+        Ok(Label { georef, animations, journal, ..label })
     }
 
     fn checkpoint_path(&mut self) -> PathBuf {

@@ -401,7 +401,11 @@ impl Run {
 /// The place of a recorded series among the model's.
 pub fn series(model: &Model, name: &str) -> Result<usize> {
     model.series.iter().position(|each| each == name).ok_or_else(|| {
-        let help = did_you_mean(name, &model.series).map(|help| format!("; {help}"));
+        let all = || {
+            (!model.series.is_empty())
+                .then(|| format!("it records `{}`", model.series.join("`, `")))
+        };
+        let help = did_you_mean(name, &model.series).or_else(all).map(|help| format!("; {help}"));
         Error::Fault(format!("the model records no `{name}`{}", help.unwrap_or_default()))
     })
 }

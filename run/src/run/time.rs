@@ -184,7 +184,7 @@ impl Run {
         is_due.then(|| &self.settings.at_times[self.timeline.made].action)
     }
 
-    /// Warns once of a series that has not begun, and of one that ends before the run does.
+    /// Warns once of a series that has not begun, has gaps, or ends before the run does.
     pub(crate) fn warn_of_spans(&mut self) {
         let (now, calendar) = (self.time(), self.calendar().clone());
         let reached = calendar.clock.threshold(self.timeline.end(self.config.steps).unwrap_or(now));
@@ -198,6 +198,14 @@ impl Run {
                     "the record of {} begins at {start}, after the run does at {now}",
                     span.label
                 ));
+            }
+            span.gaps.retain(|gap| gap[1] > now);
+            if let Some(&gap) = span.gaps.first().filter(|gap| gap[0] < reached) {
+                let ([from, to], name) = (gap.map(|time| calendar.show(time)), &span.name);
+                let gaps = count(std::mem::take(&mut span.gaps).len(), "gap");
+                warnings.push(format!(
+        "the record of {} has {gaps}, the first from {from} to {to}, which the values before \
+         it fill. `--hold {name}` says that this is meant", span.label));
             }
             if let Some(end) = span.end.take_if(|end| reached > *end) {
                 let (label, end, name) = (&span.label, calendar.show(end), &span.name);
@@ -217,6 +225,7 @@ impl Run {
                 [0, stack.times.len() - 1].map(|it| self.calendar().show(stack.times[it]));
             let mut parts =
                 vec![format!("{} from {first} to {last}", count(stack.times.len(), "frame"))];
+            parts.extend(stack.series.unit.iter().map(|unit| format!("in {unit}")));
             parts.extend(stack.series.treatment.clone());
             if stack.series.is_linear {
                 parts.push("interpolated in time".into());

@@ -37,6 +37,8 @@ pub struct RasterSeries {
     pub files: Vec<PathBuf>,
     /// What is done to each frame, for people.
     pub treatment: Option<String>,
+    /// That of its values, if the file names one.
+    pub unit: Option<String>,
     filling: Bits,
     /// Until the first frame is wanted.
     stack: Option<Stack>,
@@ -92,6 +94,7 @@ impl RasterSeries {
             frame_files: (0..stack.count()).map(|frame| stack.file(frame)).collect(),
             files: files_behind(&file_and_part(source).0),
             treatment: stack.treatment.clone(),
+            unit: stack.header.units.iter().find(|it| !it.is_empty()).cloned(),
             filling: filling.unwrap_or(0),
             stack: Some(stack),
             loader: None,

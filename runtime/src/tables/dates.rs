@@ -4,6 +4,7 @@ use camelot_rasters::table::{check_zone, number_of_name, read_times};
 
 use super::table::Table;
 use super::times::{DAY, Part, numbers, part, seconds_of_day};
+use super::zones;
 use crate::error::Result;
 
 /// Whether any column but that of the `values` has dates, or years beside months and days.
@@ -23,6 +24,10 @@ pub fn of_rows(table: &Table, values: usize) -> Result<Option<Vec<f64>>> {
                 dates.iter_mut().zip(&seconds).for_each(|(date, it)| *date += it)
             });
         }
+    }
+    let offsets = zones::offsets(table, &parts.iter().map(|it| it.0).collect::<Vec<_>>())?;
+    for dates in &mut readings {
+        dates.iter_mut().zip(&offsets).for_each(|(date, offset)| *date -= offset);
     }
     let first_out_of_order = |dates: &Vec<f64>| {
         let direction = if dates.first() > dates.last() { -1.0 } else { 1.0 };

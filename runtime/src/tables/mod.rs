@@ -7,6 +7,7 @@ mod series;
 mod table;
 mod timed;
 mod times;
+mod zones;
 
 pub use self::clock::{Calendar, Clock, Times};
 pub use self::points::PointTable;

@@ -1,5 +1,6 @@
 //! Finds GDAL's shared library, and the functions of its C interface that are used.
 
+use std::cell::Cell;
 use std::env;
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_uint, c_void};
 use std::path::PathBuf;
@@ -21,7 +22,7 @@ macro_rules! functions {
     ($($field:ident = $symbol:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
         pub struct Gdal {
             $(pub $field: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            _library: Library,
+            library: Library,
         }
 
         impl Gdal {
@@ -30,7 +31,7 @@ macro_rules! functions {
                 // its C headers since version 3.1, and the library stays loaded beside the pointers.
                 unsafe {
                     let library = Library::new(name)?;
-                    Ok(Gdal { $($field: *library.get(stringify!($symbol))?,)* _library: library })
+                    Ok(Gdal { $($field: *library.get(stringify!($symbol))?,)* library })
                 }
             }
         }
@@ -189,12 +190,27 @@ fn names() -> Vec<OsString> {
 impl Gdal {
     /// Keeps GDAL from printing its errors and warnings on this thread.
     pub fn quietly<T>(&self, work: impl FnOnce() -> T) -> T {
+        thread_local!(static HAS_QUIET_HDF5: Cell<bool> = const { Cell::new(false) });
+        if !HAS_QUIET_HDF5.replace(true) {
+            self.silence_hdf5();
+        }
         // SAFETY: the handler is GDAL's own.
         unsafe { (self.push_handler)(self.ignore_error) };
         let outcome = work();
         // SAFETY: it undoes the push above.
         unsafe { (self.pop_handler)() };
         outcome
+    }
+
+    /// HDF5 prints every attribute that NetCDF looks for in vain, on all but the first thread.
+    fn silence_hdf5(&self) {
+        type SetPrinter = unsafe extern "C" fn(i64, *const c_void, *const c_void) -> c_int;
+        // SAFETY: the signature is that of HDF5 since 1.10, and 0 is this thread's stack of errors.
+        unsafe {
+            if let Ok(set_printer) = self.library.get::<SetPrinter>("H5Eset_auto2") {
+                set_printer(0, null(), null());
+            }
+        }
     }
 
     /// Why the last call on this thread failed.
