@@ -95,6 +95,9 @@ fn resume_goes_on_with_the_animation_and_cuts_back_later_text() {
         assert_same_files(&scratch, "broken", "whole");
     }
     fs::remove_file(scratch.path("broken/t.gif")).unwrap();
+    scratch.camelot("resume early.ckpt --steps 6000").succeeded();
+    assert_same_files(&scratch, "broken", "whole");
+    fs::remove_file(scratch.path("broken/t.gif.frames")).unwrap();
     scratch.camelot("resume early.ckpt").succeeded().mentions(&["warning", "t.gif", "frames"]);
 }
 

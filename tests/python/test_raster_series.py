@@ -6,7 +6,6 @@ import signal
 from pathlib import Path
 
 import netCDF4
-import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
