@@ -3,8 +3,9 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use camelot_codegen::gpu::{Dialect, Features};
 use camelot_codegen::{Note, Target, Technique, Vectors};
-use camelot_run::{Project, Result, Settings};
+use camelot_run::{Error, Project, Result, Settings};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 use clap::ValueEnum;
@@ -36,6 +37,9 @@ enum Form {
     Ir,
     Passes,
     Rust,
+    Cuda,
+    Opencl,
+    Ptx,
 }
 
 pub fn check(arguments: &Arguments) -> Result {
@@ -58,6 +62,24 @@ pub fn check(arguments: &Arguments) -> Result {
             }
         }
         Some(Form::Rust) => print(&compiled.program.source)?,
+        Some(form @ (Form::Cuda | Form::Opencl | Form::Ptx)) => {
+            let features =
+                Features { has_exact_float: true, has_double: true, shared_bytes: 48 << 10 };
+            let (gpu, _) = camelot_codegen::compile_for_gpu(
+                &model,
+                &world,
+                (&target, features),
+                Some(&ranges),
+            );
+            let dialect =
+                if matches!(form, Form::Opencl) { Dialect::OpenCl } else { Dialect::Cuda };
+            let source = dialect.complete(&gpu.program.source);
+            print(&match form {
+                Form::Ptx => camelot_runtime::ptx(&source)
+                    .map_err(|error| Error::System(error.to_string()))?,
+                _ => source,
+            })?
+        }
         None => {}
     }
     if arguments.explain {

@@ -35,7 +35,9 @@ pub fn probe(arguments: Arguments) -> Result {
     let percent = |part: f64| format!("{:.0}%", 100.0 * part);
     let rate = |bytes: f64| format!("{}/s", show_bytes(bytes));
     let mut nodes = vec![
-        ["node", "machine", "threads", "vectors", "memory", "failures"].map(String::from).to_vec(),
+        ["node", "machine", "threads", "vectors", "memory", "failures", "device"]
+            .map(String::from)
+            .to_vec(),
     ];
     let mut series = vec![["", "measured", "forecast", "by"].map(String::from).to_vec()];
     let (mut messages, mut excuses) = (String::new(), Vec::new());
@@ -52,6 +54,7 @@ pub fn probe(arguments: Arguments) -> Result {
             member.processor.vectors.to_string(),
             show_bytes(node.resource().memory),
             failures.to_string(),
+            member.show_device(),
         ]);
         let mut add = |what: &str, values: &Forecaster, show: &dyn Fn(f64) -> String| {
             let [latest, forecast] =

@@ -1,11 +1,16 @@
 //! The signals that ask work to stop where it can be taken up again.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use camelot_run::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR2};
 use signal_hook::flag;
+use signal_hook::iterator::Signals;
+
+/// Signals this close together count as one, since `timeout` signals both its child and its group.
+const ONE_INTERRUPT: Duration = Duration::from_millis(300);
 
 /// A flag that SIGUSR2 raises. A batch system sends that, perhaps while files are still loading.
 pub fn early_stop() -> Result<Arc<AtomicBool>> {
@@ -17,10 +22,17 @@ pub fn early_stop() -> Result<Arc<AtomicBool>> {
 /// From now on Ctrl-C, SIGTERM and a hang-up raise the flag too. A second Ctrl-C or SIGTERM does not
 /// wait.
 pub fn catch_interrupts(stop: &Arc<AtomicBool>) -> Result {
+    let is_impatient = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_shutdown(signal, 130, stop.clone())?;
+        flag::register_conditional_shutdown(signal, 130, is_impatient.clone())?;
         flag::register(signal, stop.clone())?;
     }
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    std::thread::spawn(move || {
+        signals.forever().next();
+        std::thread::sleep(ONE_INTERRUPT);
+        is_impatient.store(true, Ordering::Relaxed);
+    });
     // Under `nohup` the run must go on.
     if !is_ignored(SIGHUP) {
         flag::register(SIGHUP, stop.clone())?;

@@ -88,7 +88,10 @@ impl StudyArguments {
             StudyEvent::TeamLost(cause) => warn(cause),
             _ if is_quiet => {}
             StudyEvent::Resumed(done) => note(format_args!("going on after {}", count(done, noun))),
-            StudyEvent::Packed { teams, cores } => note(format_args!(
+            StudyEvent::Packed { teams, on_gpus: on_gpus @ 1.., .. } => {
+                note(format_args!("{} at a time, {on_gpus} of them on a GPU", count(teams, noun)))
+            }
+            StudyEvent::Packed { teams, cores, .. } => note(format_args!(
                 "{} at a time, each on {}",
                 count(teams, noun),
                 count(cores, "core")

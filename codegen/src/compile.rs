@@ -18,6 +18,7 @@ use carpet_lang::{FieldId, World};
 use crate::abi::MOST_EXTREMES;
 use crate::cpu::{self, Emitter, Schedule, Shape};
 use crate::explain::{Note, explain};
+use crate::gpu::{self, Features, GpuProgram};
 use crate::graph::{Assumptions, Kind, Node, Position, Range, Rule, lower};
 use crate::layout::{self, Layout, NotBits};
 use crate::passes::{Bounded, Dump, Pass, Pipeline, RulePair, Traced, Watch, field_ranges};
@@ -52,6 +53,17 @@ pub fn compile(
 ) -> Compiled {
     let job = Job { model, world, target, present, keeps_dumps: false };
     job.emit(job.optimise())
+}
+
+/// As [`compile`], for a GPU that can work on one grid with processors of this `target`.
+pub fn compile_for_gpu(
+    model: &Model,
+    world: &World,
+    (target, features): (&Target, Features),
+    present: Option<&[Range]>,
+) -> (GpuProgram, Vec<Range>) {
+    let job = Job { model, world, target, present, keeps_dumps: false };
+    job.emit_for_gpu(job.optimise(), features)
 }
 
 /// Runs the passes as [`compile`] does, and gives the IR after each.
@@ -111,6 +123,8 @@ struct Optimised {
 struct OptimisedRoutine {
     /// The rule after [`SIMPLIFY`], whose planes are still the model's fields.
     simplified: Rule,
+    /// The same after [`Pass::Track`].
+    tracked: Rule,
     /// The rule in its layout, with neither tracking nor shared rows.
     plain: Rule,
     single: Traced,
@@ -159,8 +173,9 @@ impl<'a> Job<'a> {
             } else {
                 cpu::dense(&pipeline, target, layout, &routine.plain, &plain)
             };
-            let (simplified, plain) = (routine.plain.rule, plain.rule);
-            routines.push(OptimisedRoutine { simplified, plain, single, dense });
+            let (simplified, tracked, plain) =
+                (routine.plain.rule, routine.tracked.rule, plain.rule);
+            routines.push(OptimisedRoutine { simplified, tracked, plain, single, dense });
         }
         Optimised { ranges: pipeline.ranges, layout, not_bits, tracks, routines }
     }
@@ -236,6 +251,53 @@ impl<'a> Job<'a> {
         };
         let notes = explain(model, target, &program, &rules, not_bits);
         Compiled { program, ranges, listing, notes }
+    }
+
+    fn emit_for_gpu(&self, optimised: Optimised, features: Features) -> (GpuProgram, Vec<Range>) {
+        let (&Job { model, world, target, .. }, is_init) = (self, self.present.is_none());
+        let Optimised { ranges, layout, tracks, routines, .. } = optimised;
+        let rules = routines.iter().map(|routine| &routine.simplified);
+        let layout = if layout == Layout::Bits && gpu::suits_bits(model, world, rules) {
+            layout
+        } else {
+            Layout::Lanes { width: 32 }
+        };
+        let (storage, pipeline) =
+            (layout.storage(model, &ranges), Pipeline { model, ranges, keeps_dumps: false });
+        // A thread has one cell, which gains nothing from narrow lanes.
+        let last = if layout == Layout::Bits { Pass::BitPlanes } else { Pass::Prune };
+        let finish = |rule: &Rule, slices: usize| {
+            pipeline
+                .run(
+                    &pipeline.start(rule.clone()),
+                    &[Pass::ShareRows { slices }, last][usize::from(slices == 1)..],
+                )
+                .rule
+        };
+        let routines = routines.iter().zip(self.routines()).map(|(routine, source)| {
+            let rule = &routine.simplified;
+            let slices = if target.uses(Technique::RowSharing) {
+                gpu::slices_at_once(model, rule)
+            } else {
+                1
+            };
+            gpu::Routine {
+                kernel: Kernel {
+                    stencil: self.stencil(rule, source),
+                    watch: Watch::of(rule, model),
+                    can_trap: rule.has_effects(),
+                    ..Kernel::default()
+                },
+                single: finish(if tracks { &routine.tracked } else { rule }, 1),
+                fused: (!is_init && target.uses(Technique::Fusion))
+                    .then(|| (finish(rule, slices), slices)),
+            }
+        });
+        let (routines, skips_branches) =
+            (routines.collect(), target.uses(Technique::BranchSkipping));
+        let input =
+            gpu::Input { model, world, features, is_init, skips_branches, storage, routines };
+        (gpu::emit(input), pipeline.ranges)
     }
 
     /// For each routine, the extremes that an adaptive step hangs on and that it is the last to change.

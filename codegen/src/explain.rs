@@ -6,8 +6,8 @@ use carpet_lang::ir::Model;
 use carpet_lang::source::Span;
 use carpet_lang::{FieldId, Op, Ty};
 
-use crate::cpu::likely_share;
 use crate::graph::{Kind, Level, Node, Operands, Rule};
+use crate::guards::likely_share;
 use crate::layout::NotBits;
 use crate::program::{Program, Stored, Variant};
 use crate::target::{Target, Technique};

@@ -1,4 +1,4 @@
-//! From a checked model to the Rust source of SIMD kernels, by [`compile()`].
+//! From a checked model to the Rust source of SIMD kernels, by [`compile()`], or to C for a GPU.
 //!
 //! This crate knows nothing of the model's text, of how grids are stored, of threads or of files.
 //! Its modules form layers, and each uses only those above it in this table.
@@ -10,7 +10,9 @@
 //! | `passes` | Rewrites of the graph |
 //! | `program` | What the engine needs to know of the kernels |
 //! | `layout` | Chooses between bit planes and lanes of some width |
+//! | `guards` | Finds the branches that are worth skipping |
 //! | `cpu` | From the graph to a typed vector IR, and from that to Rust |
+//! | [`gpu`] | From the graph to CUDA and OpenCL |
 //! | `explain` | Says which optimisations a model got |
 //! | `compile` | Calls all of these in order |
 
@@ -18,13 +20,15 @@ pub mod abi;
 mod compile;
 mod cpu;
 mod explain;
+pub mod gpu;
 mod graph;
+mod guards;
 mod layout;
 mod passes;
 mod program;
 mod target;
 
-pub use compile::{Compiled, KernelDumps, compile, dump_passes, likely_ranges};
+pub use compile::{Compiled, KernelDumps, compile, compile_for_gpu, dump_passes, likely_ranges};
 pub use explain::Note;
 pub use graph::{Evaluated, Hoisted, Range, StepInputs};
 pub use passes::{Dump, Watch};

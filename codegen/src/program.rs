@@ -16,7 +16,7 @@ const WAVE_WITH_TEMPORARIES: usize = 24;
 pub struct Program {
     /// Whether this is `init`, not the processes.
     pub is_init: bool,
-    /// The kernels in Rust.
+    /// The kernels in Rust, or in C for a GPU.
     pub source: String,
     /// For each field, the mask's too. Either all are bits or none is.
     pub storage: Vec<Stored>,
@@ -162,6 +162,25 @@ impl Program {
 }
 
 impl Table {
+    /// The table that holds an array as elements of `ty`. It is laid out on first use.
+    pub fn find_or_add(
+        tables: &mut Vec<Table>,
+        model: &Model,
+        variable: VariableId,
+        ty: Ty,
+    ) -> Table {
+        let found = tables.iter().find(|table| (table.variable, table.ty) == (variable, ty));
+        found.copied().unwrap_or_else(|| {
+            let length = model.variables[variable].length.next_power_of_two();
+            *tables.push_mut(Table {
+                variable,
+                ty,
+                offset: tables.last().map_or(0, Table::end),
+                length,
+            })
+        })
+    }
+
     /// Kernels may read two whole registers of a short table.
     pub fn end(&self) -> usize {
         self.offset + (self.length * self.ty.bytes()).max(128)

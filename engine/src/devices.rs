@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use camelot_codegen::gpu::GpuProgram;
 use camelot_codegen::{Program, Stencil, Stored};
 use carpet_lang::ir::Model;
 use carpet_lang::{FieldId, World};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::cpu::{self, Kernels, Library, Schedule};
 use crate::error::{Error, Result};
 use crate::executor::{Environment, Executor};
+use crate::gpu::{self, Gpu, GpuExecutor, GpuInfo};
 use crate::interpreter::{InterpreterExecutor, Routines};
 use crate::job::Job;
 use crate::storage::Slab;
@@ -21,6 +23,8 @@ pub enum Code {
     Interpreter(Routines),
     /// It can be planned before its library is built.
     Cpu(Box<Program>, Option<Library>),
+    /// The node builds it, for a device like this.
+    Gpu(Box<GpuProgram>, GpuInfo),
 }
 
 /// Code that has been loaded on a node.
@@ -28,6 +32,7 @@ pub enum Code {
 pub enum Executable {
     Interpreter(Routines),
     Cpu(Arc<Kernels>),
+    Gpu(Arc<gpu::Kernels>),
 }
 
 /// One way to take steps on one slab.
@@ -46,14 +51,22 @@ pub enum Tiling {
     /// A plain loop over the cells, a step at a time.
     Plain,
     Cpu(Schedule),
+    Gpu(gpu::Schedule),
 }
 
 impl Plan {
     /// The most steps in a sweep.
     pub fn fused(&self) -> usize {
-        match self.tiling {
+        self.tiling.fused()
+    }
+}
+
+impl Tiling {
+    fn fused(self) -> usize {
+        match self {
             Tiling::Plain => 1,
             Tiling::Cpu(schedule) => schedule.fused,
+            Tiling::Gpu(schedule) => schedule.fused,
         }
     }
 }
@@ -63,36 +76,39 @@ impl Code {
         Code::Interpreter(Routines::new(model, world, is_init))
     }
 
-    pub fn is_init(&self) -> bool {
+    /// What it is, unless it is interpreted.
+    fn program(&self) -> Result<&Program, &Routines> {
         match self {
-            Code::Interpreter(routines) => routines.is_init,
-            Code::Cpu(program, _) => program.is_init,
+            Code::Interpreter(routines) => Err(routines),
+            Code::Cpu(program, _) => Ok(program),
+            Code::Gpu(gpu, _) => Ok(&gpu.program),
         }
+    }
+
+    pub fn is_init(&self) -> bool {
+        self.program().map_or_else(|routines| routines.is_init, |program| program.is_init)
     }
 
     /// Only `init` can do nothing.
     pub fn has_work(&self) -> bool {
         !self.is_init()
-            || match self {
-                Code::Interpreter(routines) => !routines.stencils.is_empty(),
-                Code::Cpu(program, _) => {
+            || match self.program() {
+                Ok(program) => {
                     program.kernels.iter().any(|it| it.can_trap || !it.stencil.writes.is_empty())
                 }
+                Err(routines) => !routines.stencils.is_empty(),
             }
     }
 
     /// The form of each field in memory.
     pub fn storage(&self) -> &[Stored] {
-        match self {
-            Code::Interpreter(routines) => &routines.storage,
-            Code::Cpu(program, _) => &program.storage,
-        }
+        self.program().map_or_else(|routines| &routines.storage, |program| &program.storage)
     }
 
     fn stencils(&self) -> Vec<&Stencil> {
-        match self {
-            Code::Interpreter(routines) => routines.stencils.iter().collect(),
-            Code::Cpu(program, _) => program.kernels.iter().map(|it| &it.stencil).collect(),
+        match self.program() {
+            Ok(program) => program.kernels.iter().map(|it| &it.stencil).collect(),
+            Err(routines) => routines.stencils.iter().collect(),
         }
     }
 
@@ -110,20 +126,24 @@ impl Code {
     /// further than a tile is wide.
     pub fn plans(&self, job: &Job) -> Vec<Plan> {
         let reach = if job.slabs > 1 { self.step_reach(job.grid.cut) } else { 0 };
+        let plan = |step_seconds, tiling: Tiling| Plan {
+            step_seconds,
+            tiling,
+            halo_depth: tiling.fused() * reach,
+        };
         match self {
             Code::Interpreter(routines) => {
                 let cells = job.thickness * job.grid.cross_section();
-                let step_seconds = routines.step_seconds(cells, job.threads);
-                vec![Plan { step_seconds, tiling: Tiling::Plain, halo_depth: reach }]
+                vec![plan(routines.step_seconds(cells, job.threads), Tiling::Plain)]
             }
-            Code::Cpu(program, _) => {
-                let plans = cpu::candidates(program, job).into_iter().map(|(seconds, it)| Plan {
-                    step_seconds: seconds,
-                    tiling: Tiling::Cpu(it),
-                    halo_depth: it.fused * reach,
-                });
-                plans.collect()
-            }
+            Code::Cpu(program, _) => cpu::candidates(program, job)
+                .into_iter()
+                .map(|(seconds, it)| plan(seconds, Tiling::Cpu(it)))
+                .collect(),
+            Code::Gpu(program, info) => gpu::candidates(program, info, job)
+                .into_iter()
+                .map(|(seconds, it)| plan(seconds, Tiling::Gpu(it)))
+                .collect(),
         }
     }
 
@@ -134,19 +154,26 @@ impl Code {
 
     /// The same without letting cells sleep, so that its speed does not depend on their values.
     pub fn always_awake(mut self) -> Code {
-        if let Code::Cpu(program, _) = &mut self {
-            program.tracks = false;
+        match &mut self {
+            Code::Interpreter(_) => {}
+            Code::Cpu(program, _) => program.tracks = false,
+            Code::Gpu(gpu, _) => gpu.program.tracks = false,
         }
         self
     }
 
-    pub fn load(&self) -> Result<Executable> {
+    /// `gpu` is the node's, if it has one.
+    pub fn load(&self, gpu: Option<&Arc<Gpu>>) -> Result<Executable> {
         match self {
             Code::Interpreter(routines) => Ok(Executable::Interpreter(routines.clone())),
             Code::Cpu(program, Some(library)) => {
                 Ok(Executable::Cpu(Kernels::load(program, library)?.into()))
             }
             Code::Cpu(_, None) => Err(Error::Load("the kernels have not been built".into())),
+            Code::Gpu(program, _) => {
+                let gpu = gpu.ok_or_else(|| Error::Device("it has no GPU".into()))?;
+                Ok(Executable::Gpu(gpu.load(program)?.into()))
+            }
         }
     }
 }
@@ -164,10 +191,13 @@ impl Executable {
                 Executable::Cpu(kernels),
                 Some(&Plan { tiling: Tiling::Cpu(schedule), halo_depth, .. }),
             ) => cpu::start(environment, kernels.clone(), schedule, halo_depth, slab)?,
+            (Executable::Gpu(kernels), Some(&Plan { tiling: Tiling::Gpu(schedule), .. })) => {
+                Box::new(GpuExecutor::new(environment, kernels.clone(), schedule, slab)?)
+            }
             (Executable::Interpreter(routines), _) => {
                 Box::new(InterpreterExecutor::new(environment, routines.clone(), slab))
             }
-            (Executable::Cpu(_), _) => {
+            (Executable::Cpu(_) | Executable::Gpu(_), _) => {
                 let routines = Routines::new(&environment.model, &environment.world, false);
                 Box::new(InterpreterExecutor::new(environment, routines, slab))
             }

@@ -16,6 +16,9 @@ pub enum Error {
     /// Compiled kernels cannot be loaded.
     #[error("{0}")]
     Load(String),
+    /// A GPU cannot be used, or no longer.
+    #[error("{0}")]
+    Device(String),
     #[error("the processes together reach further along x than a tile is wide")]
     TooWide,
     #[error("a halo is damaged")]

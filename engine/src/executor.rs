@@ -49,6 +49,10 @@ pub trait Executor: Send + Sync {
     fn rewind(&mut self);
     /// The relative cost of equal bands of its box along the cut axis; one if they are alike.
     fn cost_profile(&self) -> Vec<f64>;
+    /// Gives the failure of any call since the last check. What such a call gave means nothing.
+    fn check(&mut self) -> Result<()> {
+        Ok(())
+    }
     /// Gives up the cells, so that they can move or go to another executor.
     fn into_slab(self: Box<Self>) -> Result<Slab>;
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate knows nothing of other nodes, of steering or of a run's files.
 
+mod changes;
 pub mod cpu;
 mod devices;
 mod distribution;
@@ -10,11 +11,14 @@ mod error;
 mod executor;
 mod gauges;
 pub mod geometry;
+pub mod gpu;
 mod interpreter;
 mod job;
 pub mod reduce;
+mod stages;
 mod storage;
 pub mod system;
+mod turn;
 
 pub use devices::{Code, Executable, Plan, Tiling};
 pub use distribution::{Bins, Distribution, numbers};

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use camelot_codegen::{Target, Technique};
+use camelot_codegen::{Target, Technique, Vectors};
 use camelot_engine::cpu::{self, Processor};
 use camelot_engine::geometry::{Area, Grid, Stride, batches, lines, volume};
+use camelot_engine::gpu::{Device, Gpu};
 use camelot_engine::system::ThreadPool;
 use camelot_engine::{
     Advance, Code, Environment, Executor, HaloFields, HaloSource, Job, Result, Results, Slab,
@@ -30,9 +31,18 @@ enum Kind {
     Interpreter,
     Tiled,
     InPlace,
+    Gpu,
 }
 
-const KINDS: [Kind; 3] = [Kind::Interpreter, Kind::Tiled, Kind::InPlace];
+/// With a GPU if OpenCL has a device, as it does with PoCL.
+fn kinds() -> Vec<Kind> {
+    let gpu =
+        Gpu::open(Device::OpenCl(0)).inspect_err(|cause| eprintln!("skipped the GPU: {cause}"));
+    [Kind::Interpreter, Kind::Tiled, Kind::InPlace]
+        .into_iter()
+        .chain(gpu.map(|_| Kind::Gpu))
+        .collect()
+}
 
 struct Halos(VecDeque<(Area, Vec<u8>)>);
 
@@ -87,15 +97,27 @@ fn start(
 ) -> Box<dyn Executor> {
     let mut world = World::new(model, [WIDTH, HEIGHT, 1]);
     world.boundary[..2].fill(boundary);
+    let gpu = matches!(kind, Kind::Gpu).then(|| Gpu::open(Device::OpenCl(0)).unwrap());
+    let present = camelot_codegen::Range::new(0, 1);
     let code = match kind {
+        Kind::Gpu => {
+            let (target, info) =
+                (Target { vectors: Vectors::Avx2, without: vec![] }, gpu.as_ref().unwrap().info());
+            let compiled = camelot_codegen::compile_for_gpu(
+                model,
+                &world,
+                (&target, info.features),
+                Some(&[present]),
+            );
+            Code::Gpu(compiled.0.into(), info.clone())
+        }
         Kind::Interpreter => Code::interpreted(model, &world, false),
         Kind::Tiled | Kind::InPlace => {
             let in_place = matches!(kind, Kind::InPlace);
             let without = if in_place { vec![Technique::BitPlanes] } else { vec![] };
             let processor = Processor::here();
             let (vectors, features) = processor.within(processor.vectors);
-            let (target, present) =
-                (Target { vectors, without }, camelot_codegen::Range::new(0, 1));
+            let target = Target { vectors, without };
             let program =
                 camelot_codegen::compile(model, &world, &target, Some(&[present])).program;
             let built = cpu::build(&program.source, features).expect("rustc is there");
@@ -122,7 +144,8 @@ fn start(
     let mut slab = Slab::zeros(grid, area.clone(), [Ty::I8].into_iter()).unwrap();
     slab.reform(area.clone(), code.storage(), plan.halo_depth).unwrap();
     let environment = Environment::new(model.clone(), world, ThreadPool::new(2).unwrap().into());
-    let mut executor = code.load().unwrap().start(environment, slab, Some(&plan)).unwrap();
+    let mut executor =
+        code.load(gpu.as_ref()).unwrap().start(environment, slab, Some(&plan)).unwrap();
     executor.write(FIELD, &area, &first_cells()[grid.cells(&own)]);
     executor
 }
@@ -156,7 +179,7 @@ fn sum(cells: &[u8]) -> u64 {
 #[test]
 fn steps_reductions_and_rewinding_follow_a_plain_loop() {
     let (model, whole) = (model(PARITY), rows(0..HEIGHT as isize));
-    for kind in KINDS {
+    for kind in kinds() {
         for boundary in [Boundary::Torus, Boundary::Fixed, Boundary::Clamp] {
             let mut executor = start(kind, &model, boundary, whole[2].clone());
             let mut expected = first_cells();
@@ -177,7 +200,7 @@ fn steps_reductions_and_rewinding_follow_a_plain_loop() {
 
 #[test]
 fn boxes_are_written_read_and_sampled() {
-    for kind in KINDS {
+    for kind in kinds() {
         let mut executor = start(kind, &model(PARITY), Boundary::Torus, 0..HEIGHT as isize);
         let (area, mut expected) = ([61..67, 0..1, 3..5], first_cells());
         executor.write(FIELD, &area, &[1; 12]);
@@ -195,7 +218,9 @@ fn boxes_are_written_read_and_sampled() {
 #[test]
 fn any_executor_reads_the_halos_of_any_other() {
     let model = model(PARITY);
-    for kinds in KINDS.into_iter().flat_map(|upper| KINDS.map(|lower| [upper, lower])) {
+    for kinds in
+        kinds().into_iter().flat_map(|upper| kinds().into_iter().map(move |lower| [upper, lower]))
+    {
         let mut upper = start(kinds[0], &model, Boundary::Torus, 0..5);
         let mut lower = start(kinds[1], &model, Boundary::Torus, 5..12);
         let mut expected = first_cells();
@@ -222,7 +247,7 @@ fn the_first_fault_and_what_cells_print_before_it_are_those_of_a_plain_loop() {
         r#"cadef { dimension 2; state (char v); }
         { if (GetX == 3) printf("%d", GetY); assert(GetY < 4 || GetX < 9); }"#,
     );
-    for kind in KINDS {
+    for kind in kinds() {
         let mut executor = start(kind, &model, Boundary::Torus, 0..HEIGHT as isize);
         let report = sweep(&mut *executor, &model, 0, vec![]).report;
         let fault = report.fault.expect("the assertion fails").turn;

@@ -51,4 +51,4 @@ pub use io::run_file::{Merged, study_flags};
 pub use project::{Project, files_read};
 pub use run::report::add_scheduling;
 pub use run::{CellValue, Mark, Run, Slab, series};
-pub use values::{Size, named, word};
+pub use values::{DeviceChoice, Size, named, word};

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use camelot_rasters::table::read_date;
+use camelot_runtime::Device;
 use camelot_runtime::files::Calendar;
 use carpet_lang::ir::TimeUnit;
 use serde::de::{DeserializeOwned, IntoDeserializer};
@@ -130,5 +131,43 @@ pub fn at_least<const LEAST: i32>(text: &str) -> Result<i32, String> {
     match i32::try_from(number) {
         Ok(number) if number >= LEAST => Ok(number),
         _ => Err(format!("{number} is not in {LEAST}..={}", i32::MAX)),
+    }
+}
+
+/// An entry of `--device`. Files store its text.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum DeviceChoice {
+    /// The processor, and a GPU too if that pays.
+    Auto,
+    /// A node on this device.
+    Named(Device),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<DeviceChoice, String> {
+        match text.trim().eq_ignore_ascii_case("auto") {
+            true => Ok(DeviceChoice::Auto),
+            false => text.parse().map(DeviceChoice::Named),
+        }
+    }
+}
+
+impl TryFrom<String> for DeviceChoice {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<DeviceChoice, String> {
+        text.parse()
+    }
+}
+
+impl From<DeviceChoice> for String {
+    fn from(choice: DeviceChoice) -> String {
+        match choice {
+            DeviceChoice::Auto => "auto".into(),
+            DeviceChoice::Named(device) => device.to_string(),
+        }
     }
 }

@@ -21,6 +21,9 @@ pub enum Error {
     File { path: PathBuf, cause: io::Error },
     #[error("cannot build the kernels, so try `--backend interpreter`: {0}")]
     Build(String),
+    /// The GPU of the node that reports it has failed.
+    #[error("{0}")]
+    Device(String),
     /// The machine lacks memory or threads just now, through no fault of the model's.
     #[error("{0}")]
     Shortage(String),
@@ -40,6 +43,8 @@ pub enum NodeFailure {
     /// One of several nodes could not do what it was asked.
     #[error("node `{node}`: {cause}")]
     Failed { node: String, cause: String },
+    #[error("node `{node}`: {cause}")]
+    Device { node: String, cause: String },
     #[error("node {rank} has stopped")]
     Stopped { rank: usize },
     #[error("a node has stopped on a bug in camelot")]
@@ -59,11 +64,13 @@ pub enum NodeFailure {
     Other(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Loss {
     /// The names of the nodes at fault, as far as that is known.
     pub nodes: Vec<String>,
     pub cause: String,
+    /// Whether those nodes would only fail again.
+    pub is_lasting: bool,
 }
 
 impl From<camelot_engine::Error> for Error {
@@ -72,6 +79,7 @@ impl From<camelot_engine::Error> for Error {
         match error {
             Memory { .. } | Thread(_) => Error::Shortage(error.to_string()),
             TemporaryFile(cause) => Error::File { path: std::env::temp_dir(), cause },
+            Device(cause) => Error::Device(cause),
             Load(cause) => Error::Build(cause),
             TooWide => Error::Refused(error.to_string()),
             DamagedHalo | MissingHalo => NodeFailure::Other(error.to_string()).into(),

@@ -22,6 +22,7 @@ mod worker;
 
 pub use camelot_engine::cpu::{Schedule, widest_vectors};
 pub use camelot_engine::geometry::Stride;
+pub use camelot_engine::gpu::{Device, Gpu, GpuInfo, ptx};
 pub use camelot_engine::system::{
     MemoryFile, SHARED_MEMORY, TemporaryFolder, private_folder, remove_abandoned_folders,
 };
@@ -31,8 +32,8 @@ pub use checkpoint::{Checkpoint, Label, Snapshot};
 pub use cluster::Rank;
 pub use cluster::{Cluster, Job, Link};
 pub use coordinator::{
-    Backend, Demand, NodeTiming, Note, Options, Period, Placement, Saved, Timing, moment,
-    show_bytes,
+    Backend, Demand, GPU_COPIES, NodeTiming, Note, Options, Period, Placement, Saved, Timing,
+    guess_on_gpu, moment, show_bytes,
 };
 pub use error::{Error, Loss, NodeFailure, Result};
 pub use names::parameter;
@@ -40,4 +41,4 @@ pub use protocol::{NodeConfig, NodeInfo, Usage};
 pub use recovery::RecoveryPolicy;
 pub use simulation::{Simulation, Statistics};
 pub use steering::{FileJournal, Pause, Record, unless_closed};
-pub use system::{LoadSample, available_memory, spawn};
+pub use system::{HWLOC_SETTING, LoadSample, available_memory, spawn};

@@ -61,9 +61,10 @@ impl Study {
 
 /// How a study is getting on.
 pub enum StudyEvent<'a> {
-    /// So many members run at once, each on so many cores.
+    /// So many members run at once: some on GPUs, and the others each on so many cores.
     Packed {
         teams: usize,
+        on_gpus: usize,
         cores: usize,
     },
     /// So many members were done before this start.

@@ -216,3 +216,16 @@ fn only_what_the_run_will_write_again_is_cut_back() {
     scratch.camelot("resume a/s.ckpt --steps 4").succeeded();
     assert_eq!(["a/r3.txt", "a/r5.txt"].map(|name| scratch.read(name)), ["x", "x"]);
 }
+
+#[test]
+fn two_signals_at_once_are_one_interrupt() {
+    let scratch = crate::outputs::with_endless_model("two signals");
+    let mut running = scratch.start("run endless.cpt --size 900x900 --steps 2000000000");
+    running.until(|| !scratch.read("stdout").is_empty());
+    scratch.write(
+        "twice",
+        format!("kill -INT {0}; sleep 0.005; kill -TERM {0} || true", running.id()),
+    );
+    std::process::Command::new("sh").arg(scratch.path("twice")).output().unwrap();
+    scratch.assert_as_if_unbroken(running.finish(), "900x900");
+}

@@ -22,6 +22,7 @@ mod examples;
 mod faults;
 mod feedback;
 mod going_on;
+mod gpu;
 mod growth;
 #[cfg(feature = "mpi")]
 mod healing;

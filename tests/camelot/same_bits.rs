@@ -79,7 +79,7 @@ fn check(scratch: &Scratch, subject: &Subject, turn: u64, extra: Option<Engine>)
     assert_same_bits(scratch, subject, &edges, &[Engine::without_some(turn, rng)], rng);
 }
 
-fn describe_example(name: &str, source: &str) -> Subject {
+pub fn describe_example(name: &str, source: &str) -> Subject {
     let code: Vec<_> = source.lines().map(|line| line.split("//").next().unwrap()).collect();
     let code = code.join(" ");
     let after = |keyword| code.split_once("cadef").unwrap().1.split_once(keyword).unwrap().1;

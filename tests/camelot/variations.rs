@@ -36,7 +36,9 @@ pub fn assert_same_bits(
         };
         let expected = run(REFERENCE, "expected");
         for engine in engines {
-            for _ in 0..if engine.vectors.is_some() { 2 } else { 1 } {
+            for _ in
+                0..1 + usize::from(engine.vectors.is_some()) + usize::from(engine.gpu.is_some())
+            {
                 let found = run(&engine.with_random_schedule(rng), "found");
                 expected.assert_same_bits(&found, subject.dimension);
             }
@@ -49,19 +51,29 @@ pub struct Engine {
     /// `None` is the interpreter.
     vectors: Option<&'static str>,
     without: Vec<&'static str>,
+    /// As `--device` takes it.
+    gpu: Option<String>,
 }
 
 impl Engine {
     /// The interpreter, then each vector width of this CPU with every technique on.
     pub fn all() -> Vec<Self> {
         let native = vector_widths().into_iter().map(Some);
-        [None].into_iter().chain(native).map(|vectors| Self { vectors, without: vec![] }).collect()
+        [None]
+            .into_iter()
+            .chain(native)
+            .map(|vectors| Self { vectors, without: vec![], gpu: None })
+            .collect()
     }
 
     /// Successive turns go through the vector widths.
     pub fn without(techniques: &[&'static str], turn: u64) -> Self {
         let widths = vector_widths();
-        Self { vectors: Some(widths[turn as usize % widths.len()]), without: techniques.to_vec() }
+        Self {
+            vectors: Some(widths[turn as usize % widths.len()]),
+            without: techniques.to_vec(),
+            gpu: None,
+        }
     }
 
     /// Successive turns go through the techniques too.
@@ -72,6 +84,11 @@ impl Engine {
     pub fn without_some(turn: u64, rng: &mut Rng) -> Self {
         let techniques: Vec<_> = KERNEL_TECHNIQUES.into_iter().filter(|_| rng.bool()).collect();
         Self::without(&techniques, turn)
+    }
+
+    /// On this device, alone or beside processors.
+    pub fn on(self, gpu: &str) -> Self {
+        Self { gpu: Some(gpu.into()), ..self }
     }
 
     pub fn flags(&self) -> String {
@@ -90,6 +107,17 @@ impl Engine {
         if rng.u8(..4) > 0 {
             let (width, height) = (rng.pick(&[7, 16, 40, 64, 200, 600]), rng.pick(&[1, 2, 5, 16]));
             flags += &format!(" --tile {width}x{height} --threads {}", rng.pick(&[1, 1, 2, 3, 4]));
+        }
+        if let Some(gpu) = &self.gpu {
+            let placements = [
+                "GPU",
+                "GPU",
+                "GPU --nodes 3 --balance off",
+                "cpu,GPU --shares 1,5,2,2",
+                "GPU,cpu --balance off",
+                "GPU,cpu --nodes 3 --balance random --check-every 3",
+            ];
+            return format!("{flags} --device {}", rng.pick(&placements).replace("GPU", gpu));
         }
         flags
             + match rng.u8(..5) {

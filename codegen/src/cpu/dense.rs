@@ -2,8 +2,8 @@
 
 use carpet_lang::ir::Model;
 
-use super::guards::share_at;
 use crate::graph::{Kind, Rule};
+use crate::guards::share_at;
 use crate::layout::Layout;
 use crate::passes::{Pass, Pipeline, Traced};
 use crate::target::{Target, Technique, Vectors};

@@ -8,14 +8,12 @@
 //! ```
 
 mod dense;
-mod guards;
 mod print;
 mod select;
 mod shape;
 mod vector;
 
 pub use self::dense::{Dense, dense};
-pub use self::guards::likely_share;
 pub use self::shape::{Schedule, Shape};
 use self::vector::Function;
 use crate::graph::{Hoisted, Rule};

@@ -3,8 +3,8 @@
 use carpet_lang::Ty;
 use carpet_lang::ir::Model;
 
-use super::guards::likely_share;
 use crate::graph::Rule;
+use crate::guards::likely_share;
 use crate::layout::Layout;
 use crate::program::Stored;
 use crate::target::{Target, Technique, Vectors};

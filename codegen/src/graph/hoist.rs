@@ -73,6 +73,10 @@ impl Hoisted {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.results.len()
+    }
+
     /// Whether the values can differ between steps with the same `shared` values.
     pub fn reads_step(&self) -> bool {
         self.reads_step

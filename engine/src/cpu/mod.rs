@@ -1,6 +1,5 @@
 //! The executors that run compiled SIMD kernels on this machine's threads.
 
-mod changes;
 mod in_place;
 mod kernel;
 mod schedule;

@@ -4,13 +4,12 @@
 use std::sync::Mutex;
 
 use camelot_codegen::StepInputs;
-use carpet_lang::interpret::{Context, Interpreter};
-use carpet_lang::ir::Offset;
-use carpet_lang::{Bits, FieldId};
+use carpet_lang::interpret::Interpreter;
 
 use crate::effects::{Report, Turn};
 use crate::geometry::{Area, Grid, lines};
 use crate::system::lock;
+use crate::turn::{Read, Taken, take_turn};
 
 /// One process in one step, as the interpreter repeats it.
 pub struct Search<'a> {
@@ -19,8 +18,7 @@ pub struct Search<'a> {
     pub process: usize,
     pub grid: &'a Grid,
     pub report: &'a Mutex<Report>,
-    /// The process's input at these coordinates, which may lie beyond the grid's edge.
-    pub read: &'a dyn Fn(FieldId, [isize; 3]) -> Bits,
+    pub read: Read<'a>,
 }
 
 impl Search<'_> {
@@ -36,11 +34,11 @@ impl Search<'_> {
                 if has_failed && lock(self.report).has_fault_by(turn) {
                     return false;
                 }
-                let mut cell = Cell { search: self, at, actions: Vec::new() };
-                let fault = interpreter.run(body, &mut cell).err();
+                let Taken { actions, fault, .. } =
+                    take_turn(&mut interpreter, (model, self.grid), body, at, self.read);
                 let has_faulted = fault.is_some();
-                if has_faulted || !cell.actions.is_empty() {
-                    lock(self.report).add(turn, cell.actions, fault);
+                if has_faulted || !actions.is_empty() {
+                    lock(self.report).add(turn, actions, fault);
                 }
                 if has_faulted {
                     return true;
@@ -48,28 +46,5 @@ impl Search<'_> {
             }
         }
         false
-    }
-}
-
-struct Cell<'a> {
-    search: &'a Search<'a>,
-    at: [isize; 3],
-    actions: Vec<(usize, Vec<Bits>)>,
-}
-
-impl Context for Cell<'_> {
-    fn coordinates(&self) -> [i32; 3] {
-        // The order of the axes is its own inverse.
-        self.search.inputs.model.tile_axes().map(|axis| self.at[axis] as i32 + 1)
-    }
-
-    fn read(&self, field: FieldId, offset: Offset) -> Bits {
-        let axes = self.search.inputs.model.tile_axes();
-        (self.search.read)(field, [0, 1, 2].map(|axis| self.at[axis] + offset[axes[axis]] as isize))
-    }
-
-    fn act(&mut self, action: usize, values: Vec<Bits>) -> Option<()> {
-        self.actions.push((action, values));
-        Some(())
     }
 }

@@ -32,8 +32,7 @@ pub(crate) struct Accumulator {
     ty: Ty,
     /// The node's cells within the region.
     pub area: Area,
-    pieces_per_row: usize,
-    rows_per_slice: usize,
+    shape: [usize; 2],
     first: usize,
     leaves: Vec<AtomicU64>,
 }
@@ -49,35 +48,43 @@ pub fn region_area(model: &Model, world: &World, region: usize) -> Area {
     })
 }
 
+/// A slab's cells within a region, and the numbers of the pieces from their first to their last.
+pub(crate) struct Pieces {
+    pub area: Area,
+    pub numbers: Range<usize>,
+}
+
+impl Pieces {
+    pub fn new(region: &Area, slab: &Slab) -> Pieces {
+        let area = intersection(region, &slab.own);
+        if area.iter().any(Range::is_empty) {
+            return Pieces { area: Area::default(), numbers: 0..0 };
+        }
+        let [first, last] = [area.clone().map(|it| it.start), area.clone().map(|it| it.end - 1)]
+            .map(|at| piece_of(piece_shape(slab), at));
+        Pieces { area, numbers: first..last + 1 }
+    }
+}
+
+/// The pieces of a row, and the rows of a slice.
+fn piece_shape(slab: &Slab) -> [usize; 2] {
+    [(slab.grid.size[0] as usize).div_ceil(PIECE), slab.grid.size[1] as usize]
+}
+
+fn piece_of([pieces, rows]: [usize; 2], [x, row, slice]: [isize; 3]) -> usize {
+    (slice as usize * rows + row as usize) * pieces + x as usize / PIECE
+}
+
 impl Accumulator {
     pub fn new(reduction: Reduction, ty: Ty, region: &Area, slab: &Slab) -> Accumulator {
-        let area = [0, 1, 2].map(|axis| overlap(&region[axis], &slab.own[axis]));
-        let (pieces_per_row, rows_per_slice) =
-            ((slab.grid.size[0] as usize).div_ceil(PIECE), slab.grid.size[1] as usize);
-        let mut accumulator = Accumulator {
-            reduction,
-            ty,
-            area,
-            pieces_per_row,
-            rows_per_slice,
-            first: 0,
-            leaves: vec![],
-        };
-        if accumulator.area.iter().all(|range| !range.is_empty()) {
-            accumulator.first = accumulator.leaf(accumulator.area.clone().map(|range| range.start));
-            let last = accumulator.leaf(accumulator.area.clone().map(|range| range.end - 1));
-            let nothing = identity(reduction.reducer, ty);
-            accumulator.leaves =
-                (accumulator.first..=last).map(|_| AtomicU64::new(nothing)).collect();
-        } else {
-            accumulator.area = Area::default();
-        }
-        accumulator
+        let (Pieces { area, numbers }, nothing) =
+            (Pieces::new(region, slab), identity(reduction.reducer, ty));
+        let (first, leaves) = (numbers.start, numbers.map(|_| AtomicU64::new(nothing)).collect());
+        Accumulator { reduction, ty, area, shape: piece_shape(slab), first, leaves }
     }
 
-    fn leaf(&self, [x, row, slice]: [isize; 3]) -> usize {
-        (slice as usize * self.rows_per_slice + row as usize) * self.pieces_per_row
-            + x as usize / PIECE
+    fn leaf(&self, at: [isize; 3]) -> usize {
+        piece_of(self.shape, at)
     }
 
     pub fn start_from(&self, earlier: &Accumulator) {

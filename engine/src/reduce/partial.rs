@@ -22,17 +22,36 @@ pub struct Partial {
 }
 
 impl Partial {
+    /// Of no cells.
+    pub(crate) fn empty(reducer: Reducer, ty: Ty) -> Partial {
+        Partial { reducer, ty, subtrees: Vec::new() }
+    }
+
+    pub(crate) fn identity(reducer: Reducer, ty: Ty) -> Bits {
+        identity(reducer, ty)
+    }
+
     /// Adds the part of the nodes that come next.
     pub fn join(&mut self, next: Partial) {
-        for mut right in next.subtrees {
-            while let Some(left) = self.subtrees.pop_if(|left| {
-                left.height == right.height && left.first ^ right.first == 1 << right.height
-            }) {
-                let value = combine(self.reducer, self.ty, left.value, right.value);
-                right = Subtree { first: left.first, height: left.height + 1, value };
-            }
-            self.subtrees.push(right);
+        next.subtrees.into_iter().for_each(|it| self.add_subtree(it.first, it.height, it.value));
+    }
+
+    /// Adds the `2^height` leaves from leaf `first` on, which come after all that it has.
+    pub(crate) fn add_subtree(&mut self, first: usize, height: u32, value: Bits) {
+        let mut right = Subtree { first, height, value };
+        while let Some(left) = self.subtrees.pop_if(|left| {
+            left.height == right.height && left.first ^ right.first == 1 << right.height
+        }) {
+            let value = combine(self.reducer, self.ty, left.value, right.value);
+            right = Subtree { first: left.first, height: left.height + 1, value };
         }
+        self.subtrees.push(right);
+    }
+
+    /// For a reducer to which the order does not matter: adds values from leaf `first` on.
+    pub(crate) fn add_in_any_order(&mut self, first: usize, values: &[Bits]) {
+        let all = values.iter().copied().reduce(|a, b| combine(self.reducer, self.ty, a, b));
+        all.into_iter().for_each(|value| self.add_subtree(first, 0, value));
     }
 
     /// Once every node's part is in.

@@ -38,8 +38,8 @@ struct Heading {
 pub(crate) struct Unpacked {
     /// Without it all cells are awake.
     pub awake: Option<AwakeRuns>,
-    /// If not, its cells are those of the halo before.
-    pub has_cells: bool,
+    /// In the others, its cells are those of the halo before.
+    pub fields: Vec<FieldId>,
 }
 
 impl Slab {
@@ -68,7 +68,7 @@ impl Slab {
     pub(crate) fn unpack_halo(&mut self, area: &Area, message: &[u8]) -> Result<Unpacked> {
         let (Heading { awake, fields }, mut rest) =
             postcard::take_from_bytes(message).map_err(|_| Error::DamagedHalo)?;
-        let has_cells = !fields.is_empty();
+        let listed = fields.iter().map(|sent| sent.0).collect();
         let (runs, mut sent) = (self.runs(area), fields.into_iter().peekable());
         for index in (0..self.fields.len()).map(FieldId::new) {
             let field = &mut self.fields[index];
@@ -100,7 +100,7 @@ impl Slab {
             }
             self.write(index, area, &values, ty);
         }
-        Ok(Unpacked { awake, has_cells })
+        Ok(Unpacked { awake, fields: listed })
     }
 }
 

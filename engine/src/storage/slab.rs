@@ -37,6 +37,14 @@ impl Slab {
         Ok(slab)
     }
 
+    /// Zeros in the same box and the same forms.
+    pub(crate) fn zeros_like(&self) -> Result<Slab> {
+        let mut slab =
+            Slab { own: self.own.clone(), held: self.held.clone(), fields: vec![], ..*self };
+        self.fields.iter().try_for_each(|field| slab.add_field(field.stored))?;
+        Ok(slab)
+    }
+
     /// Adds a field of zeros.
     fn add_field(&mut self, stored: Stored) -> Result<()> {
         let row_bytes = match stored {

@@ -1,12 +1,13 @@
 //! Threads, temporary files, the user's cache and the processor's.
 
 mod cache;
+pub(crate) mod kernel_cache;
 mod pool;
 mod processor_caches;
 mod temporary;
 
 pub use self::cache::private_folder;
-pub(crate) use self::cache::{KERNELS, unusable};
+
 pub use self::pool::{ThreadPool, receive, receive_within, spawn};
 pub(crate) use self::processor_caches::CACHES;
 pub use self::temporary::{MemoryFile, SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};

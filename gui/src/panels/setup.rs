@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use camelot_rasters::Compression;
-use camelot_run::{Settings, Size};
+use camelot_run::{DeviceChoice, Settings, Size};
 use camelot_scheduler::{Balance, Transport};
 use carpet_lang::ir::Model;
 use eframe::egui::{DragValue, Ui};
@@ -181,6 +181,9 @@ pub fn placement(ui: &mut Ui, settings: &mut Settings, queue: &mut Vec<Command>)
         if settings.grid.is_none() && settings.shares.is_empty() {
             optional(ui, "Nodes here", &mut settings.nodes, 2, 1..=256);
         }
+        if settings.grid.is_none() {
+            devices(ui, &mut settings.device);
+        }
         optional(ui, "Threads each", &mut settings.threads, 1, 1..=1024);
         choice(
             ui,
@@ -197,4 +200,16 @@ pub fn placement(ui: &mut Ui, settings: &mut Settings, queue: &mut Vec<Command>)
             [(Balance::Off, "stay equal".into())],
         );
     });
+}
+
+fn devices(ui: &mut Ui, devices: &mut Vec<DeviceChoice>) {
+    let names: Vec<_> = devices.iter().map(|&device| String::from(device)).collect();
+    let given = Some(names.join(",")).filter(|list| !["", "auto"].contains(&&**list));
+    let usual = ["cpu", "cuda:0", "opencl:0", "cpu,cuda:0", "cpu,opencl:0"];
+    let other = given.as_deref().filter(|list| !usual.contains(list));
+    let mut chosen = given.clone();
+    choice(ui, "Devices", &mut chosen, "a GPU if it pays", words(usual.into_iter().chain(other)));
+    if chosen != given {
+        *devices = chosen.iter().flat_map(|list| list.split(',')).flat_map(str::parse).collect();
+    }
 }

@@ -12,7 +12,7 @@ use carpet_lang::action::Autonomic;
 use carpet_lang::ir::MapUnit;
 
 use super::settings::Settings;
-use crate::values::Size;
+use crate::values::{DeviceChoice, Size};
 
 /// The settings that stay the same throughout a run. Interventions do not, so they are not here.
 pub struct Config {
@@ -89,6 +89,7 @@ pub struct CheckpointConfig {
 /// Which nodes to use, and how the scheduler is to manage them.
 pub struct PlacementConfig {
     pub nodes: Nodes,
+    pub devices: Vec<DeviceChoice>,
     pub threads: Option<usize>,
     pub transport: Option<Transport>,
     pub balance: Balance,
@@ -153,6 +154,7 @@ impl Config {
             nodes,
             shares,
             grid,
+            device,
             transport,
             balance,
             efficiency,
@@ -204,6 +206,7 @@ impl Config {
             },
             placement: PlacementConfig {
                 nodes,
+                devices: device,
                 threads,
                 transport,
                 balance: balance.unwrap_or_default(),

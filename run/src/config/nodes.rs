@@ -9,6 +9,7 @@ use carpet_lang::ir::Model;
 
 use super::{Config, PlacementConfig, Settings, TuningConfig};
 use crate::error::{Error, Result};
+use crate::values::DeviceChoice;
 
 /// What the settings ask of the scheduler.
 pub fn request(settings: &Settings, model: &Model) -> Result<Request> {
@@ -31,8 +32,17 @@ impl PlacementConfig {
         if efficiency.is_some() && minimum_efficiency > efficiency {
             return Err(Error::Usage("`--minimum-efficiency` is above `--efficiency`".into()));
         }
+        let named = self.devices.iter().filter_map(|choice| match choice {
+            DeviceChoice::Named(device) => Some(*device),
+            DeviceChoice::Auto => None,
+        });
+        let devices: Vec<_> = named.collect();
+        if self.devices.len() > devices.len().max(1) {
+            return Err(Error::Usage("`--device auto` cannot be one of a list".into()));
+        }
         Ok(Request {
             nodes: self.nodes.clone(),
+            devices,
             transport: self.transport,
             threads: self.threads,
             balance: self.balance,

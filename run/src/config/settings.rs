@@ -15,8 +15,8 @@ use super::keys::{Form, Key, settings};
 use super::stored::StoredSettings;
 use crate::interventions::{Intervention, TimedIntervention};
 use crate::values::{
-    Size, at_least, boundary, clock, crs, date, fraction, name, named, named_word, parsed,
-    positive, range, several, size, time, word,
+    DeviceChoice, Size, at_least, boundary, clock, crs, date, fraction, name, named, named_word,
+    parsed, positive, range, several, size, time, word,
 };
 
 /// The flags of `run` that a checkpoint has settled.
@@ -139,6 +139,8 @@ settings! {
         shares: Vec<f64> = "shares" Commas("LIST", parsed),
         /// Let the scheduler choose among the nodes in this file
         grid: Option<PathBuf> = "grid" Path("GRID.toml"),
+        /// auto, cpu, cuda[:N] or opencl[:N]; a list gives a node for each [default: auto]
+        device: Vec<DeviceChoice> = "device" Commas("LIST", parsed),
         /// threads or mpi [default: mpi if a node names a host, or under mpirun or srun]
         transport: Option<Transport> = "transport" Single("TRANSPORT", word),
         /// auto; off for equal shares on every node; or random, as a test [default: auto]
@@ -227,10 +229,10 @@ impl Settings {
 
     /// These settings without the ones for nodes and speed, none of which changes a result.
     pub fn on_this_machine(self) -> Settings {
-        let (threads, nodes, shares, grid, transport, balance) = Default::default();
+        let (threads, nodes, shares, grid, device, transport, balance) = Default::default();
         let (efficiency, minimum_efficiency, check_every, deadline) = Default::default();
         let (vectors, without, fuse, tile) = Default::default();
-        let rest = Settings { threads, nodes, shares, grid, transport, balance, ..self };
+        let rest = Settings { threads, nodes, shares, grid, device, transport, balance, ..self };
         let rest = Settings { efficiency, minimum_efficiency, check_every, deadline, ..rest };
         Settings { vectors, without, fuse, tile, ..rest }
     }
@@ -311,6 +313,8 @@ impl Settings {
             if own.is_empty() { base } else { own }
         }
         let has_raster = self.load.iter().any(|(_, file)| gives_size(file));
+        let device =
+            if self.grid.is_some() { self.device } else { whole(base.device, self.device) };
         let is_placed = self.nodes.is_some() || !self.shares.is_empty() || self.grid.is_some();
         let (nodes, shares, grid) = match is_placed {
             true => (self.nodes, self.shares, self.grid),
@@ -377,6 +381,7 @@ impl Settings {
             nodes,
             shares,
             grid,
+            device,
             transport: self.transport.or(base.transport),
             balance: self.balance.or(base.balance),
             efficiency: self.efficiency.or(base.efficiency),

@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::settings::Settings;
 use crate::error::Result;
 use crate::interventions::{Intervention, TimedIntervention};
-use crate::values::Size;
+use crate::values::{DeviceChoice, Size};
 
 /// Declares the stored struct, and its conversions from and to [`Settings`].
 macro_rules! stored_settings {
@@ -98,6 +98,7 @@ stored_settings! {
     "gauges" => gauges: Option<PathBuf>,
     "gauge" => gauge: Vec<String>,
     "gauge-every" => gauge_every: Option<f64>,
+    "device" => device: Vec<DeviceChoice>,
 }
 
 impl Settings {

@@ -146,6 +146,10 @@ impl Project {
             is_planned: false,
             began,
         };
+        let actions = run.settings.at.iter().map(|it| &it.action);
+        actions
+            .chain(run.settings.at_times.iter().map(|it| &it.action))
+            .try_for_each(|it| run.check_gpus_can_take(it))?;
         if let Some(digest) = run.settings.digest.clone() {
             run.identify_restart_file(digest);
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use camelot_rasters::align::files_of;
-use camelot_runtime::files::{Clock, Extent, Inputs, Layer};
+use camelot_runtime::files::{Clock, Extent, Inputs, Layer, model_of};
 use camelot_scheduler::Predict;
 use carpet_lang::ir::{Model, is_internal};
 
@@ -27,6 +27,7 @@ impl Run {
                 return Ok(self.simulation.set(name, &value.split(',').collect::<Vec<_>>())?);
             }
             Action::Rule { .. } => {
+                self.check_gpus_can_take(action)?;
                 return action.check(&model)?.map_or(Ok(()), |next| self.change_rule(next));
             }
             Action::Stamp { name, corner, pattern } => {
@@ -60,6 +61,15 @@ impl Run {
             ));
         }
         Ok(self.simulation.refresh_regions()?)
+    }
+
+    /// Refuses a rule that would leave the run without a node.
+    pub(crate) fn check_gpus_can_take(&self, action: &Action) -> Result {
+        let Action::Rule { file, sources } = action else { return Ok(()) };
+        match model_of(sources).and_then(|model| self.simulation.why_unfit_for(&model)) {
+            Some(why) => Err(Error::at(file)(format!("{why}; add `cpu` to `--device`"))),
+            None => Ok(()),
+        }
     }
 
     /// Gives the number of cells that it has set.

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 
 use camelot_rasters::table::show_date;
 use camelot_runtime::files::{Calendar, Layer, frame_name};
-use camelot_runtime::{Record, Simulation, Statistics};
+use camelot_runtime::{NodeTiming, Record, Simulation, Statistics};
 use camelot_scheduler::{EventLog, Rules, Transport};
 use carpet_lang::ir::{Model, is_internal};
 use serde::{Serialize, Serializer};
@@ -36,6 +36,9 @@ impl Run {
             model.show_size(simulation.world().size)
         );
         if simulation.step() > simulation.timing().first_step {
+            if let first @ 1.. = simulation.timing().first_step {
+                let _ = write!(text, ", those from step {first}");
+            }
             let _ = write!(text, " in {:.3} s, {rate}", simulation.timing().stepping);
         }
         text += match (simulation.is_aborted(), model.calls_abort()) {
@@ -57,6 +60,12 @@ impl Run {
             let more = if nodes.len() > 12 { ", ..." } else { "" };
             let _ =
                 writeln!(text, "rows at the end: {}{more}", rows.collect::<Vec<_>>().join(", "));
+        }
+        let mut used: Vec<_> =
+            simulation.timing().nodes.iter().filter(|node| node.computing > 0.0).collect();
+        used.dedup_by_key(|node| node.device);
+        for NodeTiming { device, gpu, .. } in used {
+            gpu.iter().for_each(|gpu| text += &format!("{device} is {gpu}\n"));
         }
         input_notes.iter().chain(&series_notes).for_each(|note| text += &format!("{note}\n"));
         let mut rows = vec![["", "min", "max", "sum"].map(String::from).to_vec()];
@@ -133,7 +142,7 @@ impl Run {
             )
         });
         let nodes = timing.nodes.iter();
-        let nodes = nodes.map(|node| json!({ "name": node.name, "rows": node.rows, "compute": node.computing, "waiting": node.waiting }));
+        let nodes = nodes.map(|node| json!({ "name": node.name, "device": node.device, "gpu": node.gpu, "rows": node.rows, "compute": node.computing, "waiting": node.waiting }));
         let mut head = json!({
             "version": env!("CARGO_PKG_VERSION"),
             "model": model.sources.files[0].name,

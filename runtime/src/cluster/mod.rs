@@ -9,13 +9,14 @@ mod threads;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
+use camelot_engine::gpu::Device;
 use serde::{Deserialize, Serialize};
 
 pub use self::link::Link;
 #[cfg(feature = "mpi")]
 pub use self::ranks::Rank;
 pub use self::remote::Job;
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Loss, NodeFailure, Result, refuse};
 use crate::protocol::{Command, NodeConfig, NodeInfo, Replies, Reply};
 use crate::system::LoadSample;
 
@@ -63,8 +64,17 @@ impl Cluster {
         let working =
             || members.iter().zip(configs).filter(|(_, config)| config.threads != Some(0));
         let threads = members.iter().zip(configs).map(|(member, config)| {
-            let sharers = working().filter(|(other, _)| member.shares_cpus_with(other)).count();
-            config.threads.unwrap_or((member.threads / sharers.max(1)).max(1))
+            let sharers = working().filter(|(other, _)| member.shares_cpus_with(other));
+            // A GPU's node takes one thread, which waits for the device.
+            let (gpus, others): (Vec<_>, Vec<_>) =
+                sharers.partition(|(other, _)| other.device.is_gpu());
+            let free = member
+                .threads
+                .saturating_sub(gpus.iter().filter(|(other, _)| other.is_able()).count());
+            match member.device {
+                Device::Cpu => config.threads.unwrap_or((free / others.len().max(1)).max(1)),
+                _ => 1,
+            }
         });
         let threads: Vec<_> = threads.collect();
         members.iter_mut().zip(threads).for_each(|(member, threads)| member.threads = threads);
@@ -127,7 +137,14 @@ impl Cluster {
 
     fn call(&mut self, order: Order, piggybacked: Vec<Order>) -> Result<Replies> {
         let Some(nodes) = &mut self.nodes else { return refuse("the nodes have stopped") };
-        nodes.call(order, piggybacked).inspect_err(|_| self.close())
+        nodes.call(order, piggybacked).inspect_err(|_| self.close()).map_err(|error| match &error {
+            Error::Node(NodeFailure::Device { node, .. }) => Error::Lost(Loss {
+                nodes: vec![node.clone()],
+                cause: error.to_string(),
+                is_lasting: true,
+            }),
+            _ => error,
+        })
     }
 
     /// Ends the nodes, which frees their memory and their processors.

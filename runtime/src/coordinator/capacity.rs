@@ -11,6 +11,9 @@ use super::{Backend, Coordinator};
 use crate::error::{Error, Result, refuse};
 use crate::protocol::NodeInfo;
 
+/// A GPU holds a third copy of the fields that are updated, so it needs up to this many times as much.
+pub const GPU_COPIES: f64 = 1.5;
+
 pub fn check_size(world: &World) -> Result<()> {
     match world.size.iter().all(|size| (1..=AXIS_LENGTH).contains(size)) {
         true => Ok(()),
@@ -26,6 +29,7 @@ impl Coordinator {
         {
             return refuse(format!("this processor has no {vectors}"));
         }
+        self.check_gpu_capacity()?;
         let Some((member, needed)) =
             self.overfull(needed_bytes(&self.model, &self.world, self.options.backend))
         else {
@@ -41,6 +45,24 @@ impl Coordinator {
         Err(Error::Shortage(format!(
             "a grid of {size} needs {needed} of memory{place}, and {available} is available"
         )))
+    }
+
+    fn check_gpu_capacity(&self) -> Result<()> {
+        let row_bytes = needed_bytes(&self.model, &self.world, Backend::Native)
+            / self.grid.size[self.grid.cut] as f64;
+        for (rank, rows) in self.slabs() {
+            let (member, needed) =
+                (&self.cluster.members()[rank], GPU_COPIES * row_bytes * rows.len() as f64);
+            if let Some(gpu) = member.gpu().filter(|gpu| needed > gpu.memory as f64) {
+                let [needed, available] = [needed, gpu.memory as f64].map(show_bytes);
+                return Err(Error::Shortage(format!(
+                    "{} rows of the grid need {needed} of memory on {}, and {available} is available",
+                    rows.len(),
+                    member.show_device()
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Whether every field could be there once more, with as much to spare.

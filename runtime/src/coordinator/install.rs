@@ -1,4 +1,4 @@
-//! Compiles the model for each kind of processor, and sets the nodes up to run it.
+//! Compiles the model for each kind of processor and GPU, and sets the nodes up to run it.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -19,7 +19,7 @@ use crate::protocol::{Arrangement, Partition, Work};
 /// So many compiled programs are kept for later runs on the same nodes.
 const MOST_KEPT: usize = 16;
 
-/// Programs that differ only in their vectors, so that their nodes can work together.
+/// Programs that differ only in their vectors or their device, so that their nodes can work together.
 #[derive(Clone)]
 pub struct Installed {
     builds: Vec<Build>,
@@ -112,7 +112,7 @@ impl Coordinator {
 
     fn able_ranks(&self) -> Vec<usize> {
         let members = self.cluster.members();
-        (0..members.len()).filter(|&rank| members[rank].threads > 0).collect()
+        (0..members.len()).filter(|&rank| members[rank].is_able()).collect()
     }
 
     fn interpreted(&self, is_init: bool) -> Installed {
@@ -142,7 +142,8 @@ impl Coordinator {
     }
 
     fn compile_natively(&mut self, present: Option<&[Range]>) -> Result<Installed, BuildError> {
-        let members = self.cluster.members().iter().map(|it| (&it.processor, it.threads > 0));
+        let members =
+            self.cluster.members().iter().map(|it| (&it.processor, it.gpu(), it.is_able()));
         let key = (World { seed: 0, ..self.world.clone() }, present, members.collect::<Vec<_>>());
         let key = postcard::to_stdvec(&key).unwrap_or_default();
         if let Some((_, known)) = self.compiled.iter().find(|known| known.0 == key) {
@@ -186,17 +187,29 @@ impl Coordinator {
             (BuildError::OldCompiler(cause) | BuildError::Unavailable(cause), _) => {
                 self.options.backend = Backend::Interpreter;
                 self.check_capacity()?;
-                format!("{cause}, so the interpreter runs: the same result, far more slowly")
+                let has_gpu = self.cluster.members().iter().any(|member| member.gpu().is_some());
+                let advice = if has_gpu {
+                    ". It runs in place of the GPU too, which by itself needs no compiler"
+                } else {
+                    ""
+                };
+                format!(
+                    "{cause}, so the interpreter runs: the same result, far more slowly{advice}"
+                )
             }
         };
         self.note(note, true);
         Ok(())
     }
 
-    /// The source for each kind of processor, and the features to build it with.
+    /// The source for each kind of processor and then of GPU, and the features of each processor.
     fn generate(&self, present: Option<&[Range]>, widest: Vectors) -> (Installed, Vec<String>) {
         let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for rank in self.able_ranks() {
+        let (on_gpus, on_cpus): (Vec<_>, Vec<_>) = self
+            .able_ranks()
+            .into_iter()
+            .partition(|&rank| self.cluster.members()[rank].device.is_gpu());
+        for rank in on_cpus {
             kinds
                 .entry(self.cluster.members()[rank].processor.within(widest))
                 .or_default()
@@ -214,17 +227,38 @@ impl Coordinator {
             builds.push(Build { code, ranks: ranks.clone(), lacking: ranks.clone() });
             ranges = own;
         }
-        match kinds.keys().next() {
-            Some(&(narrowest, _))
-                if terms.iter().any(|each| *each != terms[0]) && narrowest < widest =>
-            {
-                self.generate(present, narrowest)
-            }
-            _ => (
-                Installed { builds, ranges, slowest: None },
-                kinds.keys().map(|kind| kind.1.into()).collect(),
-            ),
+        let narrowest = kinds.keys().next().map_or(Vectors::Avx2, |kind| kind.0);
+        if terms.iter().any(|each| *each != terms[0]) && narrowest < widest {
+            return self.generate(present, narrowest);
         }
+        let target = Target { vectors: narrowest, without: self.options.without.clone() };
+        for rank in on_gpus {
+            let info = self.cluster.members()[rank].gpu().expect("it is able");
+            let like = builds
+                .iter_mut()
+                .find(|it| matches!(&it.code, Code::Gpu(_, other) if other == info));
+            if let Some(build) = like {
+                build.ranks.push(rank);
+                build.lacking.push(rank);
+                continue;
+            }
+            let (program, own) = camelot_codegen::compile_for_gpu(
+                &self.model,
+                &self.world,
+                (&target, info.features),
+                present,
+            );
+            builds.push(Build {
+                code: Code::Gpu(program.into(), info.clone()),
+                ranks: vec![rank],
+                lacking: vec![rank],
+            });
+            ranges = own;
+        }
+        (
+            Installed { builds, ranges, slowest: None },
+            kinds.keys().map(|kind| kind.1.into()).collect(),
+        )
     }
 
     /// Sends each of these ranks its code, if it lacks that.

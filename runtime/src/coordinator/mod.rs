@@ -19,11 +19,11 @@ use camelot_engine::reduce::region_area;
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
-pub use self::capacity::show_bytes;
+pub use self::capacity::{GPU_COPIES, show_bytes};
 use self::install::Installed;
 pub use self::options::{Backend, Options};
 pub use self::placement::{Placement, moment};
-pub use self::probe::Demand;
+pub use self::probe::{Demand, guess_on_gpu};
 use self::save::Saver;
 pub use self::save::{Finished, Saved};
 pub use self::stepping::Outcome;

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use camelot_engine::{Plan, Tiling};
+
 use super::Coordinator;
 use crate::cluster::{Link, Order};
 use crate::error::{Result, refuse};
-use crate::protocol::{Beginning, Command, Partition};
+use crate::protocol::{Beginning, Command, NodeInfo, Partition};
 
 /// One call of `advance` aims to take between a moment and two. On one node it is this long.
 const MOMENT: f64 = 0.05;
@@ -73,7 +75,8 @@ impl Coordinator {
     pub fn can_choose_fused(&self) -> bool {
         let Some(installed) = &self.installed else { return false };
         let tuning = self.options.tuning_for(installed.code(), self.is_stepwise);
-        tuning.fuse.is_none()
+        matches!(self.plan(), Some(Plan { tiling: Tiling::Cpu(_), .. }))
+            && tuning.fuse.is_none()
             && tuning.tile.is_none()
             && self.depth.is_none()
             && !self.partition.is_split()
@@ -111,8 +114,7 @@ impl Coordinator {
     fn partition_for(&self, Placement { shares, .. }: &Placement) -> Result<Partition> {
         let members = self.cluster.members();
         let is_valid = |&(rank, share): &(usize, f64)| {
-            (0.0..1e100).contains(&share)
-                && members.get(rank).is_some_and(|member| member.threads > 0)
+            (0.0..1e100).contains(&share) && members.get(rank).is_some_and(NodeInfo::is_able)
         };
         if !shares.iter().all(is_valid) || shares.iter().all(|each| each.1 == 0.0) {
             return refuse("shares cannot be negative, and one must be above 0");

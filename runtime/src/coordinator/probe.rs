@@ -6,6 +6,7 @@ use std::time::Instant;
 use camelot_codegen::{Range, Target};
 use camelot_engine::cpu::widest_vectors;
 use camelot_engine::geometry::Grid;
+use camelot_engine::gpu::GpuInfo;
 use camelot_engine::{Advance, Code, Job};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, FieldId, World};
@@ -36,6 +37,31 @@ pub struct Demand {
     /// For each number of steps between exchanges, a guess at the seconds for a step of the whole
     /// grid on one core. Their ratios are better than their size.
     pub step_seconds: Vec<(usize, f64)>,
+}
+
+/// A guess at the seconds for a step of the whole grid on a GPU, or why that cannot run the model.
+pub fn guess_on_gpu(
+    gpu: &GpuInfo,
+    model: &Model,
+    world: &World,
+    options: &Options,
+) -> Result<f64, String> {
+    if options.backend == Backend::Interpreter {
+        return Err("`--backend interpreter` runs on processors only".into());
+    }
+    let target = Target { vectors: widest_vectors(), without: options.without.clone() };
+    let compile = |present: Option<&[Range]>| {
+        let program =
+            camelot_codegen::compile_for_gpu(model, world, (&target, gpu.features), present).0;
+        program.lack(gpu.features).map_or(Ok(program), |lack| Err(format!("{} {lack}", gpu.name)))
+    };
+    compile(None)?;
+    let code = Code::Gpu(
+        compile(Some(&camelot_codegen::likely_ranges(model, world)))?.into(),
+        gpu.clone(),
+    );
+    let demand = Demand::of(model, world, options, &code, model.feedback().is_some());
+    Ok(demand.step_seconds.iter().map(|each| each.1).fold(f64::INFINITY, f64::min))
 }
 
 impl Demand {

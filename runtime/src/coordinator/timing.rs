@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use camelot_engine::geometry::Grid;
+use camelot_engine::gpu::Device;
 
 use crate::protocol::{NodeInfo, Partition, Usage};
 
@@ -24,6 +25,9 @@ pub struct Timing {
 #[derive(Clone, Debug, Default)]
 pub struct NodeTiming {
     pub name: String,
+    pub device: Device,
+    /// The name of its GPU.
+    pub gpu: Option<String>,
     /// Along the slowest axis.
     pub rows: usize,
     pub computing: f64,
@@ -50,7 +54,13 @@ impl Timing {
             let place = self.nodes.iter().position(|node| node.name == member.name);
             self.places.push(place.unwrap_or(self.nodes.len()));
             if place.is_none() && member.threads > 0 {
-                self.nodes.push(NodeTiming { name: member.name.clone(), ..NodeTiming::default() });
+                let (name, gpu) = (member.name.clone(), member.gpu().map(|gpu| gpu.name.clone()));
+                self.nodes.push(NodeTiming {
+                    name,
+                    device: member.device,
+                    gpu,
+                    ..NodeTiming::default()
+                });
             }
             if member.threads > 0 {
                 self.nodes[self.places[rank]].rows = partition.area(rank)[grid.cut].len();

@@ -1,6 +1,7 @@
 //! What is asked of a node, and what it says of itself.
 
 use camelot_engine::cpu::Processor;
+use camelot_engine::gpu::{Device, GpuInfo};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, refuse};
@@ -15,6 +16,7 @@ pub struct NodeConfig {
     pub cpus: Vec<usize>,
     /// By default its processors, shared out. A node with 0 only passes commands on.
     pub threads: Option<usize>,
+    pub device: Device,
 }
 
 /// What a node turned out to be.
@@ -29,6 +31,9 @@ pub struct NodeInfo {
     /// The bytes that its machine had available.
     pub memory: f64,
     pub processor: Processor,
+    pub device: Device,
+    /// For a node on a GPU: what that is, or why it cannot be used.
+    pub gpu: Option<Result<GpuInfo, String>>,
 }
 
 /// Where a node's time has gone. Times are in seconds.
@@ -49,7 +54,7 @@ impl NodeConfig {
     /// So many configurations, named by their ranks.
     pub fn numbered(count: usize, threads: Option<usize>) -> Vec<NodeConfig> {
         (0..count)
-            .map(|rank| NodeConfig { name: rank.to_string(), cpus: vec![], threads })
+            .map(|rank| NodeConfig { name: rank.to_string(), threads, ..NodeConfig::default() })
             .collect()
     }
 
@@ -66,6 +71,20 @@ impl NodeConfig {
 }
 
 impl NodeInfo {
+    /// Whether it can be given cells.
+    pub fn is_able(&self) -> bool {
+        self.threads > 0 && !matches!(self.gpu, Some(Err(_)))
+    }
+
+    pub fn gpu(&self) -> Option<&GpuInfo> {
+        self.gpu.as_ref()?.as_ref().ok()
+    }
+
+    /// Its device, with the name of a GPU.
+    pub fn show_device(&self) -> String {
+        self.gpu().map_or(self.device.to_string(), |gpu| format!("{} ({})", self.device, gpu.name))
+    }
+
     pub fn shares_cpus_with(&self, other: &NodeInfo) -> bool {
         self.machine == other.machine && self.cpus == other.cpus
     }

@@ -7,12 +7,15 @@ use std::ops::Range;
 
 use camelot_engine::Tiling;
 use camelot_engine::cpu::Schedule;
+use camelot_engine::gpu::GpuInfo;
+use carpet_lang::World;
+use carpet_lang::ir::Model;
 
 use super::Simulation;
 use crate::checkpoint::Label;
 use crate::checkpoint::writer::Destination;
 use crate::cluster::Cluster;
-use crate::coordinator::{Demand, Period, Placement};
+use crate::coordinator::{Coordinator, Demand, Period, Placement, guess_on_gpu};
 use crate::error::{Error, Result};
 use crate::protocol::Usage;
 use crate::recovery::RecoveryPolicy;
@@ -21,6 +24,20 @@ use crate::steering::Pause;
 impl Simulation {
     pub fn cluster(&mut self) -> &mut Cluster {
         &mut self.nodes.coordinator.cluster
+    }
+
+    /// A guess at the seconds for a step on a GPU, or why that cannot run the model.
+    pub fn guess_on_gpu(&self, gpu: &GpuInfo) -> Result<f64, String> {
+        guess_on_gpu(gpu, self.model(), self.world(), &self.nodes.coordinator.options)
+    }
+
+    /// Why none of its nodes could run another model, if they are all GPUs that cannot.
+    pub fn why_unfit_for(&self, model: &Model) -> Option<String> {
+        let Coordinator { cluster, world, options, .. } = &self.nodes.coordinator;
+        let world = World { masked: world.masked, ..World::new(model, world.size) };
+        let able = cluster.members().iter().filter(|member| member.is_able());
+        let causes = able.map(|member| guess_on_gpu(member.gpu()?, model, &world, options).err());
+        causes.collect::<Option<Vec<_>>>()?.pop()
     }
 
     /// The ranks that have rows, in order, each with its rows.
@@ -33,11 +50,11 @@ impl Simulation {
         self.nodes.coordinator.placement()
     }
 
-    /// The schedule of the slab that takes longest. The interpreter has none.
+    /// The schedule of the slab that takes longest. The interpreter and a GPU have none.
     pub fn schedule(&self) -> Option<&Schedule> {
         match &self.nodes.coordinator.plan()?.tiling {
             Tiling::Cpu(schedule) => Some(schedule),
-            Tiling::Plain => None,
+            Tiling::Plain | Tiling::Gpu(_) => None,
         }
     }
 
@@ -95,7 +112,8 @@ impl Simulation {
         self.nodes.coordinator.try_sweeps(&plan, count, seconds)
     }
 
-    /// From now on the loss of a node is made good. To be called before anything is loaded.
+    /// From now on the loss of a node is made good. To be called before anything is loaded, or just
+    /// after [`Self::relocate`] has saved the cells.
     pub fn heal_with(&mut self, policy: Box<dyn RecoveryPolicy>) {
         self.nodes.heal_with(policy);
     }

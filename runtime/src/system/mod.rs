@@ -25,3 +25,6 @@ pub fn real_path(path: &Path) -> PathBuf {
     };
     path.canonicalize().ok().or_else(within_folder).unwrap_or(path.into())
 }
+
+/// Keeps MPI from loading every OpenCL driver, which takes long and leaves files behind.
+pub const HWLOC_SETTING: (&str, &str) = ("HWLOC_COMPONENTS", "-opencl");

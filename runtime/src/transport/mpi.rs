@@ -17,6 +17,7 @@ use mpi::traits::{Communicator, Destination, Equivalence, Source};
 
 use super::{Message, Tag, Transport};
 use crate::error::{Result, refuse};
+use crate::system::HWLOC_SETTING;
 
 const PACKET: usize = 60_000;
 /// The packets to one node that MPI has in hand at a time.
@@ -86,6 +87,10 @@ impl Mpi {
             // SAFETY: no other thread may use the environment now in any case, since Open MPI
             // changes it as it starts.
             unsafe { std::env::set_var(BACKING_DIRECTORY[0], folder) };
+        }
+        if std::env::var_os(HWLOC_SETTING.0).is_none() {
+            // SAFETY: as above.
+            unsafe { std::env::set_var(HWLOC_SETTING.0, HWLOC_SETTING.1) };
         }
         let wanted = mpi::Threading::Serialized;
         let joined = mpi::initialize_with_threading(wanted);

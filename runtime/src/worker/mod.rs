@@ -9,37 +9,41 @@ mod sample;
 mod stepping;
 mod usage;
 
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use camelot_engine::cpu::Processor;
+use camelot_engine::gpu::Gpu;
 
 use self::node::Node;
 use crate::error::{Error, NodeFailure, Result};
-use crate::protocol::{Command, NodeInfo, Reply};
+use crate::protocol::{Command, NodeConfig, NodeInfo, Reply};
 use crate::system::{LoadSample, available_memory, machine, spawn};
 use crate::transport::Endpoint;
 
 pub struct Worker {
     pub endpoint: Endpoint,
     name: String,
+    gpu: Option<Arc<Gpu>>,
     node: Option<Node>,
     sensing: Option<JoinHandle<LoadSample>>,
 }
 
 impl Worker {
     pub fn new(endpoint: Endpoint) -> Worker {
-        Worker { endpoint, name: String::new(), node: None, sensing: None }
+        Worker { endpoint, name: String::new(), gpu: None, node: None, sensing: None }
     }
 
     /// A failure becomes that of every node, in the same words.
     pub fn execute(&mut self, command: &Command) -> Result<Reply> {
         self.attempt(command).map_err(|error| match error {
             _ if let Some(failure) = self.endpoint.heard.take() => failure.into(),
-            _ if self.endpoint.count() == 1 => error,
+            _ if self.endpoint.count() == 1 && !matches!(error, Error::Device(_)) => error,
             _ => {
                 let (node, cause) = (self.name.clone(), error.to_string());
                 let failure = match error {
                     Error::Shortage(_) => NodeFailure::Shortage { node, cause },
+                    Error::Device(_) => NodeFailure::Device { node, cause },
                     _ => NodeFailure::Failed { node, cause },
                 };
                 self.endpoint.broadcast_failure(&failure);
@@ -52,14 +56,21 @@ impl Worker {
         let rank = self.endpoint.rank();
         match command {
             Command::Greet(configs) => {
-                self.name = configs[rank].name.clone();
+                let NodeConfig { name, cpus, device, .. } = &configs[rank];
+                // A failure names its node.
+                self.name = name.clone();
+                let cpus = machine::keep_to(cpus)?;
+                let gpu = device.is_gpu().then(|| Gpu::open(*device).map_err(|it| it.to_string()));
+                self.gpu = gpu.clone().and_then(Result::ok);
                 Ok(Reply::Nodes(vec![NodeInfo {
                     name: self.name.clone(),
                     machine: machine::name(),
-                    cpus: machine::keep_to(&configs[rank].cpus)?,
+                    cpus,
                     threads: std::thread::available_parallelism().map_or(1, usize::from),
                     memory: available_memory(),
                     processor: Processor::here(),
+                    device: *device,
+                    gpu: gpu.map(|opened| opened.map(|gpu| gpu.info().clone())),
                 }]))
             }
             Command::Ping { pair, lengths } => {
@@ -79,7 +90,7 @@ impl Worker {
             Command::Begin(beginning) => {
                 // The old cells make room for the new ones.
                 self.node = None;
-                self.node = Some(Node::new(beginning, rank)?);
+                self.node = Some(Node::new(beginning, rank, self.gpu.clone())?);
                 Ok(Reply::Done)
             }
             Command::Work(work) => {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use camelot_engine::effects::Effects;
 use camelot_engine::geometry::{Area, Grid, volume};
+use camelot_engine::gpu::Gpu;
 use camelot_engine::system::ThreadPool;
 use camelot_engine::{Code, Distribution, Environment, Executable, Executor, HaloFields, Slab};
 use carpet_lang::FieldId;
@@ -19,6 +20,7 @@ use crate::transport::Endpoint;
 
 pub struct Node {
     pub(super) environment: Environment,
+    pub(super) gpu: Option<Arc<Gpu>>,
     pub(super) grid: Grid,
     pub(super) own: Area,
     /// `None` only while the cells are being arranged.
@@ -41,7 +43,7 @@ pub struct Node {
 
 impl Node {
     /// Until code is loaded, the interpreter holds the cells in their declared types.
-    pub fn new(beginning: &Beginning, rank: usize) -> Result<Node> {
+    pub fn new(beginning: &Beginning, rank: usize, gpu: Option<Arc<Gpu>>) -> Result<Node> {
         let Beginning { model, world, partition, threads } = beginning;
         let pool = Arc::new(ThreadPool::new(threads[rank])?);
         let environment = Environment::new(model.clone(), world.clone(), pool);
@@ -50,7 +52,7 @@ impl Node {
         // Loading may still find cells outside the domain, so there is always room for the mask.
         let types = model.fields_with_mask().iter().map(|field| model.field_type(field));
         let code = Code::interpreted(model, world, false);
-        let executable = code.load()?;
+        let executable = code.load(None)?;
         let slab = Slab::zeros(grid, own.clone(), types)?;
         Ok(Node {
             executor: Some(executable.start(environment.clone(), slab, None)?),
@@ -62,7 +64,8 @@ impl Node {
             ranks: Vec::new(),
             fused: 1,
             halo_fields: HaloFields::All,
-            meter: Meter::default(),
+            meter: Meter::new(gpu.is_some()),
+            gpu,
             effects: Effects::default(),
             pieces: VecDeque::new(),
         })
@@ -95,7 +98,7 @@ impl Node {
                     Distribution::of_executor(executor, &self.environment, &self.own, cells, *bins);
                 reply = Reply::Distributions(vec![part]);
             }
-            Work::Load(code) => self.loaded = (code.clone(), code.load()?),
+            Work::Load(code) => self.loaded = (code.clone(), code.load(self.gpu.as_ref())?),
             Work::Arrange(arrangement) => self.arrange(arrangement, endpoint)?,
             Work::Advance { advance, .. } => {
                 reply = Reply::Stepped(self.advance(advance, endpoint)?)
@@ -125,6 +128,7 @@ impl Node {
                 reply = Reply::Pieces(self.pieces.drain(..count).collect());
             }
         }
+        self.executor_mut().check()?;
         Ok(reply)
     }
 

@@ -16,22 +16,25 @@ impl Node {
     /// `running` is the least that the sweep took of a processor, and `computing` what that comes
     /// to at the share of one that the node got.
     pub(super) fn time(&self, sample: &Sample, rank: usize) -> Result<Usage> {
-        let (start, started) = (Instant::now(), thread_seconds());
+        let start = Instant::now();
+        let clock =
+            || if self.gpu.is_some() { start.elapsed().as_secs_f64() } else { thread_seconds() };
+        let started = clock();
         let (mut node, mut endpoint) = self.small_copy(sample)?;
         let advance = Work::Advance { advance: sample.advance.clone(), follows_edit: false };
         let mut least = f64::INFINITY;
         // The first sweep also has to get its memory.
         for sweep in 0.. {
             node.execute(&Work::AllowRewind, &mut endpoint)?;
-            let before = thread_seconds();
+            let before = clock();
             node.execute(&advance, &mut endpoint)?;
-            least = least.min(thread_seconds() - before);
+            least = least.min(clock() - before);
             node.execute(&Work::Rewind, &mut endpoint)?;
             if sweep > 0 && start.elapsed().as_secs_f64() > sample.seconds {
                 break;
             }
         }
-        let stretch = start.elapsed().as_secs_f64() / (thread_seconds() - started);
+        let stretch = start.elapsed().as_secs_f64() / (clock() - started);
         Ok(Usage { rank, running: least, computing: least * stretch.max(1.0), ..Usage::default() })
     }
 
@@ -48,7 +51,7 @@ impl Node {
             partition: partition.clone(),
             threads: vec![threads],
         };
-        let mut node = Node::new(&beginning, 0)?;
+        let mut node = Node::new(&beginning, 0, self.gpu.clone())?;
         for (field, cells) in FieldId::enumerate(cells) {
             let (bytes, count) = (model.field_type(field).bytes(), node.own_cells().end);
             for first in (0..count).step_by(cells.len() / bytes) {

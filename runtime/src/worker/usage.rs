@@ -15,10 +15,16 @@ pub struct Meter {
     mark: Option<(Instant, f64)>,
     /// A node on its own has nobody to share with, and is spared the system calls.
     is_one_of_many: bool,
+    /// A GPU works whether or not its node's thread has a processor.
+    is_on_gpu: bool,
     profiled: Option<Instant>,
 }
 
 impl Meter {
+    pub fn new(is_on_gpu: bool) -> Meter {
+        Meter { is_on_gpu, ..Meter::default() }
+    }
+
     pub fn start(&mut self, is_one_of_many: bool) {
         (self.usage, self.is_one_of_many) = (Usage::default(), is_one_of_many);
         self.mark = Some(self.now());
@@ -38,7 +44,7 @@ impl Meter {
     fn count_computing(&mut self) {
         let (wall, running) = self.lap();
         self.usage.computing += wall;
-        self.usage.running += if self.is_one_of_many { running } else { wall };
+        self.usage.running += if self.is_one_of_many && !self.is_on_gpu { running } else { wall };
     }
 
     pub fn wait<T>(&mut self, waiting: impl FnOnce() -> T) -> T {

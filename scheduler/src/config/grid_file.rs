@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use camelot_runtime::{NodeConfig, Result};
+use camelot_runtime::{Device, NodeConfig, Result};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -19,6 +19,7 @@ pub struct NodeSpec {
     pub host: Option<String>,
     pub cpus: Vec<usize>,
     pub threads: Option<usize>,
+    pub device: Device,
     pub site: Option<String>,
     /// The most gigabytes to take of the node's machine.
     pub memory: Option<f64>,
@@ -43,6 +44,8 @@ struct NodeTable {
     #[serde(default)]
     cpus: Vec<usize>,
     threads: Option<usize>,
+    #[serde(default)]
+    device: Device,
     site: Option<String>,
     memory: Option<f64>,
     #[serde(default)]
@@ -58,8 +61,9 @@ pub fn read(path: &Path) -> Result<Vec<NodeSpec>> {
     let (mut names, mut specs) = (HashSet::new(), Vec::new());
     for table in nodes {
         let start = table.span().start;
-        let NodeTable { name, host, cpus, threads, site, memory, polite } = table.into_inner();
-        let spec = NodeSpec { name, host, cpus, threads, site, memory, polite };
+        let NodeTable { name, host, cpus, threads, device, site, memory, polite } =
+            table.into_inner();
+        let spec = NodeSpec { name, host, cpus, threads, device, site, memory, polite };
         let fault = |problem| file.fault(start, &format!("node {:?} {problem}", spec.name));
         if let Some(problem) = spec.problem() {
             return Err(fault(problem));
@@ -83,6 +87,19 @@ impl NodeSpec {
         (0..count)
             .map(|number| NodeSpec { name: number.to_string(), ..NodeSpec::default() })
             .collect()
+    }
+
+    /// A node like this on each of the devices, if there are any.
+    pub(crate) fn on_each(self, devices: &[Device]) -> Vec<NodeSpec> {
+        let name = |index: usize| {
+            if devices.len() > 1 { format!("{}.{index}", self.name) } else { self.name.clone() }
+        };
+        let nodes = devices.iter().enumerate().map(|(index, &device)| NodeSpec {
+            name: name(index),
+            device,
+            ..self.clone()
+        });
+        if devices.is_empty() { vec![self] } else { nodes.collect() }
     }
 
     fn problem(&self) -> Option<&'static str> {
@@ -122,6 +139,7 @@ impl NodeSpec {
             name: self.name.clone(),
             cpus: self.cpus.clone(),
             threads: self.threads.or(threads),
+            device: self.device,
         }
     }
 

@@ -21,6 +21,8 @@ pub struct Resource {
     pub rate: f64,
     /// The bytes of its machine, which it shares with the other nodes there.
     pub memory: f64,
+    /// The bytes that its GPU has for it alone. Without one they are infinite.
+    pub device_memory: f64,
     /// The links to the first node of its site, and to the launching machine.
     pub near: Link,
     pub far: Link,

@@ -44,6 +44,8 @@ pub struct Node {
     /// The bytes that its machine has available, and the most that the user lets it take.
     pub memory: f64,
     pub allowance: f64,
+    /// As in [`Resource`].
+    pub device_memory: f64,
     pub readings: Readings,
     /// Whether the node is to be left alone while others use its processors.
     pub is_polite: bool,
@@ -89,6 +91,7 @@ impl Node {
             speed: 1.0,
             memory: f64::INFINITY,
             allowance: f64::INFINITY,
+            device_memory: f64::INFINITY,
             readings: Readings::default(),
             is_polite: false,
             availability: Availability::Waiting,
@@ -110,6 +113,7 @@ impl Node {
             machine: self.machine,
             rate: self.speed * self.cpu(),
             memory: self.memory.min(self.allowance),
+            device_memory: self.device_memory,
             near: self.readings.near.forecast(),
             far: self.readings.far.forecast(),
         }

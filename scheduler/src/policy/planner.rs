@@ -112,7 +112,7 @@ impl Planner<'_> {
         let capacities = machines.flat_map(|machine| {
             let rate: f64 = machine.iter().map(|&node| self.nodes[node].rate).sum();
             machine.iter().map(move |&node| {
-                let Resource { memory, rate: own, .. } = self.nodes[node];
+                let Resource { memory, device_memory, rate: own, .. } = self.nodes[node];
                 let rows = (memory * USABLE_MEMORY / demand.memory_bytes) as usize;
                 // A machine that can hold the whole grid leaves its nodes free to have any part.
                 let rows = if rows >= demand.rows {
@@ -120,7 +120,9 @@ impl Planner<'_> {
                 } else {
                     (rows as f64 * own / rate) as usize
                 };
-                rows / demand.unit * demand.unit
+                rows.min((device_memory * USABLE_MEMORY / demand.memory_bytes) as usize)
+                    / demand.unit
+                    * demand.unit
             })
         });
         capacities.collect()

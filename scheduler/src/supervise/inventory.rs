@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use std::time::{Duration, Instant, SystemTime};
 
-use camelot_runtime::{Cluster, Loss, NodeInfo, Result};
+use camelot_runtime::{Cluster, Device, Loss, NodeInfo, Result};
 
 use super::repository::{Record, Repository};
 use super::request::{Nodes, Request};
@@ -54,11 +54,13 @@ pub struct NodeRank {
     pub rank: usize,
 }
 
-/// Why the user does not want a node used.
-#[derive(Clone, Copy, PartialEq)]
+/// Why a node is not to be used or tried again.
+#[derive(Clone, PartialEq)]
 enum Withdrawal {
     Unlisted,
     Drained,
+    /// Its GPU cannot serve this run, for this reason.
+    Unfit(String),
 }
 
 /// Why a node cannot be used, and when to try it again.
@@ -94,6 +96,11 @@ impl Inventory {
                     "`--grid` starts its own ranks, so leave out `mpirun` or `srun`",
                 ));
             }
+            (Nodes::Grid(_), None) if !request.devices.is_empty() => {
+                return Err(refused(
+                    "with `--grid`, leave out `--device`, and give each node its `device` in the file",
+                ));
+            }
             (Nodes::Grid(path), None) => (grid_file::read(path)?, Some(WatchedFile::new(path))),
             (Nodes::Listed(specs), _) => (specs.clone(), None),
             (nodes, ranks) => match (nodes.count(), ranks) {
@@ -104,7 +111,28 @@ impl Inventory {
                 }
                 // More than this are refused anyway, and would not fit in memory.
                 (count, ranks) => {
-                    (NodeSpec::numbered(count.or(ranks).unwrap_or(1).min(1 << 16)), None)
+                    let (devices, count) = (&request.devices, count.or(ranks));
+                    let mut specs =
+                        NodeSpec::numbered(count.unwrap_or(devices.len().max(1)).min(1 << 16));
+                    if specs.len() < devices.len() {
+                        return Err(refused(format!(
+                            "`--device` names {} devices, which is more than there are nodes",
+                            devices.len()
+                        )));
+                    }
+                    let is_own = |device: &Device| {
+                        devices.iter().filter(|other| *other == device).count() == 1
+                    };
+                    let names_nodes = specs.len() == devices.len()
+                        && devices.len() > 1
+                        && devices.iter().all(is_own);
+                    for (spec, &device) in specs.iter_mut().zip(devices.iter().cycle()) {
+                        spec.device = device;
+                        if names_nodes {
+                            spec.name = device.to_string();
+                        }
+                    }
+                    (specs, None)
                 }
             },
         };
@@ -122,7 +150,7 @@ impl Inventory {
         Ok(inventory)
     }
 
-    fn add(&mut self, spec: NodeSpec) {
+    pub fn add(&mut self, spec: NodeSpec) {
         let record = self.repository.get(&spec);
         let outage = Some(Outage { reason: "it is new".into(), retry_at: Instant::now() });
         self.entries.push(Entry {
@@ -139,14 +167,39 @@ impl Inventory {
         self.grid.is_some()
     }
 
+    /// Whether its nodes may be so unlike that a guess is better than equal shares.
+    pub fn is_uneven(&self) -> bool {
+        self.grid.is_some()
+            || self.entries.len() > 1 && self.entries.iter().any(|it| it.spec.device.is_gpu())
+    }
+
+    /// Gives up a node for the rest of the run, with a warning.
+    pub fn leave_out(&mut self, node: usize, why: &str) {
+        let Entry { spec, withdrawn, .. } = &mut self.entries[node];
+        let why = format!("{} cannot be used: {why}", spec.device);
+        self.warnings.push(format!("node `{}`: {why}", spec.name));
+        *withdrawn = Some(Withdrawal::Unfit(why));
+    }
+
+    /// Fails unless some node is present or waiting.
+    pub fn check_any_is_left(&mut self) -> Result<()> {
+        if (0..self.entries.len())
+            .any(|node| !matches!(self.availability(node), Availability::Barred(_)))
+        {
+            return Ok(());
+        }
+        self.warnings.clear();
+        Err(nodes_failed(format!("no node can be used:{}", self.unavailable_nodes())))
+    }
+
     /// Whether the run can replace nodes that it loses. Call this before the nodes start.
     pub fn is_supervised(&self) -> bool {
-        self.job.is_none() && (self.grid.is_some() || self.launcher.uses_mpi(&[]))
+        self.job.is_none() && (self.is_uneven() || self.launcher.uses_mpi(&[]))
     }
 
     pub fn availability(&self, node: usize) -> Availability {
         let entry = &self.entries[node];
-        match (entry.withdrawn, &entry.outage, &entry.running) {
+        match (&entry.withdrawn, &entry.outage, &entry.running) {
             (Some(withdrawal), _, _) => Availability::Barred(withdrawal.reason().into()),
             (_, Some(outage), _) => Availability::Barred(outage.reason.clone()),
             (_, _, Some(_)) => Availability::Present,
@@ -228,13 +281,7 @@ impl Inventory {
             let nodes: Vec<_> = (0..self.entries.len())
                 .filter(|&node| self.availability(node) == Availability::Waiting)
                 .collect();
-            if nodes.is_empty() {
-                self.warnings.clear();
-                return Err(nodes_failed(format!(
-                    "no node can be used:{}",
-                    self.unavailable_nodes()
-                )));
-            }
+            self.check_any_is_left()?;
             let specs: Vec<_> = nodes.iter().map(|&node| &self.entries[node].spec).collect();
             let started = match self.job.take() {
                 Some(job) => self.launcher.lead(job, &specs),
@@ -245,10 +292,13 @@ impl Inventory {
                     for (rank, index) in node_of_rank.into_iter().enumerate() {
                         if let Some(index) = index {
                             let info = cluster.members()[rank].clone();
+                            if let Some(Err(why)) = &info.gpu {
+                                self.leave_out(nodes[index], why);
+                            }
                             self.entries[nodes[index]].running = Some(Running { rank, info });
                         }
                     }
-                    return Ok(cluster);
+                    return self.check_any_is_left().map(|()| cluster);
                 }
                 Err(error) => error,
             };
@@ -290,16 +340,19 @@ impl Inventory {
         for entry in lost {
             entry.record.failures += 1;
             entry.back_off("it has failed".into());
+            if loss.is_lasting {
+                entry.withdrawn =
+                    Some(Withdrawal::Unfit(format!("{} has failed", entry.spec.device)));
+            }
         }
         Ok(())
     }
 
     /// Drains a node at the user's wish, or lets it come back.
     pub fn withdraw(&mut self, name: &str, is_withdrawn: bool) {
-        let named = self
-            .entries
-            .iter_mut()
-            .filter(|it| it.spec.name == name && it.withdrawn != Some(Withdrawal::Unlisted));
+        let named = self.entries.iter_mut().filter(|it| {
+            it.spec.name == name && matches!(it.withdrawn, None | Some(Withdrawal::Drained))
+        });
         named.for_each(|entry| entry.withdrawn = is_withdrawn.then_some(Withdrawal::Drained));
     }
 
@@ -380,10 +433,11 @@ impl Entry {
 }
 
 impl Withdrawal {
-    fn reason(self) -> &'static str {
+    fn reason(&self) -> &str {
         match self {
             Withdrawal::Unlisted => "it has been taken out of the grid file",
             Withdrawal::Drained => "that was asked for",
+            Withdrawal::Unfit(why) => why,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use camelot_runtime::Device;
 use serde::{Deserialize, Serialize};
 
 use crate::config::grid_file::NodeSpec;
@@ -17,6 +18,9 @@ pub type Listener = Box<dyn Fn(&Event) + Send>;
 #[derive(Default)]
 pub struct Request {
     pub nodes: Nodes,
+    /// The nodes take these in turn. Without any they are on processors, and a lone one may get a GPU
+    /// beside it.
+    pub devices: Vec<Device>,
     /// The job that this process leads, if the user started one.
     pub job: Option<OwnJob>,
     /// Without a transport, MPI is used if a node names a host.
@@ -67,7 +71,9 @@ impl Request {
             && self.transport != Some(Transport::Threads)
             && let Some(nodes) = slurm::allocated_nodes()
         {
-            (self.nodes, self.threads) = (Nodes::Listed(nodes), None);
+            let devices = std::mem::take(&mut self.devices);
+            let nodes = nodes.into_iter().flat_map(|node| node.on_each(&devices));
+            (self.nodes, self.threads) = (Nodes::Listed(nodes.collect()), None);
             return true;
         }
         false

@@ -191,7 +191,7 @@ impl Selector<'_> {
     }
 
     fn lookup(&mut self, variable: VariableId, index: Id, node: &Node) -> Registers {
-        let table = self.table(variable, node.ty);
+        let table = Table::find_or_add(self.tables, self.shape.model, variable, node.ty);
         if node.level < Level::Lanes {
             let index = self.scalar(index);
             return vec![self.emit(Type::Scalar(node.ty), Instruction::Element { table, index })];
@@ -200,18 +200,6 @@ impl Selector<'_> {
         self.native(Type::Vector(node.ty), lookups).unwrap_or_else(|| {
             let index = self.per_lane(index);
             self.gather(Address::Table { table, index }, node.ty)
-        })
-    }
-
-    /// The table that holds the array as elements of `ty`. It is laid out on first use.
-    fn table(&mut self, variable: VariableId, ty: Ty) -> Table {
-        let found = self.tables.iter().find(|table| (table.variable, table.ty) == (variable, ty));
-        found.copied().unwrap_or_else(|| {
-            let length = self.shape.model.variables[variable].length.next_power_of_two();
-            let table =
-                Table { variable, ty, offset: self.tables.last().map_or(0, Table::end), length };
-            self.tables.push(table);
-            table
         })
     }
 

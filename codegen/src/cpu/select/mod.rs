@@ -10,12 +10,12 @@ mod temporaries;
 use carpet_lang::{Op, Ty};
 use rustc_hash::FxHashMap;
 
-use super::guards::{Literal, Step, arrange, is_rarely_entered, tested};
 use super::shape::{Schedule, Shape};
 use super::vector::{
     Block, Function, Instruction, LoopVariable, ScalarTest, Source, Stmt, Test, Type, Value,
 };
 use crate::graph::{Graph, Id, Kind, Level, Operands, Rule};
+use crate::guards::{Literal, Step, arrange, is_rarely_entered, tested};
 use crate::program::Table;
 
 /// Fills in an empty function, and gives the uniform nodes that it must be handed. The tables that

@@ -26,9 +26,9 @@ use self::layout::Layout;
 use self::pass::Arguments;
 use self::reductions::Along;
 use self::step::Process;
-use super::changes::Changes;
 use super::kernel::Kernels;
 use super::schedule::Schedule;
+use crate::changes::Changes;
 use crate::error::Result;
 use crate::executor::{Advance, Environment, Executor, HaloSource, Results, profile_bands};
 use crate::geometry::{Area, Stride, lines, volume};
@@ -130,7 +130,7 @@ impl InPlaceExecutor {
         halos.wait(Duration::MAX);
         while let Some((area, message)) = halos.receive()? {
             let unpacked = self.slab.unpack_halo(&area, &message)?;
-            match (self.halos.iter_mut().find(|last| last.0 == area), unpacked.has_cells) {
+            match (self.halos.iter_mut().find(|last| last.0 == area), !unpacked.fields.is_empty()) {
                 (Some((_, last)), true) => *last = message,
                 (Some((_, last)), false) => drop(self.slab.unpack_halo(&area, last)?),
                 (None, _) => self.halos.push((area.clone(), message)),

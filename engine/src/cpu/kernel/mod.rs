@@ -1,6 +1,5 @@
 //! From the source of kernels to code that can be called.
 
-mod cache;
 mod native;
 mod processor;
 mod rustc;
@@ -13,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::native::Native;
 pub use self::processor::{Processor, widest_vectors};
 pub use self::rustc::BuildError;
-use crate::system::TemporaryFolder;
+use crate::system::{TemporaryFolder, kernel_cache};
 
 /// A shared library of kernels.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,17 +53,18 @@ pub fn build(source: &str, features: &str) -> Result<Built, BuildError> {
     static BUILDING: Mutex<()> = Mutex::new(());
     let _alone = BUILDING.lock();
     // One that does not load may be from another machine that shares the cache.
-    if let Some(library) = cache::read(&name).map(library)
+    if let Some(library) = kernel_cache::read(&name).map(library)
         && native::open(&library).is_ok()
     {
         return Ok(Built { library, cache_failure: None });
     }
-    let folder = cache::temporary_folder().or_else(|_| TemporaryFolder::new());
+    let folder = kernel_cache::temporary_folder().or_else(|_| TemporaryFolder::new());
     let folder = folder.map_err(|error| {
         BuildError::Unavailable(format!("there is no folder for `rustc` to work in ({error})"))
     })?;
     let library = library(rustc::compile(source, features, folder.path())?);
-    let cache_failure = cache::write(&library).err().map(|error| error.to_string());
+    let cache_failure =
+        kernel_cache::write(&library.name, &library.content).err().map(|error| error.to_string());
     native::open(&library).map_err(BuildError::Unavailable)?;
     Ok(Built { library, cache_failure })
 }

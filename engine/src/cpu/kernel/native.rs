@@ -6,9 +6,9 @@ use std::sync::Arc;
 use camelot_codegen::abi::Entry;
 use camelot_codegen::{Program, Variant};
 
-use super::{Library, cache};
+use super::Library;
 use crate::error::{Error, Result};
-use crate::system::MemoryFile;
+use crate::system::{MemoryFile, kernel_cache};
 
 /// The entry points of a program's kernels, valid while this lives.
 #[derive(Clone)]
@@ -45,7 +45,8 @@ impl Native {
 /// Loads the library from this machine's cache, so that nodes share its pages. Where the cache
 /// cannot be written or is mounted `noexec`, it is loaded from memory.
 pub fn open(library: &Library) -> Result<Loaded, String> {
-    let cached = cache::write(library).map_err(|error| error.to_string());
+    let cached =
+        kernel_cache::write(&library.name, &library.content).map_err(|error| error.to_string());
     let failure = match cached.and_then(|path| open_file(&path)) {
         Ok(handle) => return Ok(Loaded { handle, _file: None }),
         Err(failure) => failure,

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use super::TiledExecutor;
 use super::activity::Activity;
 use super::readings::SweepReadings;
-use super::stages::Stager;
-use super::sweep::{Forecast, Stage, Sweep};
+use super::sweep::{Forecast, Sweep};
 use crate::effects::Report;
 use crate::error::Result;
 use crate::executor::{Advance, HaloSource, Results};
 use crate::geometry::{Area, PIECE, volume};
 use crate::reduce::Accumulator;
+use crate::stages::{Stage, Stager};
 use crate::system::lock;
 
 /// While everything is awake, the activity is sampled again after computing this many vectors.

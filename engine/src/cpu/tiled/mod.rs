@@ -13,7 +13,7 @@ mod prefetch;
 mod readings;
 mod ring;
 mod sleep;
-mod stages;
+
 mod sweep;
 mod tile;
 mod transfer;

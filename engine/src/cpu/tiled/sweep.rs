@@ -1,12 +1,12 @@
 //! One sweep: several steps over a node's slab, tile by tile.
 
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use camelot_codegen::Program;
+use carpet_lang::World;
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, World};
 
 use super::activity::Activity;
 use super::readings::SweepReadings;
@@ -18,6 +18,7 @@ use crate::effects::Report;
 use crate::error::Result;
 use crate::geometry::Area;
 use crate::reduce::Accumulator;
+use crate::stages::Stage;
 use crate::storage::Slab;
 use crate::system::{ThreadPool, lock};
 
@@ -40,18 +41,6 @@ pub struct Sweep<'a> {
     pub report: &'a Mutex<Report>,
     /// Set if any tile has few enough cells awake to skip the others.
     pub has_slept: &'a AtomicBool,
-}
-
-#[derive(Clone)]
-pub struct Stage {
-    pub step: i32,
-    pub process: usize,
-    pub shared: Arc<[Bits]>,
-    /// For the single kernel and for the dense one.
-    pub uniforms: Arc<[Vec<Bits>; 2]>,
-    pub tables: Arc<[u8]>,
-    /// The sweep's accumulators that are due after this stage.
-    pub accumulators: Range<usize>,
 }
 
 /// How much of the slab seems to be awake.

@@ -13,12 +13,13 @@ use super::frame::{Block, Frame};
 use super::prefetch::Prefetch;
 use super::ring::{Edges, Rings, Workspace};
 use super::sleep::Sleep;
-use super::sweep::{Stage, Sweep};
+use super::sweep::Sweep;
 use super::transfer::catch_up;
 use crate::effects::Turn;
 use crate::error::Result;
 use crate::geometry::{Area, lines, overlap};
 use crate::reduce::Row;
+use crate::stages::Stage;
 use crate::storage::{Plane, get_cell};
 use crate::system::lock;
 

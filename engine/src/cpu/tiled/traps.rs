@@ -6,10 +6,11 @@ use camelot_codegen::StepInputs;
 use carpet_lang::{Bits, FieldId};
 
 use super::frame::Block;
-use super::sweep::{Stage, Sweep};
+use super::sweep::Sweep;
 use super::tile::Tile;
 use crate::cpu::traps::Search;
 use crate::geometry::{intersection, shifted};
+use crate::stages::Stage;
 use crate::storage::get_cell;
 
 impl Tile<'_> {

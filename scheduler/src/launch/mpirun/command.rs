@@ -5,14 +5,15 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use camelot_runtime::{MemoryFile, NodeConfig, TemporaryFolder};
+use camelot_runtime::{HWLOC_SETTING, MemoryFile, NodeConfig, TemporaryFolder};
 
 use super::agent;
 use crate::launch::slurm;
 
 /// Open MPI's settings, where the user has none of their own. Those of `mpirun` itself have other
 /// names in version 5, which starts jobs through PRRTE.
-const SETTINGS: [(&str, &str); 9] = [
+const SETTINGS: [(&str, &str); 10] = [
+    HWLOC_SETTING,
     ("OMPI_MCA_orte_keep_fqdn_hostnames", "1"),
     ("PRTE_MCA_prte_keep_fqdn_hostnames", "1"),
     // Only this machine needs keys to the others.

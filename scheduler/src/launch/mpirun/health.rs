@@ -100,7 +100,10 @@ impl Health {
         let advice = "Open MPI needs open TCP ports between all the machines";
         let unheard: Vec<_> = self.ranks.iter().filter(|rank| rank.silence.is_none()).collect();
         Some(if unheard.is_empty() {
-            Loss { nodes: vec![], cause: format!("the nodes cannot reach each other; {advice}") }
+            Loss {
+                cause: format!("the nodes cannot reach each other; {advice}"),
+                ..Loss::default()
+            }
         } else {
             loss_of(&unheard, &format!("did not start; {advice}"))
         })
@@ -125,7 +128,7 @@ impl Health {
         } else {
             format!("`mpirun` has ended: {}", words.join(" "))
         };
-        Loss { nodes: vec![], cause }
+        Loss { cause, ..Loss::default() }
     }
 
     /// The loss of the rank that `mpirun` says has died.
@@ -146,5 +149,5 @@ fn loss_of(ranks: &[&RankHealth], what: &str) -> Loss {
         None => format!("node `{name}`"),
     });
     let cause = format!("{} {what}", described.collect::<Vec<_>>().join(" and "));
-    Loss { nodes: ranks.iter().map(|rank| rank.name.clone()).collect(), cause }
+    Loss { nodes: ranks.iter().map(|rank| rank.name.clone()).collect(), cause, is_lasting: false }
 }

@@ -128,8 +128,7 @@ impl Watcher {
                 let reason = select! {
                     _ = child.wait() => return None,
                     loss = self.timeouts() => loss,
-                    Err(error) = self.accept(&listener, &mut socket) => Loss {
-                        nodes: vec![],
+                    Err(error) = self.accept(&listener, &mut socket) => Loss { nodes: vec![], is_lasting: false,
                         cause: format!("the first rank cannot connect: {error}"),
                     },
                     () = async { stop.requested().await; sleep(EXIT_GRACE).await } => {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use camelot_runtime::{Period, Result, Simulation};
+use camelot_runtime::{NodeInfo, Period, Result, Simulation};
 
 use super::{NODE_BUDGET, Supervisor, TRIAL_BUDGET};
 use crate::policy::cost::Plan;
@@ -17,7 +17,7 @@ const SHORTEST_PROBED_RUN: f64 = 0.4;
 const LONGEST_NODE_TIMING: f64 = 0.25;
 const LONGEST_TRIAL: f64 = 0.5;
 /// Before the first step, a plan must save this part of the time to be worth moving rows for.
-const LEAST_GAIN: f64 = 0.03;
+pub(super) const LEAST_GAIN: f64 = 0.03;
 
 /// How well the time of a run on a single node is to be predicted.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +57,7 @@ impl Supervisor {
         if probed {
             self.probe(simulation)?;
             self.event_log.probing += start.elapsed().as_secs_f64();
-        } else if self.inventory.has_grid_file() {
+        } else if self.inventory.is_uneven() {
             self.improve(simulation, LEAST_GAIN)?;
         }
         let manager = self.manager();
@@ -104,8 +104,10 @@ impl Supervisor {
         let usage = simulation.time_nodes(&ranks, seconds.min(LONGEST_NODE_TIMING))?;
         let fused = simulation.fused_steps().unwrap_or(1);
         let members = simulation.cluster().members();
-        let kind =
-            |rank: usize| (&members[rank].machine, &members[rank].processor, members[rank].threads);
+        let kind = |rank: usize| {
+            let NodeInfo { machine, processor, threads, device, .. } = &members[rank];
+            (machine, processor, threads, device)
+        };
         let monitor = &mut self.manager().monitor;
         for (node, own) in nodes.into_iter().zip(&usage) {
             // Like nodes of one machine differ only by noise.

@@ -208,7 +208,7 @@ impl Supervisor {
     }
 
     /// Starts all nodes afresh, with those that have been waiting, and probes them.
-    fn restart(&mut self, simulation: &mut Simulation) -> Result<()> {
+    pub(super) fn restart(&mut self, simulation: &mut Simulation) -> Result<()> {
         let step = simulation.step();
         simulation.relocate(|| {
             let mut cluster = self.inventory.start()?;

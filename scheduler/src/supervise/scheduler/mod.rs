@@ -1,5 +1,6 @@
 //! Drives a real run by the manager's decisions: launches it, probes it, moves it and recovers it.
 
+mod auto_gpu;
 mod calibrate;
 mod check;
 mod recover;
@@ -8,11 +9,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use camelot_runtime::{
-    Cluster, Demand, Link, Options, Placement, Result, Simulation, remove_abandoned_folders,
+    Cluster, Demand, Link, Options, Placement, Result, Simulation, guess_on_gpu,
+    remove_abandoned_folders,
 };
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
+use self::auto_gpu::AutoGpu;
 pub use self::calibrate::Predict;
 use self::check::CheckTimers;
 use self::recover::LossHistory;
@@ -23,7 +26,7 @@ use crate::policy::event_log::{Event, EventLog, Kind};
 use crate::policy::manager::{Manager, Remaining};
 use crate::policy::monitor::{Availability, LinkReadings, Monitor};
 use crate::policy::planner::Planner;
-use crate::supervise::inventory::Inventory;
+use crate::supervise::inventory::{Inventory, NodeRank};
 use crate::supervise::links::{link_ends, measure_links};
 use crate::supervise::nodes::sync_nodes;
 use crate::supervise::request::{Balance, Nodes, Request};
@@ -51,6 +54,7 @@ struct Supervisor {
     first_step: i32,
     timers: CheckTimers,
     losses: LossHistory,
+    auto_gpu: AutoGpu,
 }
 
 impl Scheduler {
@@ -66,6 +70,7 @@ impl Scheduler {
         remove_abandoned_folders();
         let mut supervisor = Supervisor {
             began: Instant::now(),
+            auto_gpu: AutoGpu::new(&request)?,
             inventory: Inventory::new(&mut request)?,
             request,
             manager: None,
@@ -121,6 +126,7 @@ impl Scheduler {
 
     /// Makes a check if one is due, and acts on it.
     pub fn check_if_due(&self, simulation: &mut Simulation) -> Result<()> {
+        self.take_gpu_if_it_pays(simulation)?;
         let outcome = lock(&self.0).check(simulation);
         outcome.or_else(|error| simulation.heal(error))
     }
@@ -133,7 +139,7 @@ impl Scheduler {
 
     /// Whether it is a run on a grid or over MPI, which keeps checkpoints unasked.
     pub fn is_spread(&self, simulation: &mut Simulation) -> bool {
-        lock(&self.0).inventory.has_grid_file() || !simulation.cluster().is_in_process()
+        lock(&self.0).inventory.is_uneven() || !simulation.cluster().is_in_process()
     }
 
     /// The seconds to leave between checkpoints that each take `cost` seconds.
@@ -178,7 +184,11 @@ impl Scheduler {
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        let supervisor = lock(&self.0);
+        let mut supervisor = lock(&self.0);
+        // A driver's compiler may crash if the process exits under it.
+        if let AutoGpu::Opening(_, thread) = std::mem::take(&mut supervisor.auto_gpu) {
+            let _ = thread.join();
+        }
         let nodes = supervisor.manager.as_ref().map(|manager| &manager.monitor.nodes);
         supervisor.inventory.save_records(|node| Some(nodes?.get(node)?.readings.clone()));
     }
@@ -191,8 +201,8 @@ impl Supervisor {
         world: &World,
         options: &Options,
     ) -> Result<Simulation> {
-        let mut cluster = self.start()?;
-        let placement = match self.inventory.has_grid_file() || !cluster.is_in_process() {
+        let mut cluster = self.start(model, world, options)?;
+        let placement = match self.inventory.is_uneven() || !cluster.is_in_process() {
             true => self.plan_roughly(&mut cluster, Demand::guess(model, world, options)?)?,
             false => Placement::in_order(
                 &self.fixed_shares().iter().map(|&(_, share)| share).collect::<Vec<_>>(),
@@ -201,10 +211,18 @@ impl Supervisor {
         Simulation::on(cluster, &placement, model.clone(), world.clone(), options.clone())
     }
 
-    fn start(&mut self) -> Result<Cluster> {
+    fn start(&mut self, model: &Model, world: &World, options: &Options) -> Result<Cluster> {
         self.inventory.stage_all()?;
         self.check_no_node_is_missing()?;
         let cluster = self.inventory.start()?;
+        for NodeRank { node, rank } in self.inventory.running().collect::<Vec<_>>() {
+            if let Some(Err(why)) =
+                cluster.members()[rank].gpu().map(|gpu| guess_on_gpu(gpu, model, world, options))
+            {
+                self.inventory.leave_out(node, &why);
+            }
+        }
+        self.inventory.check_any_is_left()?;
         self.check_no_node_is_missing()?;
         self.log_warnings(self.first_step);
         Ok(cluster)
@@ -214,7 +232,9 @@ impl Supervisor {
     fn check_no_node_is_missing(&self) -> Result<()> {
         let unavailable = self.inventory.unavailable_nodes();
         if self.request.balance == Balance::Off && !unavailable.is_empty() {
-            return Err(refused(format!("`--balance off` needs every node:{unavailable}")));
+            return Err(refused(format!(
+                "fixed shares, as with `--balance off`, need every node:{unavailable}"
+            )));
         }
         Ok(())
     }
@@ -223,8 +243,8 @@ impl Supervisor {
     fn plan_roughly(&mut self, cluster: &mut Cluster, demand: Demand) -> Result<Placement> {
         self.reset_manager(demand);
         self.measure_all_links(cluster, self.first_step)?;
-        // Only a grid's nodes are so unlike that a guess is better than equal shares.
-        let plan = match self.request.balance == Balance::Auto && self.inventory.has_grid_file() {
+
+        let plan = match self.request.balance == Balance::Auto && self.inventory.is_uneven() {
             true => self.best_plan(self.first_step)?,
             false => self.fixed_plan(),
         };
@@ -293,11 +313,15 @@ impl Supervisor {
             let needed =
                 camelot_runtime::show_bytes(work.demand.memory_bytes * work.demand.rows as f64);
             let lines = nodes.iter().enumerate().map(|(index, node)| {
-                let has = || {
-                    format!(
+                let has = || match node.device_memory < node.resource().memory {
+                    true => format!(
+                        "its GPU has room for {}",
+                        camelot_runtime::show_bytes(node.device_memory)
+                    ),
+                    false => format!(
                         "its machine has {} to give",
                         camelot_runtime::show_bytes(node.resource().memory)
-                    )
+                    ),
                 };
                 format!(
                     "\n  node `{}`: {}",

@@ -6,9 +6,21 @@ use std::sync::Arc;
 use camelot_codegen::{Evaluated, Program};
 use carpet_lang::Bits;
 
-use super::sweep::Stage;
-use crate::cpu::changes::Changes;
+use crate::changes::Changes;
 use crate::executor::Environment;
+
+/// One process in one step.
+#[derive(Clone)]
+pub struct Stage {
+    pub step: i32,
+    pub process: usize,
+    pub shared: Arc<[Bits]>,
+    /// For the single kernel and for the dense one.
+    pub uniforms: Arc<[Vec<Bits>; 2]>,
+    pub tables: Arc<[u8]>,
+    /// The sweep's accumulators that are due after this stage.
+    pub accumulators: Range<usize>,
+}
 
 #[derive(Default)]
 pub struct Stager {

@@ -7,8 +7,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Library;
-use crate::system::{KERNELS, TemporaryFolder, private_folder, unusable};
+use super::TemporaryFolder;
+use super::cache::{KERNELS, private_folder, unusable};
 
 /// Beyond this many kernels the older half goes.
 const MOST_KERNELS: usize = 1000;
@@ -21,13 +21,13 @@ pub fn read(name: &str) -> Option<Vec<u8>> {
 }
 
 /// The library's file, which is written unless it is there already.
-pub fn write(library: &Library) -> io::Result<PathBuf> {
-    let (folder, content) = (private_folder(KERNELS)?, library.content.as_slice());
-    let path = folder.join(&library.name);
-    if read(&library.name).as_deref() != Some(content) {
+pub fn write(name: &str, content: &[u8]) -> io::Result<PathBuf> {
+    let folder = private_folder(KERNELS)?;
+    let path = folder.join(name);
+    if read(name).as_deref() != Some(content) {
         let replace = || {
             let temporary = TemporaryFolder::inside(&folder)?;
-            let part = temporary.path().join(&library.name);
+            let part = temporary.path().join(name);
             fs::write(&part, [content, blake3::hash(content).as_bytes()].concat())?;
             prune(&folder);
             fs::rename(part, &path)
@@ -35,6 +35,12 @@ pub fn write(library: &Library) -> io::Result<PathBuf> {
         replace().map_err(unusable(&folder))?;
     }
     Ok(path)
+}
+
+/// What `make` gave when it last succeeded for this key. Without a cache it is simply made again.
+pub fn remembered<E>(key: &str, make: impl FnOnce() -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
+    let name = blake3::hash(key.as_bytes()).to_hex();
+    read(&name).map_or_else(|| make().inspect(|content| drop(write(&name, content))), Ok)
 }
 
 pub fn temporary_folder() -> io::Result<TemporaryFolder> {
