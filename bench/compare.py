@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
+import cranelift_suite
 import overhead_suite
 import peer_suite
 import real_suite
@@ -103,6 +104,9 @@ SUITES = {
         overhead_suite.WORKLOADS,
         overhead_suite.measure,
         "the cost of a step with a reduction and steering, besides its cells",
+    ),
+    "cranelift": Suite(
+        cranelift_suite.WORKLOADS, cranelift_suite.measure, "against rustc", cranelift_suite.ratio
     ),
     "wider": Suite(wider_suite.WORKLOADS, wider_suite.measure, "against plain C"),
     "steering": Suite(steering_suite.WORKLOADS, steering_suite.measure, "against the plain run"),

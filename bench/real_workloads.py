@@ -143,8 +143,8 @@ MODELS = {
 class RealWorkload(Workload):
     @property
     def source(self) -> Path:
-        example = REPOSITORY / f"examples/{self.model}.cpt"
-        return example if example.exists() else BENCH / f"real/{self.model}.cpt"
+        own = BENCH / f"real/{self.model}.cpt"
+        return own if own.exists() else REPOSITORY / f"examples/{self.model}.cpt"
 
     def c_source(self, style: str) -> Path:
         return BENCH / f"real/{style}/{self.model}.c"

@@ -11,12 +11,13 @@ const FLAGS: &str =
 fn main() {
     println!("cargo::rerun-if-changed={SOURCE}");
     let variable = |name: &str| env::var(name).expect("Cargo sets it");
+    let library = Path::new(&variable("OUT_DIR")).join("loopback_bind.so");
     if variable("CARGO_CFG_TARGET_OS") != "linux" {
-        return;
+        return std::fs::write(library, "").expect("Cargo's folder can be written");
     }
     let mut rustc = Command::new(variable("RUSTC"));
     rustc.args(FLAGS.split(' ')).args(["--target", &variable("TARGET"), SOURCE, "-o"]);
-    rustc.arg(Path::new(&variable("OUT_DIR")).join("loopback_bind.so"));
+    rustc.arg(library);
     if let Ok(linker) = env::var("RUSTC_LINKER") {
         rustc.arg(format!("-Clinker={linker}"));
     }

@@ -49,7 +49,7 @@ pub fn check(arguments: &Arguments) -> Result {
     }
     let vectors = arguments.vectors.unwrap_or_else(camelot_runtime::widest_vectors);
     let (target, world) =
-        (Target { vectors, without: arguments.without.clone() }, World::new(&model, [1; 3]));
+        (Target::new(vectors, arguments.without.clone()), World::new(&model, [1; 3]));
     let ranges = camelot_codegen::likely_ranges(&model, &world);
     let compiled = camelot_codegen::compile(&model, &world, &target, Some(&ranges));
     match arguments.emit {

@@ -12,7 +12,7 @@ use camelot_study::{MapRequest, Observations, Score, SeriesRequest, Study, Study
 use clap::parser::ValueSource;
 use indicatif::ProgressBar;
 
-use crate::messages::{context, note, warn};
+use crate::messages::{context, note, tell, warn};
 use crate::slurm::Slurm;
 use crate::{progress, signals};
 
@@ -79,8 +79,10 @@ impl StudyArguments {
             (project.settings.quiet, project.path.file_stem().unwrap_or_default());
         let usual = format!("{}-{kind}", stem.to_string_lossy());
         let bar = progress::bar(noun, Some(total as u64), is_quiet || self.slurm.is_asked_for());
-        let shown = bar.clone();
+        let (shown, wants_lines) =
+            (bar.clone(), std::env::var_os("CAMELOT_PROGRESS").is_some_and(|it| it == "lines"));
         let reporter = move |event: StudyEvent| match event {
+            StudyEvent::Done(done) if wants_lines => tell(format_args!("progress: {done}/{total}")),
             StudyEvent::Done(done) => shown.set_position(done as u64),
             StudyEvent::Failed { member, cause } => {
                 warn(format_args!("{noun} {member} has failed: {cause}"))

@@ -104,3 +104,18 @@ fn a_circle_is_found() {
     }
     assert!(circles(imports(source.path())).keys().eq(["a", "b"]));
 }
+
+#[test]
+fn one_module_knows_the_operating_system() {
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let folders = fs::read_dir(repository).unwrap().map(|entry| entry.unwrap().path());
+    let sources =
+        folders.chain([repository.into()]).map(|it| it.join("src")).filter(|it| it.is_dir());
+    let mut files: Vec<_> = sources.flat_map(|source| rust_files(&source)).collect();
+    files.retain(|file| {
+        let text = fs::read_to_string(file).unwrap();
+        ["target_os", "\"/proc/", "\"/sys/"].iter().any(|sign| text.contains(sign))
+    });
+    let module = repository.join("engine/src/system/os");
+    assert!(!files.is_empty() && files.iter().all(|it| it.starts_with(&module)), "{files:?}");
+}

@@ -16,7 +16,7 @@ use carpet_lang::ir::{Model, Routine};
 use carpet_lang::{FieldId, World};
 
 use crate::abi::MOST_EXTREMES;
-use crate::cpu::{self, Emitter, Schedule, Shape};
+use crate::cpu::{self, Emitter, MachineCode, Schedule, Shape};
 use crate::explain::{Note, explain};
 use crate::gpu::{self, Features, GpuProgram};
 use crate::graph::{Assumptions, Kind, Node, Position, Range, Rule, lower};
@@ -30,6 +30,8 @@ const SIMPLIFY: &[Pass] = &[Pass::Thresholds, Pass::GroupSums];
 
 pub struct Compiled {
     pub program: Program,
+    /// If the target is Cranelift: the kernels, or why it has failed.
+    pub machine_code: Option<Result<MachineCode, String>>,
     /// The bounds on each field within which the program is right.
     pub ranges: Vec<Range>,
     /// Each kernel's rule as it was emitted.
@@ -237,7 +239,7 @@ impl<'a> Job<'a> {
                 cost: shape.likely_cost(&routine.plain),
             });
         }
-        let cpu::Emitted { source, tables } = emitter.finish();
+        let cpu::Emitted { source, machine_code, tables } = emitter.finish();
         let rules: Vec<_> = routines.into_iter().map(|routine| routine.simplified).collect();
         let program = Program {
             is_init: self.present.is_none(),
@@ -250,7 +252,7 @@ impl<'a> Job<'a> {
             tables,
         };
         let notes = explain(model, target, &program, &rules, not_bits);
-        Compiled { program, ranges, listing, notes }
+        Compiled { program, machine_code, ranges, listing, notes }
     }
 
     fn emit_for_gpu(&self, optimised: Optimised, features: Features) -> (GpuProgram, Vec<Range>) {

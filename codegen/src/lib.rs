@@ -11,7 +11,7 @@
 //! | `program` | What the engine needs to know of the kernels |
 //! | `layout` | Chooses between bit planes and lanes of some width |
 //! | `guards` | Finds the branches that are worth skipping |
-//! | `cpu` | From the graph to a typed vector IR, and from that to Rust |
+//! | `cpu` | From the graph to a typed vector IR, and from that to Rust or to machine code |
 //! | [`gpu`] | From the graph to CUDA and OpenCL |
 //! | `explain` | Says which optimisations a model got |
 //! | `compile` | Calls all of these in order |
@@ -29,8 +29,9 @@ mod program;
 mod target;
 
 pub use compile::{Compiled, KernelDumps, compile, compile_for_gpu, dump_passes, likely_ranges};
+pub use cpu::MachineCode;
 pub use explain::Note;
 pub use graph::{Evaluated, Hoisted, Range, StepInputs};
 pub use passes::{Dump, Watch};
 pub use program::{Extreme, Kernel, Program, Stencil, Stored, Variant};
-pub use target::{Target, Technique, Vectors};
+pub use target::{Architecture, Compiler, Target, Technique, Vectors};

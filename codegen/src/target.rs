@@ -10,6 +10,23 @@ use serde::{Deserialize, Serialize};
 pub struct Target {
     pub vectors: Vectors,
     pub without: Vec<Technique>,
+    pub architecture: Architecture,
+    pub compiler: Compiler,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Architecture {
+    X86,
+    Arm,
+    Other,
+}
+
+/// What makes the kernels' machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Compiler {
+    Rustc,
+    /// It is built in, and works for this program's own architecture.
+    Cranelift,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -37,6 +54,29 @@ pub enum Technique {
 }
 
 impl Target {
+    /// For `rustc`, and this program's own architecture.
+    pub fn new(vectors: Vectors, without: Vec<Technique>) -> Target {
+        let architecture = match std::env::consts::ARCH {
+            "x86_64" => Architecture::X86,
+            "aarch64" => Architecture::Arm,
+            _ => Architecture::Other,
+        };
+        Target { vectors, without, architecture, compiler: Compiler::Rustc }
+    }
+
+    /// The same for Cranelift, which has no use for AVX-512.
+    pub fn for_cranelift(self) -> Target {
+        Target { vectors: self.vectors.min(Vectors::Avx2), compiler: Compiler::Cranelift, ..self }
+    }
+
+    /// In bits.
+    pub fn register_width(&self) -> u32 {
+        match self.compiler {
+            Compiler::Rustc => self.vectors.width(),
+            Compiler::Cranelift => 128,
+        }
+    }
+
     pub fn uses(&self, technique: Technique) -> bool {
         !self.without.contains(&technique)
     }

@@ -101,8 +101,7 @@ fn start(
     let present = camelot_codegen::Range::new(0, 1);
     let code = match kind {
         Kind::Gpu => {
-            let (target, info) =
-                (Target { vectors: Vectors::Avx2, without: vec![] }, gpu.as_ref().unwrap().info());
+            let (target, info) = (Target::new(Vectors::Avx2, vec![]), gpu.as_ref().unwrap().info());
             let compiled = camelot_codegen::compile_for_gpu(
                 model,
                 &world,
@@ -117,7 +116,7 @@ fn start(
             let without = if in_place { vec![Technique::BitPlanes] } else { vec![] };
             let processor = Processor::here();
             let (vectors, features) = processor.within(processor.vectors);
-            let target = Target { vectors, without };
+            let target = Target::new(vectors, without);
             let program =
                 camelot_codegen::compile(model, &world, &target, Some(&[present])).program;
             let built = cpu::build(&program.source, features).expect("rustc is there");

@@ -25,7 +25,7 @@ impl eframe::App for Window {
 
 fn main() -> ExitCode {
     let Arguments { file } = Arguments::parse();
-    if cfg!(target_os = "linux") && std::env::var_os("DISPLAY").is_none_or(|it| it.is_empty()) {
+    if camelot_runtime::os::HAS_X11 && std::env::var_os("DISPLAY").is_none_or(|it| it.is_empty()) {
         eprintln!(
             "error: there is no display to open a window on, since DISPLAY is not set. Over ssh, \
              log in with `ssh -X`; `camelot run` needs no window"

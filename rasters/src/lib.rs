@@ -18,6 +18,7 @@ mod writer;
 pub use codec::sidecars::sidecar_names;
 pub use codec::{is_animation, is_picture, is_stack};
 pub use error::Error;
+pub use formats::held::HeldGrid;
 pub use formats::is_pattern;
 pub use formats::netcdf::{StackWriter, TimeAxis};
 pub use formats::picture::{Animation, Scale, font, paint, round_up};

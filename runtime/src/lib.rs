@@ -24,7 +24,7 @@ pub use camelot_engine::cpu::{Schedule, widest_vectors};
 pub use camelot_engine::geometry::Stride;
 pub use camelot_engine::gpu::{Device, Gpu, GpuInfo, ptx};
 pub use camelot_engine::system::{
-    MemoryFile, SHARED_MEMORY, TemporaryFolder, private_folder, remove_abandoned_folders,
+    MemoryFile, SHARED_MEMORY, TemporaryFolder, os, private_folder, remove_abandoned_folders,
 };
 pub use camelot_engine::{Bins, Distribution, Tuning};
 pub use checkpoint::{Checkpoint, Label, Snapshot};

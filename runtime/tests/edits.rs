@@ -41,7 +41,7 @@ fn an_edit_wakes_cells_and_may_leave_the_range_that_was_compiled_for() {
         [(7, 1, 1), (3000, 1, 1), (5999, 9, 1), (40, -3, 1), (41, 3, 0), (2000, 70_000, 1)]
     {
         expected[cell] = value;
-        simulation.write(FieldId::new(0), cell, i32::to_ne_bytes(value).into()).unwrap();
+        simulation.write(FieldId::new(0), cell, &i32::to_ne_bytes(value)).unwrap();
         simulation.set("decay", &[decay.to_string()]).unwrap();
         simulation.run_to(simulation.step() + 21).unwrap();
         expected = (0..21).fold(expected, |cells, _| plain_step(&cells, decay));

@@ -62,7 +62,23 @@ fn kernels_need_no_c_compiler() {
 }
 
 #[test]
-fn a_compiler_that_does_not_work_is_named_and_the_interpreter_runs() {
+fn cranelift_needs_no_program_at_all() {
+    let scratch = with_reference("no rustc");
+    let transport = if cfg!(feature = "mpi") { "mpi" } else { "threads" };
+    for vectors in ["avx512", "baseline"] {
+        let run = command(&format!("PATH=/nonexistent CAMELOT_VECTORS={vectors}"));
+        assert_ran(&scratch, scratch.shell(&run), "cranelift");
+        let run = command(&format!("RUSTC=/nonexistent CAMELOT_VECTORS={vectors}"));
+        assert_ran(
+            &scratch,
+            scratch.shell(&format!("{run} --nodes 2 --transport {transport}")),
+            "cranelift",
+        );
+    }
+}
+
+#[test]
+fn a_compiler_that_does_not_work_is_named_once_and_cranelift_compiles() {
     let scratch = with_reference("broken rustc");
     scratch.write_program("crashes", "kill -SEGV $$");
     scratch.write_program("no-linker", r#"exec rustc "$@" -Clinker=/nonexistent/cc"#);
@@ -77,8 +93,15 @@ fn a_compiler_that_does_not_work_is_named_and_the_interpreter_runs() {
         cases.push(("RUSTUP_HOME=$PWD/empty RUSTUP_TOOLCHAIN= RUSTUP_AUTO_INSTALL=0", "rustup"));
     }
     for (variables, cause) in cases {
-        assert_ran(&scratch, scratch.shell(&command(variables)), "interpreter")
-            .mentions(&[cause, "the interpreter runs"]);
+        assert_ran(&scratch, scratch.shell(&command(variables)), "cranelift").mentions(&[
+            cause,
+            "built-in compiler",
+            "install Rust",
+        ]);
+        assert_eq!(
+            assert_ran(&scratch, scratch.shell(&command(variables)), "cranelift").stderr,
+            ""
+        );
     }
 }
 
@@ -94,7 +117,7 @@ fn rust_1_88_builds_kernels_without_avx512() {
 
 /// The first compiler stands for one that lacks this processor's vectors, whichever those are.
 #[test]
-fn an_old_compiler_gets_narrower_vectors_or_else_the_interpreter_runs() {
+fn an_old_compiler_gets_narrower_vectors_or_else_cranelift_compiles() {
     let scratch = with_reference("old rustc");
     let version = r#"[ "$1" != --version ] || exec echo rustc 1.70.0"#;
     let old = format!(r#"{version}; case "$*" in *target-feature*) exit 1; esac; exec rustc "$@""#);
@@ -105,7 +128,7 @@ fn an_old_compiler_gets_narrower_vectors_or_else_the_interpreter_runs() {
     }
     scratch.write_program("older", &format!("{version}; exit 1"));
     let run = format!("rm -r cache; {}", command("RUSTC=./older"));
-    assert_ran(&scratch, scratch.shell(&run), "interpreter").mentions(&["version 1.70", "1.89"]);
+    assert_ran(&scratch, scratch.shell(&run), "cranelift").mentions(&["version 1.70", "1.89"]);
 }
 
 #[test]
@@ -124,7 +147,7 @@ fn a_damaged_kernel_is_built_again() {
             damage(&mut file);
             fs::write(path, file).unwrap();
         }
-        assert_ran(&scratch, scratch.shell(&command("RUSTC=/nonexistent")), "interpreter");
+        assert_ran(&scratch, scratch.shell(&command("RUSTC=/nonexistent")), "cranelift");
         assert_eq!(assert_ran(&scratch, scratch.shell(&command("")), "native").stderr, "");
         assert_ran(&scratch, scratch.shell(&command("RUSTC=/nonexistent")), "native");
     }
@@ -144,7 +167,7 @@ fn a_cache_that_cannot_be_used_is_named_and_passed_over() {
     assert_ran(&scratch, scratch.shell(&run), "native");
     assert_ran(&scratch, scratch.shell(&command("")), "native").mentions(&["other users"]);
     // The kernels there are intact, and still not run.
-    assert_ran(&scratch, scratch.shell(&command("RUSTC=/nonexistent")), "interpreter");
+    assert_ran(&scratch, scratch.shell(&command("RUSTC=/nonexistent")), "cranelift");
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod tools;
 mod variations;
 
 mod against_c;
+mod arm;
 mod checkpoints;
 mod compilers;
 mod draws;

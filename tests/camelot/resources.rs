@@ -33,13 +33,13 @@ fn smoothing(label: &str) -> Scratch {
 }
 
 #[test]
-fn without_rustc_the_interpreter_runs() {
+fn without_rustc_cranelift_compiles() {
     let scratch = smoothing("no rustc");
     let run = "RUSTC=/nonexistent CAMELOT_CACHE=empty ./camelot run m.cpt --size 1x4 --steps 1 \
                --save h=h.csv --report r.json";
-    scratch.execute("env", run).succeeded().mentions(&["rustc", "interpreter"]);
+    scratch.execute("env", run).succeeded().mentions(&["rustc", "built-in compiler"]);
     assert_eq!(scratch.cells("h.csv"), [3.0, 2.0, 3.0, 2.0]);
-    assert_eq!(scratch.json("r.json")["backend"], "interpreter");
+    assert_eq!(scratch.json("r.json")["backend"], "cranelift");
 }
 
 #[test]

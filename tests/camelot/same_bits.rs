@@ -71,12 +71,15 @@ fn check_flavour(flavour: Flavour, count: u64) {
 fn check(scratch: &Scratch, subject: &Subject, turn: u64, extra: Option<Engine>) {
     let rng = &mut Rng::with_seed(turn);
     let mut engines = Engine::all();
-    engines.extend([Engine::without_one(turn)].into_iter().chain(extra));
+    let with_both_compilers = |engine: Engine| [engine.with_cranelift(), engine];
+    engines
+        .extend([Engine::without_one(turn)].into_iter().chain(extra).flat_map(with_both_compilers));
     let edges = Edges::in_turn(turn, subject.dimension, rng);
     assert_same_bits(scratch, subject, &edges, &engines, rng);
 
     let edges = Edges::in_turn(turn + 1, subject.dimension, rng);
-    assert_same_bits(scratch, subject, &edges, &[Engine::without_some(turn, rng)], rng);
+    let engines = with_both_compilers(Engine::without_some(turn, rng));
+    assert_same_bits(scratch, subject, &edges, &engines, rng);
 }
 
 pub fn describe_example(name: &str, source: &str) -> Subject {

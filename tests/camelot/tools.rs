@@ -16,7 +16,7 @@ pub fn python() -> Option<String> {
 }
 
 #[allow(clippy::explicit_write, reason = "the test runner would swallow `eprintln!`")]
-fn installation(name: &str, sign: &str) -> Option<String> {
+pub fn installation(name: &str, sign: &str) -> Option<String> {
     let home = || Path::new(&std::env::var_os("HOME").unwrap()).join(".cache");
     let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
     let prefix = cache.join("camelot-tests").join(name);

@@ -46,9 +46,10 @@ pub fn assert_same_bits(
     }
 }
 
-/// A back end and its code. Each native one costs a compilation; schedules cost nothing.
+/// A back end and its code. Each compiled one costs a compilation; schedules cost nothing.
 pub struct Engine {
-    /// `None` is the interpreter.
+    backend: &'static str,
+    /// The interpreter has none.
     vectors: Option<&'static str>,
     without: Vec<&'static str>,
     /// As `--device` takes it.
@@ -56,20 +57,27 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// The interpreter, then each vector width of this CPU with every technique on.
+    /// The interpreter, then each compiler with each vector width that it has for this CPU, with every
+    /// technique on.
     pub fn all() -> Vec<Self> {
-        let native = vector_widths().into_iter().map(Some);
-        [None]
-            .into_iter()
-            .chain(native)
-            .map(|vectors| Self { vectors, without: vec![], gpu: None })
-            .collect()
+        let plain = |backend, vectors| Self { backend, vectors, without: vec![], gpu: None };
+        let mut all = vec![plain("interpreter", None)];
+        for vectors in vector_widths() {
+            all.push(plain("native", Some(vectors)));
+            all.extend((vectors != "avx512").then(|| plain("cranelift", Some(vectors))));
+        }
+        all
+    }
+
+    pub fn with_cranelift(&self) -> Self {
+        Self { backend: "cranelift", without: self.without.clone(), gpu: self.gpu.clone(), ..*self }
     }
 
     /// Successive turns go through the vector widths.
     pub fn without(techniques: &[&'static str], turn: u64) -> Self {
         let widths = vector_widths();
         Self {
+            backend: "native",
             vectors: Some(widths[turn as usize % widths.len()]),
             without: techniques.to_vec(),
             gpu: None,
@@ -133,7 +141,7 @@ impl Engine {
 
     fn flags_also_without(&self, others: &[&str]) -> String {
         let backend = match self.vectors {
-            Some(vectors) => format!("--backend native --vectors {vectors}"),
+            Some(vectors) => format!("--backend {} --vectors {vectors}", self.backend),
             None => "--backend interpreter".into(),
         };
         match [&self.without[..], others].concat().join(",") {

@@ -4,7 +4,7 @@
 //! statement, and statements stand in the order in which C's operands are evaluated.
 
 pub mod action;
-mod arith;
+pub mod arith;
 pub mod conversion;
 mod extension;
 mod feedback;
@@ -333,6 +333,17 @@ impl Model {
 
     pub fn calls_abort(&self) -> bool {
         self.actions.iter().any(|(_, action)| matches!(action, Action::Abort))
+    }
+
+    /// Whether a process updates this substate.
+    pub fn updates(&self, substate: usize) -> bool {
+        let mut is_updated = false;
+        for process in self.routines(false) {
+            walk(&process.body, &mut |it| {
+                is_updated |= matches!(it, Stmt::Update(update) if update.substate == substate)
+            });
+        }
+        is_updated
     }
 
     /// Whether it can end a run before the first step.

@@ -54,7 +54,7 @@ fn damaged_models_never_panic() {
 fn compiles(source: &str) -> bool {
     let Some(model) = check(source).0 else { return false };
     with_stack(|| {
-        let target = Target { vectors: Vectors::Avx2, without: vec![] };
+        let target = Target::new(Vectors::Avx2, vec![]);
         let world = World::new(&model, [1; 3]);
         compile(&model, &world, &target, None);
         compile(&model, &world, &target, Some(&likely_ranges(&model, &world)));

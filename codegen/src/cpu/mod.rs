@@ -1,23 +1,27 @@
-//! The back end for processors: from rules to Rust with SIMD intrinsics. No name or text of the
-//! model goes into the Rust, only numbers.
+//! The back end for processors: from rules to Rust with SIMD intrinsics, or to machine code. No
+//! name or text of the model goes into the Rust, only numbers.
 //!
 //! ```text
 //! guards    orders a rule's nodes, and puts tests around branches    `Step`
 //! select    chooses instructions for each node                       `vector::Function`
 //! print     writes those as Rust                                     text
+//! cranelift or makes machine code of them                            `MachineCode`
 //! ```
 
+mod cranelift;
 mod dense;
 mod print;
 mod select;
 mod shape;
 mod vector;
 
+pub use self::cranelift::MachineCode;
 pub use self::dense::{Dense, dense};
 pub use self::shape::{Schedule, Shape};
 use self::vector::Function;
 use crate::graph::{Hoisted, Rule};
 use crate::program::{Extreme, Stencil, Table, Variant};
+use crate::target::Compiler;
 
 /// In instructions.
 const LONG_RULE: usize = 150;
@@ -30,7 +34,10 @@ pub struct Emitter<'a> {
 }
 
 pub struct Emitted {
+    /// For `rustc`.
     pub source: String,
+    /// From Cranelift.
+    pub machine_code: Option<Result<MachineCode, String>>,
     /// The tables that the kernels read.
     pub tables: Vec<Table>,
 }
@@ -70,6 +77,12 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn finish(self) -> Emitted {
-        Emitted { source: print::source(self.shape, &self.functions), tables: self.tables }
+        let (source, machine_code) = match self.shape.compiler {
+            Compiler::Rustc => (print::source(self.shape, &self.functions), None),
+            Compiler::Cranelift => {
+                (String::new(), Some(cranelift::compile(self.shape, &self.functions)))
+            }
+        };
+        Emitted { source, machine_code, tables: self.tables }
     }
 }

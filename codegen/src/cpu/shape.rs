@@ -7,12 +7,16 @@ use crate::graph::Rule;
 use crate::guards::likely_share;
 use crate::layout::Layout;
 use crate::program::Stored;
-use crate::target::{Target, Technique, Vectors};
+use crate::target::{Architecture, Compiler, Target, Technique, Vectors};
 
 /// What all the kernels of a program have in common.
 pub struct Shape<'a> {
     pub(super) model: &'a Model,
     pub(super) vectors: Vectors,
+    pub(super) architecture: Architecture,
+    pub(super) compiler: Compiler,
+    /// In bits.
+    register_width: u32,
     pub(super) skips_branches: bool,
     /// The width of lane at which a vector is one register.
     pub(super) floor: u32,
@@ -39,7 +43,7 @@ impl<'a> Shape<'a> {
             Stored::Plain(ty) => vec![ty],
             Stored::Digits { .. } => vec![Ty::U64; stored.planes()],
         });
-        let lanes = (target.vectors.width() / layout.floor()) as usize;
+        let lanes = (target.register_width() / layout.floor()) as usize;
         let span = match layout {
             Layout::Bits => lanes,
             Layout::Lanes { .. } => lanes.max(if model.dimension == 1 { 64 } else { 16 }),
@@ -47,6 +51,9 @@ impl<'a> Shape<'a> {
         Shape {
             model,
             vectors: target.vectors,
+            architecture: target.architecture,
+            compiler: target.compiler,
+            register_width: target.register_width(),
             skips_branches: target.uses(Technique::BranchSkipping),
             floor: layout.floor(),
             lanes,
@@ -64,9 +71,13 @@ impl<'a> Shape<'a> {
             / self.lanes
     }
 
+    pub(super) fn has_neon(&self) -> bool {
+        (self.architecture, self.vectors) == (Architecture::Arm, Vectors::Baseline)
+    }
+
     /// How many lanes of this width one register holds.
     pub(super) fn per_register(&self, width: u32) -> usize {
-        (self.vectors.width() / width) as usize
+        (self.register_width / width) as usize
     }
 }
 

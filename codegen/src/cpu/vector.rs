@@ -9,7 +9,14 @@ use carpet_lang::{Bits, Op, Ty};
 
 use super::shape::Schedule;
 use crate::graph::{LocalArray, PlaneId};
+use crate::passes::MOST_OVERHANG;
 use crate::program::{Extreme, Table};
+
+/// A kernel with temporaries goes through its box in strips of so many cells, so that their rows
+/// stay in the first-level cache. Those have room for what is read beyond a strip.
+pub const STRIP: usize = 512;
+pub const BUFFER_LENGTH: usize = (STRIP + 2 * MOST_OVERHANG + MOST_LANES).next_multiple_of(16);
+const MOST_LANES: usize = 64;
 
 /// A kernel. The loops over its box follow from `schedule`; `body` is the code for one vector.
 #[derive(Default)]
@@ -72,7 +79,7 @@ pub enum PerSlice {
 }
 
 /// A row of a plane, relative to the vector's.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Row {
     pub plane: PlaneId,
     pub row: i32,
@@ -372,6 +379,11 @@ pub enum Native {
         low: Value,
         high: Value,
     },
+    /// Two masks in registers as one for lanes half as wide. `rustc` finds this by itself.
+    NarrowMask {
+        low: Value,
+        high: Value,
+    },
     Lookup {
         table: Table,
         index: Value,
@@ -476,7 +488,7 @@ impl Native {
             }
             Native::Convert { value, .. } => value.ty.width() == result.width(),
             Native::Widen { value, .. } => 2 * value.ty.width() == result.width(),
-            Native::Narrow { low, high, .. } => {
+            Native::Narrow { low, high, .. } | Native::NarrowMask { low, high } => {
                 low.ty == high.ty && low.ty.width() == 2 * result.width()
             }
             Native::Lookup { table, index } => {

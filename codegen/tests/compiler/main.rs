@@ -35,7 +35,7 @@ fn checked(text: &str) -> Model {
 
 /// A target with every technique switched on.
 fn target(vectors: Vectors) -> Target {
-    Target { vectors, without: vec![] }
+    Target::new(vectors, vec![])
 }
 
 /// The model's processes, compiled for the values that `init` leaves.

@@ -24,7 +24,7 @@ fn optimised(text: &str) -> Compiled {
 }
 
 fn without(technique: Technique, text: &str) -> Compiled {
-    compiled(text, &Target { vectors: Vectors::Avx512, without: vec![technique] })
+    compiled(text, &Target::new(Vectors::Avx512, vec![technique]))
 }
 
 /// How many nodes of a listing contain `pattern` and are computed for each lane.

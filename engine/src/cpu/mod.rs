@@ -9,7 +9,9 @@ mod traps;
 use std::sync::Arc;
 
 use self::in_place::InPlaceExecutor;
-pub use self::kernel::{BuildError, Built, Kernels, Library, Processor, build, widest_vectors};
+pub use self::kernel::{
+    BuildError, Built, Kernels, Library, Processor, adopt, build, widest_vectors,
+};
 pub use self::schedule::Schedule;
 pub(crate) use self::schedule::candidates;
 use self::tiled::TiledExecutor;

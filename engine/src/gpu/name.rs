@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::system::os;
+
 /// What a node computes on. Files store its text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -24,9 +26,9 @@ impl Device {
     /// The GPU that this machine seems to have. It loads no library, so a short run can ask.
     pub fn installed() -> Option<Device> {
         let has_any = |files: &[&str]| files.iter().any(|file| Path::new(file).exists());
-        match has_any(&["/dev/nvidiactl", "/dev/dxg"]) {
+        match has_any(os::CUDA_FILES) {
             true => Some(Device::Cuda(0)),
-            false => has_any(&["/dev/kfd", "/dev/dri/renderD128"]).then_some(Device::OpenCl(0)),
+            false => has_any(os::OPENCL_FILES).then_some(Device::OpenCl(0)),
         }
     }
 }

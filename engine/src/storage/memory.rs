@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 use memmap2::{MmapMut, MmapRaw};
 
 use crate::error::{Error, Result};
+use crate::system::os;
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -22,9 +23,9 @@ impl Memory {
         let map = MmapMut::map_anon(start + length.max(1))
             .map_err(|cause| Error::Memory { bytes: length, cause })?;
         // A tile touches a little of many rows, which with small pages is a page for each.
-        #[cfg(target_os = "linux")]
+
         if length >= HUGE_PAGE {
-            let _ = map.advise(memmap2::Advice::HugePage);
+            os::prefer_huge_pages(&map);
         }
         Ok(Memory { map: map.into(), start, length })
     }

@@ -26,6 +26,14 @@ pub fn private_folder(name: &str) -> io::Result<PathBuf> {
     Ok(folder)
 }
 
+/// Whether this user has yet to be told of the subject.
+pub fn is_first_mention(subject: &str) -> bool {
+    let name = blake3::hash(subject.as_bytes()).to_hex();
+    let marked =
+        private_folder("notes").and_then(|folder| fs::File::create_new(folder.join(&name[..16])));
+    !marked.is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+}
+
 fn root() -> Option<PathBuf> {
     let chosen = std::env::var_os("CAMELOT_CACHE").map(PathBuf::from);
     chosen.or_else(|| Some(dirs::cache_dir()?.join("camelot")))

@@ -1,12 +1,13 @@
-//! Threads, temporary files, the user's cache and the processor's.
+//! Threads, temporary files, the user's cache and the processor's, and the operating system.
 
 mod cache;
 pub(crate) mod kernel_cache;
+pub mod os;
 mod pool;
 mod processor_caches;
 mod temporary;
 
-pub use self::cache::private_folder;
+pub use self::cache::{is_first_mention, private_folder};
 
 pub use self::pool::{ThreadPool, receive, receive_within, spawn};
 pub(crate) use self::processor_caches::CACHES;

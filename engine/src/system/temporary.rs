@@ -4,7 +4,7 @@
 //! however the process ends, so a folder whose lock is free can be removed by anyone.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -94,22 +94,10 @@ pub struct MemoryFile {
 }
 
 impl MemoryFile {
-    #[cfg(target_os = "linux")]
     pub fn new(content: &[u8]) -> io::Result<MemoryFile> {
-        use std::io::Write;
-        use std::os::fd::AsRawFd;
-
-        use rustix::fs::{MemfdFlags, memfd_create};
-
-        let mut file = File::from(memfd_create("camelot", MemfdFlags::CLOEXEC)?);
+        let (mut file, path) = super::os::memory_file()?;
         file.write_all(content)?;
-        let path = fs::canonicalize("/proc/self/fd")?.join(file.as_raw_fd().to_string());
         Ok(MemoryFile { path, _file: file })
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub fn new(_: &[u8]) -> io::Result<MemoryFile> {
-        Err(ErrorKind::Unsupported.into())
     }
 
     /// This process and its children can open that while the file lives.

@@ -2,6 +2,7 @@
 
 pub mod gdal;
 mod geotiff;
+pub mod held;
 mod image;
 pub mod netcdf;
 mod npy;
@@ -59,7 +60,7 @@ pub fn is_known(path: &Path) -> bool {
 
 /// There is none for a format that only GDAL reads.
 pub fn opener(path: &Path) -> Option<Open> {
-    by_extension(READABLE, path)
+    by_extension(READABLE, path).or_else(|| held::HeldGrid::is_one(path).then_some(held::open))
 }
 
 /// Why a file with a name that is not known cannot be loaded, if GDAL does not read it either.

@@ -117,6 +117,11 @@ impl Georef {
     pub fn crs_name(&self) -> Option<String> {
         Crs::of(self).map(|crs| crs.to_string())
     }
+
+    /// Its coordinate system in full, if it has one.
+    pub fn wkt(&self) -> Result<Option<String>, String> {
+        Crs::of(self).map(|crs| crs.wkt().map(String::from).map_err(|fault| fault.0)).transpose()
+    }
 }
 
 impl<'a> Crs<'a> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use self::look::Look;
 use crate::geo::crs::Crs;
 use crate::geo::georef::Georef;
+use crate::values::Band;
 use crate::values::kind::Kind;
 
 /// What a file says about the grid it holds.
@@ -33,7 +34,7 @@ pub struct Header {
 }
 
 impl Header {
-    pub(crate) fn new(format: &'static str, shape: &[usize], stored: Option<Kind>) -> Header {
+    pub fn new(format: &'static str, shape: &[usize], stored: Option<Kind>) -> Header {
         Header {
             shape: shape.to_vec(),
             georef: None,
@@ -97,4 +98,13 @@ pub struct Summary {
     /// The greatest such value.
     pub max: f64,
     pub any_missing: bool,
+}
+
+impl Summary {
+    pub fn of(band: &Band, kind: Kind) -> Summary {
+        let finite = band.numbers(kind).flatten().map(|it| it.real()).filter(|it| it.is_finite());
+        let (min, max) =
+            finite.fold((f64::MAX, f64::MIN), |(min, max), it| (min.min(it), max.max(it)));
+        Summary { min, max, any_missing: band.missing.contains(&true) }
+    }
 }

@@ -156,7 +156,7 @@ settings! {
     }
 
     Some(SPEED) => {
-        /// native or interpreter [default: native]
+        /// native, cranelift or interpreter [default: native, or cranelift without rustc]
         backend: Option<Backend> = "backend" Single("BACKEND", word),
         /// avx512, avx2 or baseline [default: this processor's widest]
         vectors: Option<Vectors> = "vectors" Single("VECTORS", parsed),

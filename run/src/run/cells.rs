@@ -2,40 +2,24 @@
 
 use camelot_runtime::files::{Layer, outside};
 use camelot_runtime::{Bins, Distribution, Stride};
-use carpet_lang::{Bits, FieldId, Ty};
+use carpet_lang::{FieldId, Ty};
 
 use super::Run;
 use crate::error::{Error, Result};
 
-/// Cells are copied so many at a time, so that the grid is never held twice.
-const BAND: usize = 1 << 20;
+/// Cells are copied so many bytes at a time, so that the copies on their way stay in the cache.
+const BAND: usize = 1 << 17;
 
 /// A Rust type that can hold the cells of a substate: an integer of 8 to 64 bits, `f32` or `f64`.
-pub trait CellValue: Copy {
+pub trait CellValue: bytemuck::Pod {
     /// The same type in CARPET.
     const TYPE: Ty;
-
-    /// Reads a value from its little-endian bytes.
-    #[doc(hidden)]
-    fn load(bytes: &[u8]) -> Self;
-
-    /// The value as the engine takes it.
-    #[doc(hidden)]
-    fn bits(self) -> Bits;
 }
 
 macro_rules! cell_values {
     ($($rust:ty: $carpet:ident),+) => {$(
         impl CellValue for $rust {
             const TYPE: Ty = Ty::$carpet;
-
-            fn load(bytes: &[u8]) -> $rust {
-                <$rust>::from_le_bytes(bytes.try_into().expect("the bytes are those of one value"))
-            }
-
-            fn bits(self) -> Bits {
-                Self::TYPE.load(&self.to_le_bytes())
-            }
         }
     )+};
 }
@@ -56,27 +40,42 @@ impl Run {
     pub fn set_cells(&mut self, name: &str, values: &[f64]) -> Result {
         self.start()?;
         let layer = self.layer_of_length(name, values.len())?;
-        self.write_layer(&layer, values, |value| layer.ty.of_f64(value))
+        layer.write(&mut self.simulation, 0, values.iter().map(|&value| layer.ty.of_f64(value)))?;
+        self.after_writing()
     }
 
     /// Copies a substate into a buffer of the substate's own type, with x fastest. Cells outside
     /// the domain are 0. Unlike [`Self::cells`], this keeps every bit of a 64-bit integer.
     pub fn copy_cells<T: CellValue>(&mut self, name: &str, buffer: &mut [T]) -> Result {
-        let layer = self.layer_of_type::<T>(name, buffer.len())?;
-        for (first, band) in (0..).step_by(BAND).zip(buffer.chunks_mut(BAND)) {
-            let bytes = self.simulation.read(layer.fields.first, first..first + band.len())?;
-            for (value, bytes) in band.iter_mut().zip(bytes.chunks_exact(size_of::<T>())) {
-                *value = T::load(bytes);
-            }
-        }
-        Ok(())
+        self.layer_of_type::<T>(name, buffer.len())?;
+        self.copy_bytes(name, bytemuck::cast_slice_mut(buffer))
     }
 
     /// As [`Self::set_cells`], from values of the substate's own type.
     pub fn write_cells<T: CellValue>(&mut self, name: &str, values: &[T]) -> Result {
+        self.layer_of_type::<T>(name, values.len())?;
+        self.write_bytes(name, bytemuck::cast_slice(values))
+    }
+
+    /// As [`Self::copy_cells`], for a caller that knows the type only as it runs.
+    pub fn copy_bytes(&mut self, name: &str, buffer: &mut [u8]) -> Result {
+        let width = Layer::single(self.model(), name)?.ty.bytes();
+        let field = self.layer_of_length(name, buffer.len() / width)?.fields.first;
+        for (first, band) in (0..).step_by(BAND / width).zip(buffer.chunks_mut(BAND)) {
+            band.copy_from_slice(&self.simulation.read(field, first..first + band.len() / width)?);
+        }
+        Ok(())
+    }
+
+    /// As [`Self::write_cells`], for such a caller.
+    pub fn write_bytes(&mut self, name: &str, values: &[u8]) -> Result {
         self.start()?;
-        let layer = self.layer_of_type::<T>(name, values.len())?;
-        self.write_layer(&layer, values, T::bits)
+        let width = Layer::single(self.model(), name)?.ty.bytes();
+        let layer = self.layer_of_length(name, values.len() / width)?;
+        for (first, band) in (0..).step_by(BAND / width).zip(values.chunks(BAND)) {
+            layer.write_bytes(&mut self.simulation, first, band)?;
+        }
+        self.after_writing()
     }
 
     fn layer_of_length(&self, name: &str, length: usize) -> Result<Layer> {
@@ -95,13 +94,7 @@ impl Run {
         Ok(layer)
     }
 
-    fn write_layer<T: Copy>(
-        &mut self,
-        layer: &Layer,
-        values: &[T],
-        bits: impl Fn(T) -> Bits,
-    ) -> Result {
-        layer.write(&mut self.simulation, 0, values.iter().map(|&value| bits(value)))?;
+    fn after_writing(&mut self) -> Result {
         self.checkpoints.invalidate();
         Ok(self.simulation.refresh_regions()?)
     }

@@ -25,7 +25,23 @@ impl Run {
 
     /// Writes the recorded series as CSV.
     pub fn write_records(&self, path: &Path) -> Result {
-        records::write(path, &self.simulation, self.calendar())
+        Ok(camelot_rasters::write_file(path, |file| {
+            records::write(file, &self.simulation, self.calendar())
+        })?)
+    }
+
+    /// What [`Self::write_records`] writes.
+    pub fn records_as_csv(&self) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        records::write(&mut text, &self.simulation, self.calendar())?;
+        Ok(text)
+    }
+
+    /// Saves a substate now. A picture looks as the settings say.
+    pub fn save(&mut self, name: &str, path: &Path) -> Result {
+        let mut outputs =
+            self.open_outputs(&[(name.into(), path.into())], &self.config.outputs.appearance)?;
+        self.finish_outputs(&mut outputs)
     }
 
     /// Checks and prepares outputs beyond those in the settings. Each is a substate and its file.

@@ -1,17 +1,16 @@
 //! Writes the recorded series as a table.
 
-use std::path::Path;
+use std::io::{self, Write};
 
 use camelot_rasters::table::show_date;
 use camelot_runtime::Simulation;
 use camelot_runtime::files::Calendar;
 
-use crate::error::Result;
 use crate::words::{as_text, exact};
 
 /// A row for each step that recorded anything, and more if it recorded one name several times. Any
 /// time and date follow the step.
-pub fn write(path: &Path, simulation: &Simulation, calendar: &Calendar) -> Result {
+pub fn write(file: &mut dyn Write, simulation: &Simulation, calendar: &Calendar) -> io::Result<()> {
     let (model, records) = (simulation.model(), simulation.records());
     let time = model.time_series();
     let order: Vec<_> =
@@ -31,30 +30,25 @@ pub fn write(path: &Path, simulation: &Simulation, calendar: &Calendar) -> Resul
     let mut is_setup = time.is_some_and(has_two_at_start);
     let mut columns: Vec<_> =
         order.iter().map(|&series| records[series].iter().peekable()).collect();
-    Ok(camelot_rasters::write_file(path, |file| {
-        let mut table = csv::Writer::from_writer(file);
-        table.write_record(headings)?;
-        while let Some(step) = columns.iter_mut().filter_map(|points| Some(points.peek()?.0)).min()
-        {
-            table.write_field(step.to_string())?;
 
-            for (column, points) in columns.iter_mut().enumerate() {
-                let is_due = !is_setup || has_two_at_start(order[column]);
-                let value = points.next_if(|point| is_due && point.0 == step).map(|point| point.1);
-                table.write_field(value.map(exact).unwrap_or_default())?;
+    let mut table = csv::Writer::from_writer(file);
+    table.write_record(headings)?;
+    while let Some(step) = columns.iter_mut().filter_map(|points| Some(points.peek()?.0)).min() {
+        table.write_field(step.to_string())?;
 
-                if has_dates && column == 0 {
-                    table.write_field(
-                        value
-                            .and_then(|it| calendar.date_of(it))
-                            .map(show_date)
-                            .unwrap_or_default(),
-                    )?;
-                }
+        for (column, points) in columns.iter_mut().enumerate() {
+            let is_due = !is_setup || has_two_at_start(order[column]);
+            let value = points.next_if(|point| is_due && point.0 == step).map(|point| point.1);
+            table.write_field(value.map(exact).unwrap_or_default())?;
+
+            if has_dates && column == 0 {
+                table.write_field(
+                    value.and_then(|it| calendar.date_of(it)).map(show_date).unwrap_or_default(),
+                )?;
             }
-            table.write_record(None::<&[u8]>)?;
-            is_setup = false;
         }
-        table.flush()
-    })?)
+        table.write_record(None::<&[u8]>)?;
+        is_setup = false;
+    }
+    table.flush()
 }

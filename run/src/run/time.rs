@@ -25,12 +25,25 @@ impl Run {
     /// Steps until the clock has reached a time or a date, such as `3600` or `2024-03-01 12:00`,
     /// or the model aborts. Unlike `--until`, it changes no `NextTime`.
     pub fn run_until(&mut self, time: &str) -> Result {
-        let time = reading(time, self.calendar(), "the time to run to")?;
+        let time = self.reading(time)?;
         self.start()?;
-        while !self.calendar().clock.has_reached(self.time(), time) && !self.is_aborted() {
+        while self.advance_until(time)? {}
+        Ok(())
+    }
+
+    /// The clock's reading for a time or a date.
+    pub fn reading(&self, time: &str) -> Result<f64> {
+        reading(time, self.calendar(), "the time to run to")
+    }
+
+    /// As [`Self::advance`], towards a reading of the clock. It says whether steps are left before that.
+    pub fn advance_until(&mut self, time: f64) -> Result<bool> {
+        let is_due =
+            |run: &Run| !run.calendar().clock.has_reached(run.time(), time) && !run.is_aborted();
+        if is_due(self) {
             self.advance_towards(i32::MAX, self.calendar().clock.threshold(time))?;
         }
-        Ok(())
+        Ok(is_due(self))
     }
 
     /// The clock, and the date at which it reads 0.

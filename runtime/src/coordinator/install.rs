@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
-use camelot_codegen::{Program, Range, Target, Vectors};
+use camelot_codegen::{MachineCode, Program, Range, Target, Vectors};
 use camelot_engine::cpu::{self, BuildError};
 use camelot_engine::geometry::volume;
 use camelot_engine::{Code, Job, Plan};
@@ -35,6 +35,12 @@ struct Build {
     ranks: Vec<usize>,
     /// The ranks that have not been sent it.
     lacking: Vec<usize>,
+}
+
+/// What is needed beside a program to give it a library.
+enum Unbuilt {
+    Source { features: String },
+    MachineCode(Result<MachineCode, String>),
 }
 
 impl Installed {
@@ -95,7 +101,8 @@ impl Coordinator {
         let mut present = Vec::new();
         for field in self.model.fields() {
             let mut range = Range::ZERO;
-            if self.model.field_type(field).is_integer() && self.options.backend == Backend::Native
+            if self.model.field_type(field).is_integer()
+                && self.options.backend != Backend::Interpreter
             {
                 let [low, high] = self
                     .reduce_all(field, [Reducer::Min, Reducer::Max])?
@@ -129,7 +136,7 @@ impl Coordinator {
 
     /// The processes for the values that are `present`, or else `init` unless it does nothing.
     fn compile(&mut self, present: Option<&[Range]>) -> Result<Option<Installed>> {
-        while self.options.backend == Backend::Native {
+        while self.options.backend != Backend::Interpreter {
             let start = Instant::now();
             let built = self.compile_natively(present);
             self.timing.compiling += start.elapsed().as_secs_f64();
@@ -149,10 +156,17 @@ impl Coordinator {
         if let Some((_, known)) = self.compiled.iter().find(|known| known.0 == key) {
             return Ok(known.clone());
         }
-        let (mut installed, features) = self.generate(present, self.widest_allowed());
+        let (mut installed, unbuilt) = self.generate(present, self.widest_allowed());
         if installed.has_work() {
-            for (build, features) in installed.builds.iter_mut().zip(features) {
+            for (build, unbuilt) in installed.builds.iter_mut().zip(unbuilt) {
                 let Code::Cpu(program, library) = &mut build.code else { continue };
+                let features = match unbuilt {
+                    Unbuilt::Source { features } => features,
+                    Unbuilt::MachineCode(code) => {
+                        *library = Some(cpu::adopt(code)?);
+                        continue;
+                    }
+                };
                 let built = cpu::build(&std::mem::take(&mut program.source), &features)?;
                 *library = Some(built.library);
                 if let Some(cause) = built.cache_failure {
@@ -184,6 +198,17 @@ impl Coordinator {
                 self.options.vectors = Some(narrower);
                 format!("{cause}, so {narrower} vectors are used: the same result, more slowly")
             }
+            (BuildError::OldCompiler(cause) | BuildError::Unavailable(cause), _)
+                if self.options.backend == Backend::Native =>
+            {
+                self.options.backend = Backend::Cranelift;
+                if !camelot_engine::system::is_first_mention(&cause) {
+                    return Ok(());
+                }
+                format!(
+                    "{cause}, so the built-in compiler is used: the same result, at about half the speed. For full speed, install Rust 1.89 or later, from rustup.rs or with `conda install rust`"
+                )
+            }
             (BuildError::OldCompiler(cause) | BuildError::Unavailable(cause), _) => {
                 self.options.backend = Backend::Interpreter;
                 self.check_capacity()?;
@@ -202,8 +227,8 @@ impl Coordinator {
         Ok(())
     }
 
-    /// The source for each kind of processor and then of GPU, and the features of each processor.
-    fn generate(&self, present: Option<&[Range]>, widest: Vectors) -> (Installed, Vec<String>) {
+    /// The programs for each kind of processor and then of GPU, and what the first kind still need.
+    fn generate(&self, present: Option<&[Range]>, widest: Vectors) -> (Installed, Vec<Unbuilt>) {
         let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let (on_gpus, on_cpus): (Vec<_>, Vec<_>) = self
             .able_ranks()
@@ -216,10 +241,19 @@ impl Coordinator {
                 .push(rank);
         }
         let (mut builds, mut ranges, mut terms) = (Vec::new(), Vec::new(), Vec::new());
-        for (&(vectors, _), ranks) in &kinds {
-            let target = Target { vectors, without: self.options.without.clone() };
-            let camelot_codegen::Compiled { program, ranges: own, .. } =
-                camelot_codegen::compile(&self.model, &self.world, &target, present);
+        let mut unbuilt = Vec::new();
+        for (&(vectors, features), ranks) in &kinds {
+            let camelot_codegen::Compiled { program, machine_code, ranges: own, .. } =
+                camelot_codegen::compile(
+                    &self.model,
+                    &self.world,
+                    &self.options.target(vectors),
+                    present,
+                );
+            unbuilt.push(machine_code.map_or_else(
+                || Unbuilt::Source { features: features.into() },
+                Unbuilt::MachineCode,
+            ));
             if kinds.len() > 1 {
                 terms.push(terms_of(&program));
             }
@@ -231,7 +265,7 @@ impl Coordinator {
         if terms.iter().any(|each| *each != terms[0]) && narrowest < widest {
             return self.generate(present, narrowest);
         }
-        let target = Target { vectors: narrowest, without: self.options.without.clone() };
+        let target = Target::new(narrowest, self.options.without.clone());
         for rank in on_gpus {
             let info = self.cluster.members()[rank].gpu().expect("it is able");
             let like = builds
@@ -255,10 +289,7 @@ impl Coordinator {
             });
             ranges = own;
         }
-        (
-            Installed { builds, ranges, slowest: None },
-            kinds.keys().map(|kind| kind.1.into()).collect(),
-        )
+        (Installed { builds, ranges, slowest: None }, unbuilt)
     }
 
     /// Sends each of these ranks its code, if it lacks that.

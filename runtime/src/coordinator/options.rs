@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use camelot_codegen::{Technique, Vectors};
+use camelot_codegen::{Target, Technique, Vectors};
 use camelot_engine::{Code, Tuning};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,7 @@ pub struct Options {
 pub enum Backend {
     Native,
     Interpreter,
+    Cranelift,
 }
 
 impl Default for Options {
@@ -38,6 +39,11 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(super) fn target(&self, vectors: Vectors) -> Target {
+        let target = Target::new(vectors, self.without.clone());
+        if self.backend == Backend::Cranelift { target.for_cranelift() } else { target }
+    }
+
     /// A run `is_stepwise` while steering leaves no steps to fuse.
     pub(super) fn tuning_for(&self, code: &Code, is_stepwise: bool) -> Tuning {
         let fuse = match self.tuning.fuse {

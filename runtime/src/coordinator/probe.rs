@@ -49,7 +49,7 @@ pub fn guess_on_gpu(
     if options.backend == Backend::Interpreter {
         return Err("`--backend interpreter` runs on processors only".into());
     }
-    let target = Target { vectors: widest_vectors(), without: options.without.clone() };
+    let target = Target::new(widest_vectors(), options.without.clone());
     let compile = |present: Option<&[Range]>| {
         let program =
             camelot_codegen::compile_for_gpu(model, world, (&target, gpu.features), present).0;
@@ -69,10 +69,10 @@ impl Demand {
     pub fn guess(model: &Model, world: &World, options: &Options) -> Result<Demand> {
         check_size(world)?;
         let vectors = options.vectors.unwrap_or_else(widest_vectors);
-        let target = Target { vectors, without: options.without.clone() };
+        let target = Target::new(vectors, options.without.clone());
         let present = vec![Range::new(0, 1); world.fields(model).count];
         let code = match options.backend {
-            Backend::Native => {
+            Backend::Native | Backend::Cranelift => {
                 let compiled = camelot_codegen::compile(model, world, &target, Some(&present));
                 Code::Cpu(compiled.program.into(), None)
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use camelot_rasters::align::{self, MapGrid, Resampling, Target};
-use camelot_rasters::{Band, Georef, Reader, file_and_part, misalignment};
+use camelot_rasters::{Band, Georef, HeldGrid, Reader, file_and_part, misalignment};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
@@ -156,7 +156,11 @@ impl Inputs {
     }
 
     pub(crate) fn reopen(model: &Model, files: &InputFiles) -> Result<Inputs> {
-        match files.load.iter().find(|(_, path)| !file_and_part(path).0.is_file()) {
+        match files
+            .load
+            .iter()
+            .find(|(_, path)| !file_and_part(path).0.is_file() && !HeldGrid::is_one(path))
+        {
             Some((_, path)) => refuse(format!("{} cannot be read again", path.display())),
             None => Inputs::open(model, files),
         }

@@ -1,5 +1,6 @@
 //! A substate, or one element of an array, as the user names it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use camelot_rasters::Kind;
@@ -32,7 +33,7 @@ pub struct Layer {
     pub fields: Fields,
     pub ty: Ty,
     /// Whether its files have a last axis for the elements.
-    pub(super) is_array: bool,
+    pub is_array: bool,
 }
 
 impl Layer {
@@ -87,13 +88,32 @@ impl Layer {
         first: usize,
         values: impl ExactSizeIterator<Item = Bits>,
     ) -> Result<usize> {
-        let outside = outside(simulation, first..first + values.len())?;
         let mut bytes = vec![0; values.len() * self.ty.bytes()];
-        for (at, (slot, value)) in bytes.chunks_mut(self.ty.bytes()).zip(values).enumerate() {
-            self.ty.store(if outside.get(at) == Some(&1) { 0 } else { value }, slot);
+        bytes
+            .chunks_mut(self.ty.bytes())
+            .zip(values)
+            .for_each(|(slot, value)| self.ty.store(value, slot));
+        self.write_bytes(simulation, first, &bytes)
+    }
+
+    /// As [`Self::write`], from values of its own type.
+    pub fn write_bytes(
+        &self,
+        simulation: &mut Simulation,
+        first: usize,
+        values: &[u8],
+    ) -> Result<usize> {
+        let (width, mut count) = (self.ty.bytes(), values.len() / self.ty.bytes());
+        let outside = outside(simulation, first..first + count)?;
+        let mut kept = Cow::from(values);
+        if outside.contains(&1) {
+            for (slot, _) in kept.to_mut().chunks_mut(width).zip(outside).filter(|it| it.1 == 1) {
+                slot.fill(0);
+                count -= 1;
+            }
         }
-        self.fields.iter().try_for_each(|field| simulation.write(field, first, bytes.clone()))?;
-        Ok(bytes.len() / self.ty.bytes() - outside.iter().filter(|&&flag| flag == 1).count())
+        self.fields.iter().try_for_each(|field| simulation.write(field, first, &kept))?;
+        Ok(count)
     }
 
     pub fn kind(&self) -> Kind {

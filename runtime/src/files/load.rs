@@ -85,7 +85,7 @@ impl Inputs {
                             &band.values[(at * layer.fields.count + element) * bytes..][..bytes];
                         values[at * bytes..][..bytes].copy_from_slice(new);
                     }
-                    simulation.write(field, cells.start, values)?;
+                    simulation.write(field, cells.start, &values)?;
                 }
                 written += set.len();
             }

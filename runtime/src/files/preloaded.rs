@@ -36,7 +36,7 @@ impl Preloaded {
     pub fn load(&self, simulation: &mut Simulation) -> Result<LoadReport> {
         simulation.nodes.coordinator.world.masked = self.is_masked;
         for (field, values) in &self.fields {
-            simulation.write(*field, 0, values.clone())?;
+            simulation.write(*field, 0, values)?;
         }
         Ok(self.report.clone())
     }

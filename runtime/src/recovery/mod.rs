@@ -108,9 +108,9 @@ impl Recoverable {
         Ok(outcome)
     }
 
-    pub fn write(&mut self, field: FieldId, first: usize, values: Vec<u8>) -> Result<()> {
-        self.retry(|coordinator| coordinator.write(field, first, &values))?;
-        self.log(|| Entry::Write { field, first, values });
+    pub fn write(&mut self, field: FieldId, first: usize, values: &[u8]) -> Result<()> {
+        self.retry(|coordinator| coordinator.write(field, first, values))?;
+        self.log(|| Entry::Write { field, first, values: values.into() });
         Ok(())
     }
 

@@ -92,7 +92,7 @@ impl Simulation {
     }
 
     /// Sets cells from `first` on. Those outside the domain must stay 0.
-    pub fn write(&mut self, field: FieldId, first: usize, values: Vec<u8>) -> Result<()> {
+    pub fn write(&mut self, field: FieldId, first: usize, values: &[u8]) -> Result<()> {
         self.nodes.write(field, first, values)
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use camelot_engine::system::os;
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
@@ -32,29 +33,13 @@ pub fn thread_seconds() -> f64 {
 }
 
 /// Pins this thread and those that it starts, unless `cpus` is empty. Gives those that it may use.
-#[cfg(target_os = "linux")]
 pub fn keep_to(cpus: &[usize]) -> Result<Vec<usize>> {
-    use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-    if !cpus.is_empty() {
-        let mut wanted = CpuSet::new();
-        cpus.iter().filter(|&&cpu| cpu < CpuSet::MAX_CPU).for_each(|&cpu| wanted.set(cpu));
-        // It succeeds if any of them exists, so only the outcome tells.
-        let _ = sched_setaffinity(None, &wanted);
-    }
-    let set = sched_getaffinity(None).unwrap_or_default();
-    let allowed: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect();
+    let Some(allowed) = os::pin_to(cpus).or(cpus.is_empty().then(Vec::new)) else {
+        return refuse("only Linux can keep a node to its `cpus`");
+    };
     match cpus.iter().find(|cpu| !allowed.contains(cpu)) {
         Some(cpu) => refuse(format!("its machine has no CPU {cpu} that it may use")),
         None => Ok(allowed),
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn keep_to(cpus: &[usize]) -> Result<Vec<usize>> {
-    if cpus.is_empty() {
-        Ok(Vec::new())
-    } else {
-        refuse("only Linux can keep a node to its `cpus`")
     }
 }
 
@@ -65,7 +50,11 @@ pub fn sense(threads: usize) -> LoadSample {
     system.refresh_cpu_usage();
     std::thread::sleep(MINIMUM_CPU_UPDATE_INTERVAL);
     system.refresh_cpu_usage();
-    let own = system.cpus().iter().enumerate().filter(|(index, _)| allowed.contains(index));
+    let own = system
+        .cpus()
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| allowed.is_empty() || allowed.contains(index));
     let idle: f64 = own.map(|(_, cpu)| 1.0 - f64::from(cpu.cpu_usage()) / 100.0).sum();
     let threads = threads.max(1);
     let cpu = match idle / threads as f64 {

@@ -17,8 +17,7 @@ pub fn serve(number: usize, socket: Option<&Path>) -> Result<()> {
 
     const BEAT: Duration = Duration::from_millis(500);
 
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+    camelot_runtime::os::end_with_parent();
     let _ = signal_hook::flag::register(signal_hook::consts::SIGUSR1, std::sync::Arc::default());
     // The heartbeat has a thread to itself, since the rank blocks in kernels and in MPI.
     std::thread::spawn(move || {

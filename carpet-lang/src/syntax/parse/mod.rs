@@ -14,6 +14,7 @@ use super::ast::{Expr, Item, Name};
 use super::lex::Token;
 use super::screen::screen;
 use crate::diagnostic::{Diagnostic, did_you_mean};
+use crate::limits::STACK;
 use crate::source::Span;
 
 #[derive(pest_derive::Parser)]
@@ -24,13 +25,21 @@ type Pair<'a> = pest::iterators::Pair<'a, Rule>;
 
 const MOST_ERRORS: usize = 10;
 
+/// pest refuses all text on a stack whose end it cannot find, such as a coroutine's.
+fn parse(
+    rule: Rule,
+    text: &str,
+) -> Result<pest::iterators::Pairs<'_, Rule>, pest::error::Error<Rule>> {
+    stacker::maybe_grow(STACK / 2, STACK, || Grammar::parse(rule, text))
+}
+
 pub fn program(tokens: &[Token]) -> Result<Vec<Item>, Vec<Diagnostic>> {
     screen(tokens)?;
     let mut tokens = tokens.to_vec();
     let mut errors = Vec::new();
     while errors.len() < MOST_ERRORS {
         let tree = Tree::new(&tokens);
-        let at = match Grammar::parse(Rule::program, &tree.text) {
+        let at = match parse(Rule::program, &tree.text) {
             Ok(_) if !errors.is_empty() => break,
             Ok(pairs) => {
                 let items = pairs.flat_map(children).map(|pair| tree.item(pair)).collect();
@@ -54,7 +63,7 @@ pub fn program(tokens: &[Token]) -> Result<Vec<Item>, Vec<Diagnostic>> {
 pub fn condition(tokens: &[Token], span: Span) -> Result<Expr, Diagnostic> {
     screen(tokens).map_err(|mut errors| errors.remove(0))?;
     let tree = Tree::new(tokens);
-    let parsed = Grammar::parse(Rule::condition, &tree.text);
+    let parsed = parse(Rule::condition, &tree.text);
     let pairs = parsed.map_err(|error| tree.complaint(&error, span).1)?;
     let expr = tree.expression(pairs.flat_map(children).next().expect(GRAMMAR));
     tree.errors.take().pop().map_or(Ok(expr), Err)

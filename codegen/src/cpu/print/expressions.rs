@@ -4,11 +4,12 @@ use std::fmt::{self, Display};
 
 use carpet_lang::{Bits, Op, Ty};
 
-use super::{BUFFER_LENGTH, Printer, x86};
+use super::{BUFFER_LENGTH, Printer, intrinsic, neon};
 use crate::cpu::vector::{
     Address, Distance, Instruction, RowBuffer, ScalarTest, Source, Test, Type, Value,
 };
 use crate::graph::PlaneId;
+use crate::program::Table;
 use crate::target::Vectors;
 
 /// An address as a pointer and an index from it, in elements.
@@ -53,7 +54,7 @@ impl Printer<'_> {
             }
             Instruction::Reinterpret(value) => format!("bits::<_, {}>({value})", register()),
             Instruction::Native(ref native) => {
-                x86::intrinsic(vectors, native, result).expect("selection has asked for it")
+                intrinsic(self.shape, native, result).expect("selection has asked for it")
             }
             Instruction::Load { address, first_lane } => {
                 let Pointer { base, index } = self.pointer(address);
@@ -107,6 +108,9 @@ impl Printer<'_> {
 
     /// One mask as a `u64` with a bit for each lane.
     fn mask_bits(&self, mask: Value) -> String {
+        if self.shape.has_neon() {
+            return neon::mask_bits(mask);
+        }
         let width = mask.ty.width();
         self.shape.vectors.mask_bits(width, &mask.to_string()).unwrap_or_else(|| {
             let lanes =
@@ -122,6 +126,7 @@ impl Printer<'_> {
         let any_lane = test.mask.map(|mask| match self.shape.vectors {
             Vectors::Avx512 => format!("{mask} != 0"),
             Vectors::Avx2 => format!("_mm256_movemask_epi8({mask}) != 0"),
+            Vectors::Baseline if self.shape.has_neon() => neon::any_lane(mask),
             Vectors::Baseline => format!("bits::<_, u128>({mask}) != 0"),
         });
         let mut all: Vec<_> = scalars.chain(any_lane).collect();
@@ -172,7 +177,7 @@ impl Printer<'_> {
                 }
             }
             Address::Table { table, index } => Pointer {
-                base: x86::table_pointer(table),
+                base: table_pointer(table),
                 index: format!("{} as usize & {}", in_lane(index), table.length - 1),
             },
         }
@@ -252,6 +257,10 @@ fn clamped(value: Value, least: i128, most: i128) -> String {
 /// The variable that points to a slice of a plane. `side` is `inputs` or `outputs`.
 pub fn pointer_name(side: &str, plane: PlaneId, slice: i32) -> String {
     format!("{side}_{plane}_{slice}").replace('-', "m")
+}
+
+pub fn table_pointer(table: Table) -> String {
+    format!("(call.tables.add({}) as *const {})", table.offset, table.ty.rust_name())
 }
 
 /// The items, separated by commas.

@@ -4,28 +4,36 @@
 //! use: `call`, `slice`, `row`, `line`, `strip`, `x`, `end`, `at` and `pitch`.
 
 mod expressions;
+mod neon;
 mod statements;
 mod x86;
 
 use std::collections::BTreeMap;
 
 use self::expressions::pointer_name;
-pub use self::x86::has_instruction;
+
 use super::shape::{Schedule, Shape};
 use super::vector::{
-    Accumulator, Function, PerSlice, Round, Row, RowBuffer, Source, Stmt, Value, Window,
+    Accumulator, BUFFER_LENGTH, Function, Native, PerSlice, Round, Row, RowBuffer, STRIP, Source,
+    Stmt, Type, Value, Window,
 };
 use crate::graph::{LocalArray, PlaneId};
-use crate::passes::MOST_OVERHANG;
 
 const PRELUDE: [&str; 3] =
     [include_str!("prelude.rs.in"), include_str!("../../abi.rs"), carpet_lang::ARITHMETIC_SOURCE];
 
-/// A kernel with temporaries goes through its box in strips of so many cells, so that their rows
-/// stay in the first-level cache. Those have room for what is read beyond a strip.
-const STRIP: usize = 512;
-const BUFFER_LENGTH: usize = (STRIP + 2 * MOST_OVERHANG + MOST_LANES).next_multiple_of(16);
-const MOST_LANES: usize = 64;
+/// Whether the processor can do this with a result of this type.
+pub fn has_instruction(shape: &Shape, instruction: &Native, result: Type) -> bool {
+    intrinsic(shape, instruction, result).is_some()
+}
+
+fn intrinsic(shape: &Shape, instruction: &Native, result: Type) -> Option<String> {
+    if shape.has_neon() {
+        neon::intrinsic(instruction, result)
+    } else {
+        x86::intrinsic(shape.vectors, instruction, result)
+    }
+}
 
 /// The source of a shared library with these kernels.
 pub fn source(shape: &Shape, functions: &[Function]) -> String {

@@ -3,14 +3,10 @@
 
 use carpet_lang::{Op, Ty};
 
+use super::expressions::table_pointer;
 use crate::cpu::vector::{Native, Type, Value};
-use crate::program::Table;
-use crate::target::Vectors::{self, Avx2, Avx512, Baseline};
 
-/// Whether the processor can do this with a result of this type.
-pub fn has_instruction(vectors: Vectors, instruction: &Native, result: Type) -> bool {
-    intrinsic(vectors, instruction, result).is_some()
-}
+use crate::target::Vectors::{self, Avx2, Avx512, Baseline};
 
 pub fn intrinsic(vectors: Vectors, instruction: &Native, result: Type) -> Option<String> {
     let (to, name) = (result.lane(), |value: Value| value.to_string());
@@ -31,14 +27,11 @@ pub fn intrinsic(vectors: Vectors, instruction: &Native, result: Type) -> Option
         Native::Narrow { op, low, high } => {
             vectors.narrow(op, low.ty.lane(), to, &name(low), &name(high))
         }
+        Native::NarrowMask { .. } => None,
         Native::Lookup { table, index } => {
             vectors.lookup(to, &table_pointer(table), table.length, &name(index))
         }
     }
-}
-
-pub fn table_pointer(table: Table) -> String {
-    format!("(call.tables.add({}) as *const {})", table.offset, table.ty.rust_name())
 }
 
 fn suffix(ty: Ty) -> String {

@@ -7,9 +7,10 @@ use std::cmp::Ordering;
 use carpet_lang::{Op, Ty};
 
 use super::{Registers, Selector, viewed_as};
-use crate::cpu::print::has_instruction;
 use crate::cpu::vector::{Instruction, Native, Source, Stmt, Type, Value};
+use crate::cpu::{cranelift, print};
 use crate::graph::{Id, Level, Node, Operands};
+use crate::target::Compiler;
 use crate::target::Vectors::{Avx2, Avx512};
 
 /// Bitwise operations do not care about lanes, and are done on whole words.
@@ -158,6 +159,14 @@ impl Selector<'_> {
             return mask;
         }
         if self.shape.vectors != Avx512 {
+            let join =
+                |pair: &[Value]| Native::NarrowMask { low: pair[0], high: pair[pair.len() - 1] };
+            if from.width() > width
+                && let Some(joined) =
+                    self.native(Type::Mask { width: from.width() / 2 }, mask.chunks(2).map(join))
+            {
+                return self.resize_mask(joined, width);
+            }
             let lanes = viewed_as(mask, Type::Vector(from.lane()));
             return viewed_as(self.convert(Op::Convert, lanes, to.lane()), to);
         }
@@ -179,7 +188,7 @@ impl Selector<'_> {
     pub(super) fn lane_bits(&mut self, condition: Id) -> Value {
         let width = match self.mask_width(condition).max(self.shape.floor) {
             // AVX2 cannot take the top bits of 16-bit lanes.
-            16 if self.shape.vectors == Avx2 => 32,
+            16 if (self.shape.vectors, self.shape.compiler) == (Avx2, Compiler::Rustc) => 32,
             width => width,
         };
         let masks = self.mask(condition, width);
@@ -193,7 +202,11 @@ impl Selector<'_> {
         instructions: impl Iterator<Item = Native>,
     ) -> Option<Registers> {
         let instructions: Vec<_> = instructions.collect();
-        if !instructions.iter().all(|each| has_instruction(self.shape.vectors, each, ty)) {
+        let has_instruction = match self.shape.compiler {
+            Compiler::Rustc => print::has_instruction,
+            Compiler::Cranelift => cranelift::has_instruction,
+        };
+        if !instructions.iter().all(|each| has_instruction(self.shape, each, ty)) {
             return None;
         }
         Some(

@@ -6,7 +6,7 @@ mod rustc;
 
 use std::sync::{Arc, Mutex};
 
-use camelot_codegen::Program;
+use camelot_codegen::{MachineCode, Program};
 use serde::{Deserialize, Serialize};
 
 pub use self::native::Native;
@@ -14,9 +14,16 @@ pub use self::processor::{Processor, widest_vectors};
 pub use self::rustc::BuildError;
 use crate::system::{TemporaryFolder, kernel_cache};
 
-/// A shared library of kernels.
+/// A program's kernels as machine code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Library {
+pub enum Library {
+    Shared(SharedLibrary),
+    Cranelift(Arc<MachineCode>),
+}
+
+/// What `rustc` has built.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SharedLibrary {
     /// Its file's name in the cache.
     name: String,
     content: Arc<serde_bytes::ByteBuf>,
@@ -48,7 +55,7 @@ pub fn build(source: &str, features: &str) -> Result<Built, BuildError> {
     let key = [source, rustc::FLAGS, features, std::env::consts::ARCH].join("\n");
     let name = format!("{}.so", &blake3::hash(key.as_bytes()).to_hex()[..32]);
     let library =
-        |content: Vec<u8>| Library { name: name.clone(), content: Arc::new(content.into()) };
+        |content: Vec<u8>| SharedLibrary { name: name.clone(), content: Arc::new(content.into()) };
     // The members of a study all want the same one at once.
     static BUILDING: Mutex<()> = Mutex::new(());
     let _alone = BUILDING.lock();
@@ -56,7 +63,7 @@ pub fn build(source: &str, features: &str) -> Result<Built, BuildError> {
     if let Some(library) = kernel_cache::read(&name).map(library)
         && native::open(&library).is_ok()
     {
-        return Ok(Built { library, cache_failure: None });
+        return Ok(Built { library: Library::Shared(library), cache_failure: None });
     }
     let folder = kernel_cache::temporary_folder().or_else(|_| TemporaryFolder::new());
     let folder = folder.map_err(|error| {
@@ -66,5 +73,15 @@ pub fn build(source: &str, features: &str) -> Result<Built, BuildError> {
     let cache_failure =
         kernel_cache::write(&library.name, &library.content).err().map(|error| error.to_string());
     native::open(&library).map_err(BuildError::Unavailable)?;
-    Ok(Built { library, cache_failure })
+    Ok(Built { library: Library::Shared(library), cache_failure })
+}
+
+/// The library of what Cranelift has made. It is known to load.
+pub fn adopt(code: Result<MachineCode, String>) -> Result<Library, BuildError> {
+    if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+        return Err(BuildError::Unavailable("Cranelift is set up for x86 and ARM only".into()));
+    }
+    let code = code.map_err(BuildError::Rejected)?;
+    native::map(&code).map_err(BuildError::Unavailable)?;
+    Ok(Library::Cranelift(code.into()))
 }

@@ -4,9 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use camelot_codegen::abi::Entry;
-use camelot_codegen::{Program, Variant};
+use camelot_codegen::{MachineCode, Program, Variant};
+use memmap2::{Mmap, MmapMut};
+use wasmtime_internal_jit_icache_coherence::{clear_cache, pipeline_flush_mt};
 
-use super::Library;
+use super::{Library, SharedLibrary};
 use crate::error::{Error, Result};
 use crate::system::{MemoryFile, kernel_cache};
 
@@ -15,7 +17,7 @@ use crate::system::{MemoryFile, kernel_cache};
 pub struct Native {
     /// For each process, its single kernel and its dense one.
     pub entries: Vec<[Option<Entry>; 2]>,
-    _loaded: Arc<Loaded>,
+    _loaded: Arc<dyn Send + Sync>,
 }
 
 pub struct Loaded {
@@ -25,26 +27,63 @@ pub struct Loaded {
 }
 
 impl Native {
-    /// `library` is what [`super::build`] gave for the program's source.
+    /// `library` is what [`super::build`] or [`super::adopt`] gave for the program.
     pub fn load(library: &Library, program: &Program) -> Result<Native> {
-        let loaded = open(library).map_err(Error::Load)?;
-        let entry = |variant: &Option<Variant>| -> Result<_> {
-            let Some(variant) = variant else { return Ok(None) };
-            // SAFETY: the emitter gives every symbol of a variant the type `Entry`.
-            let symbol = unsafe { loaded.handle.get::<Entry>(variant.symbol.as_str()) };
-            Ok(Some(*symbol.map_err(|error| Error::Load(cause(&error)))?))
+        let native = match library {
+            Library::Shared(library) => open(library).and_then(|loaded| {
+                Native::of(program, loaded, |loaded, symbol| {
+                    // SAFETY: the emitter gives every symbol of a variant the type `Entry`.
+                    let entry = unsafe { loaded.handle.get::<Entry>(symbol) };
+                    entry.map(|entry| *entry).map_err(|error| cause(&error))
+                })
+            }),
+            Library::Cranelift(code) => map(code).and_then(|memory| {
+                Native::of(program, memory, |memory, symbol| {
+                    let offset =
+                        code.offset_of(symbol).ok_or_else(|| format!("there is no `{symbol}`"))?;
+                    // SAFETY: a function of that type starts there, in memory that can be executed.
+                    Ok(unsafe {
+                        std::mem::transmute::<*const u8, Entry>(memory[offset..].as_ptr())
+                    })
+                })
+            }),
+        };
+        native.map_err(Error::Load)
+    }
+
+    fn of<T: Send + Sync + 'static>(
+        program: &Program,
+        loaded: T,
+        find: impl Fn(&T, &str) -> Result<Entry, String>,
+    ) -> Result<Native, String> {
+        let entry = |variant: &Option<Variant>| {
+            variant.as_ref().map(|it| find(&loaded, &it.symbol)).transpose()
         };
         let entries = program
             .kernels
             .iter()
             .map(|kernel| Ok([entry(&kernel.single)?, entry(&kernel.dense)?]));
-        Ok(Native { entries: entries.collect::<Result<_>>()?, _loaded: loaded.into() })
+        Ok(Native { entries: entries.collect::<Result<_, String>>()?, _loaded: Arc::new(loaded) })
     }
+}
+
+/// Puts the code in memory that can be executed and no longer written.
+pub fn map(code: &MachineCode) -> Result<Mmap, String> {
+    let bytes = code.linked();
+    let mapped = MmapMut::map_anon(bytes.len()).and_then(|mut memory| {
+        memory.copy_from_slice(&bytes);
+        memory.make_exec()
+    });
+    let memory = mapped.map_err(|error| format!("code in memory may not be run ({error})"))?;
+    // SAFETY: the range is that of the mapping.
+    let cleared = unsafe { clear_cache(memory.as_ptr().cast(), memory.len()) };
+    cleared.and_then(|()| pipeline_flush_mt()).map_err(|error| error.to_string())?;
+    Ok(memory)
 }
 
 /// Loads the library from this machine's cache, so that nodes share its pages. Where the cache
 /// cannot be written or is mounted `noexec`, it is loaded from memory.
-pub fn open(library: &Library) -> Result<Loaded, String> {
+pub fn open(library: &SharedLibrary) -> Result<Loaded, String> {
     let cached =
         kernel_cache::write(&library.name, &library.content).map_err(|error| error.to_string());
     let failure = match cached.and_then(|path| open_file(&path)) {

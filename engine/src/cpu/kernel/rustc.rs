@@ -6,6 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use crate::system::os;
+
 pub const FLAGS: &str = "--edition=2021 --crate-type=cdylib -Copt-level=2 -Cpanic=abort \
     -Ccodegen-units=1 -Cstrip=debuginfo -Cno-vectorize-loops -Cembed-bitcode=no --cap-lints=allow";
 /// The minor version of the first Rust that has every intrinsic that kernels use.
@@ -47,7 +49,7 @@ pub fn compile(source: &str, features: &str, folder: &Path) -> Result<Vec<u8>, B
     };
     fs::write(folder.join("kernels.rs"), source).map_err(unwritable)?;
     let through_cc = format!("-Clink-arg=-Wl,{NO_UNWINDING}");
-    let outcome = if cfg!(target_os = "linux") { attempt(&[&through_cc]) } else { attempt(&[]) }?;
+    let outcome = if os::HAS_ELF { attempt(&[&through_cc]) } else { attempt(&[]) }?;
     if !outcome.status.success() {
         if !String::from_utf8_lossy(&outcome.stderr).contains("error: link") {
             return Err(diagnose(&outcome, folder));

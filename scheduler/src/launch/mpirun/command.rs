@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use camelot_runtime::{HWLOC_SETTING, MemoryFile, NodeConfig, TemporaryFolder};
+use camelot_runtime::{HWLOC_SETTING, MemoryFile, NodeConfig, TemporaryFolder, os};
 
 use super::agent;
 use crate::launch::slurm;
@@ -86,8 +86,9 @@ pub fn mpirun(ranks: &[RankSpec], files: &mut JobFiles) -> io::Result<Command> {
     command.env("TMPDIR", files.folder.path());
     if ranks.iter().all(|spec| spec.host.is_none()) {
         set_defaults(&mut command, &LOCAL_SETTINGS);
-        #[cfg(target_os = "linux")]
-        keep_to_loopback(&mut command, files)?;
+        if os::HAS_ELF {
+            keep_to_loopback(&mut command, files)?;
+        }
     } else {
         let script = files.folder.path().join("agent");
         std::fs::write(
@@ -140,7 +141,6 @@ fn leave_outer_job(command: &mut Command) {
 }
 
 /// See `loopback_bind.rs`.
-#[cfg(target_os = "linux")]
 fn keep_to_loopback(command: &mut Command, files: &mut JobFiles) -> io::Result<()> {
     let library = MemoryFile::new(include_bytes!(concat!(env!("OUT_DIR"), "/loopback_bind.so")))?;
     let mut libraries = library.path().as_os_str().to_owned();

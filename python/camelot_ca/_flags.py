@@ -1,0 +1,93 @@
+"""Turns keywords into the flags of the command line."""
+
+import os
+import shutil
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from . import _core
+from ._arrays import as_grid
+
+# The flags whose lists are one value, each with what goes between the parts.
+JOINED = {"size": "x", "tile": "x", "boundary": ",", "shares": ","}
+# The flags whose values are files, which arrays and tables may stand for.
+FILES = {"load", "like", "series", "gauges", "members", "match", "observed"}
+
+# Gives the name of a file that has this array or table, for this flag and name.
+Store = Callable[[str, str, Any], str]
+
+
+def text(value: object, separator: str = ",") -> str:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, date | np.datetime64):
+        return pd.Timestamp(value).isoformat()
+    if isinstance(value, np.ndarray | xr.DataArray | pd.Series):
+        return text(np.ravel(value).tolist(), separator)
+    if isinstance(value, list | tuple | range):
+        return separator.join(map(text, value))
+    return str(int(value) if isinstance(value, bool | np.bool_) else value)
+
+
+def flags(keywords: Mapping[str, Any], store: Store) -> Iterator[str]:
+    for keyword, given in keywords.items():
+        flag = keyword.replace("_", "-")
+        if given is None or given is False:
+            continue
+        if given is True:
+            yield f"--{flag}"
+            continue
+        if isinstance(given, Mapping):
+            entries = [(str(name), value) for name, value in given.items()]
+        else:
+            is_repeated = isinstance(given, list | tuple) and flag not in JOINED
+            entries = [("", value) for value in (given if is_repeated else [given])]
+        for name, value in entries:
+            if flag in FILES and not isinstance(value, str | os.PathLike):
+                value = store(flag, name, value)
+            # A tuple is a range, and a list has the values themselves.
+            is_range = flag == "range" or flag == "vary" and isinstance(value, tuple)
+            value = text(value, ":" if is_range else JOINED.get(flag, ","))
+            # Interventions are keyed by their time.
+            yield (
+                f"--{flag}={name}{' ' if flag == 'at' else '='}{value}"
+                if name
+                else f"--{flag}={value}"
+            )
+
+
+def write(stem: Path, name: str, value: object) -> str:
+    """Writes an array or a table to a file of a fitting kind, and gives that."""
+    if isinstance(value, pd.Series | pd.DataFrame):
+        table = value.to_frame(name.split("@")[-1]) if isinstance(value, pd.Series) else value
+        has_times = isinstance(table.index, pd.DatetimeIndex) or table.index.name is not None
+        path = stem.with_suffix(".csv")
+        table.to_csv(path, index=has_times, index_label=table.index.name or "date")
+    elif isinstance(value, xr.DataArray) and value.sizes.get("time", 1) > 1:
+        path = stem.with_suffix(".nc")
+        value.transpose("time", ...).rename(name).to_netcdf(path)
+    else:
+        path = stem.with_suffix(".tif" if np.squeeze(value).ndim == 2 else ".npy")  # type: ignore[arg-type]
+        as_grid(name, value).save(path)  # type: ignore[arg-type]
+    return str(path)
+
+
+def program() -> Path | None:
+    """The `camelot` that was installed with this package, or else the one on the path."""
+    schemes = [sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")]
+    folders = [*(sysconfig.get_path("scripts", it) for it in schemes), os.environ.get("PATH", "")]
+    found = shutil.which("camelot", path=os.pathsep.join(folders))
+    return Path(found) if found else None
+
+
+def required_program() -> Path:
+    if found := program():
+        return found
+    raise _core.UsageError("the `camelot` program is not found; install the package again")
