@@ -26,6 +26,10 @@ const PROFILE_BANDS: usize = 32;
 pub trait Executor: Send + Sync {
     /// Copies a box of its own cells.
     fn read(&self, field: FieldId, area: &Area, values: &mut [u8]);
+    /// The cells of a box within one row, if they need no copy or conversion. A NaN may have any bits.
+    fn row_in_memory(&self, _field: FieldId, _row: &Area) -> Option<&[u8]> {
+        None
+    }
     /// Sets a box of its own cells, to values within the ranges that its code was compiled for.
     fn write(&mut self, field: FieldId, area: &Area, values: &[u8]);
     /// Its own cells among those of a lattice.

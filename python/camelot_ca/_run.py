@@ -202,16 +202,16 @@ class Run:
                 raise _core.UsageError(
                     f"`{name}`: the array lies elsewhere on the map than the run"
                 )
-        given, shape = (
-            np.asarray(value),
-            self.shape if elements is None else (*self.shape, elements),
-        )
+        given = np.asarray(value)
+        shape = self.shape if elements is None else (*self.shape, elements)
         if given.ndim > 0 and given.shape != shape:
             raise _core.UsageError(f"`{name}` has shape {shape}, not {given.shape}")
-        with np.errstate(invalid="ignore"):
-            cells = np.ascontiguousarray(np.broadcast_to(given, shape), dtype)
-        if cells.dtype.kind != "f" and given.dtype != dtype and (cells != given)[self.domain].any():
-            raise _core.UsageError(f"`{name}` holds {dtype}, which cannot hold all of these values")
+        cells = given
+        if given.dtype != dtype or given.ndim == 0 or not given.flags.c_contiguous:
+            with np.errstate(invalid="ignore"):
+                cells = np.ascontiguousarray(np.broadcast_to(given, shape), dtype)
+            if cells.dtype.kind != "f" and (cells != given)[self.domain].any():
+                raise _core.UsageError(f"`{name}` holds {dtype}, which cannot hold these values")
         if elements is None:
             self._core.write(name, as_bytes(cells))
         for element in range(elements or 0):

@@ -163,22 +163,37 @@ impl Slab {
 
     pub(crate) fn read_into(&self, field: FieldId, area: &Area, ty: Ty, mut values: &mut [u8]) {
         let Field { stored, planes } = &self.fields[field];
+        let mut rows = Vec::new();
         for (line, xs) in self.runs(area) {
-            let rows: Vec<_> = planes.iter().map(|plane| plane.row(line)).collect();
+            rows.clear();
+            rows.extend(planes.iter().map(|plane| plane.row(line)));
             let here;
             (here, values) = values.split_at_mut(xs.len() * ty.bytes());
             decode(*stored, &rows, xs, ty, here);
         }
     }
 
+    /// The cells of a box within one row, if they are stored as `ty`.
+    pub(crate) fn plain_row(&self, field: FieldId, row: &Area, ty: Ty) -> Option<&[u8]> {
+        let Field { stored, planes } = &self.fields[field];
+        let (line, first) = (self.line(row[1].start, row[2].start), self.position(0, row[0].start));
+        (*stored == Stored::Plain(ty))
+            .then(|| &planes[0].row(line)[first * ty.bytes()..][..row[0].len() * ty.bytes()])
+    }
+
     pub fn write(&mut self, field: FieldId, area: &Area, mut values: &[u8], ty: Ty) {
         let runs = self.runs(area);
         let Field { stored, planes } = &mut self.fields[field];
         for (line, xs) in runs {
-            let mut rows: Vec<_> = planes.iter_mut().map(|plane| plane.row_mut(line)).collect();
             let here;
             (here, values) = values.split_at(xs.len() * ty.bytes());
-            encode(here, ty, *stored, &mut rows, xs.start);
+            let write = |rows: &mut [&mut [u8]]| encode(here, ty, *stored, rows, xs.start);
+            match &mut planes[..] {
+                [plane] => write(&mut [plane.row_mut(line)]),
+                all => {
+                    write(&mut all.iter_mut().map(|plane| plane.row_mut(line)).collect::<Vec<_>>())
+                }
+            }
         }
     }
 

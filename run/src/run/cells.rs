@@ -62,7 +62,7 @@ impl Run {
         let width = Layer::single(self.model(), name)?.ty.bytes();
         let field = self.layer_of_length(name, buffer.len() / width)?.fields.first;
         for (first, band) in (0..).step_by(BAND / width).zip(buffer.chunks_mut(BAND)) {
-            band.copy_from_slice(&self.simulation.read(field, first..first + band.len() / width)?);
+            self.simulation.read_into(field, first, band)?;
         }
         Ok(())
     }

@@ -19,6 +19,7 @@ pub use self::remote::Job;
 use crate::error::{Error, Loss, NodeFailure, Result, refuse};
 use crate::protocol::{Command, NodeConfig, NodeInfo, Replies, Reply};
 use crate::system::LoadSample;
+use crate::worker::Worker;
 
 /// Nodes that are running, and known by their ranks.
 pub struct Cluster {
@@ -41,6 +42,11 @@ pub(crate) struct Order {
 trait Nodes: Send {
     /// The answers to `piggybacked`, which wait for no other node, travel while `order` is carried out.
     fn call(&mut self, order: Order, piggybacked: Vec<Order>) -> Result<Replies>;
+
+    /// The worker of this rank, if it runs on the caller's thread.
+    fn here(&mut self, _rank: usize) -> Option<&mut Worker> {
+        None
+    }
 }
 
 impl Cluster {
@@ -105,6 +111,11 @@ impl Cluster {
     fn sensing(&self, ranks: Vec<usize>, waits: bool) -> Order {
         let threads = self.members.iter().map(|member| member.threads).collect();
         Order::new(ranks, Command::Sense { threads, waits })
+    }
+
+    /// The worker of this rank, if its cells can be copied with no message in between.
+    pub(crate) fn at_hand(&mut self, rank: usize) -> Option<&mut Worker> {
+        self.nodes.as_mut()?.here(rank).filter(|worker| worker.has_cells_at_hand())
     }
 
     /// Has an order carried out, and gives the content of its reply.

@@ -45,6 +45,10 @@ impl Threads {
 }
 
 impl Nodes for Threads {
+    fn here(&mut self, rank: usize) -> Option<&mut Worker> {
+        if let Place::Here(worker) = &mut self.0[rank] { Some(worker) } else { None }
+    }
+
     fn call(&mut self, order: Order, piggybacked: Vec<Order>) -> Result<Replies> {
         let tasks = || {
             let orders = piggybacked.iter().chain([&order]);

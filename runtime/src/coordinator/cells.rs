@@ -18,12 +18,31 @@ impl Coordinator {
         self.ask(self.owners(cells.clone()), Work::Read { field, cells }).map(ByteBuf::into_vec)
     }
 
+    pub fn read_into(&mut self, field: FieldId, first: usize, values: &mut [u8]) -> Result<()> {
+        let bytes = self.model.field_type(field).bytes();
+        for (rank, own) in self.partition.owners(&self.grid, first..first + values.len() / bytes) {
+            let values = &mut values[(own.start - first) * bytes..(own.end - first) * bytes];
+            match self.cluster.at_hand(rank) {
+                Some(worker) => worker.read_into(field, own.start, values),
+                None => values.copy_from_slice(&self.read(field, own)?),
+            }
+        }
+        Ok(())
+    }
+
     pub fn write(&mut self, field: FieldId, first: usize, values: &[u8]) -> Result<()> {
         self.make_room_for(field, values)?;
         let (bytes, is_running) = (self.model.field_type(field).bytes(), self.installed.is_some());
         for (rank, own) in self.partition.owners(&self.grid, first..first + values.len() / bytes) {
-            let values = values[(own.start - first) * bytes..(own.end - first) * bytes].into();
-            self.tell(vec![rank], Work::Write { field, first: own.start, values, is_running })?;
+            let (first, values) =
+                (own.start, &values[(own.start - first) * bytes..(own.end - first) * bytes]);
+            match self.cluster.at_hand(rank) {
+                Some(worker) => worker.write(field, first, values, is_running),
+                None => self.tell(
+                    vec![rank],
+                    Work::Write { field, first, values: values.into(), is_running },
+                )?,
+            }
         }
         self.is_edited = true;
         self.saver.touch(field);

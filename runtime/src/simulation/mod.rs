@@ -91,6 +91,11 @@ impl Simulation {
         self.nodes.retry(|coordinator| coordinator.read(field, cells.clone()))
     }
 
+    /// As [`Self::read`], for the cells from `first` on that fill `values`.
+    pub fn read_into(&mut self, field: FieldId, first: usize, values: &mut [u8]) -> Result<()> {
+        self.nodes.retry(|coordinator| coordinator.read_into(field, first, values))
+    }
+
     /// Sets cells from `first` on. Those outside the domain must stay 0.
     pub fn write(&mut self, field: FieldId, first: usize, values: &[u8]) -> Result<()> {
         self.nodes.write(field, first, values)

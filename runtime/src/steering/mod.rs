@@ -88,10 +88,10 @@ pub struct SteeringState {
 }
 
 /// The slots that cells read.
-struct Visible(Vec<Range<usize>>);
+pub struct Visible(Vec<Range<usize>>);
 
 impl Visible {
-    fn of(model: &Model) -> Visible {
+    pub fn of(model: &Model) -> Visible {
         Visible(model.read_by_cells().into_iter().map(|it| model.variables[it].slots()).collect())
     }
 

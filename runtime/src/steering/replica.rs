@@ -52,7 +52,7 @@ pub struct Replica<'a> {
     /// The values after the last steering that ran to its end, and the slots that can change.
     values: Vec<Bits>,
     changing: Vec<Range<usize>>,
-    visible: Visible,
+    visible: &'a Visible,
     /// The values as cells see them. It is another `Arc` only if they would see a difference.
     pub shared: Arc<[Bits]>,
     /// The reductions that are worth making along with the next step.
@@ -86,7 +86,12 @@ impl ReplicaPlan {
 }
 
 impl<'a> Replica<'a> {
-    pub fn new(model: &'a Model, world: &'a World, plan: &'a ReplicaPlan) -> Replica<'a> {
+    pub fn new(
+        model: &'a Model,
+        world: &'a World,
+        visible: &'a Visible,
+        plan: &'a ReplicaPlan,
+    ) -> Replica<'a> {
         let Variables { values, open } = plan.variables.clone();
         let steered = model.variables.iter().filter(|it| it.is_steered).map(|it| it.slots());
         let driven = plan.series.iter().map(|series| series.slot..series.slot + 1);
@@ -97,7 +102,7 @@ impl<'a> Replica<'a> {
             open,
             values: values.to_vec(),
             changing: steered.chain(driven).collect(),
-            visible: Visible::of(model),
+            visible,
             shared: values,
             expected: plan.expected.clone(),
             asked: [plan.expected.clone(), Vec::new()],

@@ -14,6 +14,7 @@ use std::thread::JoinHandle;
 
 use camelot_engine::cpu::Processor;
 use camelot_engine::gpu::Gpu;
+use carpet_lang::FieldId;
 
 use self::node::Node;
 use crate::error::{Error, NodeFailure, Result};
@@ -50,6 +51,21 @@ impl Worker {
                 failure.into()
             }
         })
+    }
+
+    /// Whether its cells can be reached without a command, which could fail on a GPU.
+    pub fn has_cells_at_hand(&self) -> bool {
+        self.gpu.is_none() && self.node.is_some()
+    }
+
+    /// As `Work::Read`, into the caller's memory.
+    pub fn read_into(&self, field: FieldId, first: usize, values: &mut [u8]) {
+        self.node.as_ref().expect("its cells are at hand").read_into(field, first, values);
+    }
+
+    /// As `Work::Write`, from the caller's memory.
+    pub fn write(&mut self, field: FieldId, first: usize, values: &[u8], is_running: bool) {
+        self.node.as_mut().expect("its cells are at hand").set(field, first, values, is_running);
     }
 
     fn attempt(&mut self, command: &Command) -> Result<Reply> {

@@ -16,7 +16,11 @@ use super::usage::Meter;
 use crate::checkpoint::Piece;
 use crate::error::Result;
 use crate::protocol::{Beginning, EffectBatch, Reply, Work};
+use crate::steering::Visible;
 use crate::transport::Endpoint;
+
+/// New values are compared with the present ones so many at a time.
+const COMPARED: usize = 16;
 
 pub struct Node {
     pub(super) environment: Environment,
@@ -35,6 +39,7 @@ pub struct Node {
     /// What the other nodes need in the halos of the next sweep.
     pub(super) halo_fields: HaloFields,
     pub(super) meter: Meter,
+    pub(super) visible: Arc<Visible>,
     /// What the cells asked for in the last steps, as far as it has not been fetched.
     pub(super) effects: Effects,
     /// The pieces of a checkpoint that have not been fetched.
@@ -55,6 +60,7 @@ impl Node {
         let executable = code.load(None)?;
         let slab = Slab::zeros(grid, own.clone(), types)?;
         Ok(Node {
+            visible: Visible::of(&environment.model).into(),
             executor: Some(executable.start(environment.clone(), slab, None)?),
             environment,
             grid,
@@ -79,10 +85,9 @@ impl Node {
             self.halo_fields = HaloFields::All;
         }
         match work {
-            Work::Write { field, first, values, is_running: false } => {
-                self.write(*field, *first, values)
+            Work::Write { field, first, values, is_running } => {
+                self.set(*field, *first, values, *is_running)
             }
-            Work::Write { field, first, values, .. } => self.write_changes(*field, *first, values),
             Work::Read { field, cells } => {
                 let own = self.own_cells();
                 let cells = cells.start.max(own.start)..cells.end.min(own.end);
@@ -158,22 +163,47 @@ impl Node {
         }
     }
 
-    /// Writes each row from its first new value to its last.
-    fn write_changes(&mut self, field: FieldId, first: usize, values: &[u8]) {
+    pub(super) fn read_into(&self, field: FieldId, first: usize, values: &mut [u8]) {
+        let count = values.len() / self.environment.model.field_type(field).bytes();
+        copy_cells(self.executor(), &self.grid, field, first..first + count, values);
+    }
+
+    /// While the run `is_running`, each row is written only from its first new value to its last,
+    /// so that the cells around may sleep on.
+    pub(super) fn set(&mut self, field: FieldId, first: usize, values: &[u8], is_running: bool) {
+        if !is_running {
+            return self.write(field, first, values);
+        }
         let bytes = self.environment.model.field_type(field).bytes();
         let (width, end) = (self.grid.size[0] as usize, first + values.len() / bytes);
-        let present = self.read(field, first..end);
+        let part =
+            |cells: &Range<usize>| (cells.start - first) * bytes..(cells.end - first) * bytes;
+        let (mut runs, mut copy) = (Vec::<Range<usize>>::new(), None);
         for row in first / width..end.div_ceil(width) {
-            let start = first.max(row * width);
-            let part = (start - first) * bytes..(end.min((row + 1) * width) - first) * bytes;
-            let (old, new) = (&present[part.clone()], &values[part]);
-            if old != new {
-                let differs = |at: &usize| old[*at] != new[*at];
-                let [low, high] = [(0..new.len()).find(differs), (0..new.len()).rfind(differs)]
-                    .map(|at| at.expect("they differ") / bytes);
-                self.write(field, start + low, &new[low * bytes..(high + 1) * bytes]);
+            let cells = first.max(row * width)..end.min((row + 1) * width);
+            let in_place = self
+                .grid
+                .boxes(cells.clone())
+                .next()
+                .and_then(|row| self.executor().row_in_memory(field, &row));
+            let old = in_place.unwrap_or_else(|| {
+                &copy.get_or_insert_with(|| self.read(field, first..end))[part(&cells)]
+            });
+            let new = &values[part(&cells)];
+            if old == new {
+                continue;
+            }
+            let pairs = || old.chunks(COMPARED * bytes).zip(new.chunks(COMPARED * bytes));
+            let differ = |(old, new): (&[u8], &[u8])| old != new;
+            let [low, high] = [pairs().position(differ), pairs().rposition(differ)]
+                .map(|at| cells.start + COMPARED * at.expect("they differ"));
+            let high = cells.end.min(high + COMPARED);
+            match runs.last_mut() {
+                Some(run) if run.end == low => run.end = high,
+                _ => runs.push(low..high),
             }
         }
+        runs.iter().for_each(|run| self.write(field, run.start, &values[part(run)]));
     }
 
     pub(super) fn next_effects(&mut self, rank: usize) -> Result<EffectBatch> {
@@ -192,11 +222,21 @@ fn read_cells(
     bytes: usize,
 ) -> Vec<u8> {
     let mut values = vec![0; cells.len() * bytes];
-    let mut rest = &mut values[..];
+    copy_cells(executor, grid, field, cells, &mut values);
+    values
+}
+
+fn copy_cells(
+    executor: &dyn Executor,
+    grid: &Grid,
+    field: FieldId,
+    cells: Range<usize>,
+    mut values: &mut [u8],
+) {
+    let bytes = values.len() / cells.len().max(1);
     for area in grid.boxes(cells) {
         let here;
-        (here, rest) = rest.split_at_mut(volume(&area) * bytes);
+        (here, values) = values.split_at_mut(volume(&area) * bytes);
         executor.read(field, &area, here);
     }
-    values
 }

@@ -36,7 +36,8 @@ impl Node {
     /// Takes steps until the plan ends or steering needs the coordinator.
     pub(super) fn steer(&mut self, plan: &ReplicaPlan, endpoint: &mut Endpoint) -> Result<Stepped> {
         let (model, world) = (self.environment.model.clone(), self.environment.world.clone());
-        let mut replica = Replica::new(&model, &world, plan);
+        let visible = self.visible.clone();
+        let mut replica = Replica::new(&model, &world, &visible, plan);
         let mut advance = Advance::plain(plan.steps.clone(), replica.shared.clone());
         let (mut results, mut known, mut report) = (Results::default(), Vec::new(), None);
         self.meter.start(endpoint.count() > 1);

@@ -120,9 +120,11 @@ impl InPlaceExecutor {
         let (row, slice) = (row as usize, (slice - self.slab.held[2].start) as usize);
         // Kernels wake the vectors on either side too.
         let end = (cells.end.div_ceil(program.vector_cells) + 1).min(self.arguments.all.per_row());
-        for vector in (cells.start / program.vector_cells).saturating_sub(1)..end {
-            let found = Found { strip: 0, row, slice, vectors: 1 }.at(vector);
-            following.wake(program, &self.layout, found);
+        let first = (cells.start / program.vector_cells).saturating_sub(1);
+        for strip in first / 64..end.div_ceil(64) {
+            let [low, high] = [first, end].map(|vector| vector.saturating_sub(64 * strip).min(64));
+            let vectors = !0 >> (64 - (high - low)) << low;
+            following.wake(program, &self.layout, Found { strip, row, slice, vectors });
         }
     }
 
@@ -164,6 +166,10 @@ impl Executor for InPlaceExecutor {
             lines(area)
                 .for_each(|line| self.wake(line, area[0].start as usize..area[0].end as usize));
         }
+    }
+
+    fn row_in_memory(&self, field: FieldId, row: &Area) -> Option<&[u8]> {
+        self.slab.plain_row(field, row, self.environment.model.field_type(field))
     }
 
     fn sample(&self, field: FieldId, axes: [Stride; 3]) -> Vec<u8> {

@@ -87,6 +87,10 @@ impl Executor for TiledExecutor {
         }
     }
 
+    fn row_in_memory(&self, field: FieldId, row: &Area) -> Option<&[u8]> {
+        self.slab.plain_row(field, row, self.environment.model.field_type(field))
+    }
+
     fn sample(&self, field: FieldId, axes: [Stride; 3]) -> Vec<u8> {
         sample(&self.slab, field, axes, self.environment.model.field_type(field))
     }
