@@ -89,6 +89,7 @@ impl From<camelot_engine::Error> for Error {
 
 impl Error {
     /// The form in which it can travel.
+    #[cfg(feature = "mpi")]
     pub(crate) fn into_failure(self) -> NodeFailure {
         match self {
             Error::Node(failure) => failure,

@@ -54,6 +54,7 @@ impl Memory {
 
     /// Asks for the bytes to be brought near, without waiting for them.
     #[inline]
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     pub fn prefetch(&self, offset: usize) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch has no effect, whatever the address.
