@@ -40,7 +40,7 @@ def measure(work: Workload, settings: Settings) -> dict[str, float]:
                 assert report["backend"] == backend, f"{backend} is not at hand"
                 seconds[backend].append(outcome.seconds)
                 layers.append(outcome.layers[result])
-            np.testing.assert_array_equal(*layers)
+            np.testing.assert_array_equal(layers[0], layers[1])
             compiling.append(report["seconds"]["compile"])
     rates = {backend: work.rate(min(times)) for backend, times in seconds.items()}
     return rates | {"ms to compile": 1000 * min(compiling)}

@@ -28,24 +28,37 @@ def upright(name: str, array: xr.DataArray) -> tuple[xr.DataArray, Place | None]
         return array, None
     array = array.squeeze([it for it in ("band", "time") if array.sizes.get(it) == 1], drop=True)
     array = array.transpose(*(it for it in ("z", y, x) if it in array.dims), ...)
-    if x not in array.coords or y not in array.coords or "z" in array.dims:
+    if "z" in array.dims:
         return array, None
     reference = array.coords.get(
         array.encoding.get("grid_mapping") or array.attrs.get("grid_mapping", "spatial_ref")
     )
     stated = {} if reference is None else reference.attrs
     transform = [float(it) for it in stated.get("GeoTransform", "").split()] or [np.nan] * 6
+    by_transform = [(x, 1, transform[0], transform[1]), (y, -1, transform[3], transform[5])]
+    for axis, _, edge, side in by_transform:
+        if axis not in array.coords:
+            if np.isnan(side):
+                return array, None
+            array = array.assign_coords({axis: edge + (np.arange(array.sizes[axis]) + 0.5) * side})
     edges, sides = [], []
-    for axis, sign, edge, side in [(x, 1, *transform[:2]), (y, -1, transform[3], transform[5])]:
+    for axis, sign, edge, side in by_transform:
         centres = array[axis].to_numpy().astype(float)
         if sign * centres[0] > sign * centres[-1]:
             array, centres = array.isel({axis: slice(None, None, -1)}), centres[::-1]
+        slack = 2 * float(np.spacing(np.abs(array[axis].to_numpy()).max()))
         halves = np.arange(len(centres)) + 0.5
         # What the file said is exact, unless the array has been cut or resampled since.
-        if not np.allclose(centres, edge + halves * side, 0, 1e-6 * abs(side)) or side * sign < 0:
+        if not (
+            side * sign > 0
+            and np.allclose(centres, edge + halves * side, 0, slack + 1e-6 * abs(side))
+        ):
             side = (centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else side
             edge = centres[0] - side / 2
-        if not (side != 0 and np.allclose(centres, edge + halves * side, 0, TOLERANCE * abs(side))):
+        if not (
+            abs(side) > 0
+            and np.allclose(centres, edge + halves * side, 0, slack + TOLERANCE * abs(side))
+        ):
             raise _core.UsageError(
                 f"`{name}`: its coordinates along `{axis}` are not evenly spaced"
             )
@@ -69,7 +82,7 @@ def as_grid(name: str, value: ArrayLike) -> _core.Grid:
         value, place = upright(name, value)
         nodata = value.attrs.get("_FillValue")
     elif isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        value = value.astype(np.result_type(value, np.float32)).filled(np.nan)
+        value = np.ma.filled(value.astype(np.result_type(value, np.float32)), np.nan)
     cells = np.asarray(value)
     if cells.ndim == 0 or cells.size == 0 or cells.dtype.kind not in "biuf":
         raise _core.UsageError(f"`{name}` is neither a file nor an array of numbers")
@@ -103,9 +116,11 @@ def read_raster(path: str | PathLike[str]) -> xr.DataArray:
     """Reads any grid that a run can load, as `FILE` or `FILE:PART`, with NaN for NODATA."""
     values, missing, dtype, lengths, place = _core.read_grid(path)
     shape, cells = tuple(lengths), np.frombuffer(values, dtype)
-    if any(missing):
+    if 1 in missing:
         cells = np.where(np.frombuffer(missing, bool), np.float32(np.nan), cells)
     array = xr.DataArray(cells.reshape(shape), coordinates(shape, place), axes(shape))
     if "spatial_ref" in array.coords:
         array.encoding["grid_mapping"] = "spatial_ref"
+    if 1 in missing:
+        array.encoding["_FillValue"] = np.nan
     return array

@@ -13,10 +13,11 @@ import pandas as pd
 import xarray as xr
 
 from . import _core
-from ._arrays import as_grid
 
 # The flags whose lists are one value, each with what goes between the parts.
 JOINED = {"size": "x", "tile": "x", "boundary": ",", "shares": ","}
+# The flags that can have several values for one name.
+REPEATED = {"save", "at"}
 # The flags whose values are files, which arrays and tables may stand for.
 FILES = {"load", "like", "series", "gauges", "members", "match", "observed"}
 
@@ -33,6 +34,8 @@ def text(value: object, separator: str = ",") -> str:
         return text(np.ravel(value).tolist(), separator)
     if isinstance(value, list | tuple | range):
         return separator.join(map(text, value))
+    if isinstance(value, float) and value.is_integer() and 0 < abs(value) < 2**53:
+        return str(int(value))
     return str(int(value) if isinstance(value, bool | np.bool_) else value)
 
 
@@ -45,7 +48,13 @@ def flags(keywords: Mapping[str, Any], store: Store) -> Iterator[str]:
             yield f"--{flag}"
             continue
         if isinstance(given, Mapping):
-            entries = [(str(name), value) for name, value in given.items()]
+            entries = [
+                (str(name), each)
+                for name, value in given.items()
+                for each in (value if flag in REPEATED and isinstance(value, list) else [value])
+            ]
+        elif flag in ("load", "series") and not isinstance(given, str | list | tuple):
+            raise _core.UsageError(f"`{keyword}` takes a dict, with a substate's name for each")
         else:
             is_repeated = isinstance(given, list | tuple) and flag not in JOINED
             entries = [("", value) for value in (given if is_repeated else [given])]
@@ -61,22 +70,6 @@ def flags(keywords: Mapping[str, Any], store: Store) -> Iterator[str]:
                 if name
                 else f"--{flag}={value}"
             )
-
-
-def write(stem: Path, name: str, value: object) -> str:
-    """Writes an array or a table to a file of a fitting kind, and gives that."""
-    if isinstance(value, pd.Series | pd.DataFrame):
-        table = value.to_frame(name.split("@")[-1]) if isinstance(value, pd.Series) else value
-        has_times = isinstance(table.index, pd.DatetimeIndex) or table.index.name is not None
-        path = stem.with_suffix(".csv")
-        table.to_csv(path, index=has_times, index_label=table.index.name or "date")
-    elif isinstance(value, xr.DataArray) and value.sizes.get("time", 1) > 1:
-        path = stem.with_suffix(".nc")
-        value.transpose("time", ...).rename(name).to_netcdf(path)
-    else:
-        path = stem.with_suffix(".tif" if np.squeeze(value).ndim == 2 else ".npy")  # type: ignore[arg-type]
-        as_grid(name, value).save(path)  # type: ignore[arg-type]
-    return str(path)
 
 
 def program() -> Path | None:

@@ -9,7 +9,7 @@ from datetime import date
 from os import PathLike
 from pathlib import Path
 from time import monotonic
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import as_bytes, as_grid, axes, coordinates, upright
-from ._flags import flags, program, text, write
+from ._flags import flags, program, text
+from ._inputs import Inputs, copy_beside
 from ._progress import PATIENCE, progress_bar
 from ._tables import read_csv
 
@@ -47,7 +48,9 @@ class Parameters(MutableMapping[str, Number | np.ndarray]):
         return found
 
     def __getitem__(self, name: str) -> Number | np.ndarray:
-        return self._all()[name]
+        whole, is_element, index = name.rstrip("]").partition("[")
+        found = self._all()[whole]
+        return np.atleast_1d(found)[int(index)].item() if is_element else found
 
     def __setitem__(self, name: str, value: ArrayLike) -> None:
         self._run.intervene(f"set {name}={text(value)}")
@@ -70,7 +73,9 @@ class Run:
 
     `model` is a `.cpt` file, a run file or a checkpoint; with `source`, it only names that text.
     The other keywords are the flags of `camelot run`. Those of the form `NAME=VALUE` take a dict,
-    and an array or a table can stand for an input file.
+    and an array or a table can stand for an input file. The usual ones are `size`, `cell_size`,
+    `load`, `like`, `set`, `series`, `gauges`, `gauge`, `steps`, `until`, `save`, `every`,
+    `seed` and `threads`; `camelot run --help` lists them all.
 
     >>> run = Run("flood.cpt", load={"z": dem}, set={"rain": 50})
     >>> run.run_to(100)
@@ -83,6 +88,9 @@ class Run:
         self._is_quiet = bool(settings.get("quiet"))
         # The arrays and the folders of files that stand for inputs live as long as the run.
         self._inputs: list[object] = []
+        # Those of the files that a checkpoint would still have to read.
+        self._needed: list[Path] = []
+        inputs = Inputs(model, source, settings)
         is_aligned = settings.get("like") is not None or settings.get("crs") is not None
 
         def store(flag: str, name: str, value: Any) -> str:
@@ -90,9 +98,14 @@ class Run:
                 self._inputs.append(grid := as_grid(name, value))
                 return grid.name
             self._inputs.append(folder := tempfile.TemporaryDirectory(prefix="camelot-"))
-            return write(Path(folder.name, flag), name, value)
+            file = inputs.write(Path(folder.name), flag, name, value)
+            if flag in ("series", "like") and file.suffix != ".csv":
+                self._needed.append(file)
+            return str(file)
 
         self._core = _core.Run(model, source, list(flags(settings, store)), program())
+        if checkpoint := self._core.own_checkpoint():
+            self._keep_inputs(checkpoint)
         self.shape: tuple[int, ...] = tuple(self._core.shape())
         """The cells along each axis, slowest first."""
         try:
@@ -105,7 +118,7 @@ class Run:
         self._take(self._core.advance, step, by_step=True)
 
     def run_until(self, time: float | str | date) -> None:
-        """Steps until the clock has reached a reading or a date, or the model aborts."""
+        """Steps until the clock has reached or passed a reading or a date, or the model aborts."""
         self._take(self._core.advance_until, self._core.reading(text(time)), by_step=False)
 
     def run_to_end(self) -> str:
@@ -202,7 +215,14 @@ class Run:
                 raise _core.UsageError(
                     f"`{name}`: the array lies elsewhere on the map than the run"
                 )
+        if np.ma.getmask(value).any() or "_FillValue" in getattr(value, "attrs", ()):
+            fill = getattr(value, "attrs", {}).get("_FillValue", np.nan)
+            missing = np.ma.getmaskarray(np.ma.asarray(value)) | (np.asarray(value) == fill)
+            if missing.shape[: len(self.shape)] == self.shape and missing[self.domain].any():
+                raise _core.UsageError(f"`{name}`: the array has no value in part of the domain")
         given = np.asarray(value)
+        if given.dtype.kind not in "biuf":
+            raise _core.UsageError(f"`{name}` takes numbers, not {value!r:.40}")
         shape = self.shape if elements is None else (*self.shape, elements)
         if given.ndim > 0 and given.shape != shape:
             raise _core.UsageError(f"`{name}` has shape {shape}, not {given.shape}")
@@ -241,9 +261,10 @@ class Run:
         variables = {}
         for name in names or self.substates:
             cells = self[name]
+            encoding: dict[str, object] = {}
             if has_gaps and cells.dtype.kind == "f":
-                cells[~domain] = np.nan
-            encoding = {"grid_mapping": "spatial_ref"} if "spatial_ref" in places else {}
+                cells[~domain] = encoding["_FillValue"] = np.nan
+            encoding.update({"grid_mapping": "spatial_ref"} if "spatial_ref" in places else {})
             variables[name] = xr.Variable(
                 (*dims, f"{name}_element")[: cells.ndim], cells, encoding=encoding
             )
@@ -256,7 +277,16 @@ class Run:
 
     def checkpoint(self, path: str | PathLike[str]) -> None:
         """Writes a checkpoint, from which `Run(path)` or `camelot resume` goes on."""
+        self._keep_inputs(path)
         self._core.checkpoint(path)
+
+    def _keep_inputs(self, checkpoint: str | PathLike[str]) -> None:
+        for index, file in enumerate(self._needed):
+            self._needed[index] = copy_beside(file, checkpoint)
+            self._core.name_copy(file, self._needed[index])
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a run cannot be pickled or copied; write a `checkpoint`, and open that")
 
     def finish(self) -> str:
         """Writes the outputs that the settings name, and gives the summary. No steps can follow."""

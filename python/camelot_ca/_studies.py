@@ -16,7 +16,8 @@ import xarray as xr
 
 from . import _core
 from ._arrays import read_raster
-from ._flags import flags, required_program, write
+from ._flags import flags, required_program
+from ._inputs import Inputs
 from ._progress import PATIENCE, progress_bar
 from ._run import CamelotWarning
 from ._tables import read_csv
@@ -58,8 +59,9 @@ def sweep(
     """
     if problem is not None:
         settings["members"] = pd.DataFrame(settings.get("members"), columns=list(problem["names"]))
-    folder, files = folder_of(model, "sweep", settings), {}
-    suffix = "tif" if _core.dimension(model) == 2 else "npy"
+    folder, inputs = prepare(model, "sweep", settings)
+    files: dict[str, Path] = {}
+    suffix = "tif" if inputs.outline[0] == 2 else "npy"
     for kind in filter(settings.get, MAPS):
         asked = settings[kind]
         if not isinstance(asked, Mapping):
@@ -70,7 +72,7 @@ def sweep(
     table = folder / "members.csv"
     before = table.exists() and table.stat().st_mtime_ns
     try:
-        command("sweep", model, folder, settings)
+        command("sweep", inputs, folder, settings)
     except _core.RunError as error:
         # Some members may fail while the others give a result.
         if (
@@ -89,8 +91,11 @@ def fit(model: str | PathLike[str], **settings: Any) -> Fit:
 
     >>> fit("flood.toml", vary={"manning": (0.01, 0.1)}, observed={"h@bridge": levels}).best
     """
-    folder = folder_of(model, "fit", settings)
-    command("fit", model, folder, settings)
+    ranges = settings.get("vary")
+    if isinstance(ranges, Mapping) and any(isinstance(it, list) for it in ranges.values()):
+        raise _core.UsageError("`vary` takes a tuple `(low, high)` for each parameter of a fit")
+    folder, inputs = prepare(model, "fit", settings)
+    command("fit", inputs, folder, settings)
     history, run_file = read_csv(folder / "history.csv"), folder / "best.toml"
     names = history.columns[1 : list(history.columns).index("misfit")]
     return Fit(
@@ -98,24 +103,22 @@ def fit(model: str | PathLike[str], **settings: Any) -> Fit:
     )
 
 
-def folder_of(model: str | PathLike[str], kind: str, settings: dict[str, Any]) -> Path:
-    return Path(settings.pop("out", None) or f"{Path(model).stem}-{kind}")
+def prepare(model: str | PathLike[str], kind: str, settings: dict[str, Any]) -> tuple[Path, Inputs]:
+    """Takes `out` and `source` from the settings. A text becomes a file in the study's folder."""
+    inputs = Inputs(model, settings.pop("source", None), settings)
+    folder = Path(settings.pop("out", None) or f"{Path(model).stem}-{kind}").absolute()
+    if inputs.source is not None:
+        digest = hashlib.sha256(inputs.source.encode()).hexdigest()[:12]
+        inputs.model = folder / "inputs" / f"{Path(model).stem}-{digest}.cpt"
+        inputs.model.parent.mkdir(parents=True, exist_ok=True)
+        inputs.model.write_text(inputs.source)
+    return folder, inputs
 
 
-def command(
-    kind: str, model: str | PathLike[str], folder: Path, settings: Mapping[str, Any]
-) -> None:
+def command(kind: str, inputs: Inputs, folder: Path, settings: Mapping[str, Any]) -> None:
     """Passes on the program's progress and warnings, and raises its error."""
-
-    def store(flag: str, name: str, value: object) -> str:
-        # A file is named by its contents, so that no other study's input is ever replaced.
-        inputs.mkdir(parents=True, exist_ok=True)
-        file = Path(write(inputs / "new", name, value))
-        digest = hashlib.blake2b(file.read_bytes(), digest_size=6).hexdigest()
-        return str(file.replace(file.with_stem(f"{flag}-{digest}")))
-
-    inputs = folder / "inputs"
-    arguments = [required_program(), kind, *flags(settings, store), f"--out={folder}", "--", model]
+    given = flags(settings, lambda *input: str(inputs.write(folder / "inputs", *input)))
+    arguments = [required_program(), kind, *given, f"--out={folder}", "--", inputs.model]
     variables = {**os.environ, "CAMELOT_PROGRESS": "lines", "NO_COLOR": "1"}
     with subprocess.Popen(
         arguments,

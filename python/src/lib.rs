@@ -13,7 +13,7 @@ mod _core {
     #[pymodule_export]
     use crate::grid::{Grid, read_grid};
     #[pymodule_export]
-    use crate::run::{Run, dimension};
+    use crate::run::{Run, outline};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

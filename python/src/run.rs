@@ -2,12 +2,13 @@
 //! those fetches what it has said.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use camelot_rasters::HeldGrid;
 use camelot_rasters::table::show_date;
 use camelot_run::{Context, Error, Message, Project, Result, Settings};
-use camelot_runtime::files::Layer;
+use camelot_runtime::files::{Clock, Layer};
 use camelot_scheduler::Kind;
 use carpet_lang::ir::is_internal;
 use pyo3::prelude::*;
@@ -25,8 +26,16 @@ pub struct Run {
 
 struct State {
     run: camelot_run::Run,
-    /// Why it can take no more steps.
-    ended: Option<&'static str>,
+    ended: Option<End>,
+    /// The current folder when it began, from which the names of its files count.
+    folder: PathBuf,
+}
+
+/// Why a run can take no more steps.
+#[derive(Clone, Copy, PartialEq)]
+enum End {
+    Finished,
+    Failed,
 }
 
 /// What the model has printed, and the warnings.
@@ -69,6 +78,21 @@ impl Run {
         call(py, || work(&mut lock(&self.state).run))
     }
 
+    /// As [`Self::with`], for work that needs the cells to be those of a whole step.
+    fn with_cells<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut camelot_run::Run) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        call(py, || match &mut *lock(&self.state) {
+            State { run, ended: Some(End::Failed), .. } => Err(Error::Usage(format!(
+                "the run has failed, and its cells may be half updated. To see them, take a new run to step {}",
+                run.step()
+            ))),
+            State { run, .. } => work(run),
+        })
+    }
+
     /// A fault leaves the cells part of the way through a step, so it ends the run.
     fn stepping<T: Send>(
         &self,
@@ -76,14 +100,15 @@ impl Run {
         work: impl FnOnce(&mut camelot_run::Run) -> Result<T> + Send,
     ) -> PyResult<T> {
         call(py, || {
-            let State { run, ended } = &mut *lock(&self.state);
-            if let Some(why) = ended {
+            let State { run, ended, .. } = &mut *lock(&self.state);
+            if let Some(end) = *ended {
+                let why = if end == End::Failed { "failed" } else { "finished" };
                 return Err(Error::Usage(format!("the run has {why}, and takes no more steps")));
             }
             work(run).map_err(|error| match error {
                 Error::Usage(_) => error,
                 _ => {
-                    *ended = Some("failed");
+                    *ended = Some(End::Failed);
                     run.finalise(Err(error)).expect_err("it gives the error back")
                 }
             })
@@ -101,7 +126,7 @@ impl Run {
         flags: Vec<String>,
         program: Option<PathBuf>,
     ) -> PyResult<Run> {
-        let said = Said::default();
+        let (said, folder) = (Said::default(), std::env::current_dir()?);
         let run = call(py, || {
             let (listener, settings) = (said.clone(), Settings::parse(flags)?);
             let context = Context {
@@ -110,13 +135,17 @@ impl Run {
                 executable: program,
                 ..Context::default()
             };
-            let project = match source {
-                Some(text) => Project::of_source(&file, text, settings, &context),
-                None => Project::open(&file, settings, &context),
-            };
-            project?.launch(context)
+            let mut project = open(&file, source, settings, &context)?;
+            // Python programs change their folder.
+            let fixed =
+                |path: &Path| if HeldGrid::is_one(path) { path.into() } else { folder.join(path) };
+            project.settings.map_paths(fixed, fixed);
+            if !project.is_checkpoint() {
+                project.settings.out.get_or_insert(folder.clone());
+            }
+            project.launch(context)
         })?;
-        Ok(Run { state: Mutex::new(State { run, ended: None }).into(), said })
+        Ok(Run { state: Mutex::new(State { run, ended: None, folder }).into(), said })
     }
 
     fn start(&self, py: Python) -> PyResult<()> {
@@ -211,19 +240,20 @@ impl Run {
     /// Its type, and its elements if it is an array.
     fn layer(&self, py: Python, name: &str) -> PyResult<(&'static str, Option<usize>)> {
         self.with(py, |run| {
-            let layer = Layer::find(run.model(), name)?;
+            let layer =
+                Layer::find(run.model(), name).map_err(|error| Error::Usage(error.to_string()))?;
             Ok((dtype(layer.kind()), layer.is_array.then_some(layer.fields.count)))
         })
     }
 
     fn read(&self, py: Python, name: &str, cells: &Bound<PyAny>) -> PyResult<()> {
         let mut bytes = Bytes::of(cells)?;
-        self.with(py, |run| run.copy_bytes(name, bytes.fresh()))
+        self.with_cells(py, |run| run.copy_bytes(name, bytes.fresh()))
     }
 
     fn write(&self, py: Python, name: &str, cells: &Bound<PyAny>) -> PyResult<()> {
         let bytes = Bytes::of(cells)?;
-        self.with(py, |run| run.write_bytes(name, bytes.as_ref()))
+        self.with_cells(py, |run| run.write_bytes(name, bytes.as_ref()))
     }
 
     fn outside_domain(&self, py: Python) -> PyResult<Vec<u8>> {
@@ -255,20 +285,47 @@ impl Run {
     }
 
     fn save(&self, py: Python, name: &str, path: PathBuf) -> PyResult<()> {
-        self.with(py, |run| run.save(name, &path))
+        self.with_cells(py, |run| run.save(name, &path))
     }
 
     fn checkpoint(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        self.with(py, |run| run.checkpoint_to(&path, &run.settings().clone()))
+        let folder = call(py, || Ok(lock(&self.state).folder.clone()))?;
+        self.with_cells(py, |run| {
+            // As on the command line, it resumes in whatever folder is then the current one.
+            let mut settings = run.settings().clone();
+            settings.out.take_if(|out| *out == folder);
+            settings.map_paths(Path::to_owned, |file| {
+                file.strip_prefix(&folder).unwrap_or(file).into()
+            });
+            run.checkpoint_to(&path, &settings)
+        })
+    }
+
+    fn name_copy(&self, py: Python, input: PathBuf, copy: PathBuf) -> PyResult<()> {
+        self.with(py, |run| run.name_copy(&input, &copy))
+    }
+
+    /// The file of the checkpoints that the settings ask for.
+    fn own_checkpoint(&self, py: Python) -> PyResult<Option<PathBuf>> {
+        self.with(py, |run| {
+            let Settings { checkpoint, restart_file, checkpoint_every, out, .. } =
+                run.settings().clone();
+            Ok(checkpoint
+                .or(restart_file)
+                .or(checkpoint_every.map(|_| out.unwrap_or_default().join("checkpoints"))))
+        })
     }
 
     /// Writes the outputs, unless that is done, and gives the summary. One that `is_cut_short`
-    /// keeps its records and frames, and saves no last state.
+    /// keeps its records, frames and checkpoint, and saves no last state.
     fn finish(&self, py: Python, is_cut_short: bool) -> PyResult<String> {
         call(py, || {
-            let State { run, ended } = &mut *lock(&self.state);
+            let State { run, ended, .. } = &mut *lock(&self.state);
             if ended.is_none() {
-                *ended = Some("finished");
+                *ended = Some(End::Finished);
+                if is_cut_short && run.settings().checkpoint.is_some() {
+                    run.checkpoint("the run was interrupted")?;
+                }
                 match run.finalise(if is_cut_short {
                     Err(Error::Interrupted(String::new()))
                 } else {
@@ -283,8 +340,30 @@ impl Run {
     }
 }
 
-/// That of the model in this file, or of the one that it names.
+fn open(
+    file: &Path,
+    source: Option<&str>,
+    settings: Settings,
+    context: &Context,
+) -> Result<Project> {
+    match source {
+        Some(text) => Project::of_source(file, text, settings, context),
+        None => Project::open(file, settings, context),
+    }
+}
+
+/// The dimension of a model, and the name and the unit of its clock, under these flags.
 #[pyfunction]
-pub fn dimension(py: Python, file: PathBuf) -> PyResult<usize> {
-    call(py, || Ok(Project::open(&file, Settings::default(), &Context::default())?.model.dimension))
+pub fn outline(
+    py: Python,
+    file: PathBuf,
+    source: Option<&str>,
+    flags: Vec<String>,
+) -> PyResult<(usize, String, Option<&'static str>)> {
+    call(py, || {
+        let Project { model, settings, .. } =
+            open(&file, source, Settings::parse(flags)?, &Context::default())?;
+        let clock = Clock::new(&model, settings.clock.as_deref())?;
+        Ok((model.dimension, clock.name().into(), clock.unit.map(|unit| unit.name())))
+    })
 }

@@ -63,9 +63,9 @@ pub fn time(text: &str) -> Result<String, String> {
 
 /// The clock's reading at what [`time`] accepts. `what` names it for messages.
 pub fn reading(text: &str, calendar: &Calendar, what: &str) -> crate::error::Result<f64> {
-    match text.trim().parse() {
-        Ok(number) => Ok(number),
-        Err(_) => Ok(calendar.time_of(read_date(text).map_err(crate::error::Error::Usage)?, what)?),
+    match text.trim().parse::<f64>() {
+        Ok(number) if !number.is_nan() => Ok(number),
+        _ => Ok(calendar.time_of(read_date(text).map_err(crate::error::Error::Usage)?, what)?),
     }
 }
 

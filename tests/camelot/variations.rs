@@ -37,7 +37,7 @@ pub fn assert_same_bits(
         let expected = run(REFERENCE, "expected");
         for engine in engines {
             for _ in
-                0..1 + usize::from(engine.vectors.is_some()) + usize::from(engine.gpu.is_some())
+                0..1 + usize::from(engine.backend == "native") + usize::from(engine.gpu.is_some())
             {
                 let found = run(&engine.with_random_schedule(rng), "found");
                 expected.assert_same_bits(&found, subject.dimension);
@@ -46,7 +46,7 @@ pub fn assert_same_bits(
     }
 }
 
-/// A back end and its code. Each compiled one costs a compilation; schedules cost nothing.
+/// A back end and its code. Each compiled one costs a compilation; its schedules cost nothing if it is cached.
 pub struct Engine {
     backend: &'static str,
     /// The interpreter has none.

@@ -1,5 +1,6 @@
 """`camelot_ca.Run`, against the command line, NumPy and rioxarray."""
 
+import gc
 import os
 import shutil
 import signal
@@ -78,6 +79,9 @@ def test_rioxarray_finds_the_same_place(dem: xr.DataArray) -> None:
         assert found.rio.crs == UTM and found.z.rio.transform() == dem.rio.transform()
         np.testing.assert_allclose(found.x, dem.x, rtol=0, atol=1e-6)
         found.h.rio.to_raster("h.tif")
+    for z in [dem.drop_vars(["x", "y"]), dem.assign_coords(y=dem.y.astype("f4"))]:
+        assert ca.Run(FLOOD, load={"z": z}).to_xarray().rio.transform() == dem.rio.transform()
+    assert np.isnan(rioxarray.open_rasterio("h.tif").rio.nodata)
     part = ca.Run(FLOOD, load={"z": dem[:, 10::2, 4:]}).to_xarray()
     np.testing.assert_allclose(part.rio.bounds()[::3], (WEST + 4 * 9.7, NORTH - 9.5 * 9.7), 0, 1e-6)
     with pytest.raises(ca.UsageError, match="not evenly spaced"):
@@ -92,11 +96,54 @@ def test_tables_and_stacks_stand_for_files(dem: xr.DataArray) -> None:
         "band"
     )
     gauges = pd.DataFrame({"name": ["mill"], "x": [WEST + 200], "y": [NORTH - 140]})
-    for series in [{"radar": radar}, {"rain": pd.Series([36, 72, 0], dates)}]:
-        run = ca.Run(FLOOD, load={"z": dem}, series=series, gauges=gauges, gauge="supplied")
+    rain = pd.Series([36, 72, 0], dates)
+    timed = {"gauges": gauges, "gauge": "supplied", "start": dates[0]}
+    for series in [
+        {"radar": radar},
+        {"radar": radar.transpose("x", "time", "y")[::-1, :, ::-1]},
+        {"rain": rain},
+        {"rain": rain.to_period()},
+        {"rain": rain.to_xarray()},
+        {"rain": rain.set_axis(dates - dates[0])},
+        {"rain": rain.set_axis([0, 300, 600])},
+    ]:
+        run = ca.Run(FLOOD, load={"z": dem}, series=series, **timed)
         run.run_until(dates[2])
         last = run.records.iloc[-1]
         assert last.date == dates[2] and last["supplied@mill"] == pytest.approx(0.009)
+
+
+def test_a_checkpoint_keeps_the_arrays_that_it_needs(dem: xr.DataArray) -> None:
+    times = xr.DataArray(
+        [36.0, 72, 0], {"time": pd.date_range("2024-03-01", periods=3, freq="5min")}
+    )
+    settings = {"load": {"z": dem}, "series": {"radar": times * dem[0].drop_vars("band") / 50}}
+    whole = ca.Run(FLOOD, like=dem, **settings)
+    whole.run_to(3)
+    whole.checkpoint("a.ckpt")
+    whole.run_until(500)
+    with pytest.raises(KeyboardInterrupt), ca.Run(FLOOD, checkpoint="b.ckpt", **settings) as cut:
+        cut.run_to(5)
+        raise KeyboardInterrupt
+    expected, step = whole["h"], whole.step
+    del whole, cut
+    gc.collect()
+    for file in ["a.ckpt", "b.ckpt"]:
+        camelot(f"resume {file} --steps {step} --save h=h.npy")
+        np.testing.assert_array_equal(np.nan_to_num(ca.read_raster("h.npy")), expected)
+
+
+def test_no_other_file_is_replaced(dem: xr.DataArray) -> None:
+    run = ca.Run(FLOOD, load={"z": "dem.tif"}, steps=1, save={"h": ["h.tif", "h.png"]})
+    os.mkdir("other")
+    os.chdir("other")
+    with pytest.raises(ca.RunError, match="is an input"):
+        run.save("h", "../dem.tif")
+    with pytest.raises(ca.UsageError, match="no value in part"):
+        run["h"] = np.ma.masked_greater(dem[0].values, 45)
+    run["h"] = dem
+    run.run_to_end()
+    assert not os.listdir() and Path("../h.tif").exists() and Path("../h.png").exists()
 
 
 def test_cells_and_parameters_keep_their_types(capsys: pytest.CaptureFixture[str]) -> None:
@@ -130,8 +177,9 @@ def test_errors_show_the_source_and_keep_the_records() -> None:
     with pytest.raises(ca.RunError, match="types.cpt:8: assertion failed"):
         run.run_to(9)
     assert Path("r.csv").exists()
-    with pytest.raises(ca.UsageError, match="has failed"):
-        run.run_to(10)
+    for call in [lambda: run.run_to(10), lambda: run["d"], lambda: run.checkpoint("c.ckpt")]:
+        with pytest.raises(ca.UsageError, match="has failed"):
+            call()
     with pytest.warns(ca.CamelotWarning, match="touches no cell"):
         types().intervene("fill d=1 70:80,1:2")
 
@@ -155,6 +203,8 @@ def test_other_threads_run_and_ctrl_c_leaves_a_sound_run(
             ticks.append(time.sleep(0.001))
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell has its background jobs ignore the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         run.run_to(2_000_000_000)
@@ -169,8 +219,12 @@ def test_the_basic_model_interface(dem: xr.DataArray) -> None:
     shutil.copy(FLOOD, ".")
     write("flood.toml", "model = 'flood.cpt'\nload.z = 'dem.tif'\nuntil = 100\nset.rain = 50")
     tester = "-m bmi_tester camelot_ca:Bmi --root-dir . --config-file flood.toml"
-    tested = subprocess.run([sys.executable, *tester.split()], capture_output=True, text=True)
-    assert tested.returncode == 0 and "passed" in tested.stdout, tested.stdout + tested.stderr
+    # Since version 8, pytest does not look above the tester's stages for their fixtures.
+    variables = {**os.environ, "PYTEST_ADDOPTS": "--confcutdir=/ -p no:cacheprovider"}
+    command = [sys.executable, "-B", *tester.split()]
+    tested = subprocess.run(command, capture_output=True, text=True, env=variables)
+    print(tested.stdout)
+    assert tested.returncode == 0 and "All tests passed" in tested.stderr, tested.stderr
     bmi = ca.Bmi()
     bmi.initialize("flood.toml")
     assert bmi.get_value("z", np.empty(1200, np.float32))[0] == dem[0, -1, 0]

@@ -41,6 +41,12 @@ def test_a_sweep_gives_a_table_and_maps() -> None:
     assert list(swept.members.status == "ok") == [True, False]
 
 
+def test_a_text_in_one_dimension() -> None:
+    source = LINE.replace("dimension 2", "dimension 1")
+    swept = ca.sweep("m", source=source, load={"z": [1, 2.5]}, steps=1, vary={"a": [1, 3]}, max="h")
+    assert list(swept.maps["max h"]) == [3, 7.5]
+
+
 def test_a_design_from_salib() -> None:
     problem = {"num_vars": 2, "names": ["a", "b"], "bounds": [[0, 1], [0, 1]]}
     design = sample(problem, 4, seed=1)

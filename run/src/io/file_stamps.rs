@@ -36,6 +36,10 @@ impl FileStamps {
         Ok(())
     }
 
+    pub fn remove(&mut self, file: &Path) {
+        self.0.remove(file);
+    }
+
     /// Refuses a file that is no longer as it was when the run began.
     pub fn check(&self, file: &Path) -> Result {
         match self.0.get(&std::path::absolute(file)?) {

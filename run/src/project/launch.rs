@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use camelot_rasters::Georef;
-use camelot_runtime::files::{Calendar, LoadReport, Nodata, Preloaded, outside};
+use camelot_runtime::files::{Calendar, LoadReport, Nodata, Preloaded, outside, real_path};
 
 use super::Project;
 use super::nodes::launch;
@@ -121,6 +121,7 @@ impl Project {
         let folder = folder.unwrap_or(Path::new(""));
         let checkpoints =
             Checkpoints::new(&config.checkpoints, folder, &scheduler, &mut simulation)?;
+        let files_read = plan.files_read.iter().map(|file| real_path(file)).collect();
         let files = std::mem::take(&mut plan.files_read)
             .into_iter()
             .chain(config.outputs.written.iter().cloned());
@@ -138,6 +139,7 @@ impl Project {
             outputs,
             checkpoints,
             georef,
+            files_read,
             input_notes: Vec::new(),
             unit_refusal: None,
             preloaded,

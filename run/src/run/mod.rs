@@ -9,7 +9,7 @@ mod records;
 pub mod report;
 mod time;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -43,6 +43,8 @@ pub struct Run {
     pub(crate) outputs: Outputs,
     pub(crate) checkpoints: Checkpoints,
     pub(crate) georef: Option<Georef>,
+    /// The real paths of its inputs, which no output may replace.
+    pub(crate) files_read: Vec<PathBuf>,
     pub(crate) input_notes: Vec<String>,
     /// Why it cannot go on under a rule that takes cell sizes for metres, if that is so.
     pub(crate) unit_refusal: Option<String>,

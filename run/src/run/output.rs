@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use camelot_runtime::files::{Appearance, Outputs};
+use camelot_runtime::files::{Appearance, Outputs, real_path};
 
 use super::{Run, records};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::io::clashes::check_sidecars;
 
 impl Run {
     /// Discards whatever the model prints or writes from now on.
@@ -39,6 +40,14 @@ impl Run {
 
     /// Saves a substate now. A picture looks as the settings say.
     pub fn save(&mut self, name: &str, path: &Path) -> Result {
+        let output = [real_path(path)];
+        if self.files_read.contains(&output[0]) {
+            return Err(Error::Fault(format!(
+                "{} is an input of this run, and would be lost",
+                path.display()
+            )));
+        }
+        check_sidecars(&self.files_read, &output, &output, |a, b| a == b)?;
         let mut outputs =
             self.open_outputs(&[(name.into(), path.into())], &self.config.outputs.appearance)?;
         self.finish_outputs(&mut outputs)

@@ -9,7 +9,7 @@ use super::{Run, series};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::interventions::Action;
-use crate::timeline::Stack;
+use crate::timeline::{Stack, Timeline};
 use crate::values::reading;
 use crate::words::count;
 
@@ -44,6 +44,20 @@ impl Run {
             self.advance_towards(i32::MAX, self.calendar().clock.threshold(time))?;
         }
         Ok(is_due(self))
+    }
+
+    /// Has checkpoints name `copy` in place of an input that will not outlast the run.
+    pub fn name_copy(&mut self, input: &Path, copy: &Path) -> Result {
+        let Timeline { stacks, file_stamps, .. } = &mut self.timeline;
+        for stack in stacks.iter_mut().filter(|stack| Path::new(&stack.source) == input) {
+            file_stamps.remove(input);
+            file_stamps.add(copy, Some(&stack.series.layer.name))?;
+            stack.source = copy.display().to_string();
+        }
+        if self.settings.like.as_deref() == Some(input) {
+            self.settings.like = Some(copy.into());
+        }
+        Ok(())
     }
 
     /// The clock, and the date at which it reads 0.

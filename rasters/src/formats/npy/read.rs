@@ -17,7 +17,9 @@ const LONGEST_HEADER: u64 = 10_000;
 pub fn open(path: &Path) -> Result<(Header, Box<dyn Decoder>)> {
     let mut file = File::open(path)?;
     check_product(&mut file)?;
-    let header = NpyHeader::from_reader((&mut file).take(LONGEST_HEADER))
+    // Its parser refuses all text on a stack whose end it cannot find, such as a coroutine's.
+    let parse = || NpyHeader::from_reader((&mut file).take(LONGEST_HEADER));
+    let header = stacker::maybe_grow(1 << 20, 8 << 20, parse)
         .map_err(|error| Fault(format!("the NumPy header cannot be read: {error}")))?;
     let Some(element) = Element::of(&header.dtype()) else {
         bail!(
