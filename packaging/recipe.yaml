@@ -11,7 +11,7 @@ build:
     env:
       CAMELOT_FEATURES: mpi
     content:
-      - export LIBCLANG_PATH=$BUILD_PREFIX/lib MPI_PKG_CONFIG=ompi
+      - export LIBCLANG_PATH=$BUILD_PREFIX/lib MPI_PKG_CONFIG=$PREFIX/lib/pkgconfig/ompi.pc
       - export BINDGEN_EXTRA_CLANG_ARGS="--sysroot=$CONDA_BUILD_SYSROOT"
       - $PYTHON -m pip install --no-build-isolation --no-deps .
       - cargo install --locked --no-track --root "$PREFIX" --target-dir target --path gui
@@ -20,8 +20,10 @@ requirements:
   build:
     - ${{ compiler("c") }}
     - ${{ compiler("rust") }}
-    - clang
-    - libclang
+    - ${{ stdlib("c") }}
+    # For the bindings to MPI.
+    - clang 22.*
+    - libclang 22.*
     - pkg-config
   host:
     - maturin >=1.9.4,<2

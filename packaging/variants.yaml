@@ -1,3 +1,5 @@
 python: ["3.13"]
 c_compiler_version: ["14"]
 rust_compiler_version: ["1.95"]
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.28"]
