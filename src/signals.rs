@@ -1,13 +1,12 @@
 //! The signals that ask work to stop where it can be taken up again.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use camelot_run::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR2};
-use signal_hook::flag;
-use signal_hook::iterator::Signals;
+use signal_hook::{flag, low_level};
 
 /// Signals this close together count as one, since `timeout` signals both its child and its group.
 const ONE_INTERRUPT: Duration = Duration::from_millis(300);
@@ -22,17 +21,22 @@ pub fn early_stop() -> Result<Arc<AtomicBool>> {
 /// From now on Ctrl-C, SIGTERM and a hang-up raise the flag too. A second Ctrl-C or SIGTERM does not
 /// wait.
 pub fn catch_interrupts(stop: &Arc<AtomicBool>) -> Result {
-    let is_impatient = Arc::new(AtomicBool::new(false));
+    // In nanoseconds since `start`: when the first signal came.
+    static FIRST: AtomicU64 = AtomicU64::new(u64::MAX);
+    let start = Instant::now();
+    let exit_if_repeated = move || {
+        let now = start.elapsed().as_nanos() as u64;
+        if Duration::from_nanos(now.saturating_sub(FIRST.fetch_min(now, Ordering::Relaxed)))
+            >= ONE_INTERRUPT
+        {
+            low_level::exit(130);
+        }
+    };
     for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_shutdown(signal, 130, is_impatient.clone())?;
+        // SAFETY: reading the clock, an atomic operation and `_exit` are all safe in a handler.
+        unsafe { low_level::register(signal, exit_if_repeated) }?;
         flag::register(signal, stop.clone())?;
     }
-    let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    std::thread::spawn(move || {
-        signals.forever().next();
-        std::thread::sleep(ONE_INTERRUPT);
-        is_impatient.store(true, Ordering::Relaxed);
-    });
     // Under `nohup` the run must go on.
     if !is_ignored(SIGHUP) {
         flag::register(SIGHUP, stop.clone())?;
