@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use camelot_run::words::{count, duration, table};
 use camelot_run::{Error, Flags, Project, Result, Settings};
 use camelot_runtime::show_bytes;
-use camelot_scheduler::{Manager, OwnJob, Remaining, scale_for};
+use camelot_scheduler::{IdleNode, Manager, OwnJob, scale_for};
 
 use crate::chart::{self, Line, Panel, Style};
 use crate::messages::{context, print, wrote};
@@ -17,7 +17,7 @@ const BAR: f64 = 30.0;
 
 /// Show the nodes that a run would take, their shares, and the time to expect
 #[derive(clap::Args)]
-#[command(after_help = "It takes the flags of `run`, loads the inputs and times a few sweeps. \
+#[command(after_help = "It takes the flags of `run`, loads the inputs and times the first steps. \
     It writes no file but the chart.\n\n\
     Example:\n  camelot plan flow.toml --grid lab.toml --efficiency 0.8 --chart curve.png")]
 pub struct Arguments {
@@ -39,24 +39,25 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     run.mute();
     run.predict()?;
     let (model, size, scheduler) = (run.model().clone(), run.size(), run.scheduler());
-    let described = scheduler.inspect(0, |manager, remaining| {
-        (choice(manager, remaining), curve(manager, model.dimension))
-    });
+    let idle = scheduler.idle_nodes(run.step());
+    let described =
+        scheduler.inspect(|manager| (choice(manager, &idle), curve(manager, model.dimension)));
     let (Some((choice, curve)), Some(predicted)) = (described, scheduler.event_log().predicted)
     else {
         return print("there are no steps to take\n");
     };
     let mut text = format!("{} cells, {choice}\npredicted: ", model.show_size(size));
-    text.extend(predicted.stepping.map(|seconds| format!("{} of stepping, ", duration(seconds))));
+    if let (Some(seconds), Some(forecast)) = (predicted.stepping, scheduler.time_left()) {
+        let [low, high] = [forecast.low, forecast.high].map(|left| forecast.seconds + left);
+        let [low, high] = [low.min(seconds), high.max(seconds)].map(duration);
+        let _ = write!(text, "{} of stepping ({low} to {high}), ", duration(seconds));
+    }
     let _ = writeln!(
         text,
         "{} a step, efficiency {:.2}",
         duration(predicted.step_seconds),
         predicted.efficiency
     );
-    if !predicted.probed {
-        text += "That is a guess, since so short a run is not worth probing.\n";
-    }
     let efficiency = scheduler.rules().efficiency();
     let _ = writeln!(text, "\nthe least grid of this shape for efficiency {efficiency}:");
     let largest = curve.iter().filter_map(|point| point.scale).fold(0.0, f64::max);
@@ -100,7 +101,7 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     run.deadline_warning().map_or(Ok(()), |complaint| Err(Error::Fault(complaint)))
 }
 
-fn choice(manager: &Manager, remaining: Remaining) -> String {
+fn choice(manager: &Manager, idle: &[IdleNode]) -> String {
     let (nodes, plan, demand) =
         (&manager.monitor.nodes, &manager.plan, &manager.monitor.work.demand);
     let mut text = format!("on {} of {}", plan.slabs.len(), count(nodes.len(), "node"));
@@ -125,11 +126,7 @@ fn choice(manager: &Manager, remaining: Remaining) -> String {
             if node.machine == 0 { "local".into() } else { duration(resource.far.latency) },
         ]);
     }
-    let chosen = plan.nodes();
-    let others = (0..nodes.len()).filter(|node| !chosen.contains(node));
-    let others = others.map(|node| {
-        format!("left out `{}`: {}\n", nodes[node].name, manager.why_unused(node, remaining))
-    });
+    let others = idle.iter().map(|node| format!("left out `{}`: {}\n", node.name, node.reason));
     format!("{text}\n{}{}", table(&rows), others.collect::<String>())
 }
 

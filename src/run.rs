@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use camelot_run::{Context, Error, Flags, Project, Result, Run, Settings};
+use camelot_run::{Context, Error, Flags, Project, Result, Run, Settings, words};
 use camelot_scheduler::OwnJob;
 use carpet_lang::action::Stream;
 use signal_hook::consts::SIGUSR1;
@@ -77,8 +77,8 @@ fn step(run: &mut Run, stop: &Arc<AtomicBool>) -> Result {
     // A run that ends at a time shows how much of that has passed.
     let span = run.until().filter(|_| steps.is_none()).map(|end| run.time()..end);
     let bar = match span {
-        Some(_) => progress::bar("percent", Some(100), quiet),
-        None => progress::bar("step", steps.map(|steps| steps as u64), quiet),
+        Some(_) => progress::of_run("percent", Some(100), quiet),
+        None => progress::of_run("step", steps.map(|steps| steps as u64), quiet),
     };
     run.start()?;
     match run.deadline_warning() {
@@ -98,7 +98,8 @@ fn step(run: &mut Run, stop: &Arc<AtomicBool>) -> Result {
             )));
         }
         if !bar.is_hidden() && bar.elapsed() > Duration::from_millis(200) {
-            bar.set_message(format!("({})", run.rate()));
+            let left = run.scheduler().time_left().map(|it| format!("{}, ", words::time_left(it)));
+            bar.set_message(format!("{}{}", left.unwrap_or_default(), run.rate()));
             let passed = span
                 .as_ref()
                 .map(|span| 100.0 * (run.time() - span.start) / (span.end - span.start));

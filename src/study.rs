@@ -78,7 +78,7 @@ impl StudyArguments {
         let (is_quiet, stem) =
             (project.settings.quiet, project.path.file_stem().unwrap_or_default());
         let usual = format!("{}-{kind}", stem.to_string_lossy());
-        let bar = progress::bar(noun, Some(total as u64), is_quiet || self.slurm.is_asked_for());
+        let bar = progress::of_study(noun, total as u64, is_quiet || self.slurm.is_asked_for());
         let (shown, wants_lines) =
             (bar.clone(), std::env::var_os("CAMELOT_PROGRESS").is_some_and(|it| it == "lines"));
         let reporter = move |event: StudyEvent| match event {

@@ -207,6 +207,20 @@ pub fn volume(area: &Area) -> usize {
     area.iter().map(Range::len).product()
 }
 
+/// Where the cells of `part` lie among those of `whole`, both in the order of a plain loop.
+pub fn runs_within(whole: &Area, part: &Area) -> Vec<Range<usize>> {
+    let mut runs = Vec::<Range<usize>>::new();
+    for (row, slice) in lines(part).filter(|_| !part[0].is_empty()) {
+        let line = (row - whole[1].start) + whole[1].len() as isize * (slice - whole[2].start);
+        let start = (part[0].start - whole[0].start + whole[0].len() as isize * line) as usize;
+        match runs.last_mut() {
+            Some(run) if run.end == start => run.end += part[0].len(),
+            _ => runs.push(start..start + part[0].len()),
+        }
+    }
+    runs
+}
+
 /// Cuts a box into boxes of up to `most` cells, in the order of a plain loop.
 pub fn batches(area: &Area, most: usize) -> impl Iterator<Item = Area> + use<> {
     let width = area[0].len().clamp(1, most);

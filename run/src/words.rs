@@ -1,5 +1,7 @@
 //! Numbers and tables, as messages have them.
 
+use camelot_scheduler::Forecast;
+
 /// "1 step", "2 steps".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -66,4 +68,16 @@ pub fn rate(updates: f64) -> String {
         1e6.. => format!("{:.1} million cell updates a second", updates / 1e6),
         _ => format!("{updates:.0} cell updates a second"),
     }
+}
+
+/// Such as "42 s left (38 to 51 s)".
+pub fn time_left(Forecast { left, low, high, .. }: Forecast) -> String {
+    let (length, unit) = match left {
+        ..120.0 => (1.0, "s"),
+        ..7200.0 => (60.0, "min"),
+        _ => (3600.0, "h"),
+    };
+    let [left, low, high] = [left, low, high].map(|seconds| seconds / length);
+    let digits = usize::from(left < 10.0);
+    format!("{left:.digits$} {unit} left ({low:.digits$} to {high:.digits$} {unit})")
 }

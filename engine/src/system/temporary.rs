@@ -6,7 +6,10 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -14,6 +17,13 @@ use tempfile::TempDir;
 pub const SHARED_MEMORY: &str = "/dev/shm";
 const PREFIX: &str = "camelot-tmp-";
 const LOCK: &str = "lock";
+/// Files whose names start so outlive their process for a while, so that its successor finds them.
+pub const LASTING_PREFIX: &str = "lasting-";
+const GRACE: Duration = Duration::from_secs(60);
+/// Waits for its input to end, and then for the lasting files to go or the seconds to pass.
+const REMOVER: &str = r#"read -r _; folder=$0 prefix=$1 left=$2
+while set -- "$folder/$prefix"*; [ -e "$1" ] && [ $((left -= 1)) -ge 0 ]; do sleep 1; done
+exec rm -rf -- "$folder""#;
 
 /// A private folder that is removed when it is dropped, or else by [`remove_abandoned_folders`].
 pub struct TemporaryFolder {
@@ -51,6 +61,17 @@ impl TemporaryFolder {
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
+
+    /// Starts a process that removes the folder after this one has ended, however it ends. The
+    /// caller must keep what is given back, whose pipe is the sign of life.
+    pub fn start_remover(&self) -> io::Result<Child> {
+        let mut command = Command::new("sh");
+        command.args(["-c", REMOVER]).arg(self.path());
+        command.args([LASTING_PREFIX, &GRACE.as_secs().to_string()]);
+        // In a group of its own it is spared the signals that end this process.
+        command.process_group(0).current_dir("/");
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+    }
 }
 
 /// Removes the temporary folders of this user's processes that were killed.
@@ -58,15 +79,24 @@ pub fn remove_abandoned_folders() {
     let mut parents = vec![std::env::temp_dir(), "/tmp".into(), SHARED_MEMORY.into()];
     parents.dedup();
     parents.extend(super::cache::cache_path());
-    let user = rustix::process::geteuid().as_raw();
-    for entry in parents.iter().flat_map(fs::read_dir).flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user)
-        {
-            // Only space is at stake, and the next run tries again.
-            let _ = remove_if_abandoned(&entry.path());
-        }
+    for folder in parents.iter().flat_map(|parent| temporary_folders_in(parent)) {
+        // Only space is at stake, and the next run tries again.
+        let _ = remove_if_abandoned(&folder);
     }
+}
+
+/// Those of this user's processes, living or not.
+pub fn temporary_folders_in(parent: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let user = rustix::process::geteuid().as_raw();
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten().filter(move |entry| {
+        has_prefix(entry, PREFIX)
+            && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user)
+    });
+    entries.map(|entry| entry.path())
+}
+
+fn has_prefix(entry: &fs::DirEntry, prefix: &str) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
 }
 
 fn remove_if_abandoned(folder: &Path) -> io::Result<()> {
@@ -84,7 +114,15 @@ fn remove_if_abandoned(folder: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         Err(error) => return Err(error),
     };
-    fs::remove_dir_all(folder)
+    let is_awaited = |entry: fs::DirEntry| {
+        let age = entry.metadata().ok().and_then(|it| it.modified().ok()?.elapsed().ok());
+        has_prefix(&entry, LASTING_PREFIX) && age.is_some_and(|age| age < GRACE)
+    };
+    if fs::read_dir(folder)?.flatten().any(is_awaited) {
+        Ok(())
+    } else {
+        fs::remove_dir_all(folder)
+    }
 }
 
 /// A file on no disk. The code in it can be loaded even where every folder is mounted `noexec`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use camelot_rasters::Georef;
 use camelot_run::{Intervention, Result, Slab};
-use camelot_scheduler::{EventLog, Rules};
+use camelot_scheduler::{EventLog, IdleNode, Rules};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, World};
 
@@ -59,6 +59,7 @@ pub struct Status {
     /// The nodes that have rows, in order.
     pub slabs: Vec<Slab>,
     pub drained: BTreeSet<String>,
+    pub idle: Vec<IdleNode>,
     pub event_log: EventLog,
     pub rules: Rules,
 }
@@ -98,6 +99,7 @@ impl Driver<'_> {
             traces: watcher.probe.as_mut().map(Probe::curves).unwrap_or_default(),
             slabs,
             drained: self.drained.clone(),
+            idle: run.scheduler().idle_nodes(step),
             event_log,
             rules,
             grid: GridInfo { model, world: run.world().clone(), georef },

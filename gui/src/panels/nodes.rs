@@ -1,6 +1,6 @@
 //! The nodes: where the run goes, by which rules, and what the manager sees and does.
 
-use camelot_scheduler::{Check, Kind};
+use camelot_scheduler::{Check, IdleNode, Kind};
 use eframe::egui::{self, Grid, ProgressBar, RichText, Ui};
 use egui_plot::{HLine, Line, LineStyle};
 
@@ -19,6 +19,11 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
         session.status.as_ref().and_then(|status| Some((status, status.event_log.checks.last()?)));
     if let Some((status, check)) = managed {
         table(ui, status, check, queue);
+        for IdleNode { name, reason } in &status.idle {
+            ui.label(
+                RichText::new(format!("{name} is idle: {}", reason.replace('`', "'"))).size(12.0),
+            );
+        }
         efficiency(ui, status, check);
         ui.checkbox(&mut session.view.shows_slabs, "Draw the slabs on the map");
     }

@@ -157,6 +157,7 @@ fn a_node_is_drained_in_mid_run() {
     desk.until_it_shows("target 0.20");
     desk.tap("Drain 1");
     desk.until_it_shows("0 has 300 rows");
+    desk.until_it_shows("1 is idle: the user has set it aside");
     desk.click("❚❚ Pause");
     desk.export("Raster of z…", "seen.npy");
     desk.camelot(&format!("run m.cpt --size 300x300 --steps {} --save z=alone.npy", desk.step()));

@@ -93,6 +93,11 @@ impl Checkpoints {
         })
     }
 
+    /// No checkpoint is to be written unless someone calls for it.
+    pub fn forgo(&mut self) {
+        self.purpose = Purpose::None;
+    }
+
     /// The run goes on from a checkpoint that stays.
     pub fn note_another(&mut self) {
         self.has_others = true;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use camelot_rasters::align::files_of;
 use camelot_runtime::files::{Clock, Extent, Inputs, Layer, model_of};
-use camelot_scheduler::Predict;
+
 use carpet_lang::ir::{Model, is_internal};
 
 use super::Run;
@@ -107,7 +107,7 @@ impl Run {
         self.set_timetable()?;
         // The speeds and the plan were those of the old rule.
         if self.is_planned {
-            self.scheduler.choose_plan(&mut self.simulation, Predict::Nothing)?;
+            self.scheduler.choose_plan(&mut self.simulation, false)?;
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use camelot_rasters::Georef;
 use camelot_rasters::align::files_of;
 use camelot_runtime::files::Outputs;
 use camelot_runtime::{Note, Pause, Simulation, Snapshot};
-use camelot_scheduler::{Predict, Scheduler};
+use camelot_scheduler::{Progress, Scheduler};
 use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::ir::Model;
 
@@ -142,23 +142,28 @@ impl Run {
 impl Run {
     /// Runs `init` and `setup`, and has the scheduler choose a plan, unless that is done.
     pub fn start(&mut self) -> Result {
-        let has_report = self.config.outputs.report.is_some();
-        self.start_and_plan(if has_report { Predict::ByGuess } else { Predict::Nothing })
+        self.start_and_plan(false)
     }
 
-    /// As [`Self::start`], with a prediction of the time even where no decision hangs on it.
+    /// Takes the first steps, until the scheduler has fixed its prediction. The run keeps no
+    /// checkpoints from then on, since it is only meant to be looked at.
     pub fn predict(&mut self) -> Result {
-        self.start_and_plan(Predict::ByProbes)
+        self.checkpoints.forgo();
+        self.start_and_plan(true)?;
+        while !self.is_over() && !self.scheduler.is_prediction_fixed() {
+            self.advance(self.config.steps.unwrap_or(i32::MAX))?;
+        }
+        Ok(())
     }
 
-    fn start_and_plan(&mut self, wanted: Predict) -> Result {
+    fn start_and_plan(&mut self, insists_on_probes: bool) -> Result {
         if !self.simulation.has_started() {
             let started = self.write_due_frames().and_then(|()| Ok(self.simulation.start()?));
             self.after_steps(started, Frame::First)?;
         }
         if !std::mem::replace(&mut self.is_planned, true) {
             self.make_due_changes()?;
-            self.scheduler.choose_plan(&mut self.simulation, wanted)?;
+            self.scheduler.choose_plan(&mut self.simulation, insists_on_probes)?;
         }
         Ok(())
     }
@@ -194,6 +199,7 @@ impl Run {
 
     /// As [`Self::advance`], and no further than the first step at which the clock reads `stop`.
     fn advance_towards(&mut self, end: i32, stop: f64) -> Result {
+        self.report_progress();
         self.scheduler.check_if_due(&mut self.simulation)?;
         self.begin_due_checkpoint()?;
         let (now, step, clock) = (self.time(), self.step(), self.calendar().clock.clone());
@@ -208,7 +214,13 @@ impl Run {
         let end =
             end.min(intervention).min(self.next_checkpoint()).min(self.scheduler.next_check(step));
         let stepped = self.simulation.advance(end, &Pause(pause)).map_err(Error::from);
+        self.report_progress();
         self.after_steps(stepped, if self.time() >= frame { Frame::Due } else { Frame::None })
+    }
+
+    fn report_progress(&self) {
+        let (step, time, seconds) = (self.step(), self.time(), self.simulation.timing().stepping);
+        self.scheduler.observe_progress(Progress { step, time, seconds }, self.until());
     }
 
     /// A checkpoint that the model has asked for comes last, so that it covers all of its step.

@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 use camelot_rasters::table::show_date;
 use camelot_runtime::files::{Calendar, Layer, frame_name};
 use camelot_runtime::{NodeTiming, Record, Simulation, Statistics};
-use camelot_scheduler::{EventLog, Rules, Transport};
+use camelot_scheduler::{EventLog, IdleNode, Rules, Transport};
 use carpet_lang::ir::{Model, is_internal};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -20,6 +20,8 @@ use crate::words::{self, count, number, table};
 
 /// The most inputs that are held open for their digests.
 const MOST_OPEN: usize = 200;
+/// The most nodes that a list in the summary names.
+const MOST_NAMED: usize = 12;
 
 pub type Digests = JoinHandle<Map<String, Value>>;
 
@@ -28,6 +30,7 @@ impl Run {
     pub fn summary(&mut self) -> Result<String> {
         let (rate, stamp, series_notes) = (self.rate(), self.time_stamp(), self.series_notes());
         let is_at_end_time = self.is_at_end_time();
+        let idle = self.scheduler.idle_nodes(self.step());
         let Run { simulation, config, input_notes, .. } = self;
         let (model, steps) = (simulation.model().clone(), simulation.step() as usize);
         let mut text = format!(
@@ -55,11 +58,16 @@ impl Run {
             let _ = writeln!(text, "time: {elapsed}{}", dates.unwrap_or_default());
         }
         if let nodes @ [_, _, ..] = &simulation.timing().nodes[..] {
-            let rows =
-                nodes.iter().take(12).map(|node| format!("{} on `{}`", node.rows, node.name));
-            let more = if nodes.len() > 12 { ", ..." } else { "" };
+            let rows = nodes
+                .iter()
+                .take(MOST_NAMED)
+                .map(|node| format!("{} on `{}`", node.rows, node.name));
+            let more = if nodes.len() > MOST_NAMED { ", ..." } else { "" };
             let _ =
                 writeln!(text, "rows at the end: {}{more}", rows.collect::<Vec<_>>().join(", "));
+        }
+        for IdleNode { name, reason } in idle.iter().take(MOST_NAMED) {
+            let _ = writeln!(text, "left out `{name}`: {reason}");
         }
         let mut used: Vec<_> =
             simulation.timing().nodes.iter().filter(|node| node.computing > 0.0).collect();
@@ -155,10 +163,11 @@ impl Run {
             "parameters": parameters.collect::<Map<_, _>>(),
             "substates": substates.collect::<Map<_, _>>(),
             "nodes": nodes.collect::<Vec<_>>(),
+            "idle": scheduler.idle_nodes(simulation.step()),
             "schedule": simulation.schedule(),
             "settings": settings.given()?,
             "digests": digests.and_then(|digests| digests.join().ok()),
-            "seconds": { "compile": timing.compiling, "probes": event_log.probing, "stepping": timing.stepping, "total": began.elapsed().as_secs_f64() },
+            "seconds": { "compile": timing.compiling, "probes": event_log.probing, "stepping": timing.stepping, "backups": timing.backing_up, "total": began.elapsed().as_secs_f64() },
         });
         if stamp.calendar.clock.setting().is_some() {
             let Calendar { clock, start } = &stamp.calendar;
@@ -242,6 +251,7 @@ pub fn digests(model: &Model, inputs: &[PathBuf]) -> Digests {
 /// Adds what the scheduler predicted, saw and did to a report.
 pub fn add_scheduling(report: &mut Value, event_log: &EventLog, rules: Rules) {
     report["predicted"] = json!(event_log.predicted);
+    report["forecasts"] = json!(event_log.forecasts);
     report["rules"] = json!({
         "efficiency": rules.efficiency(),
         "minimum_efficiency": rules.minimum_efficiency(),

@@ -5,6 +5,7 @@
 //! part of each reduction.
 
 use std::os::unix::net::UnixStream;
+use std::process::Child;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -28,18 +29,27 @@ pub struct Rank {
     /// A job in which a node has failed cannot end in order, since others may wait for its cells.
     /// So this is forgotten then, and the launcher ends the job when a process leaves.
     session: Option<Session>,
-    _shared_memory: Option<TemporaryFolder>,
+    shared_memory: Option<TemporaryFolder>,
+    /// Removes that folder, with the backups in it, if this process is killed.
+    remover: Option<Child>,
 }
 
 impl Rank {
-    /// `expected` is the number of ranks that the launcher says it has started.
-    pub fn join(expected: usize) -> Result<Rank> {
+    /// `expected` is the number of ranks that the launcher says it has started. A rank that
+    /// `is_replaceable` keeps backups for its successors.
+    pub fn join(expected: usize, is_replaceable: bool) -> Result<Rank> {
         remove_abandoned_folders();
         let shared_memory = TemporaryFolder::inside(SHARED_MEMORY.as_ref()).ok();
         let folder = shared_memory.as_ref().map(TemporaryFolder::path);
+        // Some of MPI's transports do not bear a fork once they have started.
+        let remover = shared_memory
+            .as_ref()
+            .filter(|_| is_replaceable)
+            .and_then(|it| it.start_remover().ok());
         let (session, transport) = Mpi::join(expected, folder)?;
-        let worker = Worker::new(Endpoint::new(transport));
-        Ok(Rank { worker, session: Some(session), _shared_memory: shared_memory })
+        let mut worker = Worker::new(Endpoint::new(transport));
+        worker.backups.folder = folder.filter(|_| remover.is_some()).map(Into::into);
+        Ok(Rank { worker, session: Some(session), shared_memory, remover })
     }
 
     /// Gives every rank the first one's value. All must call it, before any order.
@@ -178,6 +188,10 @@ impl Drop for Rank {
             for other in 1..self.count() {
                 self.worker.endpoint.send(other, Tag::Order, encode(&Dispatch::None));
             }
+        }
+        // After a failure the backups are wanted, and it is left to the remover to free them.
+        if self.session.is_none() && self.remover.is_some() {
+            std::mem::forget(self.shared_memory.take());
         }
     }
 }

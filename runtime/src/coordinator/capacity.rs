@@ -65,6 +65,10 @@ impl Coordinator {
         Ok(())
     }
 
+    pub(super) fn bytes_per_cell(&self) -> f64 {
+        needed_bytes(&self.model, &self.world, self.options.backend) / self.cell_count() as f64
+    }
+
     /// Whether every field could be there once more, with as much to spare.
     pub fn has_room_for_copy(&self) -> bool {
         self.overfull(needed_bytes(&self.model, &self.world, self.options.backend) * 3.0).is_none()

@@ -45,7 +45,7 @@ impl Coordinator {
             }
         }
         self.is_edited = true;
-        self.saver.touch(field);
+        self.touch(field);
         if let Some(hasher) = &mut self.write_hasher {
             hasher.update(values);
         }

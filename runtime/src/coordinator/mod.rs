@@ -1,6 +1,7 @@
 //! Makes the boxes of all workers one grid. It knows nothing of steering, and passes on the loss of
 //! a node as an error.
 
+mod backup;
 mod capacity;
 mod cells;
 mod install;
@@ -16,9 +17,10 @@ use std::sync::Arc;
 
 use camelot_engine::geometry::{Grid, intersection};
 use camelot_engine::reduce::region_area;
-use carpet_lang::World;
 use carpet_lang::ir::Model;
+use carpet_lang::{FieldId, World};
 
+use self::backup::Backups;
 pub use self::capacity::{GPU_COPIES, show_bytes};
 use self::install::Installed;
 pub use self::options::{Backend, Options};
@@ -38,6 +40,7 @@ pub struct Coordinator {
     pub options: Options,
     pub cluster: Cluster,
     pub timing: Timing,
+    pub backups: Backups,
     grid: Grid,
     partition: Partition,
     /// What the placement says of the halos and of the way to the nodes.
@@ -93,6 +96,7 @@ impl Coordinator {
             is_edited: false,
             write_hasher: None,
             saver: Saver::default(),
+            backups: Backups::new(),
             timing: Timing::default(),
             notes: Vec::new(),
         };
@@ -141,6 +145,12 @@ impl Coordinator {
 
     pub fn cell_count(&self) -> usize {
         self.world.size.iter().product()
+    }
+
+    /// A field may have changed, so checkpoints and backups must take it afresh.
+    fn touch(&mut self, field: FieldId) {
+        self.saver.touch(field);
+        self.backups.touch(field);
     }
 
     fn ask<T: TryFrom<Reply, Error = Error>>(

@@ -98,6 +98,7 @@ impl Coordinator {
     /// Gives the nodes slabs of zeros.
     pub fn begin(&mut self, placement: &Placement) -> Result<()> {
         self.saver.abandon();
+        self.settle_backups()?;
         (self.partition, self.installed) = (self.partition_for(placement)?, None);
         (self.depth, self.link) = (placement.depth, placement.link);
         self.check_capacity()?;

@@ -50,7 +50,7 @@ impl Coordinator {
         let outcome = self.with_effects(stepped)?;
         self.timing.count_usage(usage, start.elapsed().as_secs_f64());
         let code = self.installed.as_ref().expect("steps have been taken").code();
-        code.written().for_each(|field| self.saver.touch(field));
+        code.written().collect::<Vec<_>>().into_iter().for_each(|field| self.touch(field));
         Ok(outcome)
     }
 

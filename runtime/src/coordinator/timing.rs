@@ -14,6 +14,8 @@ pub struct Timing {
     pub compiling: f64,
     /// From the start of the first step to the end of the last.
     pub stepping: f64,
+    /// The part of that which checkpoints in memory have cost.
+    pub backing_up: f64,
     /// Every node that the run has had.
     pub nodes: Vec<NodeTiming>,
     /// For each rank, its place among those.

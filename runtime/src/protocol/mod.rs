@@ -3,6 +3,7 @@
 //! A command goes to the nodes that it concerns, and each does its own part. Cells are numbered in
 //! the order of a plain loop, so each node's are consecutive.
 
+mod backup;
 mod nodes;
 mod partition;
 mod reply;
@@ -18,6 +19,7 @@ use carpet_lang::{FieldId, World};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+pub use self::backup::{BackedUpBox, BackupCommand, BackupId, BackupPlan, HeldCopy, Transfer};
 pub use self::nodes::{NodeConfig, NodeInfo, Usage};
 pub use self::partition::Partition;
 pub use self::reply::{EffectBatch, Replies, Reply, Stepped};
@@ -41,6 +43,7 @@ pub enum Command {
     /// Starts a run, with a slab of zeros.
     Begin(Box<Beginning>),
     Work(Work),
+    Backup(BackupCommand),
 }
 
 /// What a node does within a run.

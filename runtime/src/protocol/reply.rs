@@ -6,7 +6,7 @@ use camelot_engine::{Distribution, Readings};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{NodeInfo, Usage};
+use super::{HeldCopy, NodeInfo, Usage};
 use crate::checkpoint::Piece;
 use crate::error::{Error, NodeFailure};
 use crate::steering::Replicated;
@@ -29,6 +29,9 @@ pub enum Reply {
     /// With the rank of each.
     Loads(Vec<(usize, LoadSample)>),
     Seconds(Vec<f64>),
+    Copies(Vec<HeldCopy>),
+    /// Why a node could not keep its part of a backup.
+    Refusal(Option<String>),
 }
 
 /// The answers to an order, and to each of the requests that were piggybacked on it.
@@ -73,6 +76,8 @@ impl Reply {
             (Reply::Nodes(own), Reply::Nodes(next)) => own.extend(next),
             (Reply::Loads(own), Reply::Loads(next)) => own.extend(next),
             (Reply::Seconds(own), Reply::Seconds(next)) => own.extend(next),
+            (Reply::Copies(own), Reply::Copies(next)) => own.extend(next),
+            (Reply::Refusal(own), Reply::Refusal(next)) => *own = own.take().or(next),
             _ => unreachable!("one command has one kind of reply"),
         }
     }
@@ -124,5 +129,6 @@ macro_rules! contents {
 contents! {
     Values(ByteBuf), Reduced(Vec<Partial>), Distributions(Vec<Distribution>), Stepped(Stepped),
     Effects(EffectBatch), Usage(Vec<Usage>), Pieces(Vec<Piece>), Nodes(Vec<NodeInfo>),
-    Loads(Vec<(usize, LoadSample)>), Seconds(Vec<f64>)
+    Loads(Vec<(usize, LoadSample)>), Seconds(Vec<f64>), Copies(Vec<HeldCopy>),
+    Refusal(Option<String>)
 }

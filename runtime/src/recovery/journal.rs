@@ -23,6 +23,8 @@ pub struct Journal {
     bytes: usize,
     /// How many entries the checkpoint in hand makes needless.
     covered: usize,
+    /// The generations of the latest backups, each with the number of entries before it.
+    backups: Vec<(u64, usize)>,
 }
 
 pub enum Entry {
@@ -72,9 +74,20 @@ impl Journal {
         self.bytes
     }
 
-    /// The steps that new nodes would have to take again.
-    pub fn steps(&self) -> usize {
-        self.entries.iter().map(Entry::steps).sum()
+    /// The steps in the entries from `first` on.
+    pub fn steps(&self, first: usize) -> usize {
+        self.entries[first..].iter().map(Entry::steps).sum()
+    }
+
+    /// A backup is being taken of the cells as they are now. Only that which is `whole` stays.
+    pub fn mark_backup(&mut self, generation: u64, whole: Option<u64>) {
+        self.backups.retain(|&(each, _)| Some(each) == whole);
+        self.backups.push((generation, self.entries.len()));
+    }
+
+    /// The first entry after a backup, unless the cells have been on the disk since.
+    pub fn after_backup(&self, generation: u64) -> Option<usize> {
+        self.backups.iter().find(|it| it.0 == generation).map(|it| it.1)
     }
 
     /// Drops the last entry, and gives its number of steps.
@@ -92,18 +105,25 @@ impl Journal {
     /// The checkpoint of the last [`Self::mark`] is whole.
     pub fn restart(&mut self, checkpoint: Stored) {
         self.start_from(Some(origin_in(checkpoint)), None);
+        self.backups.retain(|&(_, entries)| entries >= self.covered);
+        self.backups.iter_mut().for_each(|(_, entries)| *entries -= self.covered);
         let covered = self.entries.drain(..std::mem::take(&mut self.covered));
         self.bytes -= covered.map(|entry| entry.bytes()).sum::<usize>();
     }
 
-    /// Takes a grid of zeros to where the run is.
-    pub fn replay(&self, coordinator: &mut Coordinator) -> Result<()> {
+    /// Takes a grid of zeros to where the first entry found it.
+    pub fn write_origin(&self, coordinator: &mut Coordinator) -> Result<()> {
         let ((), digest) =
             coordinator.digesting(|to| self.origin.as_ref().map_or(Ok(()), |origin| origin(to)))?;
         if self.digest.is_some_and(|first| first != digest) {
             return refuse("the run cannot be taken up again, since its inputs have changed");
         }
-        self.entries.iter().try_for_each(|entry| match entry {
+        Ok(())
+    }
+
+    /// Takes the grid from where the entry `first` found it to where the run is.
+    pub fn replay(&self, first: usize, coordinator: &mut Coordinator) -> Result<()> {
+        self.entries[first..].iter().try_for_each(|entry| match entry {
             Entry::Init(values) => coordinator.run_init(values.clone()).map(drop),
             Entry::Steps(advance) => coordinator.run_steps(advance).map(drop),
             Entry::Replicas(plan) => coordinator.run_replicas(plan).map(drop),

@@ -2,7 +2,8 @@
 //!
 //! Only cells are lost with a node: steering, records and printed text live with the simulation. So
 //! a journal is kept of what has been asked of the nodes, and new nodes are asked the same. Nothing
-//! is printed or recorded twice.
+//! is printed or recorded twice. They start from the latest backup in the nodes' memory, or else from
+//! the disk.
 //!
 //! Work that is retried sees only the [`Coordinator`], which cannot heal. So no step of it can find
 //! the nodes changed under it.
@@ -31,8 +32,8 @@ const LONGEST_JOURNAL: usize = 64 << 20;
 pub trait RecoveryPolicy: Send {
     /// The old ones have been closed. An error ends the run.
     fn replace(&mut self, loss: &Loss, step: i32) -> Result<(Cluster, Placement)>;
-    /// The new nodes are about to take so many steps again.
-    fn resumes(&mut self, step: i32, repeated: usize);
+    /// The new nodes are about to take so many steps again, from a backup or else from the disk.
+    fn resumes(&mut self, step: i32, repeated: usize, is_from_backup: bool);
 }
 
 /// A coordinator whose calls outlast the loss of a node, if there is a policy.
@@ -66,10 +67,8 @@ impl Recoverable {
             };
             self.coordinator.cluster.close();
             let replaced = policy.replace(loss, self.step);
-            if replaced.is_ok() {
-                policy.resumes(self.step, self.journal.steps());
-            }
-            match replaced.and_then(|(cluster, placement)| self.move_to(cluster, &placement)) {
+            match replaced.and_then(|(cluster, placement)| self.move_to(cluster, &placement, true))
+            {
                 Ok(()) => return Ok(()),
                 Err(next) => error = next,
             }
@@ -150,7 +149,7 @@ impl Recoverable {
         self.step -= steps as i32;
         // Nodes that have replaced lost ones may have taken them in several.
         let rewound = match steps > self.coordinator.plan().map_or(1, |plan| plan.fused()) {
-            true => self.rebuild(&self.coordinator.placement()),
+            true => self.rebuild(&self.coordinator.placement(), false),
             false => self.coordinator.rewind(),
         };
         rewound.or_else(|error| self.heal(error))
@@ -160,6 +159,16 @@ impl Recoverable {
         if self.can_heal() {
             self.journal.add(entry());
         }
+    }
+
+    /// To be called between batches of steps, of which none can be taken back any more.
+    pub fn back_up_if_due(&mut self) -> Result<()> {
+        if self.can_heal()
+            && let Some(generation) = self.retry(Coordinator::back_up_if_due)?
+        {
+            self.journal.mark_backup(generation, self.coordinator.backups.whole_generation());
+        }
+        Ok(())
     }
 
     pub fn has_long_journal(&self) -> bool {
@@ -199,19 +208,30 @@ impl Recoverable {
         self.journal.restart(finished.cells);
         self.coordinator.cluster.close();
         let (cluster, placement) = launch()?;
-        self.move_to(cluster, &placement)
+        self.move_to(cluster, &placement, false)
     }
 
-    fn move_to(&mut self, cluster: Cluster, placement: &Placement) -> Result<()> {
+    fn move_to(&mut self, cluster: Cluster, placement: &Placement, is_loss: bool) -> Result<()> {
         self.coordinator.cluster = cluster;
-        self.rebuild(placement)
+        self.coordinator.backups.forget_nodes();
+        self.rebuild(placement, is_loss)
     }
 
     /// Starts the nodes afresh, and takes them to where the run is.
-    fn rebuild(&mut self, placement: &Placement) -> Result<()> {
-        self.coordinator.begin(placement)?;
-        let replayed = self.journal.replay(&mut self.coordinator);
-        self.coordinator.timing.period = Default::default();
+    fn rebuild(&mut self, placement: &Placement, is_loss: bool) -> Result<()> {
+        let Recoverable { coordinator, journal, .. } = self;
+        coordinator.begin(placement)?;
+        let backup = coordinator.backups.whole_generation().and_then(|it| journal.after_backup(it));
+        let is_from_backup = backup.is_some() && coordinator.restore_backup()?;
+        let first = backup.filter(|_| is_from_backup).unwrap_or(0);
+        if let Some(policy) = self.policy.as_mut().filter(|_| is_loss) {
+            policy.resumes(self.step, journal.steps(first), is_from_backup);
+        }
+        if !is_from_backup {
+            journal.write_origin(coordinator)?;
+        }
+        let replayed = journal.replay(first, coordinator);
+        coordinator.timing.period = Default::default();
         replayed
     }
 }

@@ -102,6 +102,7 @@ impl Simulation {
         if self.nodes.has_long_journal() && !self.is_checkpointing() {
             self.save_scratch()?;
         }
+        self.nodes.back_up_if_due()?;
         let plan = self.nodes.retry(|coordinator| coordinator.prepare())?;
         let (start, first, moment) = (Instant::now(), self.step(), self.nodes.coordinator.moment());
         let left = (end - first).max(1) as usize;

@@ -36,6 +36,8 @@ pub enum Tag {
     Piggybacked,
     /// Why a node has given up. It ends every wait.
     Failure,
+    /// Cells for a checkpoint in a buddy's memory, which travel between halos.
+    Backup,
 }
 
 pub struct Message {
@@ -48,13 +50,26 @@ pub struct Message {
 pub struct Endpoint {
     transport: Box<dyn Transport>,
     arrived: VecDeque<Message>,
+    /// Backups wait apart, since there are many and every search would pass them.
+    backups: VecDeque<Message>,
+    paced: Option<PacedMessages>,
     /// The failure of another node, once it has ended a wait.
     pub heard: Option<NodeFailure>,
 }
 
+/// Backups that go out little by little, so that halos do not queue behind them.
+pub struct PacedMessages {
+    pub to: usize,
+    pub messages: VecDeque<Vec<u8>>,
+    /// The bytes a second, and the time at which the next message may go.
+    pub rate: f64,
+    pub due: Instant,
+}
+
 impl Endpoint {
     pub fn new(transport: impl Transport + 'static) -> Endpoint {
-        Endpoint { transport: Box::new(transport), arrived: VecDeque::new(), heard: None }
+        let (arrived, backups) = Default::default();
+        Endpoint { transport: Box::new(transport), arrived, backups, paced: None, heard: None }
     }
 
     pub fn rank(&self) -> usize {
@@ -71,7 +86,31 @@ impl Endpoint {
 
     /// Large messages move only while this is called.
     pub fn poll(&mut self) {
-        self.arrived.extend(std::iter::from_fn(|| self.transport.next(Duration::ZERO)));
+        while let Some(message) = self.transport.next(Duration::ZERO) {
+            self.hold(message);
+        }
+    }
+
+    fn hold(&mut self, message: Message) {
+        match message.tag {
+            Tag::Backup => self.backups.push_back(message),
+            _ => self.arrived.push_back(message),
+        }
+    }
+
+    pub fn send_paced(&mut self, messages: PacedMessages) {
+        self.paced = Some(messages);
+    }
+
+    /// Sends the paced messages that are due, or all that are left.
+    pub fn release_paced(&mut self, all: bool) {
+        let Some(PacedMessages { to, messages, rate, due }) = &mut self.paced else { return };
+        let now = Instant::now();
+        while let Some(bytes) = messages.pop_front_if(|_| all || *due <= now) {
+            *due += Duration::from_secs_f64(bytes.len() as f64 / *rate);
+            self.transport.send(*to, Tag::Backup, bytes);
+        }
+        self.paced.take_if(|paced| paced.messages.is_empty());
     }
 
     /// Whether cells from all these nodes, each as often as it is named, come within this time,
@@ -89,7 +128,7 @@ impl Endpoint {
                 return true;
             }
             match self.transport.next(patience.saturating_sub(start.elapsed())) {
-                Some(message) => self.arrived.push_back(message),
+                Some(message) => self.hold(message),
                 None => return false,
             }
         }
@@ -101,8 +140,11 @@ impl Endpoint {
             message.tag == Tag::Failure
                 || message.tag == tag && from.is_none_or(|from| message.from == from)
         };
-        let mut found =
-            self.arrived.iter().position(matters).and_then(|index| self.arrived.remove(index));
+        let take = |held: &mut VecDeque<Message>| held.remove(held.iter().position(matters)?);
+        let mut found = take(&mut self.arrived);
+        if found.is_none() && tag == Tag::Backup {
+            found = take(&mut self.backups);
+        }
         loop {
             match found.take().or_else(|| self.transport.next(Duration::from_secs(3600))) {
                 Some(Message { tag: Tag::Failure, bytes, .. }) => {
@@ -110,7 +152,7 @@ impl Endpoint {
                     return Err(self.heard.insert(failure).clone().into());
                 }
                 Some(message) if matters(&message) => return Ok(message),
-                other => self.arrived.extend(other),
+                other => other.into_iter().for_each(|message| self.hold(message)),
             }
         }
     }

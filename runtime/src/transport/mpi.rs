@@ -22,8 +22,8 @@ use crate::system::HWLOC_SETTING;
 const PACKET: usize = 60_000;
 /// The packets to one node that MPI has in hand at a time.
 const WINDOW: usize = 64;
-const TAGS: [Tag; 6] =
-    [Tag::Cells, Tag::Reduced, Tag::Order, Tag::Reply, Tag::Piggybacked, Tag::Failure];
+const TAGS: [Tag; 7] =
+    [Tag::Cells, Tag::Reduced, Tag::Order, Tag::Reply, Tag::Piggybacked, Tag::Failure, Tag::Backup];
 
 /// Open MPI's setting for the folder of shared memory. Version 5 takes either name.
 const BACKING_DIRECTORY: [&str; 2] =

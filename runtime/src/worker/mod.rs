@@ -2,6 +2,7 @@
 
 mod all_reduce;
 mod arrange;
+mod backup;
 mod halo;
 mod node;
 mod ping;
@@ -16,6 +17,7 @@ use camelot_engine::cpu::Processor;
 use camelot_engine::gpu::Gpu;
 use carpet_lang::FieldId;
 
+use self::backup::BackupStore;
 use self::node::Node;
 use crate::error::{Error, NodeFailure, Result};
 use crate::protocol::{Command, NodeConfig, NodeInfo, Reply};
@@ -24,6 +26,7 @@ use crate::transport::Endpoint;
 
 pub struct Worker {
     pub endpoint: Endpoint,
+    pub backups: BackupStore,
     name: String,
     gpu: Option<Arc<Gpu>>,
     node: Option<Node>,
@@ -32,7 +35,8 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(endpoint: Endpoint) -> Worker {
-        Worker { endpoint, name: String::new(), gpu: None, node: None, sensing: None }
+        let backups = BackupStore::default();
+        Worker { endpoint, backups, name: String::new(), gpu: None, node: None, sensing: None }
     }
 
     /// A failure becomes that of every node, in the same words.
@@ -108,6 +112,9 @@ impl Worker {
                 self.node = None;
                 self.node = Some(Node::new(beginning, rank, self.gpu.clone())?);
                 Ok(Reply::Done)
+            }
+            Command::Backup(command) => {
+                self.backups.execute(command, self.node.as_mut(), &mut self.endpoint)
             }
             Command::Work(work) => {
                 self.node.as_mut().expect("a run begins first").execute(work, &mut self.endpoint)

@@ -141,7 +141,7 @@ impl Node {
         self.executor.as_deref().expect("a failure to arrange the cells ends the run")
     }
 
-    fn executor_mut(&mut self) -> &mut dyn Executor {
+    pub(super) fn executor_mut(&mut self) -> &mut dyn Executor {
         self.executor.as_deref_mut().expect("a failure to arrange the cells ends the run")
     }
 

@@ -119,6 +119,7 @@ impl Node {
     fn send_halos(&mut self, endpoint: &mut Endpoint) {
         let fields = std::mem::replace(&mut self.halo_fields, HaloFields::Written);
         self.exchange.send(self.executor(), fields, endpoint);
+        endpoint.release_paced(false);
     }
 
     fn sweep(

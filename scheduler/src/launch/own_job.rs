@@ -32,7 +32,7 @@ mod with_mpi {
             // A signal reaches every rank, and is for the first to act on.
             let ignore = |signal| drop(signal_hook::flag::register(signal, Arc::default()));
             [SIGUSR1, SIGUSR2].into_iter().for_each(ignore);
-            let mut rank = Rank::join(job.ranks)?;
+            let mut rank = Rank::join(job.ranks, false)?;
             let own = Invocation::own();
             let first = rank.broadcast(own.clone())?;
             let differences = rank.gather(own.difference_from(&first))?;

@@ -27,7 +27,7 @@ pub fn serve(number: usize, socket: Option<&Path>) -> Result<()> {
         std::process::exit(1);
     });
     let ranks = super::outer_job::OuterJob::detect().map_or(1, |job| job.ranks);
-    let mut rank = camelot_runtime::Rank::join(ranks).inspect_err(|error| {
+    let mut rank = camelot_runtime::Rank::join(ranks, true).inspect_err(|error| {
         let _ = stdout().write_all(format!("{REFUSAL}{error}\n").as_bytes());
     })?;
     match socket {

@@ -71,7 +71,7 @@ pub struct NodeCheck {
     pub forecast: f64,
 }
 
-/// The time that a run is expected to take, as fixed before its first step.
+/// The time that a run is expected to take, as fixed early in it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Prediction {
     /// The seconds for all steps, or `None` if the model alone decides when to stop.
@@ -81,14 +81,43 @@ pub struct Prediction {
     pub step_seconds: f64,
     #[serde(rename = "efficiency")]
     pub efficiency: f64,
-    /// Whether kernels were timed. A short run gets only a guess from the compiler's counts.
+    /// Whether it comes from timings, as all do but some in the reports of earlier releases.
     #[serde(rename = "probed")]
     pub probed: bool,
+    /// The steps that were done when it was made.
+    #[serde(rename = "step", default)]
+    pub step: i32,
+}
+
+/// The seconds of stepping that are expected to remain.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Forecast {
+    #[serde(rename = "step")]
+    pub step: i32,
+    /// The seconds of stepping so far.
+    #[serde(rename = "seconds")]
+    pub seconds: f64,
+    #[serde(rename = "left")]
+    pub left: f64,
+    /// The range in which that is likely to lie.
+    #[serde(rename = "low")]
+    pub low: f64,
+    #[serde(rename = "high")]
+    pub high: f64,
+}
+
+impl Forecast {
+    /// The part of the whole time that has passed.
+    pub fn passed(&self) -> f64 {
+        self.seconds / (self.seconds + self.left)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct EventLog {
     pub predicted: Option<Prediction>,
+    /// Some of those that were made as the run went on.
+    pub forecasts: Vec<Forecast>,
     /// The seconds that went into probes.
     pub probing: f64,
     pub events: Vec<Event>,

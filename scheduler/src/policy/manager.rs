@@ -303,6 +303,12 @@ impl Manager {
         (self.plan, self.evidence, self.checks_since_move) = (plan, 0.0, 0);
     }
 
+    /// The user has allowed a node back, so what has spoken against more nodes is judged afresh.
+    pub fn reconsider(&mut self) {
+        (self.growth_threshold, self.last_search) = (1.0, SearchResult::default());
+        self.monitor.forget_friction();
+    }
+
     /// Why the plan in force leaves out a node.
     pub fn why_unused(&self, index: usize, remaining: Remaining) -> String {
         if let Some(why_ineligible) = self.why_ineligible(index) {
@@ -327,7 +333,15 @@ impl Manager {
                     with.efficiency
                 )
             }
-            _ => format!("it would save only {:.1}% of the time", (-change).max(0.0)),
+            _ if -change <= 100.0 * NOISE => {
+                format!("it would save only {:.1}% of the time", (-change).max(0.0))
+            }
+            _ if -change / 100.0 * without.step_seconds * remaining.steps
+                <= 2.0 * self.cost_of(&nodes, &with) =>
+            {
+                "too little of the run is left to repay moving rows to it".into()
+            }
+            _ => format!("it would save {:.0}% of the time, and joins if that lasts", -change),
         }
     }
 }

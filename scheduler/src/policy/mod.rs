@@ -12,3 +12,4 @@ pub mod monitor;
 pub mod packing;
 pub mod planner;
 pub mod profile;
+pub mod time_left;

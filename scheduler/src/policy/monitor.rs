@@ -151,6 +151,11 @@ impl Monitor {
         Monitor { nodes, work, friction, steering, has_observed: false, slow_periods: 0 }
     }
 
+    /// Forgets by how much steps on several nodes have been slower than the model says.
+    pub fn forget_friction(&mut self) {
+        (self.friction, self.work.friction) = Default::default();
+    }
+
     /// Whether the links should be measured afresh before anything is decided.
     pub fn suspects_links(&self) -> bool {
         self.slow_periods == 1

@@ -139,7 +139,7 @@ impl SimulatedGrid {
         let Plan { step_seconds, efficiency, .. } = run.manager.plan;
         let stepping = Some(step_seconds * self.steps);
         run.event_log.predicted =
-            Some(Prediction { stepping, step_seconds, efficiency, probed: true });
+            Some(Prediction { stepping, step_seconds, efficiency, probed: true, step: 0 });
         while run.done < self.steps {
             run.period()?;
         }

@@ -348,6 +348,11 @@ impl Inventory {
         Ok(())
     }
 
+    /// For each node, whether it is not to be used.
+    pub fn withdrawn(&self) -> Vec<bool> {
+        self.entries.iter().map(|entry| entry.withdrawn.is_some()).collect()
+    }
+
     /// Drains a node at the user's wish, or lets it come back.
     pub fn withdraw(&mut self, name: &str, is_withdrawn: bool) {
         let named = self.entries.iter_mut().filter(|it| {
@@ -436,7 +441,7 @@ impl Withdrawal {
     fn reason(&self) -> &str {
         match self {
             Withdrawal::Unlisted => "it has been taken out of the grid file",
-            Withdrawal::Drained => "that was asked for",
+            Withdrawal::Drained => "the user has set it aside",
             Withdrawal::Unfit(why) => why,
         }
     }

@@ -7,11 +7,13 @@ use camelot_runtime::{NodeInfo, Period, Result, Simulation};
 use super::{NODE_BUDGET, Supervisor, TRIAL_BUDGET};
 use crate::policy::cost::Plan;
 use crate::policy::event_log::Prediction;
+use crate::policy::manager::Manager;
 use crate::policy::monitor::Availability;
+use crate::policy::profile::Profile;
 use crate::supervise::inventory::NodeRank;
 use crate::supervise::request::Balance;
 
-/// A run that is thought to take fewer seconds than this is not probed.
+/// A run that a first timing puts under so many seconds is probed no further.
 const SHORTEST_PROBED_RUN: f64 = 0.4;
 /// The most seconds for timing the nodes, and for trying the real slabs.
 const LONGEST_NODE_TIMING: f64 = 0.25;
@@ -19,25 +21,11 @@ const LONGEST_TRIAL: f64 = 0.5;
 /// Before the first step, a plan must save this part of the time to be worth moving rows for.
 pub(super) const LEAST_GAIN: f64 = 0.03;
 
-/// How well the time of a run on a single node is to be predicted.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Predict {
-    Nothing,
-    /// Probes would wake every cell, and might take longer than the run that is to be reported on.
-    ByGuess,
-    ByProbes,
-}
-
 impl Supervisor {
-    pub(super) fn calibrate(&mut self, simulation: &mut Simulation, wanted: Predict) -> Result<()> {
-        let step = simulation.step();
+    pub(super) fn calibrate(&mut self, simulation: &mut Simulation, insists: bool) -> Result<()> {
+        let (step, has_deadline) = (simulation.step(), self.request.rules.deadline().is_some());
         let is_alone = self.inventory.entries.len() == 1 && self.manager.is_none();
-        let wanted = if is_alone && self.request.rules.deadline().is_none() {
-            wanted
-        } else {
-            Predict::ByProbes
-        };
-        if wanted == Predict::Nothing
+        if is_alone && !has_deadline && !insists
             || self.request.steps.is_some_and(|end| end <= step)
             || simulation.is_aborted()
         {
@@ -50,37 +38,48 @@ impl Supervisor {
         manager.plan.slabs = slabs.unwrap_or(manager.plan.slabs.clone());
         manager.plan = manager.repriced(None);
 
-        let (start, probed) = (
-            Instant::now(),
-            wanted == Predict::ByProbes && self.seconds_left(step) > SHORTEST_PROBED_RUN,
-        );
-        if probed {
-            self.probe(simulation)?;
-            self.event_log.probing += start.elapsed().as_secs_f64();
-        } else if self.inventory.is_uneven() {
-            self.improve(simulation, LEAST_GAIN)?;
+        let start = Instant::now();
+        let fused = simulation.fused_steps().unwrap_or(1);
+        let sweeps = (TRIAL_BUDGET * self.remaining(step).steps / fused as f64) as usize;
+        let step_seconds = self.time_a_step(simulation, sweeps > 2)?;
+        let seconds = step_seconds * self.remaining(step).steps;
+        if seconds > SHORTEST_PROBED_RUN || has_deadline {
+            self.probe(simulation, seconds, sweeps - usize::from(sweeps > 2))?;
+        } else {
+            let Manager { monitor, plan, .. } = self.manager();
+            monitor.work.profile =
+                Profile::even(monitor.work.demand.rows, step_seconds / plan.step_seconds);
+            if self.inventory.is_uneven() {
+                self.improve(simulation, LEAST_GAIN)?;
+            }
         }
+        self.event_log.probing += start.elapsed().as_secs_f64();
         let manager = self.manager();
         let Plan { step_seconds, efficiency, .. } = manager.repriced(Some(manager.plan.depth));
         manager.plan = Plan { step_seconds, efficiency, ..manager.plan.clone() };
+        manager.measured = efficiency;
         let stepping = self.request.steps.map(|end| f64::from(end - step) * step_seconds);
-        self.event_log.predicted = Some(Prediction { stepping, step_seconds, efficiency, probed });
+        let prediction = Prediction { stepping, step_seconds, efficiency, probed: true, step };
+        self.event_log.predicted.get_or_insert(prediction);
         simulation.take_period();
         Ok(())
     }
 
-    fn probe(&mut self, simulation: &mut Simulation) -> Result<()> {
-        let step = simulation.step();
-        let fused = simulation.fused_steps().unwrap_or(1);
-        let mut sweeps = (TRIAL_BUDGET * self.remaining(step).steps / fused as f64) as usize;
-        let mut seconds = self.seconds_left(step);
+    /// The seconds for a step, from one sweep on the real slabs or else on a sample of the cells.
+    /// The compiler's guess will not do, since it cannot know how long loops run.
+    fn time_a_step(&mut self, simulation: &mut Simulation, on_real_slabs: bool) -> Result<f64> {
+        if on_real_slabs {
+            let trial = simulation.try_sweeps(1, 0.0)?;
+            return Ok(trial.seconds / trial.steps as f64);
+        }
+        let ranks: Vec<_> = simulation.slabs().into_iter().map(|(rank, _)| rank).collect();
+        let usage = simulation.time_nodes(&ranks, 0.0)?;
+        Ok(usage.iter().map(|it| it.running.recip()).sum::<f64>().recip())
+    }
+
+    /// Times the nodes, and tries so many sweeps, for a run of about so many seconds.
+    fn probe(&mut self, simulation: &mut Simulation, seconds: f64, sweeps: usize) -> Result<()> {
         if self.inventory.entries.len() > 1 || sweeps == 0 {
-            // The guess is for a grid that is all awake, and so may be far too high.
-            if sweeps > 2 {
-                let first = simulation.try_sweeps(1, 0.0)?;
-                (seconds, sweeps) =
-                    (first.seconds / first.steps as f64 * self.remaining(step).steps, sweeps - 1);
-            }
             self.time_nodes(simulation, NODE_BUDGET * seconds)?;
             self.improve(simulation, LEAST_GAIN)?;
         }

@@ -3,6 +3,7 @@
 mod auto_gpu;
 mod calibrate;
 mod check;
+mod predict;
 mod recover;
 
 use std::sync::{Arc, Mutex};
@@ -16,8 +17,9 @@ use carpet_lang::World;
 use carpet_lang::ir::Model;
 
 use self::auto_gpu::AutoGpu;
-pub use self::calibrate::Predict;
+
 use self::check::CheckTimers;
+use self::predict::Outlook;
 use self::recover::LossHistory;
 use crate::config::rules::{Rules, checkpoint_interval};
 use crate::error::{loss_in, refused};
@@ -41,6 +43,13 @@ const TRIAL_BUDGET: f64 = 0.013;
 /// Call [`Self::choose_plan`] once the simulation has started, and [`Self::check_if_due`] between steps.
 pub struct Scheduler(Arc<Mutex<Supervisor>>);
 
+/// A node that has no cells.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct IdleNode {
+    pub name: String,
+    pub reason: String,
+}
+
 /// The scheduler's state. The simulation's recovery policy locks it too, so the lock is never held
 /// across a call that may recover.
 struct Supervisor {
@@ -54,6 +63,9 @@ struct Supervisor {
     first_step: i32,
     timers: CheckTimers,
     losses: LossHistory,
+    outlook: Outlook,
+    /// For each node, whether the user had withdrawn it when that was last looked at.
+    withdrawn: Vec<bool>,
     auto_gpu: AutoGpu,
 }
 
@@ -78,6 +90,8 @@ impl Scheduler {
             first_step: step,
             timers: CheckTimers::new(world.seed),
             losses: LossHistory::default(),
+            outlook: Outlook::default(),
+            withdrawn: Vec::new(),
         };
         let is_supervised = supervisor.inventory.is_supervised();
         // There is no simulation yet to recover, and nothing to lose by starting over.
@@ -104,7 +118,7 @@ impl Scheduler {
         let mut supervisor = lock(&self.0);
         (supervisor.first_step, supervisor.request.steps, supervisor.began) =
             (step, steps, Instant::now());
-        (supervisor.event_log, supervisor.losses) = Default::default();
+        (supervisor.event_log, supervisor.losses, supervisor.outlook) = Default::default();
     }
 
     /// Sets the step at which the run ends, if that is known.
@@ -112,11 +126,11 @@ impl Scheduler {
         lock(&self.0).request.steps = steps;
     }
 
-    /// Probes the real kernels, shares the rows out, and predicts the time. On one node no
-    /// decision depends on that, so it goes only as far as is `wanted`.
-    pub fn choose_plan(&self, simulation: &mut Simulation, wanted: Predict) -> Result<()> {
+    /// Probes the real kernels and shares the rows out. One node without a deadline has nothing to
+    /// decide, so it is probed only if this `insists`.
+    pub fn choose_plan(&self, simulation: &mut Simulation, insists: bool) -> Result<()> {
         loop {
-            let outcome = lock(&self.0).calibrate(simulation, wanted);
+            let outcome = lock(&self.0).calibrate(simulation, insists);
             match outcome {
                 Err(error) => simulation.heal(error)?,
                 done => return done,
@@ -175,10 +189,27 @@ impl Scheduler {
         lock(&self.0).inventory.withdraw(name, is_drained);
     }
 
-    /// Looks at the manager, if there is one, and at what is left of a run that is at `step`.
-    pub fn inspect<T>(&self, step: i32, look: impl FnOnce(&Manager, Remaining) -> T) -> Option<T> {
+    /// The nodes that have no cells in a run that is at `step`.
+    pub fn idle_nodes(&self, step: i32) -> Vec<IdleNode> {
         let supervisor = lock(&self.0);
-        supervisor.manager.as_ref().map(|manager| look(manager, supervisor.remaining(step)))
+        let Some(manager) = &supervisor.manager else { return Vec::new() };
+        let (busy, remaining) = (manager.plan.nodes(), supervisor.remaining(step));
+        let idle = manager.monitor.nodes.iter().enumerate().filter(|it| !busy.contains(&it.0));
+        let idle = idle.map(|(index, node)| {
+            let reason = match (&node.availability, supervisor.request.balance) {
+                (Availability::Barred(why), _) => why.clone(),
+                (_, Balance::Auto) => manager.why_unused(index, remaining),
+                (_, Balance::Off) => "its fixed share is less than a row".into(),
+                (_, Balance::Random) => "`--balance random` has given it no rows".into(),
+            };
+            IdleNode { name: node.name.clone(), reason }
+        });
+        idle.collect()
+    }
+
+    /// Looks at the manager, if there is one.
+    pub fn inspect<T>(&self, look: impl FnOnce(&Manager) -> T) -> Option<T> {
+        lock(&self.0).manager.as_ref().map(look)
     }
 }
 
@@ -274,8 +305,13 @@ impl Supervisor {
     }
 
     fn sync_nodes(&mut self) {
-        let Some(Manager { monitor, .. }) = &mut self.manager else { return };
-        sync_nodes(&self.inventory, &mut monitor.nodes, monitor.work.guessed_seconds());
+        let Some(manager) = &mut self.manager else { return };
+        let Monitor { nodes, work, .. } = &mut manager.monitor;
+        sync_nodes(&self.inventory, nodes, work.guessed_seconds());
+        let before = std::mem::replace(&mut self.withdrawn, self.inventory.withdrawn());
+        if before.iter().zip(&self.withdrawn).any(|(&was, &is)| was && !is) {
+            manager.reconsider();
+        }
     }
 
     /// Measures every link, and discards older readings, which say less than one probe now.

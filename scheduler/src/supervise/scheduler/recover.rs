@@ -34,7 +34,7 @@ impl RecoveryPolicy for Recovery {
         lock(&self.0).replace(loss, step)
     }
 
-    fn resumes(&mut self, step: i32, repeated: usize) {
+    fn resumes(&mut self, step: i32, repeated: usize, is_from_backup: bool) {
         let mut supervisor = lock(&self.0);
         let manager = supervisor.manager();
         let names = manager
@@ -48,10 +48,11 @@ impl RecoveryPolicy for Recovery {
             names.collect::<Vec<_>>().join(", ")
         };
         let from = step - repeated as i32;
+        let source = if is_from_backup { ", with the cells that were kept in memory" } else { "" };
         supervisor.log(
             step,
             Kind::Recovery,
-            format!("the run goes on from step {from} on {nodes}"),
+            format!("the run goes on from step {from} on {nodes}{source}"),
         );
     }
 }
