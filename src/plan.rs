@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use camelot_run::words::{count, duration, table};
 use camelot_run::{Error, Flags, Project, Result, Settings};
 use camelot_runtime::show_bytes;
-use camelot_scheduler::{IdleNode, Manager, OwnJob, scale_for};
+use camelot_scheduler::{IdleNode, Manager, OwnJob, SLABS, Workload, scale_for};
 
 use crate::chart::{self, Line, Panel, Style};
 use crate::messages::{context, print, wrote};
 
 /// The isoefficiency curve goes on to at least so many nodes, with copies of the last.
-const LEAST_NODES: usize = 16;
+const LEAST_NODES: usize = 256;
 const BAR: f64 = 30.0;
 
 /// Show the nodes that a run would take, their shares, and the time to expect
@@ -40,8 +40,7 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     run.predict()?;
     let (model, size, scheduler) = (run.model().clone(), run.size(), run.scheduler());
     let idle = scheduler.idle_nodes(run.step());
-    let described =
-        scheduler.inspect(|manager| (choice(manager, &idle), curve(manager, model.dimension)));
+    let described = scheduler.inspect(|manager| (choice(manager, &idle), curve(manager)));
     let (Some((choice, curve)), Some(predicted)) = (described, scheduler.event_log().predicted)
     else {
         return print("there are no steps to take\n");
@@ -61,8 +60,8 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
     let efficiency = scheduler.rules().efficiency();
     let _ = writeln!(text, "\nthe least grid of this shape for efficiency {efficiency}:");
     let largest = curve.iter().filter_map(|point| point.scale).fold(0.0, f64::max);
-    let mut rows = vec![["nodes", "size", ""].map(String::from).to_vec()];
-    for Point { nodes, is_imagined, scale } in &curve {
+    let mut rows = vec![["nodes", "size", "with slabs", ""].map(String::from).to_vec()];
+    for Point { nodes, is_imagined, scale, with_slabs } in &curve {
         let scaled = |scale: f64| {
             model.show_size(size.map(|extent| (extent as f64 * scale).ceil() as usize))
         };
@@ -73,6 +72,7 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
         rows.push(vec![
             label,
             scale.map_or("none".into(), scaled),
+            with_slabs.map_or("none".into(), scaled),
             format!("{bar:0$}", BAR as usize),
         ]);
     }
@@ -89,8 +89,11 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
         };
         let ends =
             [2, curve.last().map_or(2, |point| point.nodes)].map(|nodes| (nodes as f64, rows));
+        let with_slabs =
+            curve.iter().filter_map(|it| Some((it.nodes as f64, it.with_slabs? * rows)));
         let lines = vec![
             Line::new("needed", 0, Style::Solid, points(true)),
+            Line::new("needed with slabs", 1, Style::Solid, with_slabs),
             Line::new("on these nodes", 3, Style::Dots, points(false)),
             Line::new("this grid", 2, Style::Dashed, ends.into_iter()),
         ];
@@ -104,25 +107,37 @@ pub fn plan(arguments: Arguments, job: Option<OwnJob>) -> Result {
 fn choice(manager: &Manager, idle: &[IdleNode]) -> String {
     let (nodes, plan, demand) =
         (&manager.monitor.nodes, &manager.plan, &manager.monitor.work.demand);
-    let mut text = format!("on {} of {}", plan.slabs.len(), count(nodes.len(), "node"));
-    if plan.slabs.len() > 1 {
+    let mut text = format!("on {} of {}", plan.blocks.len(), count(nodes.len(), "node"));
+    if plan.blocks.len() > 1 {
         let _ = write!(text, ", which exchange halos every {}", count(plan.depth, "step"));
     }
+    let are_slabs = plan.blocks.iter().all(|block| block.is_slab(demand));
+    let shown = if are_slabs { demand.last_axis() } else { 0 }..demand.dimension;
     let mut rows = vec![
-        ["node", "rows", "share", "CPU", "million updates/s", "memory", "latency"]
-            .map(String::from)
-            .to_vec(),
+        [
+            "node",
+            if are_slabs { "rows" } else { "block" },
+            "share",
+            "CPU",
+            "million updates/s",
+            "memory",
+            "latency",
+        ]
+        .map(String::from)
+        .to_vec(),
     ];
-    for slab in &plan.slabs {
-        let node = &nodes[slab.node];
+    for block in &plan.blocks {
+        let node = &nodes[block.node];
         let resource = node.resource();
+        let ranges =
+            block.cells[shown.clone()].iter().map(|it| format!("{}-{}", it.start + 1, it.end));
         rows.push(vec![
             node.name.clone(),
-            format!("{}-{}", slab.rows.start + 1, slab.rows.end),
-            format!("{:.0}%", 100.0 * slab.rows.len() as f64 / demand.rows as f64),
+            ranges.collect::<Vec<_>>().join(", "),
+            format!("{:.0}%", 100.0 * block.volume() / demand.cells()),
             format!("{:.0}%", 100.0 * node.cpu()),
-            format!("{:.0}", resource.rate * (demand.rows * demand.row_cells) as f64 / 1e6),
-            show_bytes(slab.rows.len() as f64 * demand.memory_bytes),
+            format!("{:.0}", resource.rate * demand.cells() / 1e6),
+            show_bytes(block.volume() * demand.memory_bytes),
             if node.machine == 0 { "local".into() } else { duration(resource.far.latency) },
         ]);
     }
@@ -134,12 +149,13 @@ struct Point {
     nodes: usize,
     /// Whether the grid file has fewer.
     is_imagined: bool,
-    /// Of each axis.
+    /// Of each axis: with the best cut, and with slabs.
     scale: Option<f64>,
+    with_slabs: Option<f64>,
 }
 
 /// The chosen nodes come first, and then the others from the fastest down.
-fn curve(manager: &Manager, dimension: usize) -> Vec<Point> {
+fn curve(manager: &Manager) -> Vec<Point> {
     let (mut nodes, chosen) = (manager.monitor.resources(), manager.plan.nodes());
     let mut order: Vec<_> =
         (0..nodes.len()).filter(|&node| manager.why_ineligible(node).is_none()).collect();
@@ -156,21 +172,17 @@ fn curve(manager: &Manager, dimension: usize) -> Vec<Point> {
         order.push(nodes.len());
         nodes.push(camelot_scheduler::Resource { machine: nodes.len() + 1, ..slowest.clone() });
     }
-    let counts = std::iter::successors(Some(2), |count: &usize| Some(count + (count / 3).max(1)));
+    let counts = std::iter::successors(Some(2), |count: &usize| Some(2 * count));
     let mut counts: Vec<_> =
         counts.take_while(|&count| count < order.len()).chain([real.max(2), order.len()]).collect();
     counts.sort_unstable();
     counts.dedup();
-    let points = counts.into_iter().map(|count| Point {
-        nodes: count,
-        is_imagined: count > real,
-        scale: scale_for(
-            &manager.monitor.work,
-            dimension,
-            &nodes,
-            &order[..count],
-            manager.rules.efficiency(),
-        ),
+    let (work, efficiency) = (&manager.monitor.work, manager.rules.efficiency());
+    let in_slabs = Workload { cut: Some(SLABS), ..work.clone() };
+    let points = counts.into_iter().map(|count| {
+        let [scale, with_slabs] =
+            [work, &in_slabs].map(|work| scale_for(work, &nodes, &order[..count], efficiency));
+        Point { nodes: count, is_imagined: count > real, scale, with_slabs }
     });
     points.collect()
 }

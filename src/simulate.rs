@@ -41,7 +41,7 @@ pub fn simulate(arguments: &Arguments) -> Result {
         .choose(&all, Goal::Efficiency(grid.rules.efficiency()));
     let planning = start.elapsed().as_secs_f64();
     let too_small = || fault("the nodes that are up cannot hold the grid");
-    let chosen = first.ok_or_else(too_small)?.slabs.len();
+    let chosen = first.ok_or_else(too_small)?.blocks.len();
     let ideal = grid.oracle_seconds().ok_or_else(too_small)?;
     let (managed, event_log) = grid.run(true).ok_or_else(too_small)?;
     let equal = grid.run(false).ok_or_else(too_small)?.0;

@@ -41,8 +41,8 @@ pub struct Plan {
     /// What a step is thought to take with every cell awake.
     pub step_seconds: f64,
     pub tiling: Tiling,
-    /// The rows of halo that one sweep reads on either side.
-    pub halo_depth: usize,
+    /// How far one sweep reads into the halo along each axis.
+    pub halo_depth: [usize; 3],
 }
 
 /// How one kind of executor goes through its box.
@@ -117,23 +117,23 @@ impl Code {
         self.stencils().into_iter().flat_map(|stencil| stencil.writes.iter().copied())
     }
 
-    /// How far one step reaches along an axis.
-    pub fn step_reach(&self, axis: usize) -> usize {
-        Stencil::joint_reach(self.stencils())[axis]
+    /// How far one step reaches along each axis.
+    pub fn step_reach(&self) -> [usize; 3] {
+        Stencil::joint_reach(self.stencils())
     }
 
     /// The best plan for each number of steps in a sweep. There is none if a single step reaches
     /// further than a tile is wide.
     pub fn plans(&self, job: &Job) -> Vec<Plan> {
-        let reach = if job.slabs > 1 { self.step_reach(job.grid.cut) } else { 0 };
+        let reach = if job.boxes > 1 { self.step_reach() } else { [0; 3] };
         let plan = |step_seconds, tiling: Tiling| Plan {
             step_seconds,
             tiling,
-            halo_depth: tiling.fused() * reach,
+            halo_depth: reach.map(|reach| tiling.fused() * reach),
         };
         match self {
             Code::Interpreter(routines) => {
-                let cells = job.thickness * job.grid.cross_section();
+                let cells = job.extent.iter().product();
                 vec![plan(routines.step_seconds(cells, job.threads), Tiling::Plain)]
             }
             Code::Cpu(program, _) => cpu::candidates(program, job)

@@ -105,7 +105,11 @@ pub(crate) fn profile_bands(slab: &Slab) -> impl Iterator<Item = Area> {
     let own = &slab.own[slab.grid.cut];
     let count = PROFILE_BANDS.min(own.len().div_ceil(slab.grid.unit()));
     let end = move |band: usize| own.start + (own.len() * band / count) as isize;
-    (0..count).map(move |band| slab.grid.slab(end(band)..end(band + 1)))
+    (0..count).map(move |band| {
+        let mut area = slab.own.clone();
+        area[slab.grid.cut] = end(band)..end(band + 1);
+        area
+    })
 }
 
 impl Advance {

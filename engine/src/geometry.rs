@@ -19,7 +19,7 @@ pub const PIECE: usize = 256;
 pub struct Grid {
     pub size: [isize; 3],
     pub boundary: [Boundary; 3],
-    /// The slowest axis, along which the grid is cut into slabs.
+    /// The slowest axis. A grid that is cut along no other is cut into slabs.
     pub cut: usize,
 }
 
@@ -65,16 +65,34 @@ impl Grid {
         laps.map(move |lap| (overlap(&range, &(lap * size..(lap + 1) * size)), lap * size))
     }
 
-    /// The boxes of real cells that make up a slab's halo. On a torus the slab sees each of them
-    /// at some distance from where it is, which comes with it.
-    pub fn halo(&self, own: &Area, depth: usize) -> impl Iterator<Item = (Area, [isize; 3])> {
-        let (part, held) = (&own[self.cut], self.grow(self.cut, &own[self.cut], depth));
-        let sides = [held.start..part.start, part.end..held.end].into_iter();
-        sides.flat_map(|side| self.unwrap(self.cut, side)).map(|(piece, lap)| {
-            let mut shift = [0; 3];
-            shift[self.cut] = lap;
-            (self.slab(piece.start - lap..piece.end - lap), shift)
+    /// A box with a margin along each axis on which other nodes have cells.
+    pub fn with_halo(&self, own: &Area, depth: [usize; 3]) -> Area {
+        [0, 1, 2].map(|axis| {
+            let is_cut = own[axis].len() < self.size[axis] as usize && volume(own) > 0;
+            self.grow(axis, &own[axis], if is_cut { depth[axis] } else { 0 })
         })
+    }
+
+    /// The boxes of real cells that make up a box's halo. On a torus the box sees each of them at
+    /// some distance from where it is, which comes with it.
+    pub fn halo(&self, own: &Area, depth: [usize; 3]) -> Vec<(Area, [isize; 3])> {
+        let mut pieces = Vec::new();
+        for side in shell(&self.with_halo(own, depth), own) {
+            let unwrapped = |axis: usize| self.unwrap(axis, side[axis].clone());
+            for (slices, z) in unwrapped(2) {
+                for ((rows, y), (xs, x)) in
+                    unwrapped(1).flat_map(|rows| unwrapped(0).map(move |xs| (rows.clone(), xs)))
+                {
+                    pieces.push((shifted(&[xs, rows, slices.clone()], [-x, -y, -z]), [x, y, z]));
+                }
+            }
+        }
+        pieces
+    }
+
+    /// Whether a box has whole rows and slices, as far as the grid has more than one.
+    pub fn is_slab(&self, area: &Area) -> bool {
+        (0..self.cut).all(|axis| area[axis].len() == self.size[axis] as usize)
     }
 
     /// The cells for one unit of the cut axis.
@@ -82,9 +100,14 @@ impl Grid {
         self.size[..self.cut].iter().product::<isize>() as usize
     }
 
-    /// The numbers of the cells in a part of the cut axis.
-    pub fn cells(&self, part: &Range<isize>) -> Range<usize> {
-        part.start as usize * self.cross_section()..part.end as usize * self.cross_section()
+    /// Those of these cells that lie in a box, as runs of consecutive numbers.
+    pub fn runs(&self, area: &Area, cells: Range<usize>) -> Vec<Range<usize>> {
+        let (mut runs, whole) = (Vec::new(), self.whole());
+        for part in self.boxes(cells) {
+            let found = runs_within(&whole, &intersection(&part, area));
+            found.into_iter().for_each(|run| add_run(&mut runs, run));
+        }
+        runs
     }
 
     /// Cuts consecutive cells into at most five boxes, in their order.
@@ -209,16 +232,41 @@ pub fn volume(area: &Area) -> usize {
 
 /// Where the cells of `part` lie among those of `whole`, both in the order of a plain loop.
 pub fn runs_within(whole: &Area, part: &Area) -> Vec<Range<usize>> {
-    let mut runs = Vec::<Range<usize>>::new();
-    for (row, slice) in lines(part).filter(|_| !part[0].is_empty()) {
+    let (mut runs, mut firsts, mut length) = (Vec::new(), part.clone(), part[0].len());
+    if volume(part) == 0 {
+        return runs;
+    }
+    // Whole rows follow each other, and so do whole slices.
+    for axis in (1..3).take_while(|&axis| part[axis - 1] == whole[axis - 1]) {
+        length *= part[axis].len();
+        firsts[axis].end = firsts[axis].start + 1;
+    }
+    for (row, slice) in lines(&firsts) {
         let line = (row - whole[1].start) + whole[1].len() as isize * (slice - whole[2].start);
         let start = (part[0].start - whole[0].start + whole[0].len() as isize * line) as usize;
-        match runs.last_mut() {
-            Some(run) if run.end == start => run.end += part[0].len(),
-            _ => runs.push(start..start + part[0].len()),
-        }
+        add_run(&mut runs, start..start + length);
     }
     runs
+}
+
+fn add_run(runs: &mut Vec<Range<usize>>, run: Range<usize>) {
+    match runs.last_mut() {
+        Some(last) if last.end == run.start => last.end = run.end,
+        _ => runs.push(run),
+    }
+}
+
+/// The cells of `outer` that are not in `inner`, which lies within it, as up to six boxes.
+pub fn shell(outer: &Area, inner: &Area) -> Vec<Area> {
+    let (mut sides, mut rest) = (Vec::new(), outer.clone());
+    for axis in (0..3).rev() {
+        for side in [outer[axis].start..inner[axis].start, inner[axis].end..outer[axis].end] {
+            rest[axis] = side;
+            sides.extend((volume(&rest) > 0).then(|| rest.clone()));
+        }
+        rest[axis] = inner[axis].clone();
+    }
+    sides
 }
 
 /// Cuts a box into boxes of up to `most` cells, in the order of a plain loop.

@@ -7,14 +7,22 @@ use crate::geometry::Grid;
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub grid: &'a Grid,
-    /// The slab's extent on the cut axis, and how many slabs exchange halos.
-    pub thickness: usize,
-    pub slabs: usize,
-    /// Whether to plan for computing a margin beyond the slab, as one slab of several must.
+    /// The cells of the box along each axis, and how many boxes exchange halos.
+    pub extent: [usize; 3],
+    pub boxes: usize,
+    /// Whether to plan for computing a margin beyond the box, as one of several must.
     pub has_margins: bool,
     pub threads: usize,
     pub has_reductions: bool,
     pub tuning: Tuning,
+}
+
+impl Job<'_> {
+    /// Whether it has margins along an axis, besides those of a torus.
+    pub(crate) fn is_cut(&self, axis: usize) -> bool {
+        let is_part = |axis: usize| self.extent[axis] < self.grid.size[axis] as usize;
+        is_part(axis) || self.has_margins && axis == self.grid.cut && !(0..3).any(is_part)
+    }
 }
 
 /// What the user has fixed.

@@ -126,8 +126,8 @@ fn start(
     let grid = Grid::new(model, &world);
     let job = Job {
         grid: &grid,
-        thickness: own.len(),
-        slabs: if own.len() == HEIGHT { 1 } else { 2 },
+        extent: [WIDTH, 1, own.len()],
+        boxes: if own.len() == HEIGHT { 1 } else { 2 },
         threads: 2,
         has_margins: false,
         has_reductions: true,
@@ -145,7 +145,11 @@ fn start(
     let environment = Environment::new(model.clone(), world, ThreadPool::new(2).unwrap().into());
     let mut executor =
         code.load(gpu.as_ref()).unwrap().start(environment, slab, Some(&plan)).unwrap();
-    executor.write(FIELD, &area, &first_cells()[grid.cells(&own)]);
+    executor.write(
+        FIELD,
+        &area,
+        &first_cells()[own.start as usize * WIDTH..own.end as usize * WIDTH],
+    );
     executor
 }
 

@@ -18,7 +18,7 @@ pub struct View {
     pub terrain: Option<String>,
     pub plane: Slice,
     pub camera: Camera,
-    pub shows_slabs: bool,
+    pub shows_blocks: bool,
     pub frame: Option<Frame>,
     /// For each of the frame's layers.
     pub pictures: Vec<Picture>,
@@ -58,7 +58,7 @@ impl View {
             terrain: settings.shade.clone(),
             plane: settings.slice.unwrap_or(Slice { axis: 2, index: usize::MAX }),
             camera: Camera::default(),
-            shows_slabs: true,
+            shows_blocks: true,
             frame: None,
             pictures: Vec::new(),
             painted: Vec::new(),

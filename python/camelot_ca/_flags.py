@@ -15,7 +15,7 @@ import xarray as xr
 from . import _core
 
 # The flags whose lists are one value, each with what goes between the parts.
-JOINED = {"size": "x", "tile": "x", "boundary": ",", "shares": ","}
+JOINED = {"size": "x", "tile": "x", "blocks": "x", "boundary": ",", "shares": ","}
 # The flags that can have several values for one name.
 REPEATED = {"save", "at"}
 # The flags whose values are files, which arrays and tables may stand for.

@@ -50,5 +50,5 @@ pub use io::label::settings_of;
 pub use io::run_file::{Merged, study_flags};
 pub use project::{Project, files_read};
 pub use run::report::add_scheduling;
-pub use run::{CellValue, Mark, Run, Slab, series};
+pub use run::{Block, CellValue, Mark, Run, series};
 pub use values::{DeviceChoice, Size, named, word};

@@ -30,10 +30,10 @@ pub use camelot_engine::{Bins, Distribution, Tuning};
 pub use checkpoint::{Checkpoint, Label, Snapshot};
 #[cfg(feature = "mpi")]
 pub use cluster::Rank;
-pub use cluster::{Cluster, Job, Link};
+pub use cluster::{BRANCHES, Cluster, Job, Link};
 pub use coordinator::{
-    Backend, Demand, GPU_COPIES, NodeTiming, Note, Options, Period, Placement, Saved, Timing,
-    guess_on_gpu, moment, show_bytes,
+    Backend, Cells, Demand, GPU_COPIES, NodeTiming, Note, Options, Period, Placement, Saved,
+    Timing, guess_on_gpu, moment, rows_in, show_bytes, unit_along,
 };
 pub use error::{Error, Loss, NodeFailure, Result};
 pub use names::parameter;

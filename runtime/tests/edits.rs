@@ -32,7 +32,7 @@ fn an_edit_wakes_cells_and_may_leave_the_range_that_was_compiled_for() {
     let model = Arc::new(carpet_lang::check("m.cpt", MODEL, &|_| Err(String::new())).unwrap().0);
     let world = World::new(&model, [SIZE[0], SIZE[1], 1]);
     let cluster = Cluster::of_threads(&NodeConfig::numbered(2, Some(1))).unwrap();
-    let placement = Placement::in_order(&[1.0, 2.0]);
+    let placement = Placement::in_order(&model, &world, &[1.0, 2.0]);
     let mut simulation =
         Simulation::on(cluster, &placement, model, world, Options::default()).unwrap();
     simulation.start().unwrap();

@@ -2,7 +2,7 @@
 
 use camelot_runtime::{Link, Period, Usage};
 use camelot_scheduler::{
-    EventLog, Goal, Kind, Manager, Monitor, Node, Plan, Planner, Remaining, Resource,
+    EventLog, Goal, Kind, Manager, Monitor, Node, Plan, Planner, Remaining, Resource, SLABS,
     SimulatedGrid, checkpoint_interval, scale_for, team_size,
 };
 
@@ -30,7 +30,7 @@ fn choose(grid: &SimulatedGrid, goal: Goal) -> Plan {
 }
 
 fn rows(plan: &Plan) -> Vec<usize> {
-    plan.slabs.iter().map(|slab| slab.rows.len()).collect()
+    plan.blocks.iter().map(|block| block.cells[1].len()).collect()
 }
 
 /// The time and the kind of each event.
@@ -57,13 +57,14 @@ fn shares_go_by_speed_and_memory() {
 #[test]
 fn a_step_takes_its_work_and_its_exchange() {
     let mut grid = grid(1, &LAB.replace("nodes = 2", "nodes = 3\ninside = [3, 10]"));
-    grid.work.demand.reach = 200;
+    grid.work.demand.reach = [0, 200, 0];
+    grid.work.cut = Some(SLABS);
     grid.nodes
         .iter_mut()
         .for_each(|node| node.readings.far = camelot_scheduler::LinkReadings::of(Link::SHARED));
     let nodes = resources(&grid);
-    let slabs = Planner { work: &grid.work, nodes: &nodes }.share(&[0, 1, 2]).unwrap().slabs;
-    let plan = grid.work.price(&nodes, slabs, Some(1));
+    let blocks = Planner { work: &grid.work, nodes: &nodes }.share(&[0, 1, 2]).unwrap().blocks;
+    let plan = grid.work.price(&nodes, blocks, Some(1));
     let (computing, exchange) = (2e6 / 3e9, 3e-3 + 2.0 * 200.0 * 8000.0 / 10e6);
     assert!((plan.step_seconds / (computing + exchange) - 1.0).abs() < 1e-3, "{plan:?}");
     assert!((plan.efficiency * (computing + exchange) / computing - 1.0).abs() < 1e-3);
@@ -88,17 +89,16 @@ fn a_higher_efficiency_takes_fewer_nodes_and_a_deadline_the_fewest() {
     let [loose, strict] = [0.3, 0.9].map(|least| choose(&grid, Goal::Efficiency(least)));
     assert!(strict.efficiency >= 0.9 && loose.efficiency >= 0.3);
     assert!(
-        1 < strict.slabs.len()
-            && strict.slabs.len() < loose.slabs.len()
+        1 < strict.blocks.len()
+            && strict.blocks.len() < loose.blocks.len()
             && loose.step_seconds < strict.step_seconds
     );
     // Four nodes would need to be wholly efficient.
-    assert_eq!(choose(&grid, Goal::StepSeconds(0.5e-3)).slabs.len(), 5);
+    assert_eq!(choose(&grid, Goal::StepSeconds(0.5e-3)).blocks.len(), 5);
     let nodes = resources(&grid);
-    let scales = [4, 16, 64].map(|count| {
-        scale_for(&grid.work, 2, &nodes, &(0..count).collect::<Vec<_>>(), 0.9).unwrap()
-    });
-    assert!(scales.is_sorted() && (scales[1] < 1.0) == (strict.slabs.len() >= 16), "{scales:?}");
+    let scales = [4, 16, 64]
+        .map(|count| scale_for(&grid.work, &nodes, &(0..count).collect::<Vec<_>>(), 0.9).unwrap());
+    assert!(scales.is_sorted() && (scales[1] < 1.0) == (strict.blocks.len() >= 16), "{scales:?}");
 }
 
 #[test]

@@ -23,7 +23,10 @@ struct Free {
 /// `members` that can run side by side.
 pub fn teams(study: &Study, typical: &Project, members: usize) -> Result<Vec<Option<Nodes>>> {
     let settings = &typical.settings;
-    let stated = settings.nodes.or(Some(settings.shares.len()).filter(|&count| count > 0));
+    let stated = settings
+        .nodes
+        .or(Some(settings.shares.len()).filter(|&count| count > 0))
+        .or(settings.block_count().filter(|_| settings.grid.is_none()));
     let Free { cores, gpus } = free(study, typical)?;
     let mut teams = if stated.is_none() { gpu_teams(study, typical, &gpus)? } else { Vec::new() };
     let threads = if settings.grid.is_none() { settings.threads } else { None };
@@ -81,9 +84,8 @@ fn gpu_teams(
             continue;
         }
         let demand = Demand::guess(&typical.model, &world, &options)?;
-        let fitting =
-            gpu.memory as f64 / (2.0 * GPU_COPIES * demand.memory_bytes * demand.rows as f64);
-        let filling = gpu.units * CELLS_TO_FILL_A_UNIT / (demand.rows * demand.row_cells);
+        let fitting = gpu.memory as f64 / (2.0 * GPU_COPIES * demand.memory_bytes * demand.cells());
+        let filling = gpu.units * CELLS_TO_FILL_A_UNIT / demand.cells() as usize;
         let is_here = spec.host.is_none() && typical.settings.transport != Some(Transport::Mpi);
         let count = if is_here { filling.min(fitting as usize).clamp(1, MOST_ON_A_GPU) } else { 1 };
         teams.extend(std::iter::repeat_n(Some(Nodes::Listed(vec![spec.clone()])), count));

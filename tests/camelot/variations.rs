@@ -128,10 +128,11 @@ impl Engine {
             return format!("{flags} --device {}", rng.pick(&placements).replace("GPU", gpu));
         }
         flags
-            + match rng.u8(..5) {
-                2 => rng.pick(&[
+            + match rng.u8(..6) {
+                2 | 3 => rng.pick(&[
                     " --nodes 2 --balance random",
                     " --nodes 5 --balance random --check-every 2",
+                    " --nodes 9 --balance random --check-every 4",
                 ]),
                 0 => rng.pick(&[" --nodes 2", " --nodes 3", " --nodes 7"]),
                 1 => rng.pick(&[" --shares 1,5,0,2", " --shares 0,1", " --shares 20,1,1,9"]),

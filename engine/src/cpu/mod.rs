@@ -24,7 +24,7 @@ pub(crate) fn start(
     environment: Environment,
     kernels: Arc<Kernels>,
     schedule: Schedule,
-    halo_depth: usize,
+    halo_depth: [usize; 3],
     slab: Slab,
 ) -> Result<Box<dyn Executor>> {
     Ok(match schedule.in_place {

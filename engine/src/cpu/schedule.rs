@@ -138,7 +138,7 @@ impl<'a> CostModel<'a> {
         CostModel {
             program,
             job,
-            extent: job.grid.slab(0..job.thickness as isize).map(|range| range.len()),
+            extent: job.extent,
             reach: program.step_reach(),
             loaded,
             stored,
@@ -152,10 +152,18 @@ impl<'a> CostModel<'a> {
 
     /// Halos may add a twentieth to the memory, or a few megabytes.
     fn halo_fits(&self, steps: usize) -> bool {
-        let grid = self.job.grid;
-        let depth = 2 * steps * self.reach[grid.cut] * (self.job.slabs - 1);
-        let bytes = (depth * grid.cross_section()) as f64 * self.cell_bytes();
-        steps == 1 || depth * 20 < grid.size[grid.cut] as usize || bytes < 12e6
+        let Job { grid, extent, boxes, .. } = *self.job;
+        let depth = |axis: usize| usize::from(self.job.is_cut(axis)) * steps * self.reach[axis];
+        let growth: f64 =
+            (0..3).map(|axis| 1.0 + 2.0 * depth(axis) as f64 / extent[axis] as f64).product();
+        let own = extent.map(|cells| cells as f64).iter().product::<f64>();
+        let all = grid.size.map(|cells| cells as f64).iter().product::<f64>();
+        let halos = (growth - 1.0) * own * (boxes - 1) as f64;
+        // A halo that goes round a small torus on several axes would come in very many pieces.
+        let laps = (0..grid.cut).any(|axis| self.job.is_cut(axis))
+            && (0..3).any(|axis| depth(axis) > grid.size[axis] as usize);
+        let is_affordable = halos * 20.0 < all || halos * self.cell_bytes() < 12e6;
+        steps == 1 || is_affordable && !laps
     }
 
     /// Faults, prints and reductions go by a cell's place in its tile, which circling moves.
@@ -164,7 +172,11 @@ impl<'a> CostModel<'a> {
         let job = self.job;
         let is_plain = !job.has_reductions
             && self.program.kernels.iter().all(|kernel| !kernel.can_trap && kernel.dense.is_some());
-        is_plain && job.grid.wraps(2) && !job.has_margins && slab_bytes < 2.0 * second_cache()
+        is_plain
+            && job.grid.wraps(2)
+            && !job.has_margins
+            && job.boxes == 1
+            && slab_bytes < 2.0 * second_cache()
     }
 
     /// The schedule that takes single steps in place, with its cost, if there can be one.
@@ -184,7 +196,7 @@ impl<'a> CostModel<'a> {
             && job.grid.cut == 2
             && matches!(program.storage[0], Stored::Plain(_))
             && program.kernels.iter().all(|kernel| kernel.stencil.reach[0] <= cells)
-            && excess * (slices as f64) < SPARE_MEMORY / job.slabs as f64;
+            && excess * (slices as f64) < SPARE_MEMORY / job.boxes as f64;
         if !is_possible {
             return None;
         }
@@ -282,7 +294,7 @@ impl<'a> CostModel<'a> {
         let (grid, count) = (self.job.grid, schedule.dense.counts(self.extent, schedule)[axis]);
         let is_round =
             [count == 1 && joins_ends(grid, self.program), false, schedule.circles][axis];
-        let is_open = grid.wraps(axis) && !is_round || axis == grid.cut && self.job.has_margins;
+        let is_open = grid.wraps(axis) && !is_round || self.job.is_cut(axis);
         let sides = 2.0 * (count - usize::from(!is_open)) as f64 / count as f64;
         let margin = steps * self.reach[axis] as f64;
         let rounding = if axis == 0 && self.reach[0] > 0 {
@@ -328,7 +340,7 @@ impl<'a> CostModel<'a> {
         let (depth, rings) = (self.ring_depth(schedule), self.ring_bytes(schedule));
         let in_call = self.slice_bytes(schedule) * (wave + 2.0 * self.reach[2] as f64).min(depth)
             / first_cache();
-        let threads = (schedule.threads * self.job.slabs) as f64;
+        let threads = (schedule.threads * self.job.boxes) as f64;
         let allowed =
             LARGEST_RINGS.min(RING_MEMORY / threads + slab_bytes / 20.0 / schedule.threads as f64);
         // Cycles for each byte that a step touches, by the caches that it has to go to.

@@ -45,13 +45,13 @@ impl GpuInfo {
 /// awake, and the best schedule.
 pub fn candidates(gpu: &GpuProgram, info: &GpuInfo, job: &Job) -> Vec<(f64, Schedule)> {
     let (program, grid) = (&gpu.program, job.grid);
-    let sides = if job.slabs > 1 { 2 } else { 0 };
+    let sides = if job.boxes > 1 { 2 } else { 0 };
     let halo_rows = |fused: usize| sides * fused * program.step_reach()[grid.cut];
     let written = FieldId::enumerate(&program.storage).filter(|it| program.writes(it.0));
     let (planes, bits) = written
         .fold((0, 0), |sum, (_, it)| (sum.0 + it.planes(), sum.1 + it.planes() * it.cell_bits()));
     let best_with = |fused: usize| {
-        let cells = ((job.thickness + halo_rows(fused) / 2) * grid.cross_section()) as f64;
+        let cells = ((job.extent[grid.cut] + halo_rows(fused) / 2) * grid.cross_section()) as f64;
         let halo_bytes = (halo_rows(fused) * grid.cross_section() * bits / 8) as f64;
         let exchange = 2.0 * ((sides * planes) as f64 * COPY + halo_bytes / BUS_BYTES_PER_SECOND);
 
@@ -70,7 +70,7 @@ pub fn candidates(gpu: &GpuProgram, info: &GpuInfo, job: &Job) -> Vec<(f64, Sche
     let is_shallow = |fused: usize| halo_rows(fused) <= 2 * grid.size[grid.cut] as usize;
     let all_bits: usize = program.storage.iter().map(|it| it.planes() * it.cell_bits()).sum();
     let bytes = |fused: usize| {
-        (job.thickness + halo_rows(fused)) * grid.cross_section() / 8 * (all_bits + 2 * bits)
+        (job.extent[grid.cut] + halo_rows(fused)) * grid.cross_section() / 8 * (all_bits + 2 * bits)
     };
     let fits = |&fused: &usize| {
         fused == 1 || is_shallow(fused) && bytes(fused) as f64 <= USABLE_MEMORY * info.memory as f64

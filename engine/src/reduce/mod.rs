@@ -19,10 +19,10 @@ use carpet_lang::ir::Model;
 use carpet_lang::{Bits, FieldId, Ty, World};
 
 pub use self::partial::Partial;
-use self::partial::{Subtree, combine, identity};
+use self::partial::{Subtree, combine, identity, is_ordered};
 use self::rows::PlaneRows;
 pub(crate) use self::rows::Row;
-use crate::geometry::{Area, PIECE, intersection, lines, overlap};
+use crate::geometry::{Area, PIECE, intersection, lines, overlap, runs_within, volume};
 use crate::storage::{Slab, decode, extreme, ones};
 
 /// A reduction in progress over a node's cells.
@@ -32,8 +32,9 @@ pub(crate) struct Accumulator {
     ty: Ty,
     /// The node's cells within the region.
     pub area: Area,
-    shape: [usize; 2],
-    first: usize,
+    /// In pieces: the whole grid, and the box that has leaves here.
+    all_pieces: Area,
+    pieces: Area,
     leaves: Vec<AtomicU64>,
 }
 
@@ -77,14 +78,25 @@ fn piece_of([pieces, rows]: [usize; 2], [x, row, slice]: [isize; 3]) -> usize {
 
 impl Accumulator {
     pub fn new(reduction: Reduction, ty: Ty, region: &Area, slab: &Slab) -> Accumulator {
-        let (Pieces { area, numbers }, nothing) =
-            (Pieces::new(region, slab), identity(reduction.reducer, ty));
-        let (first, leaves) = (numbers.start, numbers.map(|_| AtomicU64::new(nothing)).collect());
-        Accumulator { reduction, ty, area, shape: piece_shape(slab), first, leaves }
+        let (area, nothing) = (Pieces::new(region, slab).area, identity(reduction.reducer, ty));
+        let in_pieces = |[xs, rows, slices]: Area| {
+            let unit = PIECE as isize;
+            [xs.start / unit..(xs.end + unit - 1) / unit, rows, slices]
+        };
+        // Leaves that change nothing fill the gaps between rows, so that subtrees are few and large.
+        let mut spanned = area.clone();
+        let slowest = area.iter().rposition(|range| range.len() > 1).unwrap_or(0);
+        spanned[..slowest].clone_from_slice(&slab.own[..slowest]);
+        let (all_pieces, pieces) = (in_pieces(slab.grid.whole()), in_pieces(spanned));
+        let leaves = (0..volume(&pieces)).map(|_| AtomicU64::new(nothing)).collect();
+        Accumulator { reduction, ty, area, all_pieces, pieces, leaves }
     }
 
-    fn leaf(&self, at: [isize; 3]) -> usize {
-        piece_of(self.shape, at)
+    /// The place among [`Self::leaves`] of a cell's piece.
+    fn leaf(&self, [x, row, slice]: [isize; 3]) -> usize {
+        let [pieces, rows, slices] = &self.pieces;
+        let line = (slice - slices.start) as usize * rows.len() + (row - rows.start) as usize;
+        line * pieces.len() + (x as usize / PIECE - pieces.start as usize)
     }
 
     pub fn start_from(&self, earlier: &Accumulator) {
@@ -107,7 +119,7 @@ impl Accumulator {
         if xs.is_empty() || !self.area[1].contains(&row) || !self.area[2].contains(&slice) {
             return;
         }
-        let [first, last] = [xs.start, xs.end - 1].map(|x| self.leaf([x, row, slice]) - self.first);
+        let [first, last] = [xs.start, xs.end - 1].map(|x| self.leaf([x, row, slice]));
         let (leaves, reducer) = (&self.leaves[first..=last], self.reduction.reducer);
         let (cells, head) = (
             (xs.start - origin) as usize..(xs.end - origin) as usize,
@@ -176,23 +188,25 @@ impl Accumulator {
 
     pub fn partial(&self) -> Partial {
         let (reducer, ty) = (self.reduction.reducer, self.ty);
-        if !ty.is_float() || !matches!(reducer, Reducer::Sum | Reducer::Product) {
+        if !is_ordered(reducer, ty) {
             let values = self.leaves.iter().map(|leaf| leaf.load(Relaxed));
             return self.partial_in_any_order(values);
         }
         let mut values: Vec<_> = self.leaves.iter().map(|leaf| leaf.load(Relaxed)).collect();
-        let (mut subtrees, mut rest, mut first) = (Vec::new(), &mut values[..], self.first);
-        while !rest.is_empty() {
-            let height = first.trailing_zeros().min(rest.len().ilog2());
-            let whole;
-            (whole, rest) = rest.split_at_mut(1 << height);
-            // Each gets a loop of its own, in which `combine` has no choice to make.
-            match reducer {
-                Reducer::Sum => fold(whole, |a, b| combine(Reducer::Sum, Ty::F64, a, b)),
-                _ => fold(whole, |a, b| combine(Reducer::Product, Ty::F64, a, b)),
+        let (mut subtrees, mut rest) = (Vec::new(), &mut values[..]);
+        for Range { start: mut first, end } in runs_within(&self.all_pieces, &self.pieces) {
+            while first < end {
+                let height = first.trailing_zeros().min((end - first).ilog2());
+                let whole;
+                (whole, rest) = rest.split_at_mut(1 << height);
+                // Each gets a loop of its own, in which `combine` has no choice to make.
+                match reducer {
+                    Reducer::Sum => fold(whole, |a, b| combine(Reducer::Sum, Ty::F64, a, b)),
+                    _ => fold(whole, |a, b| combine(Reducer::Product, Ty::F64, a, b)),
+                }
+                subtrees.push(Subtree { first, height, value: whole[0] });
+                first += 1 << height;
             }
-            subtrees.push(Subtree { first, height, value: whole[0] });
-            first += 1 << height;
         }
         Partial { reducer, ty, subtrees }
     }
@@ -206,7 +220,7 @@ impl Accumulator {
             (Reducer::Count, _) => values.reduce(Bits::wrapping_add),
             _ => values.reduce(|a, b| combine(reducer, ty, a, b)),
         };
-        let subtree = |value| Subtree { first: self.first, height: 0, value };
+        let subtree = |value| Subtree { first: 0, height: 0, value };
         let subtrees = if self.leaves.is_empty() { None } else { value.map(subtree) };
         Partial { reducer, ty, subtrees: Vec::from_iter(subtrees) }
     }
@@ -247,7 +261,7 @@ impl Accumulator {
             loop {
                 let (mut batch, mut count) = ([(&[][..], &[][..]); 16], 0);
                 for (slot, ((bytes, _), (row, slice))) in batch.iter_mut().zip(&mut rows) {
-                    let [first, last] = ends.map(|x| self.leaf([x, row, slice]) - self.first);
+                    let [first, last] = ends.map(|x| self.leaf([x, row, slice]));
                     (*slot, count) = ((bytes, &self.leaves[first..=last]), count + 1);
                 }
                 pieces::reduce(reducer, ty, &batch[..count], head);

@@ -31,9 +31,20 @@ impl Partial {
         identity(reducer, ty)
     }
 
-    /// Adds the part of the nodes that come next.
-    pub fn join(&mut self, next: Partial) {
-        next.subtrees.into_iter().for_each(|it| self.add_subtree(it.first, it.height, it.value));
+    /// Adds the part of other nodes, whose leaves may lie between its own.
+    pub fn join(&mut self, other: Partial) {
+        let mut all = std::mem::take(&mut self.subtrees);
+        all.extend(other.subtrees);
+        if is_ordered(self.reducer, self.ty) {
+            all.sort_by_key(|it| it.first);
+            all.iter().for_each(|it| self.add_subtree(it.first, it.height, it.value));
+        } else if let Some(mut only) = all.pop() {
+            only.value =
+                all.iter().fold(only.value, |a, b| combine(self.reducer, self.ty, a, b.value));
+            all.clear();
+            all.push(only);
+            self.subtrees = all;
+        }
     }
 
     /// Adds the `2^height` leaves from leaf `first` on, which come after all that it has.
@@ -65,6 +76,11 @@ impl Partial {
             _ => total,
         }
     }
+}
+
+/// Whether the result depends on the order in which values are joined.
+pub(super) fn is_ordered(reducer: Reducer, ty: Ty) -> bool {
+    ty.is_float() && matches!(reducer, Reducer::Sum | Reducer::Product)
 }
 
 /// Leaves that nobody has change nothing.

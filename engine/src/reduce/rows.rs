@@ -38,7 +38,8 @@ impl<'a> std::ops::Deref for Planes<'a> {
 #[derive(Clone)]
 pub struct PlaneRows<'a> {
     lines: Lines,
-    first_slice: isize,
+    /// The first row and slice that are stored.
+    first: [isize; 2],
     rows_per_slice: usize,
     cells: Range<usize>,
     values: &'a Plane,
@@ -52,7 +53,7 @@ impl<'a> PlaneRows<'a> {
         let first = (area[0].start - slab.held[0].start).max(0) as usize;
         PlaneRows {
             lines: lines(area),
-            first_slice: slab.held[2].start,
+            first: [slab.held[1].start, slab.held[2].start],
             rows_per_slice: slab.held[1].len(),
             cells: first..first + area[0].len(),
             values: plane(field),
@@ -67,7 +68,7 @@ impl<'a> Iterator for PlaneRows<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<extremes::Cells<'a>> {
         let (row, slice) = self.lines.next()?;
-        let (row, slice) = (row as usize, (slice - self.first_slice) as usize);
+        let (row, slice) = ((row - self.first[0]) as usize, (slice - self.first[1]) as usize);
         let (bytes, cells) = (self.values.cell_bits / 8, self.cells.clone());
         let values = &self.values.row_in(slice, row, self.rows_per_slice)
             [cells.start * bytes..cells.end * bytes];

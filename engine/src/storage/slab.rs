@@ -17,7 +17,7 @@ pub struct Slab {
     pub grid: Grid,
     /// The cells that this node computes.
     pub own: Area,
-    /// The own cells with the halo: copies of other nodes' cells on either side.
+    /// The own cells with the halo: copies of other nodes' cells around them.
     pub held: Area,
     pub(crate) fields: Vec<Field>,
 }
@@ -69,12 +69,10 @@ impl Slab {
 
     /// Moves to another part of the grid, where it keeps the cells that it has. Puts the fields
     /// into other forms, with a halo of this depth. One field at a time exists twice.
-    pub fn reform(&mut self, own: Area, storage: &[Stored], halo: usize) -> Result<()> {
-        let cut = self.grid.cut;
+    pub fn reform(&mut self, own: Area, storage: &[Stored], mut halo: [usize; 3]) -> Result<()> {
         // Words of bits must start at the same cells on every node.
-        let room = if cut == 0 { halo.next_multiple_of(PIECE) } else { halo };
-        let mut held = own.clone();
-        held[cut] = self.grid.grow(cut, &own[cut], if volume(&own) == 0 { 0 } else { room });
+        halo[0] = halo[0].next_multiple_of(if self.grid.cut == 0 { PIECE } else { 64 });
+        let held = self.grid.with_halo(&own, halo);
         let kept = intersection(&own, &self.own);
         let mut old = Slab {
             held: std::mem::replace(&mut self.held, held),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use camelot_rasters::Georef;
-use camelot_run::{Intervention, Result, Slab};
+use camelot_run::{Block, Intervention, Result};
 use camelot_scheduler::{EventLog, IdleNode, Rules};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, World};
@@ -56,8 +56,8 @@ pub struct Status {
     pub probed: Option<[usize; 3]>,
     /// For each layer, at the probed cell.
     pub traces: Vec<Curve>,
-    /// The nodes that have rows, in order.
-    pub slabs: Vec<Slab>,
+    /// The nodes that have cells, in order.
+    pub blocks: Vec<Block>,
     pub drained: BTreeSet<String>,
     pub idle: Vec<IdleNode>,
     pub event_log: EventLog,
@@ -70,7 +70,7 @@ impl Driver<'_> {
         let (pointed, records) = (watcher.pointed(run)?, watcher.records(run));
         let (georef, made, step) = (run.georef().cloned(), run.interventions().0.len(), run.step());
         let (event_log, rules) = (run.scheduler().event_log(), run.scheduler().rules());
-        let (model, slabs) = (run.model().clone(), run.slabs());
+        let (model, blocks) = (run.model().clone(), run.blocks());
         Ok(Status {
             is_outdated: false,
             first_model: self.launcher.project.model.clone(),
@@ -97,7 +97,7 @@ impl Driver<'_> {
             pointed,
             probed: watcher.probe.as_ref().map(|probe| probe.cell),
             traces: watcher.probe.as_mut().map(Probe::curves).unwrap_or_default(),
-            slabs,
+            blocks,
             drained: self.drained.clone(),
             idle: run.scheduler().idle_nodes(step),
             event_log,

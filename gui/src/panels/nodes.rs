@@ -25,7 +25,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
             );
         }
         efficiency(ui, status, check);
-        ui.checkbox(&mut session.view.shows_slabs, "Draw the slabs on the map");
+        ui.checkbox(&mut session.view.shows_blocks, "Draw the blocks on the map");
     }
     let (settings, rules) = (
         &mut session.document.settings,
@@ -88,7 +88,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
 }
 
 fn table(ui: &mut Ui, status: &Status, check: &Check, queue: &mut Vec<Command>) {
-    let total: usize = status.slabs.iter().map(|slab| slab.rows.len()).sum();
+    let size = &status.grid.world.size[..status.grid.model.dimension];
     Grid::new("nodes").num_columns(5).min_col_width(30.0).show(ui, |ui| {
         ["Node", "Share", "Free CPU", "Forecast", "Drain"]
             .into_iter()
@@ -96,11 +96,11 @@ fn table(ui: &mut Ui, status: &Status, check: &Check, queue: &mut Vec<Command>) 
         ui.end_row();
         for (index, node) in check.nodes.iter().enumerate() {
             let rows = status
-                .slabs
+                .blocks
                 .iter()
-                .find(|slab| slab.node == node.name)
-                .map_or(0, |slab| slab.rows.len());
-            let share = rows as f32 / total as f32;
+                .find(|block| block.node == node.name)
+                .map_or(0, |block| camelot_runtime::rows_in(&block.cells, size));
+            let share = rows as f32 / size[size.len() - 1] as f32;
             ui.colored_label(accent(ui, index), &node.name);
             let bar = ProgressBar::new(share)
                 .desired_width(80.0)

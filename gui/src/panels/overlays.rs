@@ -1,4 +1,4 @@
-//! What is drawn on and beside a pane: the legend, cells' numbers, slabs and the probe.
+//! What is drawn on and beside a pane: the legend, cells' numbers, blocks and the probe.
 
 use camelot_rasters::{NAN_COLOUR, Scale};
 use camelot_run::words::number;
@@ -117,7 +117,7 @@ pub fn cells(
     }
 }
 
-/// The slabs, the probed cell, and in one dimension the steps of the rows.
+/// The blocks, the probed cell, and in one dimension the steps of the rows.
 pub fn marks(ui: &Ui, painter: &Painter, projection: &Projection, view: &View, status: &Status) {
     let (dimension, axes) = (status.grid.model.dimension, Viewport::axes_of(view.plane));
     let whole = projection.area([0, 0], projection.extent.map(|cells| cells as i32 - 1));
@@ -127,13 +127,16 @@ pub fn marks(ui: &Ui, painter: &Painter, projection: &Projection, view: &View, s
         painter.rect_filled(area, 2, ui.visuals().panel_fill.gamma_multiply(0.9));
         painter.galley(area.min + vec2(4.0, 1.0), galley, colour);
     };
-    let shows_slabs = view.shows_slabs && status.slabs.len() > 1;
-    let cut = if shows_slabs { axes.iter().position(|&axis| axis == dimension - 1) } else { None };
-    for (cut, (place, camelot_run::Slab { node: name, rows })) in
-        cut.into_iter().flat_map(|cut| status.slabs.iter().enumerate().map(move |it| (cut, it)))
-    {
-        let (mut from, mut to) = ([0, 0], projection.extent.map(|cells| cells as i32 - 1));
-        (from[cut], to[cut]) = (rows.start as i32, rows.end as i32 - 1);
+    let shown = status.blocks.iter().enumerate().filter(|(_, block)| {
+        let is_in_plane = block.cells[view.plane.axis].contains(&view.plane.index);
+        view.shows_blocks && status.blocks.len() > 1 && is_in_plane
+    });
+    for (place, camelot_run::Block { node: name, cells }) in shown {
+        let mut from = axes.map(|axis| cells[axis].start as i32);
+        let mut to = axes.map(|axis| cells[axis].end as i32 - 1);
+        if dimension == 1 {
+            (from[1], to[1]) = (0, projection.extent[1] as i32 - 1);
+        }
         let listed = status
             .event_log
             .checks

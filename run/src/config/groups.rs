@@ -88,6 +88,8 @@ pub struct CheckpointConfig {
 
 /// Which nodes to use, and how the scheduler is to manage them.
 pub struct PlacementConfig {
+    /// The blocks along each axis, if the user has fixed them.
+    pub blocks: Option<Vec<usize>>,
     pub nodes: Nodes,
     pub devices: Vec<DeviceChoice>,
     pub threads: Option<usize>,
@@ -166,11 +168,12 @@ impl Config {
             without,
             fuse,
             tile,
+            blocks,
         } = settings.clone();
         let nodes = match (grid, nodes) {
             (Some(path), _) => Nodes::Grid(path),
             (_, Some(count)) => Nodes::Count(count),
-            _ if shares.is_empty() => Nodes::Unstated,
+            _ if shares.is_empty() => settings.block_count().map_or(Nodes::Unstated, Nodes::Count),
             _ => Nodes::Shares(shares),
         };
         let check_every = check_every.map(f64::from);
@@ -205,6 +208,7 @@ impl Config {
                 restart_file,
             },
             placement: PlacementConfig {
+                blocks: blocks.map(|Size(counts)| counts),
                 nodes,
                 devices: device,
                 threads,

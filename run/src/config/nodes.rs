@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use camelot_runtime::Options;
-use camelot_scheduler::{Request, Rules};
+use camelot_runtime::{Options, unit_along};
+use camelot_scheduler::{Cut, Request, Rules};
 use carpet_lang::action::Autonomic;
 use carpet_lang::ir::Model;
 
@@ -46,10 +46,47 @@ impl PlacementConfig {
             transport: self.transport,
             threads: self.threads,
             balance: self.balance,
+            cut: self.cut(model)?,
             rules: Rules::new(model.autonomic, self.goals),
             steps,
             ..Request::default()
         })
+    }
+
+    fn cut(&self, model: &Model) -> Result<Option<Cut>> {
+        let Some(counts) = &self.blocks else { return Ok(None) };
+        if counts.len() != model.dimension {
+            let dimension = model.dimension;
+            return Err(Error::Usage(format!(
+                "`--blocks` needs a number for each axis, and the model has dimension {dimension}"
+            )));
+        }
+        let count = counts.iter().copied().fold(1, usize::saturating_mul);
+        if let Some(nodes) = self.nodes.count().filter(|&nodes| nodes != count) {
+            return Err(Error::Usage(format!(
+                "`--blocks` makes {count} blocks, and there are {nodes} nodes"
+            )));
+        }
+        Ok(Some([0, 1].map(|axis| if axis + 1 < counts.len() { counts[axis] } else { 1 })))
+    }
+
+    /// Refuses more blocks along an axis than it has room for.
+    pub fn check_blocks(&self, size: [usize; 3]) -> Result {
+        for (axis, &count) in self.blocks.iter().flatten().enumerate() {
+            let (unit, cells) = (unit_along(axis), size[axis]);
+            if count > cells.div_ceil(unit) {
+                let (name, most) = (["x", "y", "z"][axis], cells.div_ceil(unit));
+                let why = if unit > 1 {
+                    format!(", since it is cut at multiples of {unit}")
+                } else {
+                    String::new()
+                };
+                return Err(Error::Usage(format!(
+                    "`--blocks` asks for {count} along {name}, whose {cells} cells make at most {most}{why}"
+                )));
+            }
+        }
+        Ok(())
     }
 }
 

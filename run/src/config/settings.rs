@@ -137,6 +137,8 @@ settings! {
         nodes: Option<usize> = "nodes" Single("N", several),
         /// One node for each number, with a slab in proportion to it for good
         shares: Vec<f64> = "shares" Commas("LIST", parsed),
+        /// The blocks along x, y and z, as in 2x3 [default: the scheduler's choice]
+        blocks: Option<Size> = "blocks" Single("XxY", size),
         /// Let the scheduler choose among the nodes in this file
         grid: Option<PathBuf> = "grid" Path("GRID.toml"),
         /// auto, cpu, cuda[:N] or opencl[:N]; a list gives a node for each [default: auto]
@@ -227,14 +229,21 @@ impl Settings {
         }
     }
 
+    /// The number of nodes that `blocks` asks for.
+    pub fn block_count(&self) -> Option<usize> {
+        self.blocks
+            .as_ref()
+            .map(|Size(counts)| counts.iter().copied().fold(1, usize::saturating_mul))
+    }
+
     /// These settings without the ones for nodes and speed, none of which changes a result.
     pub fn on_this_machine(self) -> Settings {
         let (threads, nodes, shares, grid, device, transport, balance) = Default::default();
         let (efficiency, minimum_efficiency, check_every, deadline) = Default::default();
-        let (vectors, without, fuse, tile) = Default::default();
+        let (vectors, without, fuse, tile, blocks) = Default::default();
         let rest = Settings { threads, nodes, shares, grid, device, transport, balance, ..self };
         let rest = Settings { efficiency, minimum_efficiency, check_every, deadline, ..rest };
-        Settings { vectors, without, fuse, tile, ..rest }
+        Settings { vectors, without, fuse, tile, blocks, ..rest }
     }
 
     /// These settings without all that has gone into a run's state.
@@ -393,6 +402,7 @@ impl Settings {
             without: whole(base.without, self.without),
             fuse: self.fuse.or(base.fuse),
             tile: self.tile.or(base.tile),
+            blocks: self.blocks.or(base.blocks.filter(|_| !is_placed)),
         }
     }
 }

@@ -99,6 +99,7 @@ stored_settings! {
     "gauge" => gauge: Vec<String>,
     "gauge-every" => gauge_every: Option<f64>,
     "device" => device: Vec<DeviceChoice>,
+    "blocks" => blocks: Option<Size>,
 }
 
 impl Settings {

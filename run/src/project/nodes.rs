@@ -29,6 +29,7 @@ pub fn launch(
         None => {
             let (listener, mut request) =
                 (context.listener.clone(), placement.request(&model, *steps)?);
+            placement.check_blocks(world.size)?;
             request.listener = Some(Box::new(move |event| listener(Message::Event(event))));
             (request.job, request.executable) = (context.job.take(), context.executable.clone());
             request.nodes = context.nodes.take().unwrap_or(request.nodes);

@@ -1,9 +1,8 @@
 //! What front ends can ask about a run without a word to its nodes.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use camelot_runtime::Record;
+use camelot_runtime::{Cells, Record};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, World};
 
@@ -11,11 +10,11 @@ use super::Run;
 
 /// The part of the grid that one node has.
 #[derive(Clone)]
-pub struct Slab {
+pub struct Block {
     /// The node's name.
     pub node: String,
-    /// Its cells along the slowest axis.
-    pub rows: Range<usize>,
+    /// Its cells along x, y and z, from 0.
+    pub cells: Cells,
 }
 
 impl Run {
@@ -60,12 +59,9 @@ impl Run {
     }
 
     /// How the grid is shared out among the nodes.
-    pub fn slabs(&mut self) -> Vec<Slab> {
-        let slabs = self.simulation.slabs();
+    pub fn blocks(&mut self) -> Vec<Block> {
+        let blocks = self.simulation.blocks().into_iter();
         let nodes = self.simulation.cluster().members();
-        slabs
-            .into_iter()
-            .map(|(rank, rows)| Slab { node: nodes[rank].name.clone(), rows })
-            .collect()
+        blocks.map(|(rank, cells)| Block { node: nodes[rank].name.clone(), cells }).collect()
     }
 }

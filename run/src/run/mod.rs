@@ -23,7 +23,7 @@ use carpet_lang::ir::Model;
 
 pub use self::cells::CellValue;
 use self::checkpoints::Checkpoints;
-pub use self::inspect::Slab;
+pub use self::inspect::Block;
 use self::report::Digests;
 use crate::config::{Config, Settings};
 use crate::context::{CachedInputs, Message, WarmCluster};

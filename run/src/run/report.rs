@@ -58,13 +58,28 @@ impl Run {
             let _ = writeln!(text, "time: {elapsed}{}", dates.unwrap_or_default());
         }
         if let nodes @ [_, _, ..] = &simulation.timing().nodes[..] {
-            let rows = nodes
-                .iter()
-                .take(MOST_NAMED)
-                .map(|node| format!("{} on `{}`", node.rows, node.name));
+            let (size, last) = (simulation.world().size, model.dimension - 1);
+            let is_slab = |node: &NodeTiming| {
+                node.rows == 0 || (0..last).all(|axis| node.block[axis].len() == size[axis])
+            };
+            let are_slabs = nodes.iter().all(is_slab);
+            let shares =
+                nodes.iter().take(MOST_NAMED).map(|NodeTiming { name, rows, block, .. }| {
+                    match are_slabs || *rows == 0 {
+                        true => format!("{rows} on `{name}`"),
+                        false => format!(
+                            "{} on `{name}`",
+                            model.show_size(block.each_ref().map(|it| it.len()))
+                        ),
+                    }
+                });
+            let noun = if are_slabs { "rows" } else { "blocks" };
             let more = if nodes.len() > MOST_NAMED { ", ..." } else { "" };
-            let _ =
-                writeln!(text, "rows at the end: {}{more}", rows.collect::<Vec<_>>().join(", "));
+            let _ = writeln!(
+                text,
+                "{noun} at the end: {}{more}",
+                shares.collect::<Vec<_>>().join(", ")
+            );
         }
         for IdleNode { name, reason } in idle.iter().take(MOST_NAMED) {
             let _ = writeln!(text, "left out `{name}`: {reason}");
@@ -150,7 +165,19 @@ impl Run {
             )
         });
         let nodes = timing.nodes.iter();
-        let nodes = nodes.map(|node| json!({ "name": node.name, "device": node.device, "gpu": node.gpu, "rows": node.rows, "compute": node.computing, "waiting": node.waiting }));
+        let nodes = nodes.map(|node| {
+            let block: Vec<_> =
+                node.block[..model.dimension].iter().map(|it| [it.start + 1, it.end]).collect();
+            json!({
+                "name": node.name,
+                "device": node.device,
+                "gpu": node.gpu,
+                "rows": node.rows,
+                "block": (node.rows > 0).then_some(block),
+                "compute": node.computing,
+                "waiting": node.waiting,
+            })
+        });
         let mut head = json!({
             "version": env!("CARGO_PKG_VERSION"),
             "model": model.sources.files[0].name,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use camelot_engine::geometry::{Area, Grid};
 use camelot_engine::system::ThreadPool;
 use carpet_lang::FieldId;
 use serde::{Deserialize, Serialize};
@@ -32,14 +33,15 @@ pub struct Piece {
 }
 
 impl Packing {
-    /// `read` gives the values of a field in some of the `own` cells.
+    /// `read` gives the values of a field in the `own` among some cells.
     pub fn pieces(
         &self,
-        own: Range<usize>,
+        (grid, own): (&Grid, &Area),
         read: impl Fn(FieldId, Range<usize>) -> Vec<u8> + Sync,
         pool: &ThreadPool,
     ) -> Vec<Piece> {
-        let blocks = self.layout.blocks(&own);
+        let [first, last] = [own.clone().map(|it| it.start), own.clone().map(|it| it.end - 1)];
+        let blocks = self.layout.blocks(&(grid.index(first)..grid.index(last) + 1));
         let blocks = blocks.start.max(self.blocks.start)..blocks.end.min(self.blocks.end);
         let pieces: Vec<_> = blocks.clone().map(|_| OnceLock::new()).collect();
         pool.for_each(pieces.len(), usize::MAX, |_, index| {
@@ -48,23 +50,31 @@ impl Packing {
             if self.is_untouched[field] {
                 return;
             }
-            let cells = all.start.max(own.start)..all.end.min(own.end);
-            let values = read(field, cells.clone());
-            let fingerprint = (cells == all).then(|| fingerprint(block + 1, &values));
-            let bytes = match fingerprint {
-                Some(same) if self.fingerprints.get(block - self.blocks.start) == Some(&same) => {
-                    return;
+            let (runs, values) = (grid.runs(own, all.clone()), read(field, all.clone()));
+            let mut own_pieces = Vec::new();
+            if runs == [all.clone()] {
+                let print = fingerprint(block + 1, &values);
+                if self.fingerprints.get(block - self.blocks.start) != Some(&print) {
+                    let bytes = seal(block + 1, &values, print).into();
+                    own_pieces.push(Piece {
+                        block,
+                        fingerprint: Some(print),
+                        first: all.start,
+                        bytes,
+                    });
                 }
-                Some(fingerprint) => seal(block + 1, &values, fingerprint),
-                None => values,
-            };
-            let _ = pieces[index].set(Piece {
-                block,
-                fingerprint,
-                first: cells.start,
-                bytes: bytes.into(),
-            });
+            } else {
+                let count = runs.iter().map(Range::len).sum::<usize>();
+                let (cell_bytes, mut rest) = (values.len() / count.max(1), &values[..]);
+                for run in runs {
+                    let here;
+                    (here, rest) = rest.split_at(run.len() * cell_bytes);
+                    let bytes = here.to_vec().into();
+                    own_pieces.push(Piece { block, fingerprint: None, first: run.start, bytes });
+                }
+            }
+            let _ = pieces[index].set(own_pieces);
         });
-        pieces.into_iter().filter_map(OnceLock::into_inner).collect()
+        pieces.into_iter().filter_map(OnceLock::into_inner).flatten().collect()
     }
 }

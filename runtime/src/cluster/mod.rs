@@ -21,6 +21,9 @@ use crate::protocol::{Command, NodeConfig, NodeInfo, Replies, Reply};
 use crate::system::LoadSample;
 use crate::worker::Worker;
 
+/// An order spreads to ranks down a tree with so many branches at each.
+pub const BRANCHES: usize = 4;
+
 /// Nodes that are running, and known by their ranks.
 pub struct Cluster {
     /// `None` once they are closed.

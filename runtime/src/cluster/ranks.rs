@@ -1,7 +1,7 @@
 //! Nodes that are the ranks of an MPI job.
 //!
 //! An order spreads from the first rank down a tree of the ranks that it concerns, and their
-//! replies are joined on the way back up. A branch holds consecutive slabs, so it can fold its
+//! replies are joined on the way back up. A branch holds consecutive boxes, so it can fold its
 //! part of each reduction.
 
 use std::os::unix::net::UnixStream;
@@ -11,14 +11,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::remote::{Answer, Request, decode, read_frame, write_frame};
-use super::{Cluster, Nodes, Order};
+use super::{BRANCHES, Cluster, Nodes, Order};
 use crate::error::{Error, Result};
 use crate::protocol::{NodeConfig, Replies, Reply};
 use crate::transport::{Endpoint, Mpi, Session, Tag};
 use crate::worker::Worker;
 use camelot_engine::system::{SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};
-
-const BRANCHES: usize = 4;
 
 /// An order with the tag for its reply, or else the end of the run.
 type Dispatch = Option<(Order, Tag)>;

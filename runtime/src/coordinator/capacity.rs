@@ -50,7 +50,8 @@ impl Coordinator {
     fn check_gpu_capacity(&self) -> Result<()> {
         let row_bytes = needed_bytes(&self.model, &self.world, Backend::Native)
             / self.grid.size[self.grid.cut] as f64;
-        for (rank, rows) in self.slabs() {
+        for (rank, block) in self.blocks() {
+            let rows = &block[self.model.dimension - 1];
             let (member, needed) =
                 (&self.cluster.members()[rank], GPU_COPIES * row_bytes * rows.len() as f64);
             if let Some(gpu) = member.gpu().filter(|gpu| needed > gpu.memory as f64) {

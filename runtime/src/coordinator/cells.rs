@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use camelot_engine::geometry::Stride;
+use camelot_engine::geometry::{Stride, runs_within, strides_within};
 use camelot_engine::reduce::Partial;
 use camelot_engine::{Bins, Distribution};
 use carpet_lang::action::{Reducer, Reduction};
@@ -15,16 +15,27 @@ use crate::protocol::{Reply, Work};
 
 impl Coordinator {
     pub fn read(&mut self, field: FieldId, cells: Range<usize>) -> Result<Vec<u8>> {
-        self.ask(self.owners(cells.clone()), Work::Read { field, cells }).map(ByteBuf::into_vec)
+        let ranks = self.owners(cells.clone());
+        let runs =
+            ranks.iter().flat_map(|&it| self.grid.runs(self.partition.area(it), cells.clone()));
+        let runs = runs.map(|run| run.start - cells.start..run.end - cells.start).collect();
+        let values: ByteBuf = self.ask(ranks, Work::Read { field, cells })?;
+        Ok(in_plain_order(values.into_vec(), runs))
     }
 
     pub fn read_into(&mut self, field: FieldId, first: usize, values: &mut [u8]) -> Result<()> {
         let bytes = self.model.field_type(field).bytes();
-        for (rank, own) in self.partition.owners(&self.grid, first..first + values.len() / bytes) {
-            let values = &mut values[(own.start - first) * bytes..(own.end - first) * bytes];
-            match self.cluster.at_hand(rank) {
-                Some(worker) => worker.read_into(field, own.start, values),
-                None => values.copy_from_slice(&self.read(field, own)?),
+        let cells = first..first + values.len() / bytes;
+        for rank in self.owners(cells.clone()) {
+            let runs = self.grid.runs(self.partition.area(rank), cells.clone());
+            let place = |run: &Range<usize>| (run.start - first) * bytes..(run.end - first) * bytes;
+            if let Some(worker) = self.cluster.at_hand(rank) {
+                runs.iter()
+                    .for_each(|run| worker.read_into(field, run.start, &mut values[place(run)]));
+            } else {
+                let own: ByteBuf =
+                    self.ask(vec![rank], Work::Read { field, cells: cells.clone() })?;
+                scatter(&own, runs.iter().map(place), values);
             }
         }
         Ok(())
@@ -33,15 +44,20 @@ impl Coordinator {
     pub fn write(&mut self, field: FieldId, first: usize, values: &[u8]) -> Result<()> {
         self.make_room_for(field, values)?;
         let (bytes, is_running) = (self.model.field_type(field).bytes(), self.installed.is_some());
-        for (rank, own) in self.partition.owners(&self.grid, first..first + values.len() / bytes) {
-            let (first, values) =
-                (own.start, &values[(own.start - first) * bytes..(own.end - first) * bytes]);
-            match self.cluster.at_hand(rank) {
-                Some(worker) => worker.write(field, first, values, is_running),
-                None => self.tell(
+        let cells = first..first + values.len() / bytes;
+        for rank in self.owners(cells.clone()) {
+            let runs = self.grid.runs(self.partition.area(rank), cells.clone());
+            let part = |run: &Range<usize>| {
+                &values[(run.start - first) * bytes..(run.end - first) * bytes]
+            };
+            if let Some(worker) = self.cluster.at_hand(rank) {
+                runs.iter().for_each(|run| worker.write(field, run.start, part(run), is_running));
+            } else {
+                let values = runs.iter().map(part).collect::<Vec<_>>().concat();
+                self.tell(
                     vec![rank],
-                    Work::Write { field, first, values: values.into(), is_running },
-                )?,
+                    Work::Write { field, cells: cells.clone(), values, is_running },
+                )?;
             }
         }
         self.is_edited = true;
@@ -84,7 +100,19 @@ impl Coordinator {
     }
 
     pub fn view(&mut self, field: FieldId, axes: [Stride; 3]) -> Result<Vec<u8>> {
-        self.ask_viewed(axes, |axes| Work::View { field, axes }).map(ByteBuf::into_vec)
+        let values: ByteBuf = self.ask_viewed(axes, |axes| Work::View { field, axes })?;
+        let axes = self.model.tile_axes().map(|axis| axes[axis]);
+        // Each node's cells are a box of the view.
+        let in_view = |own: [Stride; 3]| {
+            [0, 1, 2].map(|axis| {
+                let first = ((own[axis].first - axes[axis].first) / axes[axis].step) as isize;
+                first..first + own[axis].count as isize
+            })
+        };
+        let boxes = self.partition.boxes().into_iter();
+        let runs = boxes
+            .flat_map(|(_, own)| runs_within(&in_view(axes), &in_view(strides_within(&own, axes))));
+        Ok(in_plain_order(values.into_vec(), runs.collect()))
     }
 
     pub fn distribution(
@@ -114,5 +142,24 @@ impl Coordinator {
         let index = |[x, y, z]: [usize; 3]| x + size[0] * (y + size[1] * z);
         let cells = index(axes.map(|axis| axis.first))..index(axes.map(Stride::last)) + 1;
         self.ask(self.owners(cells), work(self.model.tile_axes().map(|axis| axes[axis])))
+    }
+}
+
+/// Sorts the values of runs of cells that cover all from 0 on. Those of slabs are in order already.
+fn in_plain_order(values: Vec<u8>, runs: Vec<Range<usize>>) -> Vec<u8> {
+    if runs.is_sorted_by_key(|run| run.start) {
+        return values;
+    }
+    let bytes = values.len() / runs.iter().map(Range::len).sum::<usize>();
+    let mut sorted = vec![0; values.len()];
+    scatter(&values, runs.iter().map(|run| run.start * bytes..run.end * bytes), &mut sorted);
+    sorted
+}
+
+fn scatter(mut source: &[u8], places: impl Iterator<Item = Range<usize>>, target: &mut [u8]) {
+    for place in places {
+        let here;
+        (here, source) = source.split_at(place.len());
+        target[place].copy_from_slice(here);
     }
 }

@@ -316,37 +316,39 @@ impl Coordinator {
             .flatten()
             .copied()
             .max_by(|a, b| a.step_seconds.total_cmp(&b.step_seconds));
-        self.timing.place(self.cluster.members(), &self.grid, &after);
+        self.timing.place(self.cluster.members(), (&self.model, &self.world), &after);
         let before = std::mem::replace(&mut self.partition, after.clone());
         let arrangement = Arrangement { world: self.world.clone(), before, after, plans };
         self.tell(ranks, Work::Arrange(arrangement.into()))
     }
 
-    /// For each rank with cells. The thickest slab decides how many steps they all fuse.
+    /// For each rank with cells. The largest box decides how many steps they all fuse.
     fn plans(&self, installed: &Installed, partition: &Partition) -> Result<Vec<Option<Plan>>> {
-        let (mut slabs, members) = (partition.boxes(), self.cluster.members());
-        slabs.sort_by_key(|(_, area)| std::cmp::Reverse(volume(area)));
+        let (mut boxes, members) = (partition.boxes(), self.cluster.members());
+        boxes.sort_by_key(|(_, area)| std::cmp::Reverse(volume(area)));
         let mut tuning = self.options.tuning_for(installed.code(), self.is_stepwise);
         // Between machines, tiles hide the halos' way behind the interior.
         tuning.needs_tiles |= self.depth.is_some() && !self.is_stepwise;
+        // Steps in place take halos of whole rows only.
+        tuning.needs_tiles |= !partition.has_only_slabs(&self.grid);
         tuning.fuse =
-            tuning.fuse.or(self.depth).or(if slabs.len() == 1 { self.chosen_fused } else { None });
+            tuning.fuse.or(self.depth).or(if boxes.len() == 1 { self.chosen_fused } else { None });
         let (mut known, has_reductions) = (HashMap::new(), has_reductions(&self.model));
         'afresh: loop {
             let mut plans = vec![None; members.len()];
-            for (index, (rank, area)) in slabs.iter().enumerate() {
-                let thickness = area[self.grid.cut].len();
+            for (index, (rank, area)) in boxes.iter().enumerate() {
+                let extent = area.each_ref().map(|range| range.len());
                 let (build, threads) = (installed.build_of(*rank), members[*rank].threads);
                 let job = Job {
                     grid: &self.grid,
-                    thickness,
-                    slabs: slabs.len(),
-                    has_margins: slabs.len() > 1,
+                    extent,
+                    boxes: boxes.len(),
+                    has_margins: boxes.len() > 1,
                     threads,
                     has_reductions,
                     tuning,
                 };
-                let best = match known.entry((build, threads, thickness, tuning.fuse)) {
+                let best = match known.entry((build, threads, extent, tuning.fuse)) {
                     Entry::Occupied(known) => *known.get(),
                     Entry::Vacant(new) => {
                         *new.insert(installed.builds[build].code.best_plan(&job)?)

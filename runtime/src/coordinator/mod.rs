@@ -24,7 +24,7 @@ use self::backup::Backups;
 pub use self::capacity::{GPU_COPIES, show_bytes};
 use self::install::Installed;
 pub use self::options::{Backend, Options};
-pub use self::placement::{Placement, moment};
+pub use self::placement::{Cells, Placement, moment, rows_in, unit_along};
 pub use self::probe::{Demand, guess_on_gpu};
 use self::save::Saver;
 pub use self::save::{Finished, Saved};
@@ -81,7 +81,7 @@ impl Coordinator {
         capacity::check_size(&world)?;
         let grid = Grid::new(&model, &world);
         let mut coordinator = Coordinator {
-            partition: Partition::new(&grid, 0, &[]),
+            partition: Partition::new(&grid, 0, []),
             is_stepwise: model.feedback().is_some(),
             model,
             world,
@@ -165,12 +165,12 @@ impl Coordinator {
         self.cluster.tell(Order::new(ranks, Command::Work(work)))
     }
 
-    /// The ranks that have cells, in the order of their slabs.
+    /// The ranks that have cells, in the order of their boxes.
     fn workers(&self) -> Vec<usize> {
-        self.owners(0..self.cell_count())
+        self.partition.boxes().into_iter().map(|(rank, _)| rank).collect()
     }
 
     fn owners(&self, cells: Range<usize>) -> Vec<usize> {
-        self.partition.owners(&self.grid, cells).into_iter().map(|(rank, _)| rank).collect()
+        self.partition.owners(&self.grid, cells)
     }
 }

@@ -1,21 +1,27 @@
-//! Which nodes have which rows, and moving them in mid-run.
+//! Which nodes have which cells, and moving them in mid-run.
 
 use std::ops::Range;
 
+use camelot_engine::geometry::{Area, PIECE};
 use camelot_engine::{Plan, Tiling};
+use carpet_lang::World;
+use carpet_lang::ir::Model;
 
 use super::Coordinator;
 use crate::cluster::{Link, Order};
 use crate::error::{Result, refuse};
-use crate::protocol::{Beginning, Command, NodeInfo, Partition};
+use crate::protocol::{Beginning, Command, Partition};
 
 /// One call of `advance` aims to take between a moment and two. On one node it is this long.
 const MOMENT: f64 = 0.05;
 
+/// A box of cells, along x, y and z, from 0.
+pub type Cells = [Range<usize>; 3];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
-    /// Ranks in the order of their slabs, each with the relative size of its own.
-    pub shares: Vec<(usize, f64)>,
+    /// Ranks with their blocks, which cover the grid once and start at [`unit_along`] each axis.
+    pub blocks: Vec<(usize, Cells)>,
     /// The steps between exchanges. By default, as many as suit the caches.
     pub depth: Option<usize>,
     /// The worst between the first rank and those with rows.
@@ -23,14 +29,32 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// A share for each rank.
-    pub fn in_order(shares: &[f64]) -> Placement {
-        Placement {
-            shares: shares.iter().copied().enumerate().collect(),
-            depth: None,
-            link: Link::SHARED,
-        }
+    /// A slab for each rank in turn, in proportion to its share.
+    pub fn in_order(model: &Model, world: &World, shares: &[f64]) -> Placement {
+        let (axis, total) = (model.dimension - 1, shares.iter().sum::<f64>());
+        let (size, unit) = (world.size[axis], unit_along(axis));
+        let (mut cells, mut before) = (world.size.map(|size| 0..size), 0.0);
+        cells[axis] = 0..0;
+        let slabs = shares.iter().map(|share| {
+            before += share;
+            let even = (size as f64 * before / total / unit as f64 + 1e-9).round() as usize * unit;
+            cells[axis] = cells[axis].end..if before < total { even.min(size) } else { size };
+            cells.clone()
+        });
+        Placement { blocks: slabs.enumerate().collect(), depth: None, link: Link::SHARED }
     }
+}
+
+/// The whole rows that some cells of a grid come to, and at least one if there are any.
+pub fn rows_in(cells: &Cells, size: &[usize]) -> usize {
+    let count = cells.iter().map(|range| range.len() as f64).product::<f64>();
+    let row = size[..size.len() - 1].iter().map(|&cells| cells as f64).product::<f64>();
+    ((count / row).round() as usize).max(usize::from(count > 0.0))
+}
+
+/// Blocks start at multiples of this. A reduction adds up a row in pieces, which no cut may part.
+pub fn unit_along(axis: usize) -> usize {
+    if axis == 0 { PIECE } else { 1 }
 }
 
 /// For how long nodes should step at a time, if they are so many and so far away. They all stop
@@ -40,16 +64,15 @@ pub fn moment(slabs: usize, latency: f64) -> f64 {
 }
 
 impl Coordinator {
-    /// The ranks that have rows, in order, each with its rows.
-    pub fn slabs(&self) -> Vec<(usize, Range<usize>)> {
-        let (boxes, cut) = (self.partition.boxes().into_iter(), self.grid.cut);
-        boxes.map(|(rank, area)| (rank, area[cut].start as usize..area[cut].end as usize)).collect()
+    /// The ranks that have cells, each with its block, in the order of their first cells.
+    pub fn blocks(&self) -> Vec<(usize, Cells)> {
+        let boxes = self.partition.boxes().into_iter();
+        boxes.map(|(rank, area)| (rank, cells_of(&self.model, &area))).collect()
     }
 
     /// The placement in force.
     pub fn placement(&self) -> Placement {
-        let shares = self.slabs().into_iter().map(|(rank, rows)| (rank, rows.len() as f64));
-        Placement { shares: shares.collect(), depth: self.depth, link: self.link }
+        Placement { blocks: self.blocks(), depth: self.depth, link: self.link }
     }
 
     /// Moves rows between the nodes of a run that has started.
@@ -103,7 +126,7 @@ impl Coordinator {
         (self.depth, self.link) = (placement.depth, placement.link);
         self.check_capacity()?;
         let members = self.cluster.members();
-        self.timing.place(members, &self.grid, &self.partition);
+        self.timing.place(members, (&self.model, &self.world), &self.partition);
         let threads: Vec<_> = members.iter().map(|member| member.threads).collect();
         let ranks = (0..threads.len()).filter(|&rank| threads[rank] > 0).collect();
         let (model, world, partition) =
@@ -112,18 +135,27 @@ impl Coordinator {
         self.cluster.tell(Order::new(ranks, Command::Begin(beginning.into())))
     }
 
-    fn partition_for(&self, Placement { shares, .. }: &Placement) -> Result<Partition> {
-        let members = self.cluster.members();
-        let is_valid = |&(rank, share): &(usize, f64)| {
-            (0.0..1e100).contains(&share) && members.get(rank).is_some_and(NodeInfo::is_able)
-        };
-        if !shares.iter().all(is_valid) || shares.iter().all(|each| each.1 == 0.0) {
-            return refuse("shares cannot be negative, and one must be above 0");
+    fn partition_for(&self, Placement { blocks, .. }: &Placement) -> Result<Partition> {
+        let (members, axes) = (self.cluster.members(), self.model.tile_axes());
+        let boxes = blocks.iter().map(|(rank, cells)| {
+            (*rank, axes.map(|axis| cells[axis].start as isize..cells[axis].end as isize))
+        });
+        let partition = Partition::new(&self.grid, members.len(), boxes);
+        let is_on_gpu = |(rank, _): &(usize, Area)| members[*rank].device.is_gpu();
+        if !partition.has_only_slabs(&self.grid) && partition.boxes().iter().any(is_on_gpu) {
+            return refuse(
+                "a run on a GPU is cut into slabs, so `--blocks` can cut only the last axis",
+            );
         }
-        Ok(Partition::new(&self.grid, members.len(), shares))
+        Ok(partition)
     }
 
     pub fn moment(&self) -> f64 {
         moment(1 + usize::from(self.partition.is_split()), self.link.latency)
     }
+}
+
+/// A box in the axes of a tile, in those of its model.
+pub(super) fn cells_of(model: &Model, area: &Area) -> Cells {
+    model.tile_axes().map(|axis| area[axis].start as usize..area[axis].end as usize)
 }

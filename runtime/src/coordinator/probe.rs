@@ -7,7 +7,7 @@ use camelot_codegen::{Range, Target};
 use camelot_engine::cpu::widest_vectors;
 use camelot_engine::geometry::Grid;
 use camelot_engine::gpu::GpuInfo;
-use camelot_engine::{Advance, Code, Job};
+use camelot_engine::{Advance, Code, Job, Tuning};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, FieldId, World};
 use serde::{Deserialize, Serialize};
@@ -20,23 +20,23 @@ use crate::protocol::{Sample, Usage, Work};
 /// The cells of a sample, which a node repeats to fill a grid of up to so many for each thread.
 const SAMPLE_CELLS: [usize; 2] = [1 << 13, 1 << 20];
 
-/// What a model's step asks of machines. A row is one unit of the axis along which slabs are cut.
+/// What a model's step asks of machines. The axes are x, y and z.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Demand {
-    pub rows: usize,
-    /// Slabs start at multiples of this.
-    pub unit: usize,
-    pub row_cells: usize,
-    pub wraps: bool,
-    /// In rows, of one step.
-    pub reach: usize,
-    /// The bytes of a row: in a halo, when it moves to another node, and in memory.
+    pub dimension: usize,
+    pub size: [usize; 3],
+    pub wraps: [bool; 3],
+    /// In cells, of one step.
+    pub reach: [usize; 3],
+    /// The bytes of a cell: in a halo, when it moves to another node, and in memory.
     pub halo_bytes: f64,
     pub moved_bytes: f64,
     pub memory_bytes: f64,
     /// For each number of steps between exchanges, a guess at the seconds for a step of the whole
     /// grid on one core. Their ratios are better than their size.
     pub step_seconds: Vec<(usize, f64)>,
+    /// The same for single steps on blocks other than slabs, which cannot take them in place.
+    pub single_step_in_tiles: f64,
 }
 
 /// A guess at the seconds for a step of the whole grid on a GPU, or why that cannot run the model.
@@ -65,6 +65,19 @@ pub fn guess_on_gpu(
 }
 
 impl Demand {
+    pub fn cells(&self) -> f64 {
+        self.size.iter().map(|&cells| cells as f64).product()
+    }
+
+    /// The slowest axis, along which slabs are cut. A row is one unit of it.
+    pub fn last_axis(&self) -> usize {
+        self.dimension - 1
+    }
+
+    pub fn rows(&self) -> usize {
+        self.size[self.last_axis()]
+    }
+
     /// Before there are cells to specialise for.
     pub fn guess(model: &Model, world: &World, options: &Options) -> Result<Demand> {
         check_size(world)?;
@@ -89,7 +102,7 @@ impl Demand {
         is_stepwise: bool,
     ) -> Demand {
         let grid = Grid::new(model, world);
-        let (rows, row_cells) = (grid.size[grid.cut] as usize, grid.cross_section());
+
         let written = FieldId::enumerate(code.storage())
             .filter(|(field, _)| code.written().any(|it| it == *field));
         let halo_bits: usize =
@@ -97,22 +110,26 @@ impl Demand {
 
         let job = Job {
             grid: &grid,
-            thickness: rows,
-            slabs: 1,
+            extent: grid.size.map(|cells| cells as usize),
+            boxes: 1,
             has_margins: false,
             threads: 1,
             has_reductions: false,
             tuning: options.tuning_for(code, is_stepwise),
         };
+        let tuning = Tuning { fuse: Some(1), needs_tiles: true, ..job.tuning };
+        let in_tiles = code.best_plan(&Job { tuning, ..job });
+        let (axes, reach) = (model.tile_axes(), code.step_reach());
+        let cells: f64 = world.size.iter().map(|&cells| cells as f64).product();
         Demand {
-            rows,
-            unit: grid.unit(),
-            row_cells,
-            wraps: grid.wraps(grid.cut),
-            reach: code.step_reach(grid.cut),
-            halo_bytes: halo_bits as f64 / 8.0 * row_cells as f64,
-            moved_bytes: model.cell_bytes() as f64 * row_cells as f64,
-            memory_bytes: needed_bytes(model, world, options.backend) / rows as f64,
+            dimension: model.dimension,
+            size: world.size,
+            wraps: axes.map(|axis| grid.wraps(axis)),
+            reach: axes.map(|axis| reach[axis]),
+            halo_bytes: halo_bits as f64 / 8.0,
+            moved_bytes: model.cell_bytes() as f64,
+            memory_bytes: needed_bytes(model, world, options.backend) / cells,
+            single_step_in_tiles: in_tiles.map_or(f64::INFINITY, |plan| plan.step_seconds),
             step_seconds: code.plans(&job).iter().map(|it| (it.fused(), it.step_seconds)).collect(),
         }
     }
@@ -147,11 +164,12 @@ impl Coordinator {
         let (demand, fused) = (self.demand()?, self.prepare()?.fused());
         let guess = demand.step_seconds.iter().map(|each| each.1).fold(f64::INFINITY, f64::min);
         let threads = self.cluster.members().iter().map(|member| member.threads).max().unwrap_or(1);
-        let affordable = seconds / 4.0 / (guess * fused as f64) * demand.rows as f64;
-        let rows = (affordable as usize).min(SAMPLE_CELLS[1] / demand.row_cells) * threads;
-        let rows = rows.max(1).next_multiple_of(demand.unit).min(demand.rows);
+        let (axis, all_rows) = (demand.last_axis(), demand.rows());
+        let affordable = seconds / 4.0 / (guess * fused as f64) * all_rows as f64;
+        let rows = (affordable as usize).min(SAMPLE_CELLS[1] / self.grid.cross_section()) * threads;
+        let rows = rows.max(1).next_multiple_of(self.grid.unit()).min(all_rows);
         let mut world = self.world.clone();
-        world.size[self.model.dimension - 1] = rows;
+        world.size[axis] = rows;
         // Cells outside the domain would be passed over.
         let (middle, fields) = (self.cell_count() / 2, self.model.fields());
         let cells = middle..self.cell_count().min(middle + SAMPLE_CELLS[0]);
@@ -166,8 +184,8 @@ impl Coordinator {
         let sample = Sample { world, cells, advance, seconds };
         let mut usage: Vec<Usage> = self.ask(ranks.into(), Work::Time(sample.into()))?;
         // A small grid that wraps has margins too.
-        let margins = if demand.wraps { (fused - 1) * demand.reach } else { 0 };
-        let scale = demand.rows as f64 / (rows + margins) as f64 / fused as f64;
+        let margins = if demand.wraps[axis] { (fused - 1) * demand.reach[axis] } else { 0 };
+        let scale = all_rows as f64 / (rows + margins) as f64 / fused as f64;
         for Usage { computing, running, .. } in &mut usage {
             (*computing, *running) = (*computing * scale, *running * scale);
         }

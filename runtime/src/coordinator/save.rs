@@ -212,10 +212,7 @@ impl Coordinator {
     fn fetching(&self, blocks: Range<usize>) -> Order {
         let saving = self.saver.current.as_ref().expect("there are blocks to fetch");
         let owners = saving.partition.owners(&self.grid, saving.layout.span(&blocks));
-        Order::new(
-            owners.into_iter().map(|owner| owner.0).collect(),
-            Command::Work(Work::Fetch(blocks)),
-        )
+        Order::new(owners, Command::Work(Work::Fetch(blocks)))
     }
 
     pub fn deliver(&mut self, blocks: Range<usize>, pieces: Vec<Piece>) {

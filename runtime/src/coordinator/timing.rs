@@ -2,9 +2,12 @@
 
 use std::time::Instant;
 
-use camelot_engine::geometry::Grid;
 use camelot_engine::gpu::Device;
 
+use carpet_lang::World;
+use carpet_lang::ir::Model;
+
+use super::placement::{Cells, cells_of, rows_in};
 use crate::protocol::{NodeInfo, Partition, Usage};
 
 #[derive(Clone, Debug, Default)]
@@ -30,7 +33,8 @@ pub struct NodeTiming {
     pub device: Device,
     /// The name of its GPU.
     pub gpu: Option<String>,
-    /// Along the slowest axis.
+    /// Its cells, and how many whole rows of the grid they come to.
+    pub block: Cells,
     pub rows: usize,
     pub computing: f64,
     pub waiting: f64,
@@ -49,7 +53,12 @@ pub struct Period {
 }
 
 impl Timing {
-    pub(crate) fn place(&mut self, members: &[NodeInfo], grid: &Grid, partition: &Partition) {
+    pub(crate) fn place(
+        &mut self,
+        members: &[NodeInfo],
+        (model, world): (&Model, &World),
+        partition: &Partition,
+    ) {
         self.nodes.iter_mut().for_each(|node| node.rows = 0);
         self.places.clear();
         for (rank, member) in members.iter().enumerate() {
@@ -65,7 +74,9 @@ impl Timing {
                 });
             }
             if member.threads > 0 {
-                self.nodes[self.places[rank]].rows = partition.area(rank)[grid.cut].len();
+                let node = &mut self.nodes[self.places[rank]];
+                node.block = cells_of(model, partition.area(rank));
+                node.rows = rows_in(&node.block, &world.size[..model.dimension]);
             }
         }
         self.period = Period::default();

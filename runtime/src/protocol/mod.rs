@@ -1,7 +1,7 @@
 //! All that the coordinator can ask of its workers, and all that it hears back.
 //!
 //! A command goes to the nodes that it concerns, and each does its own part. Cells are numbered in
-//! the order of a plain loop, so each node's are consecutive.
+//! the order of a plain loop.
 
 mod backup;
 mod nodes;
@@ -49,10 +49,11 @@ pub enum Command {
 /// What a node does within a run.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Work {
-    /// Sets cells to values of the field's declared type, which its stored form can hold.
+    /// Sets the node's own among these cells to values of the field's declared type, which its
+    /// stored form can hold.
     Write {
         field: FieldId,
-        first: usize,
+        cells: Range<usize>,
         #[serde(with = "serde_bytes")]
         values: Vec<u8>,
         /// Whether cells may be asleep. Those that keep their value then stay so.

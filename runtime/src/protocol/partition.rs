@@ -5,24 +5,16 @@ use std::ops::Range;
 use camelot_engine::geometry::{Area, Grid, intersection, volume};
 use serde::{Deserialize, Serialize};
 
-/// Each rank's box. Today's cut is into slabs, which lie end to end in any order of ranks.
+/// Each rank's box. Together they cover the grid once, and along x they start at whole pieces.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Partition(Vec<Area>);
 
 impl Partition {
-    /// Ranks in the order of their slabs, with shares that are not negative and not all zero.
-    pub fn new(grid: &Grid, ranks: usize, shares: &[(usize, f64)]) -> Partition {
-        let (size, total) = (grid.size[grid.cut], shares.iter().map(|each| each.1).sum::<f64>());
-        let (unit, mut parts) = (grid.unit() as f64, vec![grid.slab(0..0); ranks]);
-        let (mut before, mut start) = (0.0, 0);
-        for &(rank, share) in shares {
-            before += share;
-            let end =
-                size.min((((size as f64 / unit).ceil() * before / total).round() * unit) as isize);
-            parts[rank] = grid.slab(if start < end { start..end } else { 0..0 });
-            start = end;
-        }
-        Partition(parts)
+    /// The ranks that have no box have no cells.
+    pub fn new(grid: &Grid, ranks: usize, boxes: impl IntoIterator<Item = (usize, Area)>) -> Self {
+        let mut all = vec![grid.slab(0..0); ranks];
+        boxes.into_iter().filter(|it| volume(&it.1) > 0).for_each(|(rank, area)| all[rank] = area);
+        Partition(all)
     }
 
     /// The cells that a rank owns.
@@ -44,17 +36,20 @@ impl Partition {
         parts.filter(|(_, part)| volume(part) > 0).collect()
     }
 
-    /// The ranks that have some of these cells, each with those that it has.
-    pub fn owners(&self, grid: &Grid, cells: Range<usize>) -> Vec<(usize, Range<usize>)> {
-        let shares = self.boxes().into_iter().map(|(rank, area)| {
-            let own = grid.cells(&area[grid.cut]);
-            (rank, cells.start.max(own.start)..cells.end.min(own.end))
-        });
-        shares.filter(|(_, cells)| !cells.is_empty()).collect()
+    /// The ranks that have some of these cells.
+    pub fn owners(&self, grid: &Grid, cells: Range<usize>) -> Vec<usize> {
+        let has_some =
+            |own: &Area| grid.boxes(cells.clone()).any(|it| volume(&intersection(&it, own)) > 0);
+        self.boxes().into_iter().filter(|(_, own)| has_some(own)).map(|(rank, _)| rank).collect()
     }
 
     /// Whether more than one node has cells.
     pub fn is_split(&self) -> bool {
         self.0.iter().filter(|area| volume(area) > 0).count() > 1
+    }
+
+    /// Whether the grid is cut along its slowest axis alone.
+    pub fn has_only_slabs(&self, grid: &Grid) -> bool {
+        self.0.iter().all(|area| grid.is_slab(area))
     }
 }

@@ -43,7 +43,8 @@ impl Simulation {
     /// [`Self::start`].
     pub fn new(model: Arc<Model>, world: World, options: Options) -> Result<Simulation> {
         let cluster = Cluster::of_threads(&NodeConfig::numbered(1, None))?;
-        Simulation::on(cluster, &Placement::in_order(&[1.0]), model, world, options)
+        let placement = Placement::in_order(&model, &world, &[1.0]);
+        Simulation::on(cluster, &placement, model, world, options)
     }
 
     /// As [`Self::new`], on these nodes.

@@ -3,8 +3,6 @@
 //! Ranks mean nothing after a node is lost. So these calls do not heal: they give the loss to the
 //! scheduler, which calls [`Simulation::heal`] and then plans afresh.
 
-use std::ops::Range;
-
 use camelot_engine::Tiling;
 use camelot_engine::cpu::Schedule;
 use camelot_engine::gpu::GpuInfo;
@@ -15,7 +13,7 @@ use super::Simulation;
 use crate::checkpoint::Label;
 use crate::checkpoint::writer::Destination;
 use crate::cluster::Cluster;
-use crate::coordinator::{Coordinator, Demand, Period, Placement, guess_on_gpu};
+use crate::coordinator::{Cells, Coordinator, Demand, Period, Placement, guess_on_gpu};
 use crate::error::{Error, Result};
 use crate::protocol::Usage;
 use crate::recovery::RecoveryPolicy;
@@ -40,9 +38,9 @@ impl Simulation {
         causes.collect::<Option<Vec<_>>>()?.pop()
     }
 
-    /// The ranks that have rows, in order, each with its rows.
-    pub fn slabs(&self) -> Vec<(usize, Range<usize>)> {
-        self.nodes.coordinator.slabs()
+    /// The ranks that have cells, each with its block, in the order of their first cells.
+    pub fn blocks(&self) -> Vec<(usize, Cells)> {
+        self.nodes.coordinator.blocks()
     }
 
     /// The placement in force.

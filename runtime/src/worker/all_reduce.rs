@@ -1,7 +1,7 @@
 //! Gives every node the results of reductions, with no word from the coordinator.
 //!
 //! Nodes swap their parts in pairs, then pairs with pairs, and so on. A group always has
-//! consecutive slabs, so the parts are joined in their fixed order.
+//! consecutive boxes, so that their parts fold into few.
 
 use camelot_engine::reduce::Partial;
 
@@ -11,7 +11,7 @@ use crate::transport::{Endpoint, Tag};
 /// `None` stands for the parts of a node whose cells have faulted, and for any that include them.
 pub type Parts = Option<Vec<Partial>>;
 
-/// `ranks` are those with cells, in the order of their slabs. All must call it.
+/// `ranks` are those with cells, in the order of their boxes. All must call it.
 pub fn all_reduce(endpoint: &mut Endpoint, ranks: &[usize], own: Parts) -> Result<Parts> {
     if ranks.len() < 2 {
         return Ok(own);

@@ -22,7 +22,7 @@ impl Node {
         let Arrangement { world, before, after, plans } = arrangement;
         let (grid, rank, (code, executable)) = (self.grid, endpoint.rank(), &self.loaded);
         let (model, plan) = (&self.environment.model, plans[rank].as_ref());
-        let depth = plan.map_or(0, |plan| plan.halo_depth);
+        let depth = plan.map_or([0; 3], |plan| plan.halo_depth);
         let fields = Fields::up_to(code.storage().len());
         // Each box of each field that a box of this node's shares with another node.
         let shared = |own: Area, others: &Partition| {

@@ -1,7 +1,7 @@
 //! Brings each node the cells of others that a sweep reaches.
 //!
 //! Every node works out the same list of pieces from the partition, so messages need not say where
-//! they belong. A halo deeper than the next slab simply has pieces from several nodes.
+//! they belong. A halo deeper than the next box simply has pieces from several nodes.
 
 use std::time::Duration;
 
@@ -32,11 +32,12 @@ pub struct Incoming<'a> {
 }
 
 impl Exchange {
-    pub fn new(grid: &Grid, partition: &Partition, rank: usize, depth: usize) -> Exchange {
+    pub fn new(grid: &Grid, partition: &Partition, rank: usize, depth: [usize; 3]) -> Exchange {
         let (mut exchange, boxes) = (Exchange::default(), partition.boxes());
+        let mine = boxes.iter().find(|it| it.0 == rank).cloned();
         for (reader, own) in &boxes {
             for (piece, shift) in grid.halo(own, depth) {
-                for (owner, area) in boxes.iter().filter(|it| rank == *reader || rank == it.0) {
+                for (owner, area) in if rank == *reader { &boxes[..] } else { mine.as_slice() } {
                     let real = intersection(&piece, area);
                     if *reader == rank && volume(&real) > 0 {
                         exchange.senders.push(*owner);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use camelot_engine::effects::Effects;
-use camelot_engine::geometry::{Area, Grid, volume};
+use camelot_engine::geometry::{Area, Grid, intersection, volume};
 use camelot_engine::gpu::Gpu;
 use camelot_engine::system::ThreadPool;
 use camelot_engine::{Code, Distribution, Environment, Executable, Executor, HaloFields, Slab};
@@ -32,7 +32,7 @@ pub struct Node {
     /// What was last loaded, which the executor may not yet run.
     pub(super) loaded: (Code, Executable),
     pub(super) exchange: Exchange,
-    /// The ranks that have cells, in the order of their slabs.
+    /// The ranks that have cells, in the order of their boxes.
     pub(super) ranks: Vec<usize>,
     /// The most steps in a sweep.
     pub(super) fused: usize,
@@ -85,13 +85,17 @@ impl Node {
             self.halo_fields = HaloFields::All;
         }
         match work {
-            Work::Write { field, first, values, is_running } => {
-                self.set(*field, *first, values, *is_running)
+            Work::Write { field, cells, values, is_running } => {
+                let (bytes, mut rest) =
+                    (self.environment.model.field_type(*field).bytes(), &values[..]);
+                for run in self.grid.runs(&self.own, cells.clone()) {
+                    let here;
+                    (here, rest) = rest.split_at(run.len() * bytes);
+                    self.set(*field, run.start, here, *is_running);
+                }
             }
             Work::Read { field, cells } => {
-                let own = self.own_cells();
-                let cells = cells.start.max(own.start)..cells.end.min(own.end);
-                reply = Reply::Values(self.read(*field, cells).into());
+                reply = Reply::Values(self.read(*field, cells.clone()).into())
             }
             Work::View { field, axes } => {
                 reply = Reply::Values(self.executor().sample(*field, *axes).into())
@@ -121,12 +125,12 @@ impl Node {
             }
             Work::Time(sample) => reply = Reply::Usage(vec![self.time(sample, endpoint.rank())?]),
             Work::Pack(packing) => {
-                let (executor, grid) = (self.executor(), &self.grid);
+                let (executor, grid, own) = (self.executor(), &self.grid, &self.own);
                 let Environment { model, pool, .. } = &self.environment;
                 let read = |field, cells| {
-                    read_cells(executor, grid, field, cells, model.field_type(field).bytes())
+                    read_cells(executor, (grid, own), field, cells, model.field_type(field).bytes())
                 };
-                self.pieces = packing.pieces(self.own_cells(), read, pool).into();
+                self.pieces = packing.pieces((grid, own), read, pool).into();
             }
             Work::Fetch(blocks) => {
                 let count = self.pieces.partition_point(|piece| piece.block < blocks.end);
@@ -145,13 +149,10 @@ impl Node {
         self.executor.as_deref_mut().expect("a failure to arrange the cells ends the run")
     }
 
-    pub(super) fn own_cells(&self) -> Range<usize> {
-        self.grid.cells(&self.own[self.grid.cut])
-    }
-
+    /// Its own among these cells.
     fn read(&self, field: FieldId, cells: Range<usize>) -> Vec<u8> {
         let bytes = self.environment.model.field_type(field).bytes();
-        read_cells(self.executor(), &self.grid, field, cells, bytes)
+        read_cells(self.executor(), (&self.grid, &self.own), field, cells, bytes)
     }
 
     pub(super) fn write(&mut self, field: FieldId, first: usize, mut values: &[u8]) {
@@ -165,7 +166,7 @@ impl Node {
 
     pub(super) fn read_into(&self, field: FieldId, first: usize, values: &mut [u8]) {
         let count = values.len() / self.environment.model.field_type(field).bytes();
-        copy_cells(self.executor(), &self.grid, field, first..first + count, values);
+        copy_cells(self.executor(), field, self.grid.boxes(first..first + count).collect(), values);
     }
 
     /// While the run `is_running`, each row is written only from its first new value to its last,
@@ -213,30 +214,25 @@ impl Node {
     }
 }
 
-/// Consecutive cells of a field whose values have so many bytes.
+/// The `own` among some cells, of a field whose values have so many bytes.
 fn read_cells(
     executor: &dyn Executor,
-    grid: &Grid,
+    (grid, own): (&Grid, &Area),
     field: FieldId,
     cells: Range<usize>,
     bytes: usize,
 ) -> Vec<u8> {
-    let mut values = vec![0; cells.len() * bytes];
-    copy_cells(executor, grid, field, cells, &mut values);
+    let parts: Vec<_> = grid.boxes(cells).map(|area| intersection(&area, own)).collect();
+    let mut values = vec![0; parts.iter().map(volume).sum::<usize>() * bytes];
+    copy_cells(executor, field, parts, &mut values);
     values
 }
 
-fn copy_cells(
-    executor: &dyn Executor,
-    grid: &Grid,
-    field: FieldId,
-    cells: Range<usize>,
-    mut values: &mut [u8],
-) {
-    let bytes = values.len() / cells.len().max(1);
-    for area in grid.boxes(cells) {
+fn copy_cells(executor: &dyn Executor, field: FieldId, parts: Vec<Area>, mut values: &mut [u8]) {
+    let bytes = values.len() / parts.iter().map(volume).sum::<usize>().max(1);
+    for area in parts.iter().filter(|area| volume(area) > 0) {
         let here;
-        (here, values) = values.split_at_mut(volume(&area) * bytes);
-        executor.read(field, &area, here);
+        (here, values) = values.split_at_mut(volume(area) * bytes);
+        executor.read(field, area, here);
     }
 }

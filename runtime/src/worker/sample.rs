@@ -44,7 +44,7 @@ impl Node {
     ) -> Result<(Node, Endpoint)> {
         let (model, threads) = (&self.environment.model, self.environment.pool.threads());
         let grid = Grid::new(model, world);
-        let partition = Partition::new(&grid, 1, &[(0, 1.0)]);
+        let partition = Partition::new(&grid, 1, [(0, grid.whole())]);
         let beginning = Beginning {
             model: model.clone(),
             world: world.clone(),
@@ -53,7 +53,8 @@ impl Node {
         };
         let mut node = Node::new(&beginning, 0, self.gpu.clone())?;
         for (field, cells) in FieldId::enumerate(cells) {
-            let (bytes, count) = (model.field_type(field).bytes(), node.own_cells().end);
+            let (bytes, count) =
+                (model.field_type(field).bytes(), world.size.iter().product::<usize>());
             for first in (0..count).step_by(cells.len() / bytes) {
                 node.write(field, first, &cells[..cells.len().min((count - first) * bytes)]);
             }
@@ -62,8 +63,8 @@ impl Node {
         let code = self.loaded.0.clone().always_awake();
         let job = Job {
             grid: &grid,
-            thickness: grid.size[grid.cut] as usize,
-            slabs: 1,
+            extent: grid.size.map(|cells| cells as usize),
+            boxes: 1,
             has_margins: true,
             threads,
             has_reductions: false,

@@ -1,15 +1,18 @@
-//! The isoefficiency model: what a step takes when rows are shared out in a given way.
+//! The isoefficiency model: what a step takes when cells are shared out in a given way.
 
-use std::ops::Range;
+use camelot_runtime::{BRANCHES, Demand, Link, moment};
 
-use camelot_runtime::{Demand, Link, moment};
-
+use super::cut::{Block, Cut, volume};
 use super::profile::Profile;
 
 /// The fixed cost of a sweep on a node, and of asking the nodes for steps, in seconds.
 const SWEEP_SECONDS: f64 = 10e-6;
 const CALL_SECONDS: f64 = 60e-6;
-/// The bytes a second at which a node sets up a slab.
+/// What a node spends on each message that it sends or receives.
+const MESSAGE_SECONDS: f64 = 1e-6;
+/// A row that is cut wastes about so many cells of its vectors at each cut end.
+const WASTED_CELLS: f64 = 8.0;
+/// The bytes a second at which a node sets up a block.
 const SETUP_BYTES_PER_SECOND: f64 = 2e9;
 
 /// A node, as the forecasts have it.
@@ -41,17 +44,13 @@ pub struct Workload {
     pub friction: f64,
     /// The steps of the whole run, over which the cost of gathering the cells is spread.
     pub steps: f64,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Slab {
-    pub node: usize,
-    pub rows: Range<usize>,
+    /// Without one, the planner chooses.
+    pub cut: Option<Cut>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub slabs: Vec<Slab>,
+    pub blocks: Vec<Block>,
     /// The steps between exchanges.
     pub depth: usize,
     pub step_seconds: f64,
@@ -71,11 +70,13 @@ impl Resource {
     }
 }
 
-/// The parts of a slab's cost that do not depend on the depth. Times are for one step.
-struct SlabCost {
+/// The parts of a block's cost that do not depend on the depth. Times are for one step.
+struct BlockCost {
     computing: f64,
-    /// The time to compute the rows that a step reaches beyond the slab, and to send as many.
-    margins: f64,
+    /// Along each axis: the cells that a step reaches beyond the block, for each of its own.
+    margins: [f64; 3],
+    /// The messages that it sends and receives for a sweep, and the time to send a step's halo.
+    messages: f64,
     sending: f64,
     latency: f64,
 }
@@ -83,9 +84,9 @@ struct SlabCost {
 impl Workload {
     /// The workload of a grid in which every cell is awake.
     pub fn dense(demand: Demand) -> Workload {
-        let profile = Profile::even(demand.rows, 1.0);
+        let profile = Profile::even(demand.size, 1.0);
         let (steering, friction, steps) = (0.0, 0.0, f64::INFINITY);
-        Workload { demand, profile, steps_at_once: None, steering, friction, steps }
+        Workload { demand, profile, steps_at_once: None, steering, friction, steps, cut: None }
     }
 
     /// The least of the guesses at a step on one core, which is taken for its work.
@@ -98,115 +99,168 @@ impl Workload {
             .min(1e9)
     }
 
-    /// How much longer than at the best depth the same rows take at this one.
+    /// How much longer than at the best depth the same cells take at this one.
     pub fn slowdown(&self, depth: usize) -> f64 {
         let nearest =
             self.demand.step_seconds.iter().min_by_key(|(other, _)| other.abs_diff(depth));
         nearest.map_or(1.0, |(_, seconds)| seconds / self.guessed_seconds())
     }
 
-    /// The indices of the slabs next to slab `index`, of `count` in all.
-    fn neighbours(&self, index: usize, count: usize) -> impl Iterator<Item = usize> + use<> {
-        let wraps = self.demand.wraps && count > 1;
-        let before = (index > 0 || wraps).then(|| (index + count - 1) % count);
-        let after = (index + 1 < count || wraps).then(|| (index + 1) % count);
-        before.into_iter().chain(after)
+    /// As [`Self::slowdown`], for these blocks.
+    fn slowdown_of(&self, blocks: &[Block], depth: usize) -> f64 {
+        match depth == 1 && blocks.first().is_some_and(|block| !block.is_slab(&self.demand)) {
+            true => self.demand.single_step_in_tiles / self.guessed_seconds(),
+            false => self.slowdown(depth),
+        }
     }
 
-    /// The work that a slab does for each unit that is its own, at this depth.
-    pub fn inflation(&self, slabs: &[Slab], index: usize, depth: usize) -> f64 {
-        let margins = self.neighbours(index, slabs.len()).count() * (depth - 1) * self.demand.reach;
-        self.slowdown(depth) * (1.0 + margins as f64 / 2.0 / slabs[index].rows.len() as f64)
+    /// Whether a block has a neighbour before it along an axis, and one after it.
+    fn sides(&self, block: &Block, axis: usize) -> [bool; 2] {
+        let (own, size) = (&block.cells[axis], self.demand.size[axis]);
+        let has_halo = own.len() < size && self.demand.reach[axis] > 0;
+        [own.start > 0, own.end < size]
+            .map(|is_inner| has_halo && (is_inner || self.demand.wraps[axis]))
     }
 
-    /// Prices these slabs at the best depth, or at the one that is given.
-    pub fn price(&self, nodes: &[Resource], slabs: Vec<Slab>, depth: Option<usize>) -> Plan {
-        let reach = self.demand.reach as f64;
-        let costs = slabs.iter().enumerate().map(|(index, slab)| {
-            let node = &nodes[slab.node];
-            let computing = self.profile.within(&slab.rows) / node.rate;
-            let mut cost = SlabCost { computing, margins: 0.0, sending: 0.0, latency: 0.0 };
-            if reach == 0.0 {
-                return cost;
+    /// As [`BlockCost::margins`].
+    fn margins(&self, block: &Block) -> [f64; 3] {
+        [0, 1, 2].map(|axis| {
+            let sides = self.sides(block, axis).into_iter().filter(|&it| it).count();
+            (sides * self.demand.reach[axis]) as f64 / block.cells[axis].len() as f64
+        })
+    }
+
+    /// The cells that a block's vectors hold for each of its own.
+    fn padding(&self, block: &Block) -> f64 {
+        1.0 + WASTED_CELLS * self.margins(block)[0] / (self.demand.reach[0] as f64).max(1.0)
+    }
+
+    /// The work that a block does for each unit that is its own, at this depth.
+    pub fn inflation(&self, blocks: &[Block], index: usize, depth: usize) -> f64 {
+        let block = &blocks[index];
+        self.slowdown_of(blocks, depth)
+            * self.padding(block)
+            * with_margins(self.margins(block), depth)
+    }
+
+    /// `strides` are the distances in the list from a block to the next along each axis.
+    fn cost_of(
+        &self,
+        nodes: &[Resource],
+        blocks: &[Block],
+        index: usize,
+        strides: [usize; 3],
+    ) -> BlockCost {
+        let (block, count) = (&blocks[index], blocks.len());
+        let node = &nodes[block.node];
+        let computing = self.padding(block) * self.profile.within(&block.cells) / node.rate;
+        let (mut sending, mut latency, mut around) = (0.0, 0.0, 1.0);
+        for (axis, stride) in strides.into_iter().enumerate() {
+            let face =
+                block.volume() / block.cells[axis].len() as f64 * self.demand.reach[axis] as f64;
+            let others = [(index + count - stride) % count, (index + stride) % count];
+            let sides = self.sides(block, axis);
+            for (other, _) in others.into_iter().zip(sides).filter(|side| side.1) {
+                let link = node.link_to(&nodes[blocks[other].node]);
+                sending += face * self.demand.halo_bytes / link.bandwidth;
+                latency = link.latency.max(latency);
             }
-            for other in self.neighbours(index, slabs.len()) {
-                let link = node.link_to(&nodes[slabs[other].node]);
-                cost.margins += computing * reach / slab.rows.len() as f64;
-                cost.sending += reach * self.demand.halo_bytes / link.bandwidth;
-                cost.latency = cost.latency.max(link.latency);
-            }
-            cost
+            around *= 1.0 + f64::from(sides[0]) + f64::from(sides[1]);
+        }
+        let (margins, messages) = (self.margins(block), 2.0 * (around - 1.0));
+        BlockCost { computing, margins, messages, sending, latency }
+    }
+
+    /// Prices these blocks at the best depth, or at the one that is given.
+    pub fn price(&self, nodes: &[Resource], blocks: Vec<Block>, depth: Option<usize>) -> Plan {
+        let strides = [0, 1, 2].map(|axis| {
+            blocks.iter().take_while(|it| it.cells[axis..] == blocks[0].cells[axis..]).count()
         });
-        let costs: Vec<_> = costs.collect();
-        let distance = slabs.iter().map(|slab| nodes[slab.node].far.latency).fold(0.0, f64::max);
+        let costs: Vec<_> =
+            (0..blocks.len()).map(|it| self.cost_of(nodes, &blocks, it, strides)).collect();
+        let distance = blocks.iter().map(|block| nodes[block.node].far.latency).fold(0.0, f64::max);
         let depths = self.demand.step_seconds.iter().map(|&(depth, _)| depth).chain([1]);
         let depths = depths.filter(|&each| each <= self.steps_at_once.unwrap_or(each).max(1));
         let depths: Vec<_> = depth.map_or_else(|| depths.collect(), |depth| vec![depth]);
-        let times =
-            depths.into_iter().map(|depth| (depth, self.step_seconds(&costs, depth, distance)));
+        let times = depths.into_iter().map(|depth| {
+            (depth, self.step_seconds(&costs, depth, self.slowdown_of(&blocks, depth), distance))
+        });
         let (depth, step_seconds) =
             times.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((1, f64::INFINITY));
-        let rate: f64 = slabs.iter().map(|slab| nodes[slab.node].rate).sum();
-        Plan { slabs, depth, step_seconds, efficiency: self.profile.total() / rate / step_seconds }
+        let rate: f64 = blocks.iter().map(|block| nodes[block.node].rate).sum();
+        Plan { blocks, depth, step_seconds, efficiency: self.profile.total() / rate / step_seconds }
     }
 
     /// `distance` is the latency from the launching machine to the furthest node.
-    fn step_seconds(&self, costs: &[SlabCost], depth: usize, distance: f64) -> f64 {
-        let (steps, slowdown) = (depth as f64, self.slowdown(depth));
+    fn step_seconds(&self, costs: &[BlockCost], depth: usize, slowdown: f64, distance: f64) -> f64 {
+        let steps = depth as f64;
         let each = costs.iter().map(|cost| {
-            let computing = slowdown * (cost.computing + cost.margins * (steps - 1.0) / 2.0);
+            let computing = slowdown * cost.computing * with_margins(cost.margins, depth)
+                + cost.messages * MESSAGE_SECONDS / steps;
             let exchange = cost.latency / steps + cost.sending;
             // The interior hides the exchange, at the price of more margins, and the edges follow.
-            let edges = slowdown * cost.margins * steps;
+            let edges = slowdown * cost.computing * cost.margins.iter().sum::<f64>() * steps;
             (computing + edges.min(exchange)).max(exchange + computing.min(2.0 * edges))
         });
         let friction = if costs.len() > 1 { self.friction } else { 0.0 };
         let on_nodes = (each.fold(0.0, f64::max) + SWEEP_SECONDS / steps) * (1.0 + friction);
         let batch = steps.max(1.5 * moment(costs.len(), distance) / on_nodes);
+        let latency = costs.iter().map(|cost| cost.latency).fold(0.0, f64::max);
+        // An order goes down a tree of the nodes, and their replies come back up.
+        let levels = ((costs.len() as f64).log(BRANCHES as f64).ceil() - 1.0).max(0.0);
+        let call = CALL_SECONDS
+            + 2.0 * (distance + levels * (latency + BRANCHES as f64 * MESSAGE_SECONDS));
         let (steps_per_call, combining) = match self.steps_at_once {
             // The nodes steer single steps themselves. The first round of a reduction goes with the halos.
             Some(_) if depth == 1 => {
-                let latency = costs.iter().map(|cost| cost.latency).fold(0.0, f64::max);
-                (batch, latency * ((costs.len() as f64).log2().ceil() - 1.0).max(0.0))
+                let rounds = ((costs.len() as f64).log2().ceil() - 1.0).max(0.0);
+                (batch, rounds * (latency + 2.0 * MESSAGE_SECONDS))
             }
             Some(_) => (steps, 0.0),
             None => (batch, 0.0),
         };
-        on_nodes + combining + self.steering + (CALL_SECONDS + 2.0 * distance) / steps_per_call
+        on_nodes + combining + self.steering + call / steps_per_call
     }
 
-    /// A step's part of what it takes to bring these slabs to the launching machine once.
-    pub fn gather_seconds(&self, nodes: &[Resource], slabs: &[Slab]) -> f64 {
-        let away = slabs.iter().filter(|slab| nodes[slab.node].machine != 0);
-        let rows = away.map(|slab| slab.rows.len() as f64 / nodes[slab.node].far.bandwidth);
-        rows.sum::<f64>() * self.demand.moved_bytes / self.steps.max(1.0)
+    /// A step's part of what it takes to bring these blocks to the launching machine once.
+    pub fn gather_seconds(&self, nodes: &[Resource], blocks: &[Block]) -> f64 {
+        let away = blocks.iter().filter(|block| nodes[block.node].machine != 0);
+        let cells = away.map(|block| block.volume() / nodes[block.node].far.bandwidth);
+        cells.sum::<f64>() * self.demand.moved_bytes / self.steps.max(1.0)
     }
 
-    /// The seconds that it takes to go from some slabs to others.
-    pub fn moving_seconds(&self, nodes: &[Resource], from: &[Slab], to: &[Slab]) -> f64 {
-        let (mut seconds, mut givers) = (vec![0.0; nodes.len()], from.iter().peekable());
-        for slab in to {
-            seconds[slab.node] +=
-                slab.rows.len() as f64 * self.demand.memory_bytes / SETUP_BYTES_PER_SECOND;
-            while let Some(giver) = givers.peek() {
-                let rows = giver.rows.start.max(slab.rows.start)..giver.rows.end.min(slab.rows.end);
-                if giver.node != slab.node && !rows.is_empty() {
-                    let link = nodes[giver.node].link_to(&nodes[slab.node]);
-                    let time = link.seconds(rows.len() as f64 * self.demand.moved_bytes);
-                    [giver.node, slab.node].into_iter().for_each(|node| seconds[node] += time);
-                }
-                if givers.next_if(|giver| giver.rows.end <= slab.rows.end).is_none() {
-                    break;
+    /// The seconds that it takes to go from some blocks to others.
+    pub fn moving_seconds(&self, nodes: &[Resource], from: &[Block], to: &[Block]) -> f64 {
+        let (mut seconds, last) = (vec![0.0; nodes.len()], self.demand.last_axis());
+        for block in to {
+            seconds[block.node] +=
+                block.volume() * self.demand.memory_bytes / SETUP_BYTES_PER_SECOND;
+            let rows = &block.cells[last];
+            let later = &from[from.partition_point(|giver| giver.cells[last].end <= rows.start)..];
+            for giver in later.iter().take_while(|giver| giver.cells[last].start < rows.end) {
+                let shared = volume(&[0, 1, 2].map(|axis| {
+                    let (a, b) = (&giver.cells[axis], &block.cells[axis]);
+                    a.start.max(b.start)..a.end.min(b.end)
+                }));
+                if giver.node != block.node && shared > 0.0 {
+                    let link = nodes[giver.node].link_to(&nodes[block.node]);
+                    let time = link.seconds(shared * self.demand.moved_bytes);
+                    [giver.node, block.node].into_iter().for_each(|node| seconds[node] += time);
                 }
             }
         }
-        let distance = to.iter().map(|slab| nodes[slab.node].far.latency).fold(0.0, f64::max);
+        let distance = to.iter().map(|block| nodes[block.node].far.latency).fold(0.0, f64::max);
         seconds.into_iter().fold(0.0, f64::max) + 2e-3 + 4.0 * distance
     }
 }
 
+/// The cells that a sweep computes in a step for each of its own. Its margins shrink with each step.
+fn with_margins(margins: [f64; 3], depth: usize) -> f64 {
+    margins.iter().map(|margin| 1.0 + margin * (depth - 1) as f64 / 2.0).product()
+}
+
 impl Plan {
     pub fn nodes(&self) -> Vec<usize> {
-        self.slabs.iter().map(|slab| slab.node).collect()
+        self.blocks.iter().map(|block| block.node).collect()
     }
 }

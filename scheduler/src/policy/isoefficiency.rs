@@ -11,7 +11,6 @@ const LARGEST_SCALE: f64 = 4096.0;
 /// cost what they do now on average and memory is no object. `None` if no size will do.
 pub fn scale_for(
     work: &Workload,
-    dimension: usize,
     nodes: &[Resource],
     set: &[usize],
     efficiency: f64,
@@ -19,14 +18,15 @@ pub fn scale_for(
     let nodes: Vec<_> =
         nodes.iter().map(|node| Resource { memory: 1e30, ..node.clone() }).collect();
     let suffices = |scale: f64| {
-        let (mut scaled, across) = (work.clone(), scale.powi(dimension as i32 - 1));
-        scaled.demand.rows = ((work.demand.rows as f64 * scale) as usize).max(1);
-        scaled.demand.halo_bytes *= across;
-        scaled.profile = Profile::even(scaled.demand.rows, work.profile.total() * scale * across);
+        let mut scaled = work.clone();
+        let axes = &mut scaled.demand.size[..work.demand.dimension];
+        axes.iter_mut().for_each(|cells| *cells = ((*cells as f64 * scale) as usize).max(1));
+        let growth = scaled.demand.cells() / work.demand.cells();
+        scaled.profile = Profile::even(scaled.demand.size, work.profile.total() * growth);
         // Friction belongs to the size at which it was measured.
         scaled.friction = 0.0;
         let plan = Planner { work: &scaled, nodes: &nodes }.share(set);
-        plan.is_some_and(|plan| plan.slabs.len() == set.len() && plan.efficiency >= efficiency)
+        plan.is_some_and(|plan| plan.blocks.len() == set.len() && plan.efficiency >= efficiency)
     };
     if !suffices(LARGEST_SCALE) {
         return None;

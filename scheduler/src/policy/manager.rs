@@ -4,6 +4,7 @@
 use camelot_runtime::Period;
 
 use super::cost::{Plan, Resource};
+use super::cut::Block;
 use super::event_log::Kind;
 use super::monitor::{Availability, DRAIN_BELOW, Monitor, Node, REJOIN_FROM};
 use super::planner::{Goal, Planner};
@@ -86,15 +87,15 @@ impl Manager {
         self.checks_since_move += 1;
     }
 
-    /// The slabs in force by the latest forecasts, at the best depth or the one that is given.
+    /// The blocks in force by the latest forecasts, at the best depth or the one that is given.
     pub fn repriced(&self, depth: Option<usize>) -> Plan {
-        self.monitor.work.price(&self.monitor.resources(), self.plan.slabs.clone(), depth)
+        self.monitor.work.price(&self.monitor.resources(), self.plan.blocks.clone(), depth)
     }
 
     /// Why a node may have no rows now, if so.
     pub fn why_ineligible(&self, index: usize) -> Option<String> {
         let node = &self.monitor.nodes[index];
-        let has_rows = || self.plan.slabs.iter().any(|slab| slab.node == index);
+        let has_rows = || self.plan.blocks.iter().any(|block| block.node == index);
         let least_cpu = || if has_rows() { DRAIN_BELOW } else { REJOIN_FROM };
         match &node.availability {
             Availability::Barred(why) => Some(why.clone()),
@@ -139,7 +140,7 @@ impl Manager {
                 format!("`{}` is drained, since {why}", self.monitor.nodes[node].name),
             ));
         }
-        let now = work.price(&nodes, self.plan.slabs.clone(), Some(self.plan.depth));
+        let now = work.price(&nodes, self.plan.blocks.clone(), Some(self.plan.depth));
         let same = Planner { work, nodes: &nodes }.share(&now.nodes()).unwrap_or(now.clone());
         let violation = self.violation(&same, &best, remaining);
         let keeps_to_nodes = remaining.seconds.is_some()
@@ -195,7 +196,7 @@ impl Manager {
                 "the rest would take {time:.1} s, and {:.1} s are left to the deadline",
                 left.max(0.0)
             )),
-            Some(left) if best.slabs.len() < same.slabs.len() && best_time < 0.8 * left => {
+            Some(left) if best.blocks.len() < same.blocks.len() && best_time < 0.8 * left => {
                 Some("fewer nodes will meet the deadline".into())
             }
             None if same.efficiency < minimum && best.efficiency > same.efficiency + NOISE => {
@@ -211,9 +212,9 @@ impl Manager {
     fn cause(&self, now: &Plan, next: &Plan, gain: f64) -> String {
         let (nodes, minimum) = (&self.monitor.nodes, self.rules.minimum_efficiency());
         let busiest = now
-            .slabs
+            .blocks
             .iter()
-            .map(|slab| &nodes[slab.node])
+            .map(|block| &nodes[block.node])
             .min_by(|a, b| a.cpu().total_cmp(&b.cpu()));
         let mut cause = match self.measured < minimum {
             true => format!("efficiency {:.2} is under {minimum:.2}", self.measured),
@@ -231,30 +232,30 @@ impl Manager {
     /// The seconds that it takes to change to this plan.
     pub fn cost_of(&self, nodes: &[Resource], next: &Plan) -> f64 {
         let demand = &self.monitor.work.demand;
-        let moving = self.monitor.work.moving_seconds(nodes, &self.plan.slabs, &next.slabs);
+        let moving = self.monitor.work.moving_seconds(nodes, &self.plan.blocks, &next.blocks);
         if !self.needs_start(next) {
             return moving;
         }
         // The whole grid goes to the launching machine's disk and back.
         let bandwidth =
-            next.slabs.iter().map(|slab| nodes[slab.node].far.bandwidth).fold(5e8, f64::min);
-        moving + 0.6 + 2.0 * demand.rows as f64 * demand.moved_bytes / bandwidth
+            next.blocks.iter().map(|block| nodes[block.node].far.bandwidth).fold(5e8, f64::min);
+        moving + 0.6 + 2.0 * demand.cells() * demand.moved_bytes / bandwidth
     }
 
     pub fn needs_start(&self, plan: &Plan) -> bool {
-        plan.slabs
+        plan.blocks
             .iter()
-            .any(|slab| self.monitor.nodes[slab.node].availability == Availability::Waiting)
+            .any(|block| self.monitor.nodes[block.node].availability == Availability::Waiting)
     }
 
     /// The nodes that `plan` has and `other` lacks.
     fn only_in(&self, plan: &Plan, other: &Plan) -> Vec<&Node> {
         let mut is_shared = vec![false; self.monitor.nodes.len()];
-        other.slabs.iter().for_each(|slab| is_shared[slab.node] = true);
-        plan.slabs
+        other.blocks.iter().for_each(|block| is_shared[block.node] = true);
+        plan.blocks
             .iter()
-            .filter(|slab| !is_shared[slab.node])
-            .map(|slab| &self.monitor.nodes[slab.node])
+            .filter(|block| !is_shared[block.node])
+            .map(|block| &self.monitor.nodes[block.node])
             .collect()
     }
 
@@ -279,11 +280,18 @@ impl Manager {
                 count => changes.push(format!("{count} nodes are {verb}")),
             }
         }
-        if plan.slabs.len() <= 6 {
+        if plan.blocks.len() <= 6 {
             let name = |node: usize| &self.monitor.nodes[node].name;
-            let rows =
-                plan.slabs.iter().map(|it| format!("{} on `{}`", it.rows.len(), name(it.node)));
-            changes.push(format!("rows: {}", rows.collect::<Vec<_>>().join(", ")));
+            let demand = &self.monitor.work.demand;
+            let are_slabs = plan.blocks.iter().all(|block| block.is_slab(demand));
+            let shown = if are_slabs { demand.last_axis() } else { 0 }..demand.dimension;
+            let blocks = plan.blocks.iter().map(|Block { node, cells }| {
+                let extent: Vec<_> =
+                    cells[shown.clone()].iter().map(|it| it.len().to_string()).collect();
+                format!("{} on `{}`", extent.join("x"), name(*node))
+            });
+            let noun = if are_slabs { "rows" } else { "blocks" };
+            changes.push(format!("{noun}: {}", blocks.collect::<Vec<_>>().join(", ")));
         }
         Decision { kind: self.kind_of(&plan), cause, effect: changes, plan }
     }

@@ -4,7 +4,7 @@ use camelot_runtime::{Link, LoadSample, Period};
 
 use super::cost::{Plan, Resource, Workload};
 use super::forecast::Forecaster;
-use super::profile::Profile;
+use super::profile::{Profile, bands};
 
 /// What is assumed of a link that has not been measured.
 const DEFAULT_LINK: Link = Link { latency: 200e-6, bandwidth: 100e6 };
@@ -12,7 +12,7 @@ const DEFAULT_LINK: Link = Link { latency: 200e-6, bandwidth: 100e6 };
 const SHORTEST_CPU_SAMPLE: f64 = 0.015;
 /// By this part, a period may take longer than the model says before a link is suspected.
 const SUSPICIOUS_SLOWDOWN: f64 = 1.0;
-/// The bands in which a slab's old profile is kept when the node reports none.
+/// The bands in which a block's old profile is kept when the node reports none.
 const BANDS: usize = 8;
 /// A polite node is drained when its share of its processors falls under this.
 pub const DRAIN_BELOW: f64 = 0.7;
@@ -172,16 +172,16 @@ impl Monitor {
         let Profiles { seen, believed } = self.attribute_time(plan, period, &mut actual);
         let steps = period.steps as f64;
         let exact = Workload { profile: seen, steering: 0.0, friction: 0.0, ..self.work.clone() };
-        let modelled = exact.price(&actual, plan.slabs.clone(), Some(plan.depth));
+        let modelled = exact.price(&actual, plan.blocks.clone(), Some(plan.depth));
         let friction = period.node_seconds / steps / modelled.step_seconds - 1.0;
-        self.slow_periods = if plan.slabs.len() > 1 && friction > SUSPICIOUS_SLOWDOWN {
+        self.slow_periods = if plan.blocks.len() > 1 && friction > SUSPICIOUS_SLOWDOWN {
             self.slow_periods + 1
         } else {
             0
         };
         if self.suspects_links() {
             // The delay is not put down to friction until the links have been measured.
-        } else if plan.slabs.len() > 1 {
+        } else if plan.blocks.len() > 1 {
             self.friction.add(friction);
             self.work.friction = self.friction.forecast().unwrap_or(0.0).max(0.0);
         } else {
@@ -209,33 +209,38 @@ impl Monitor {
             .filter(|each| each.computing > 0.0)
             .for_each(|each| usage[each.rank] = Some(each));
         let (mut seen, mut believed) = (Vec::new(), Vec::new());
-        for (index, slab) in plan.slabs.iter().enumerate() {
-            let (node, before) = (&mut self.nodes[slab.node], self.work.profile.within(&slab.rows));
-            let mut shape = self.work.profile.bands(&slab.rows, BANDS);
+        for (index, block) in plan.blocks.iter().enumerate() {
+            let (node, before) =
+                (&mut self.nodes[block.node], self.work.profile.within(&block.cells));
+            let axis = self.work.demand.last_axis();
+            let old_bands = bands(&block.cells, axis, BANDS);
+            let mut shape: Vec<_> =
+                old_bands.map(|it| self.work.profile.within_region(&it)).collect();
             // Nothing confirms an old shape, so it fades.
             shape.iter_mut().for_each(|band| *band = 0.8 * *band + 0.2 * before / BANDS as f64);
             let mut work = before;
-            if let Some(usage) = usage[slab.node] {
+            if let Some(usage) = usage[block.node] {
                 let cpu = (usage.running / usage.computing).clamp(1e-3, 1.0);
                 if usage.computing > SHORTEST_CPU_SAMPLE {
                     node.readings.cpu.add(cpu);
                 }
-                actual[slab.node].rate = node.speed * cpu;
+                actual[block.node].rate = node.speed * cpu;
                 work = usage.running * node.speed
                     / period.steps as f64
-                    / self.work.inflation(&plan.slabs, index, plan.depth);
+                    / self.work.inflation(&plan.blocks, index, plan.depth);
                 if usage.profile.len() > 1 {
                     shape.clone_from(&usage.profile);
                 }
             }
             let sum = shape.iter().sum::<f64>().max(f64::MIN_POSITIVE);
             let scaled = |work: f64| {
-                (slab.rows.clone(), shape.iter().map(|band| band / sum * work).collect())
+                bands(&block.cells, axis, shape.len())
+                    .zip(shape.iter().map(move |band| band / sum * work))
             };
-            seen.push(scaled(work));
-            believed.push(scaled(if self.has_observed { (before + work) / 2.0 } else { work }));
+            seen.extend(scaled(work));
+            believed.extend(scaled(if self.has_observed { (before + work) / 2.0 } else { work }));
         }
-        Profiles { seen: Profile::of_bands(seen), believed: Profile::of_bands(believed) }
+        Profiles { seen: Profile::of_parts(&seen), believed: Profile::of_parts(&believed) }
     }
 
     /// Learns from sweeps that were tried and taken back. Their pauses are not those of a run.

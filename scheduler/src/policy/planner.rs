@@ -1,13 +1,19 @@
-//! Chooses nodes, their order and their shares.
+//! Chooses nodes, their order, their shares and the cut.
 
 use std::collections::HashMap;
 
-use super::cost::{Plan, Resource, Slab, Workload};
+use camelot_runtime::unit_along;
+
+use super::cost::{Plan, Resource, Workload};
+use super::cut::{Cut, Cutter, SLABS, Taker, compact_cuts};
+use super::profile::Profile;
 
 /// Among up to this many nodes, every set is tried.
 const EXHAUSTIVE_UP_TO: usize = 7;
 /// Twice the nodes must save this part of the time to be worth having.
 const LEAST_SAVING: f64 = 0.02;
+/// Another cut must save this part of the time of slabs, which are simpler in every way.
+const LEAST_SAVING_OF_BLOCKS: f64 = 0.05;
 /// A node may fill this part of its machine's available memory.
 const USABLE_MEMORY: f64 = 0.9;
 
@@ -28,9 +34,9 @@ impl Planner<'_> {
     /// The best plan on some of the `usable` nodes. `None` if all of them cannot hold the grid.
     pub fn choose(&self, usable: &[usize], goal: Goal) -> Option<Plan> {
         let rank_key = |plan: &Plan| {
-            let count = plan.slabs.len() as f64;
+            let count = plan.blocks.len() as f64;
             let time = plan.step_seconds * (1.0 + LEAST_SAVING * count.log2())
-                + self.work.gather_seconds(self.nodes, &plan.slabs);
+                + self.work.gather_seconds(self.nodes, &plan.blocks);
             match goal {
                 Goal::Efficiency(least) => ((least - plan.efficiency).max(0.0), time),
                 Goal::StepSeconds(most) if plan.step_seconds <= most => (count, time),
@@ -45,52 +51,65 @@ impl Planner<'_> {
 
     /// The plan in which all these nodes take equally long, as far as their memory allows.
     pub fn share(&self, set: &[usize]) -> Option<Plan> {
-        let (order, demand, profile) = (self.in_order(set), &self.work.demand, &self.work.profile);
+        let (order, Workload { demand, profile, .. }) = (self.in_order(set), self.work);
         let capacities = self.capacities(&order);
-        let mut room: usize = capacities.iter().sum();
-        if room < demand.rows {
+        let rates = order.iter().map(|&node| self.nodes[node].rate).collect();
+        let weights = capped(rates, &capacities, demand.cells());
+        let takers = order.iter().zip(weights).zip(&capacities);
+        let takers: Vec<_> =
+            takers.map(|((&node, weight), &capacity)| Taker { node, weight, capacity }).collect();
+        if capacities.iter().sum::<f64>() < demand.cells() {
             return None;
         }
-        let weights = capped(
-            order.iter().map(|&node| self.nodes[node].rate).collect(),
-            &capacities,
-            demand.rows,
-        );
-        let (mut weight, mut start, mut slabs) = (weights.iter().sum::<f64>(), 0, Vec::new());
-        for ((&node, own_capacity), own_weight) in order.iter().zip(capacities).zip(weights) {
-            let done = profile.before(start as f64);
-            let even = profile.row_after(done + (profile.total() - done) * own_weight / weight);
-            (weight, room) = (weight - own_weight, room - own_capacity);
-            let end = ((even / demand.unit as f64).round() as usize * demand.unit)
-                .max(demand.rows.saturating_sub(room).next_multiple_of(demand.unit))
-                .clamp(start, demand.rows.min(start + own_capacity));
-            if start < end {
-                slabs.push(Slab { node, rows: start..end });
-            }
-            start = end;
+        let priced = |cut: Cut| {
+            let blocks = Cutter { demand, profile, cut }.blocks(&takers);
+            // Blocks are in the order of the takers, and the last of a row takes what is left.
+            let mut takers = takers.iter();
+            let fits = blocks.iter().all(|block| {
+                takers
+                    .find(|it| it.node == block.node)
+                    .is_some_and(|it| block.volume() <= it.capacity)
+            });
+            fits.then(|| self.work.price(self.nodes, blocks, None))
+        };
+        if let Some(cut) = self.work.cut {
+            return priced(cut);
         }
-        Some(self.work.price(self.nodes, slabs, None))
+        let slabs = priced(SLABS);
+        let is_good = |plan: &Plan| {
+            plan.blocks.len() == set.len() && plan.efficiency > 1.0 - LEAST_SAVING_OF_BLOCKS
+        };
+        if slabs.as_ref().is_some_and(is_good) || self.has_gpu(set) {
+            return slabs;
+        }
+        let most = slabs
+            .as_ref()
+            .map_or(f64::INFINITY, |it| it.step_seconds * (1.0 - LEAST_SAVING_OF_BLOCKS));
+        let others = compact_cuts(demand, set.len()).into_iter().filter_map(priced);
+        let others = others.filter(|plan| plan.step_seconds < most);
+        others.min_by(|a, b| a.step_seconds.total_cmp(&b.step_seconds)).or(slabs)
     }
 
-    /// The plan with these relative shares, in this order, whatever the nodes' rates.
+    /// A GPU takes halos of whole rows only, so a run on one is cut into slabs.
+    pub fn has_gpu(&self, set: &[usize]) -> bool {
+        set.iter().any(|&node| self.nodes[node].device_memory.is_finite())
+    }
+
+    /// The plan with these relative shares of the cells, in this order, whatever the nodes' rates.
     pub fn with_shares(&self, shares: &[(usize, f64)]) -> Plan {
-        let (demand, total) =
-            (&self.work.demand, shares.iter().map(|&(_, share)| share).sum::<f64>());
-        let (mut before, mut start, mut slabs) = (0.0, 0, Vec::new());
-        for &(node, share) in shares {
-            before += share;
-            let units = (demand.rows.div_ceil(demand.unit) as f64 * before / total).round();
-            let end = demand.rows.min(units as usize * demand.unit);
-            if start < end {
-                slabs.push(Slab { node, rows: start..end });
-            }
-            start = end;
-        }
-        self.work.price(self.nodes, slabs, None)
+        self.with_shares_and_cut(shares, self.work.cut.unwrap_or(SLABS))
+    }
+
+    pub fn with_shares_and_cut(&self, shares: &[(usize, f64)], cut: Cut) -> Plan {
+        let (demand, capacity) = (&self.work.demand, f64::INFINITY);
+        let takers: Vec<_> =
+            shares.iter().map(|&(node, weight)| Taker { node, weight, capacity }).collect();
+        let cutter = Cutter { demand, profile: &Profile::even(demand.size, 1.0), cut };
+        self.work.price(self.nodes, cutter.blocks(&takers), None)
     }
 
     /// Puts a machine's nodes side by side, and a site's machines, so that each slow link is
-    /// crossed once. Only large differences in distance count, or noise would reorder the slabs.
+    /// crossed once. Only large differences in distance count, or noise would reorder the blocks.
     pub fn in_order(&self, set: &[usize]) -> Vec<usize> {
         let mut distances = HashMap::new();
         for node in set.iter().map(|&node| &self.nodes[node]) {
@@ -105,24 +124,19 @@ impl Planner<'_> {
         order
     }
 
-    /// The most rows that each node can hold. `order` has the nodes of a machine side by side.
-    fn capacities(&self, order: &[usize]) -> Vec<usize> {
+    /// The most cells that each node can hold. `order` has the nodes of a machine side by side.
+    fn capacities(&self, order: &[usize]) -> Vec<f64> {
         let demand = &self.work.demand;
         let machines = order.chunk_by(|&a, &b| self.nodes[a].machine == self.nodes[b].machine);
         let capacities = machines.flat_map(|machine| {
             let rate: f64 = machine.iter().map(|&node| self.nodes[node].rate).sum();
             machine.iter().map(move |&node| {
                 let Resource { memory, device_memory, rate: own, .. } = self.nodes[node];
-                let rows = (memory * USABLE_MEMORY / demand.memory_bytes) as usize;
+                let cells = memory * USABLE_MEMORY / demand.memory_bytes;
                 // A machine that can hold the whole grid leaves its nodes free to have any part.
-                let rows = if rows >= demand.rows {
-                    demand.rows + demand.unit
-                } else {
-                    (rows as f64 * own / rate) as usize
-                };
-                rows.min((device_memory * USABLE_MEMORY / demand.memory_bytes) as usize)
-                    / demand.unit
-                    * demand.unit
+                let ample = demand.cells() * (1 + unit_along(0)) as f64;
+                let cells = if cells >= demand.cells() { ample } else { cells * own / rate };
+                cells.min(device_memory * USABLE_MEMORY / demand.memory_bytes)
             })
         });
         capacities.collect()
@@ -139,7 +153,9 @@ impl Planner<'_> {
         }
         let mut fastest = usable.to_vec();
         fastest.sort_by(|&a, &b| self.nodes[b].rate.total_cmp(&self.nodes[a].rate));
-        let halo = self.work.demand.halo_bytes * self.work.demand.reach as f64 * 8.0;
+        let demand = &self.work.demand;
+        let rows = 8 * demand.reach[demand.last_axis()];
+        let halo = demand.halo_bytes * demand.cells() / demand.rows() as f64 * rows as f64;
         let distance = |node: usize| {
             let Resource { near, far, .. } = self.nodes[node];
             (near.seconds(halo) + far.seconds(halo)).log2().ceil() as i32
@@ -175,13 +191,13 @@ impl Planner<'_> {
     }
 }
 
-/// Lowers the weights of nodes that would get more of the rows than they have room for.
-fn capped(mut weights: Vec<f64>, capacities: &[usize], rows: usize) -> Vec<f64> {
+/// Lowers the weights of nodes that would get more of the cells than they have room for.
+fn capped(mut weights: Vec<f64>, capacities: &[f64], cells: f64) -> Vec<f64> {
     for _ in 0..16 {
-        let (per_row, mut is_changed) = (weights.iter().sum::<f64>() / rows as f64, false);
+        let (per_cell, mut is_changed) = (weights.iter().sum::<f64>() / cells, false);
         for (weight, &room) in weights.iter_mut().zip(capacities) {
-            is_changed |= *weight > room as f64 * per_row * 1.001;
-            *weight = weight.min(room as f64 * per_row).max(f64::MIN_POSITIVE);
+            is_changed |= *weight > room * per_cell * 1.001;
+            *weight = weight.min(room * per_cell).max(f64::MIN_POSITIVE);
         }
         if !is_changed {
             break;

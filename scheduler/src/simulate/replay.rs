@@ -208,7 +208,7 @@ impl Replay<'_> {
     /// Steps until the next check, and acts on it.
     fn period(&mut self) -> Option<()> {
         let (grid, plan) = (self.actual.grid, self.manager.plan.clone());
-        let real = grid.work.price(&self.actual.nodes, plan.slabs.clone(), Some(plan.depth));
+        let real = grid.work.price(&self.actual.nodes, plan.blocks.clone(), Some(plan.depth));
         let steps =
             (PERIOD / real.step_seconds).max(plan.depth as f64).ceil().min(grid.steps - self.done);
         let period = self.measure(&real, steps);
@@ -259,17 +259,17 @@ impl Replay<'_> {
     fn measure(&mut self, real: &Plan, steps: f64) -> Period {
         let (grid, mut is_idle) = (self.actual.grid, vec![true; self.actual.nodes.len()]);
         let mut blurred = |value: f64| value * (1.0 + grid.noise * (2.0 * self.random.f64() - 1.0));
-        let usage = real.slabs.iter().enumerate().map(|(index, slab)| {
-            is_idle[slab.node] = false;
+        let usage = real.blocks.iter().enumerate().map(|(index, block)| {
+            is_idle[block.node] = false;
             let work = steps
-                * grid.work.profile.within(&slab.rows)
-                * grid.work.inflation(&real.slabs, index, real.depth);
+                * grid.work.profile.within(&block.cells)
+                * grid.work.inflation(&real.blocks, index, real.depth);
             let (running, computing) = (
-                work / grid.nodes[slab.node].speed,
-                blurred(work / self.actual.nodes[slab.node].rate),
+                work / grid.nodes[block.node].speed,
+                blurred(work / self.actual.nodes[block.node].rate),
             );
             Usage {
-                rank: slab.node,
+                rank: block.node,
                 computing: computing.max(running),
                 running,
                 waiting: 0.0,
@@ -304,7 +304,7 @@ impl Replay<'_> {
                 format!(
                     "the run goes on from step {} on {} nodes",
                     self.done,
-                    self.manager.plan.slabs.len()
+                    self.manager.plan.blocks.len()
                 ),
             );
             changes = self.actual.pass(RELAUNCH + self.actual.grid.checkpoint);

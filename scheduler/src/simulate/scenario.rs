@@ -13,6 +13,7 @@ use super::replay::{Change, ChangeKind, SimulatedGrid};
 use crate::config::rules::Rules;
 use crate::config::toml_file::TomlFile;
 use crate::policy::cost::Workload;
+use crate::policy::cut::SLABS;
 use crate::policy::monitor::{Availability, LinkReadings, Node, Readings};
 
 const MOST_NODES: usize = 10_000;
@@ -27,6 +28,11 @@ struct Scenario {
     steps: u32,
     cell_bytes: Option<Positive>,
     reach: Option<u8>,
+    /// Whether each step hangs on a reduction, and whether the grid may only be cut into slabs.
+    #[serde(default)]
+    adaptive: bool,
+    #[serde(default)]
+    slabs: bool,
     efficiency: Option<Fraction>,
     minimum_efficiency: Option<Fraction>,
     deadline: Option<Positive>,
@@ -124,8 +130,7 @@ impl SimulatedGrid {
         }
         let mut random = fastrand::Rng::with_seed(scenario.seed);
         let work = scenario.workload();
-        let nodes =
-            scenario.nodes(work.demand.rows as f64 * work.demand.row_cells as f64, &mut random);
+        let nodes = scenario.nodes(work.demand.cells(), &mut random);
         if f64::from(scenario.steps) / nodes.iter().map(|node| node.speed).sum::<f64>()
             > LONGEST_RUN
         {
@@ -188,20 +193,20 @@ impl SimulatedGrid {
 
 impl Scenario {
     fn workload(&self) -> Workload {
-        let (&rows, across) = self.size.get_ref().split_last().expect("it has been checked");
-        let row_cells = across.iter().product::<usize>();
-        let row_bytes = row_cells as f64 * self.cell_bytes.map_or(4.0, |it| it.0);
-        Workload::dense(Demand {
-            rows,
-            unit: 1,
-            row_cells,
-            wraps: false,
-            reach: self.reach.unwrap_or(1).into(),
-            halo_bytes: row_bytes,
-            moved_bytes: row_bytes,
-            memory_bytes: 2.0 * row_bytes,
+        let (size, bytes) = (self.size.get_ref(), self.cell_bytes.map_or(4.0, |it| it.0));
+        let work = Workload::dense(Demand {
+            dimension: size.len(),
+            size: [0, 1, 2].map(|axis| size.get(axis).copied().unwrap_or(1)),
+            wraps: [false; 3],
+            reach: [self.reach.unwrap_or(1).into(); 3],
+            halo_bytes: bytes,
+            moved_bytes: bytes,
+            memory_bytes: 2.0 * bytes,
             step_seconds: [1, 2, 4, 8, 16, 32].map(|depth| (depth, 1.0)).into(),
-        })
+            single_step_in_tiles: 1.0,
+        });
+        let steps_at_once = self.adaptive.then_some(1);
+        Workload { cut: self.slabs.then_some(SLABS), steps_at_once, ..work }
     }
 
     fn nodes(&self, cells: f64, random: &mut fastrand::Rng) -> Vec<Node> {

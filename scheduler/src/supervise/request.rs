@@ -9,6 +9,7 @@ use crate::config::grid_file::NodeSpec;
 use crate::config::rules::Rules;
 use crate::launch::own_job::OwnJob;
 use crate::launch::{Transport, slurm};
+use crate::policy::cut::Cut;
 use crate::policy::event_log::Event;
 
 /// A function that is told of each event as it happens.
@@ -30,6 +31,8 @@ pub struct Request {
     /// The `camelot` that ranks run, if that is not this program.
     pub executable: Option<PathBuf>,
     pub balance: Balance,
+    /// Without one, the planner chooses.
+    pub cut: Option<Cut>,
     pub rules: Rules,
     /// The steps to take, if that is known.
     pub steps: Option<i32>,
@@ -81,7 +84,7 @@ impl Request {
 }
 
 impl Nodes {
-    pub(crate) fn count(&self) -> Option<usize> {
+    pub fn count(&self) -> Option<usize> {
         match self {
             Nodes::Count(count) => Some(*count),
             Nodes::Shares(shares) => Some(shares.len()),

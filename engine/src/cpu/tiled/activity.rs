@@ -88,7 +88,7 @@ impl Activity {
 
     /// How many vectors are awake in an area of own cells.
     pub fn count(&self, slab: &Slab, area: &Area) -> usize {
-        if area[0] == slab.held[0] {
+        if area[..2] == slab.held[..2] {
             return area[2].clone().map(|slice| self.awake.count(slab, slice)).sum();
         }
         let first = slab.position(0, area[0].start);

@@ -12,7 +12,7 @@ use super::sweep::{Forecast, Sweep};
 use crate::effects::Report;
 use crate::error::Result;
 use crate::executor::{Advance, HaloSource, Results};
-use crate::geometry::{Area, PIECE, volume};
+use crate::geometry::{Area, PIECE, shell, volume};
 use crate::reduce::Accumulator;
 use crate::stages::{Stage, Stager};
 use crate::system::lock;
@@ -61,12 +61,12 @@ impl TiledExecutor {
         let mut forecasts =
             tracks && round.before.is_none() && steps.start >= self.history.next_look;
         let mut waited = Duration::ZERO;
-        let mut parts = timed(&mut waited, || self.parts_if_late(halos));
+        let mut interior = timed(&mut waited, || self.interior_if_late(halos));
         // A forecast needs the halos. It is not worth waiting for if the interior alone is busy.
-        if forecasts && let Some([_, interior, _]) = &parts {
-            forecasts = self.look(&round, interior, steps.start)? != Forecast::Busy;
+        if forecasts && let Some(area) = &interior {
+            forecasts = self.look(&round, area, steps.start)? != Forecast::Busy;
             if forecasts {
-                parts = None;
+                interior = None;
             }
         }
         if round.before.is_some() {
@@ -75,9 +75,9 @@ impl TiledExecutor {
         }
         round.report = Mutex::new(std::mem::take(&mut results.report));
         let mut rest = vec![self.slab.own.clone()];
-        if let Some([low, interior, high]) = parts {
+        if let Some(interior) = interior {
             self.compute(&round, &interior, halos)?;
-            rest = vec![low, high];
+            rest = shell(&self.slab.own, &interior);
         }
         timed(&mut waited, || halos.wait(Duration::MAX));
         self.receive(halos, round.before.as_ref())?;
@@ -140,30 +140,25 @@ impl TiledExecutor {
         Ok(())
     }
 
-    /// The own cells within a part of the cut axis.
-    fn band(&self, part: Range<isize>) -> Area {
-        let mut area = self.slab.own.clone();
-        area[self.slab.grid.cut] = part;
-        area
-    }
-
-    /// The slab's two edges with the interior between them, which needs no halo. Cutting it up
-    /// costs margins, so that is done only if the halos take longer than those would.
-    fn parts_if_late(&self, halos: &mut dyn HaloSource) -> Option<[Area; 3]> {
-        let (cut, depth) = (self.slab.grid.cut, self.halo_depth as isize);
-        let (own, held) = (&self.slab.own[cut], &self.slab.held[cut]);
-        let unit = if cut == 0 { self.schedule.alignment.max(PIECE) as isize } else { 1 };
-        let [low, high] =
-            [held.start < own.start, own.end < held.end].map(|has| depth * isize::from(has));
-        let start = own.start + (low + unit - 1) / unit * unit;
-        let end =
-            if high == 0 { own.end } else { own.start + (own.len() as isize - high) / unit * unit };
-        let margins = (low + high) as f64 / (end - start).max(1) as f64;
-        if margins == 0.0 || margins > 1.0 || end <= start {
+    /// The cells that need no halo. Computing them first costs margins, so that is done only if the
+    /// halos take longer than those would.
+    fn interior_if_late(&self, halos: &mut dyn HaloSource) -> Option<Area> {
+        let (mut interior, mut margins) = (self.slab.own.clone(), 0.0);
+        for (axis, inner) in interior.iter_mut().enumerate() {
+            let (own, held) = (&self.slab.own[axis], &self.slab.held[axis]);
+            let unit = if axis == 0 { self.schedule.alignment.max(PIECE) as isize } else { 1 };
+            let [low, high] = [held.start < own.start, own.end < held.end]
+                .map(|has| self.halo_depth[axis] as isize * isize::from(has));
+            inner.start += (low + unit - 1) / unit * unit;
+            if high > 0 {
+                inner.end = own.start + (own.len() as isize - high) / unit * unit;
+            }
+            margins += (low + high) as f64 / inner.len() as f64;
+        }
+        if margins == 0.0 || margins > 1.0 || volume(&interior) == 0 {
             return None;
         }
-        let is_late = !halos.wait(self.history.computing.mul_f64(margins / 2.0));
-        is_late.then(|| [own.start..start, start..end, end..own.end].map(|part| self.band(part)))
+        (!halos.wait(self.history.computing.mul_f64(margins / 2.0))).then_some(interior)
     }
 
     /// Decides, from a sample, whether to follow what is awake from this sweep on.
@@ -204,7 +199,7 @@ impl TiledExecutor {
         if volume(area) == 0 {
             return Ok(());
         }
-        let halos = (self.halo_depth > 0).then(|| Mutex::new(halos));
+        let halos = (self.halo_depth != [0; 3]).then(|| Mutex::new(halos));
         let poll = || halos.iter().flat_map(Mutex::try_lock).for_each(|mut halos| halos.poll());
         self.sweep_of(round, area).run(&self.environment.pool, &self.workspaces, &poll)
     }

@@ -40,7 +40,7 @@ pub(crate) struct TiledExecutor {
     environment: Environment,
     kernels: Arc<Kernels>,
     schedule: Schedule,
-    halo_depth: usize,
+    halo_depth: [usize; 3],
     slab: Slab,
     /// One for each thread.
     workspaces: Vec<Mutex<Workspace>>,
@@ -52,7 +52,7 @@ impl TiledExecutor {
         environment: Environment,
         kernels: Arc<Kernels>,
         schedule: Schedule,
-        halo_depth: usize,
+        halo_depth: [usize; 3],
         mut slab: Slab,
     ) -> Result<TiledExecutor> {
         slab.add_spares(|field| kernels.program.writes(field))?;

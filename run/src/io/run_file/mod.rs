@@ -118,9 +118,10 @@ fn entry(key: &str, value: &Value) -> Entry {
             };
             return Entry::List(items.iter().map(argument).collect());
         }
-        Value::Array(_) => {
-            quoted(&joined(value, if key == "size" || key == "tile" { "x" } else { "," }))
-        }
+        Value::Array(_) => quoted(&joined(
+            value,
+            if ["size", "tile", "blocks"].contains(&key) { "x" } else { "," },
+        )),
         Value::Object(_) => {
             quoted(&Slice::deserialize(value).map(|it| it.to_string()).unwrap_or_default())
         }

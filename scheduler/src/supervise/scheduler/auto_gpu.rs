@@ -13,6 +13,7 @@ use crate::config::grid_file::NodeSpec;
 use crate::error::refused;
 use crate::launch::Transport;
 use crate::policy::event_log::Kind;
+use crate::policy::manager::Manager;
 use crate::policy::monitor::Availability;
 use crate::supervise::request::{Balance, Nodes, Request};
 use crate::sync::lock;
@@ -139,8 +140,9 @@ impl Supervisor {
         self.restart(simulation)?;
         self.improve(simulation, LEAST_GAIN)?;
         let node = self.inventory.entries.len() - 1;
-        let slab = self.manager().plan.slabs.iter().find(|slab| slab.node == node);
-        let rows = slab.map_or(0, |slab| slab.rows.len());
+        let Manager { plan, monitor, .. } = self.manager();
+        let block = plan.blocks.iter().find(|block| block.node == node);
+        let rows = block.map_or(0, |block| block.rows(&monitor.work.demand));
         let reason = format!(
             "the run is long enough for {device}, which has been timed and takes {rows} rows"
         );

@@ -15,7 +15,7 @@ use crate::supervise::request::Balance;
 
 /// A run that a first timing puts under so many seconds is probed no further.
 const SHORTEST_PROBED_RUN: f64 = 0.4;
-/// The most seconds for timing the nodes, and for trying the real slabs.
+/// The most seconds for timing the nodes, and for trying the real blocks.
 const LONGEST_NODE_TIMING: f64 = 0.25;
 const LONGEST_TRIAL: f64 = 0.5;
 /// Before the first step, a plan must save this part of the time to be worth moving rows for.
@@ -31,11 +31,11 @@ impl Supervisor {
         {
             return Ok(());
         }
-        let slabs = self.manager.as_ref().map(|manager| manager.plan.slabs.clone());
+        let blocks = self.manager.as_ref().map(|manager| manager.plan.blocks.clone());
         self.reset_manager(simulation.demand()?);
         let manager = self.manager();
         manager.monitor.work.steps_at_once = simulation.steps_at_once();
-        manager.plan.slabs = slabs.unwrap_or(manager.plan.slabs.clone());
+        manager.plan.blocks = blocks.unwrap_or(manager.plan.blocks.clone());
         manager.plan = manager.repriced(None);
 
         let start = Instant::now();
@@ -48,7 +48,7 @@ impl Supervisor {
         } else {
             let Manager { monitor, plan, .. } = self.manager();
             monitor.work.profile =
-                Profile::even(monitor.work.demand.rows, step_seconds / plan.step_seconds);
+                Profile::even(monitor.work.demand.size, step_seconds / plan.step_seconds);
             if self.inventory.is_uneven() {
                 self.improve(simulation, LEAST_GAIN)?;
             }
@@ -65,14 +65,14 @@ impl Supervisor {
         Ok(())
     }
 
-    /// The seconds for a step, from one sweep on the real slabs or else on a sample of the cells.
+    /// The seconds for a step, from one sweep on the real blocks or else on a sample of the cells.
     /// The compiler's guess will not do, since it cannot know how long loops run.
     fn time_a_step(&mut self, simulation: &mut Simulation, on_real_slabs: bool) -> Result<f64> {
         if on_real_slabs {
             let trial = simulation.try_sweeps(1, 0.0)?;
             return Ok(trial.seconds / trial.steps as f64);
         }
-        let ranks: Vec<_> = simulation.slabs().into_iter().map(|(rank, _)| rank).collect();
+        let ranks: Vec<_> = simulation.blocks().into_iter().map(|(rank, _)| rank).collect();
         let usage = simulation.time_nodes(&ranks, 0.0)?;
         Ok(usage.iter().map(|it| it.running.recip()).sum::<f64>().recip())
     }
@@ -127,7 +127,7 @@ impl Supervisor {
         let (steps, manager) = (self.remaining(simulation.step()).steps, self.manager());
         let now = manager.repriced(Some(manager.plan.depth));
         let saving = steps * (now.step_seconds * (1.0 - least_gain) - plan.step_seconds);
-        let is_better = plan.slabs.len() != now.slabs.len()
+        let is_better = plan.blocks.len() != now.blocks.len()
             || now.nodes().into_iter().any(|node| manager.why_ineligible(node).is_some())
             || saving > manager.cost_of(&manager.monitor.resources(), &plan);
         self.apply(simulation, if is_better { plan } else { now })

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use camelot_runtime::{Result, Simulation};
 
 use super::{NODE_BUDGET, Supervisor};
+use crate::policy::cut::{Block, SLABS};
 use crate::policy::event_log::{Check, Kind, NodeCheck};
 use crate::policy::manager::Decision;
 use crate::policy::monitor::{Availability, LinkReadings};
@@ -136,15 +137,15 @@ impl Supervisor {
             self.timers.sensed = Instant::now();
             ranks.extend(idle.iter().map(|it| it.rank));
         }
-        let (nodes, row_bytes) = (&mut manager.monitor.nodes, demand.memory_bytes);
+        let (nodes, cell_bytes) = (&mut manager.monitor.nodes, demand.memory_bytes);
         for (rank, sample) in simulation.cluster().sense_later(ranks) {
             for node in idle.iter().filter(|it| it.rank == rank).map(|it| it.node) {
                 let peers = manager
                     .plan
-                    .slabs
+                    .blocks
                     .iter()
-                    .filter(|slab| nodes[slab.node].machine == nodes[node].machine);
-                let held = peers.map(|slab| slab.rows.len()).sum::<usize>() as f64 * row_bytes;
+                    .filter(|block| nodes[block.node].machine == nodes[node].machine);
+                let held = peers.map(Block::volume).sum::<f64>() * cell_bytes;
                 nodes[node].observe_load(sample, held);
             }
         }
@@ -240,9 +241,12 @@ impl Supervisor {
             *share =
                 if index > 0 && random.u8(..4) == 0 { 0.0 } else { 0.01 + random.f64().powi(2) };
         }
+        let cut = [random.usize(1..=3), random.usize(1..=2)];
         let manager = self.manager();
-        let plan = Planner { work: &manager.monitor.work, nodes: &manager.monitor.resources() }
-            .with_shares(&shares);
+        let planner = Planner { work: &manager.monitor.work, nodes: &manager.monitor.resources() };
+        let has_gpu = planner.has_gpu(&shares.iter().map(|it| it.0).collect::<Vec<_>>());
+        let cut = planner.work.cut.unwrap_or(if has_gpu { SLABS } else { cut });
+        let plan = planner.with_shares_and_cut(&shares, cut);
         let decision = manager.decision(plan, "`--balance random` asks for it".into());
         self.log(simulation.step(), Kind::Rebalance, decision.reason());
         self.apply(simulation, decision.plan)

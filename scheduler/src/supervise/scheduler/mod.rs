@@ -24,6 +24,7 @@ use self::recover::LossHistory;
 use crate::config::rules::{Rules, checkpoint_interval};
 use crate::error::{loss_in, refused};
 use crate::policy::cost::{Plan, Workload};
+use crate::policy::cut::Block;
 use crate::policy::event_log::{Event, EventLog, Kind};
 use crate::policy::manager::{Manager, Remaining};
 use crate::policy::monitor::{Availability, LinkReadings, Monitor};
@@ -35,7 +36,7 @@ use crate::supervise::request::{Balance, Nodes, Request};
 use crate::sync::lock;
 
 /// The parts of a run's time that may go into measuring its links, timing its nodes, and trying
-/// sweeps on its real slabs.
+/// sweeps on its real blocks.
 const LINK_BUDGET: f64 = 0.005;
 const NODE_BUDGET: f64 = 0.005;
 const TRIAL_BUDGET: f64 = 0.013;
@@ -76,7 +77,11 @@ impl Scheduler {
         (model, world, options): (Arc<Model>, World, Options),
         step: i32,
     ) -> Result<(Scheduler, Simulation)> {
-        if let Nodes::Shares(_) = request.nodes {
+        if let Nodes::Shares(shares) = &request.nodes {
+            let is_valid = |share: &f64| (0.0..1e100).contains(share);
+            if !shares.iter().all(is_valid) || shares.iter().all(|&share| share == 0.0) {
+                return Err(refused("shares cannot be negative, and one must be above 0"));
+            }
             request.balance = Balance::Off;
         }
         remove_abandoned_folders();
@@ -233,11 +238,13 @@ impl Supervisor {
         options: &Options,
     ) -> Result<Simulation> {
         let mut cluster = self.start(model, world, options)?;
-        let placement = match self.inventory.is_uneven() || !cluster.is_in_process() {
-            true => self.plan_roughly(&mut cluster, Demand::guess(model, world, options)?)?,
-            false => Placement::in_order(
-                &self.fixed_shares().iter().map(|&(_, share)| share).collect::<Vec<_>>(),
-            ),
+        let is_plain = !self.inventory.is_uneven() && self.request.cut.is_none();
+        let placement = match is_plain && cluster.is_in_process() {
+            true => {
+                let shares: Vec<_> = self.fixed_shares().iter().map(|&(_, share)| share).collect();
+                Placement::in_order(model, world, &shares)
+            }
+            false => self.plan_roughly(&mut cluster, Demand::guess(model, world, options)?)?,
         };
         Simulation::on(cluster, &placement, model.clone(), world.clone(), options.clone())
     }
@@ -279,10 +286,7 @@ impl Supervisor {
             true => self.best_plan(self.first_step)?,
             false => self.fixed_plan(),
         };
-        let placement = match &self.request.nodes {
-            Nodes::Shares(_) => Placement { shares: self.fixed_shares(), ..self.placement(&plan) },
-            _ => self.placement(&plan),
-        };
+        let placement = self.placement(&plan);
         self.manager().plan = plan;
         Ok(placement)
     }
@@ -290,7 +294,8 @@ impl Supervisor {
     /// Starts the monitor afresh on this demand, with what is known of the nodes' links and CPUs.
     fn reset_manager(&mut self, demand: Demand) {
         let steps = self.request.steps.map_or(f64::INFINITY, |end| (end - self.first_step).into());
-        let (work, mut nodes) = (Workload { steps, ..Workload::dense(demand) }, Vec::new());
+        let (work, mut nodes) =
+            (Workload { steps, cut: self.request.cut, ..Workload::dense(demand) }, Vec::new());
         sync_nodes(&self.inventory, &mut nodes, work.guessed_seconds());
         let earlier = self.manager.take().map_or(vec![], |manager| manager.monitor.nodes);
         nodes.iter_mut().zip(earlier).for_each(|(node, earlier)| node.readings = earlier.readings);
@@ -347,7 +352,7 @@ impl Supervisor {
         manager.best(remaining, false).ok_or_else(|| {
             let Monitor { nodes, work, .. } = &manager.monitor;
             let needed =
-                camelot_runtime::show_bytes(work.demand.memory_bytes * work.demand.rows as f64);
+                camelot_runtime::show_bytes(work.demand.memory_bytes * work.demand.cells());
             let lines = nodes.iter().enumerate().map(|(index, node)| {
                 let has = || match node.device_memory < node.resource().memory {
                     true => format!(
@@ -397,15 +402,11 @@ impl Supervisor {
 
     fn placement(&self, plan: &Plan) -> Placement {
         let monitor = &self.manager.as_ref().expect("it is managed").monitor;
-        let nodes = || plan.slabs.iter().map(|slab| &monitor.nodes[slab.node]);
-        let crosses_machines = plan.slabs.len() > 1 && nodes().any(|node| node.machine != 0);
-        let units = |rows: usize| rows.div_ceil(monitor.work.demand.unit) as f64;
+        let nodes = || plan.blocks.iter().map(|block| &monitor.nodes[block.node]);
+        let crosses_machines = plan.blocks.len() > 1 && nodes().any(|node| node.machine != 0);
+        let with_rank = |block: &Block| (self.inventory.rank_of(block.node), block.cells.clone());
         Placement {
-            shares: plan
-                .slabs
-                .iter()
-                .map(|slab| (self.inventory.rank_of(slab.node), units(slab.rows.len())))
-                .collect(),
+            blocks: plan.blocks.iter().map(with_rank).collect(),
             // On this machine alone, the engine knows better what suits the caches.
             depth: if crosses_machines { Some(plan.depth) } else { None },
             link: nodes().map(|node| node.readings.far.forecast()).fold(Link::SHARED, Link::worst),
@@ -415,9 +416,8 @@ impl Supervisor {
     /// Moves the rows, unless they are where the plan wants them.
     fn apply(&mut self, simulation: &mut Simulation, plan: Plan) -> Result<()> {
         let placement = self.placement(&plan);
-        let slabs =
-            plan.slabs.iter().map(|slab| (self.inventory.rank_of(slab.node), slab.rows.clone()));
-        if !slabs.eq(simulation.slabs()) || placement.depth != simulation.placement().depth {
+        let now = simulation.placement();
+        if placement.blocks != now.blocks || placement.depth != now.depth {
             simulation.place(&placement)?;
         }
         self.manager().adopt(plan);

@@ -39,9 +39,9 @@ impl RecoveryPolicy for Recovery {
         let manager = supervisor.manager();
         let names = manager
             .plan
-            .slabs
+            .blocks
             .iter()
-            .map(|slab| format!("`{}`", manager.monitor.nodes[slab.node].name));
+            .map(|block| format!("`{}`", manager.monitor.nodes[block.node].name));
         let nodes = if names.len() > 6 {
             format!("{} nodes", names.len())
         } else {
