@@ -42,3 +42,4 @@ pub use recovery::RecoveryPolicy;
 pub use simulation::{Simulation, Statistics};
 pub use steering::{FileJournal, Pause, Record, unless_closed};
 pub use system::{HWLOC_SETTING, LoadSample, available_memory, spawn};
+pub use transport::Traffic;

@@ -2,8 +2,8 @@
 
 use camelot_runtime::{Link, Period, Usage};
 use camelot_scheduler::{
-    EventLog, Goal, Kind, Manager, Monitor, Node, Plan, Planner, Remaining, Resource, SLABS,
-    SimulatedGrid, checkpoint_interval, scale_for, team_size,
+    Block, EventLog, Goal, Kind, Manager, Monitor, Node, Plan, Planner, Profile, Remaining,
+    Resource, SLABS, SimulatedGrid, Workload, checkpoint_interval, scale_for, team_size,
 };
 
 /// Each node of `lab` does 1,000 million updates a second, so this is a second of work for two.
@@ -63,8 +63,8 @@ fn a_step_takes_its_work_and_its_exchange() {
         .iter_mut()
         .for_each(|node| node.readings.far = camelot_scheduler::LinkReadings::of(Link::SHARED));
     let nodes = resources(&grid);
-    let blocks = Planner { work: &grid.work, nodes: &nodes }.share(&[0, 1, 2]).unwrap().blocks;
-    let plan = grid.work.price(&nodes, blocks, Some(1));
+    let plan = Planner { work: &grid.work, nodes: &nodes }.share(&[0, 1, 2]).unwrap();
+    let plan = grid.work.reprice(&nodes, &plan, Some(1));
     let (computing, exchange) = (2e6 / 3e9, 3e-3 + 2.0 * 200.0 * 8000.0 / 10e6);
     assert!((plan.step_seconds / (computing + exchange) - 1.0).abs() < 1e-3, "{plan:?}");
     assert!((plan.efficiency * (computing + exchange) / computing - 1.0).abs() < 1e-3);
@@ -99,6 +99,56 @@ fn a_higher_efficiency_takes_fewer_nodes_and_a_deadline_the_fewest() {
     let scales = [4, 16, 64]
         .map(|count| scale_for(&grid.work, &nodes, &(0..count).collect::<Vec<_>>(), 0.9).unwrap());
     assert!(scales.is_sorted() && (scales[1] < 1.0) == (strict.blocks.len() >= 16), "{scales:?}");
+}
+
+/// Slabs of one plane each send two planes for each that they compute.
+#[test]
+fn many_nodes_get_blocks_that_cover_the_grid_and_follow_their_speeds() {
+    let grid = read(
+        "size = [512, 512, 512]\nsteps = 100\n[[site]]\nname = 'a'\nnodes = 512\nspeed = [500, 1500]",
+    );
+    let (nodes, all) = (resources(&grid), Vec::from_iter(0..512));
+    let plan = Planner { work: &grid.work, nodes: &nodes }.share(&all).unwrap();
+    let in_slabs = Workload { cut: Some(SLABS), ..grid.work.clone() };
+    let slabs = Planner { work: &in_slabs, nodes: &nodes }.share(&all).unwrap();
+    assert!(plan.blocks.len() == 512 && 3.0 * plan.step_seconds < slabs.step_seconds);
+    assert_eq!(plan.blocks.iter().map(Block::volume).sum::<f64>(), 512f64.powi(3));
+    for (index, block) in plan.blocks.iter().enumerate() {
+        let seconds = grid.work.profile.within(&block.cells) / nodes[block.node].rate;
+        assert!((seconds / (plan.step_seconds * plan.efficiency) - 1.0).abs() < 0.15, "{block:?}");
+        let is_apart = |other: &Block| {
+            block.cells.iter().zip(&other.cells).any(|(a, b)| a.end <= b.start || b.end <= a.start)
+        };
+        assert!(plan.blocks[..index].iter().all(is_apart), "{block:?}");
+    }
+    let scales = [&grid.work, &in_slabs].map(|work| scale_for(work, &nodes, &all, 0.8).unwrap());
+    assert!(3.0 * scales[0] < scales[1], "{scales:?}");
+}
+
+/// Three quarters of the work lie in the left half.
+#[test]
+fn cuts_along_x_follow_the_work() {
+    let mut grid = read(&format!("size = [4096, 100]\nsteps = 100\n{LAB}"));
+    let half = |start: f64| [start..start + 2048.0, 0.0..100.0, 0.0..1.0];
+    grid.work.profile = Profile::of_parts(&[(half(0.0), 0.75), (half(2048.0), 0.25)]);
+    grid.work.cut = Some([2, 1]);
+    let plan = Planner { work: &grid.work, nodes: &resources(&grid) }.share(&[0, 1]).unwrap();
+    // Half the work ends at cell 1365, and cuts fall on multiples of 256.
+    assert_eq!(plan.blocks[0].cells, [0..1280, 0..100, 0..1]);
+}
+
+/// Steps on two nodes were slow for a while, and then the user set one aside.
+#[test]
+fn a_node_that_is_allowed_back_is_judged_afresh() {
+    let grid = grid(600, LAB);
+    let alone = Planner { work: &grid.work, nodes: &resources(&grid) }.share(&[0]).unwrap();
+    let work = Workload { friction: 3.0, ..grid.work.clone() };
+    let mut manager = Manager::new(Monitor::new(grid.nodes.clone(), work), grid.rules, alone);
+    let remaining = Remaining { steps: 1e5, seconds: None };
+    assert!((0..9).all(|_| manager.decide(remaining).is_none()));
+    assert!(manager.why_unused(1, remaining).contains("longer"));
+    manager.reconsider();
+    assert_eq!((0..3).find_map(|_| manager.decide(remaining)).unwrap().kind, Kind::Grow);
 }
 
 #[test]

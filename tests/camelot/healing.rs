@@ -82,7 +82,7 @@ fn nodes_that_steer_for_themselves_are_replaced_too() {
     scratch.assert_as_if_unbroken(running.finish(), "200x150");
 }
 
-/// No checkpoint is taken after the start, since the run's folder takes none.
+/// No checkpoint is taken after the start, since the run's folder takes none and backups are off.
 #[test]
 fn before_the_first_checkpoint_the_inputs_are_read_again() {
     let scratch = with_model(
@@ -93,9 +93,9 @@ fn before_the_first_checkpoint_the_inputs_are_read_again() {
     );
     std::fs::create_dir(scratch.path(".m.ckpt.part")).unwrap();
     scratch.write("n.csv", vec!["5"; 600].join(","));
-    let mut running = scratch.start(
-        "run m.cpt --load n=n.csv --steps 2000000000 --nodes 3 --transport mpi --balance off",
-    );
+    let run = "run m.cpt --load n=n.csv --steps 2000000000 --nodes 3 --transport mpi --balance off";
+    let camelot = env!("CARGO_BIN_EXE_camelot");
+    let mut running = scratch.spawn("env", &format!("CAMELOT_BACKUPS=0 {camelot} {run}"));
     goes_on(&scratch, &mut running);
     signal_rank(&scratch, 1, "KILL");
     running.until_it_says("goes on from step 0");

@@ -174,3 +174,44 @@ fn a_killed_run_leaves_nothing_on_its_hosts_after_the_next() {
         assert_eq!(scratch.read("after"), "");
     }
 }
+
+/// A whole host goes, with its memory, so its cells can only come from its buddy.
+#[test]
+fn a_lost_hosts_cells_come_from_its_buddys_memory() {
+    let (scratch, mpi) = (with_endless_model("backups"), OpenMpi::all().next().unwrap());
+    let node = |it: usize| format!("[[node]]\nname = 'n{it}'\nhost = 'h{it}.test'\nthreads = 1\n");
+    scratch.write("three.toml", [1, 2, 3].map(node).concat());
+    let script = r#"
+        set +x
+        on() { host=$1; shift; ssh h$host.test "$@"; }
+        lose() {
+          on $1 'rm -rf /dev/shm/*'
+          for id in $(ip netns pids h$1); do
+            if grep -q ^camelot /proc/$id/comm; then kill -KILL $id; fi
+          done
+        }
+        wait_for() { until eval "$1"; do kill -0 $run; sleep 0.1; done; }
+        ./camelot run endless.cpt --size 600x150 --steps 1000000000 --grid three.toml \
+          --balance off --blocks 3x1 --checkpoint endless.ckpt --checkpoint-every 900000000 \
+          --report r.json >printed 2>said &
+        run=$!
+        # The second backup begins only when the first is whole.
+        wait_for 'on 1 "ls /dev/shm/*/lasting-*-[2-9]-*" >/dev/null 2>&1'
+        lose 2
+        wait_for 'grep -q "recovery at" said'
+        lines=$(wc -l <printed)
+        wait_for '[ $(wc -l <printed) -gt $lines ]'
+        kill -TERM $run
+        wait $run || status=$?
+        wait_until_empty() { until [ -z "$(on $1 ls /dev/shm)" ]; do sleep 0.2; done; }
+        for host in 1 3; do wait_until_empty $host; done
+        cat printed; cat said >&2
+        exit $status"#;
+    let Some(outcome) = beside_hosts(&mpi, &scratch, script) else {
+        return;
+    };
+    let recoveries = scratch.events("r.json", "recovery");
+    assert!(recoveries[0].contains("kept in memory"), "{recoveries:?}");
+    assert!(!recoveries[0].contains("from step 0 "), "{recoveries:?}");
+    scratch.assert_as_if_unbroken(outcome, "600x150");
+}

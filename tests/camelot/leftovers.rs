@@ -9,7 +9,7 @@ const PROLOGUE: &str = r#"
     mkdir -p tmp cache/kernels
     chmod 700 cache/kernels
     mount -t tmpfs none /dev/shm
-    export TMPDIR=$PWD/tmp CAMELOT_CACHE=cache
+    export TMPDIR=$PWD/tmp CAMELOT_CACHE=cache CAMELOT_BACKUPS=0
     list() { find tmp /dev/shm cache/kernels -mindepth 1 ! -name '*.so' | sort >"$1"; }
     later() { $CAMELOT run endless.cpt --size 9x9 --steps 1 --backend interpreter >/dev/null; }
     kill_tree() {

@@ -15,6 +15,7 @@ mod variations;
 
 mod against_c;
 mod arm;
+mod blocks;
 mod checkpoints;
 mod compilers;
 mod draws;

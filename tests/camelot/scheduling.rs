@@ -61,7 +61,7 @@ fn a_plan_explains_itself_and_touches_nothing() {
         .succeeded()
         .stdout;
     assert!(
-        said.contains("on 1 of 2 nodes") && said.contains("left out `") && said.contains("16*"),
+        said.contains("on 1 of 2 nodes") && said.contains("left out `") && said.contains("256*"),
         "{said}"
     );
     assert!(
@@ -118,4 +118,35 @@ fn a_grid_file_is_read_as_people_type_it_or_refused_by_line() {
         scratch.write("grid.toml", text);
         scratch.camelot("probe --grid grid.toml").exited_with(1).mentions(&[complaint]);
     }
+}
+
+/// The compiler sees one turn of the loop, and each cell takes thousands.
+#[test]
+fn a_deadline_rests_on_a_timing_even_if_the_rule_looks_cheap() {
+    let scratch = with_model(
+        "long loops",
+        "cadef { dimension 2; state (float h, int turns); }
+         init { update(cell_turns, 100000 + GetX); }
+         { float h = cell_h; for (int i = 0; i < cell_turns; i++) h = h * 0.5f + 1; update(cell_h, h + step); }",
+    );
+    // A step has 400 million dependent operations, which no core does in a hundredth of a second.
+    let run = "run m.cpt --size 64x32 --steps 2000 --threads 1 --fuse 1 --deadline 5";
+    scratch.camelot(run).exited_with(1).mentions(&["no nodes will meet the deadline of 5.00 s"]);
+}
+
+#[test]
+fn the_report_has_forecasts_and_the_reason_of_each_idle_node() {
+    let scratch = with_endless_model("forecasts");
+    let run = "run endless.cpt --size 64x64 --steps 3000 --shares 1,0 --report r.json";
+    scratch
+        .camelot(run)
+        .succeeded()
+        .mentions(&["left out `1`: its fixed share is less than a row"]);
+    let report = scratch.json("r.json");
+    assert_eq!(report["idle"][0]["name"], "1");
+    assert!((1..3000).contains(&report["predicted"]["step"].as_i64().unwrap()));
+    let forecasts = report["forecasts"].as_array().unwrap();
+    let is_sound =
+        |it: &serde_json::Value| ["low", "left", "high"].map(|key| it[key].as_f64()).is_sorted();
+    assert!(forecasts.len() > 1 && forecasts.iter().all(is_sound), "{forecasts:?}");
 }

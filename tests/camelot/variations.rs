@@ -39,11 +39,26 @@ pub fn assert_same_bits(
             for _ in
                 0..1 + usize::from(engine.backend == "native") + usize::from(engine.gpu.is_some())
             {
-                let found = run(&engine.with_random_schedule(rng), "found");
+                let mut flags = engine.with_random_schedule(rng);
+                if !["--nodes", "--shares", "--device"].iter().any(|it| flags.contains(it))
+                    && rng.bool()
+                {
+                    flags += &random_blocks(&scenario.size[..subject.dimension], rng);
+                }
+                let found = run(&flags, "found");
                 expected.assert_same_bits(&found, subject.dimension);
             }
         }
     }
+}
+
+/// Cuts each axis that is long enough.
+fn random_blocks(size: &[usize], rng: &mut Rng) -> String {
+    let counts = size.iter().zip([256, 1, 1]).map(|(cells, unit)| {
+        let most = cells.div_ceil(unit);
+        rng.pick(&[1, 2, 2, 2, 3]).min(most).to_string()
+    });
+    format!(" --blocks {}", counts.collect::<Vec<_>>().join("x"))
 }
 
 /// A back end and its code. Each compiled one costs a compilation; its schedules cost nothing if it is cached.
@@ -129,7 +144,7 @@ impl Engine {
         }
         flags
             + match rng.u8(..6) {
-                2 | 3 => rng.pick(&[
+                2 => rng.pick(&[
                     " --nodes 2 --balance random",
                     " --nodes 5 --balance random --check-every 2",
                     " --nodes 9 --balance random --check-every 4",

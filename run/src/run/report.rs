@@ -153,6 +153,8 @@ impl Run {
         });
         let (event_log, transport) = (scheduler.event_log(), simulation.cluster().is_in_process());
         let transport = if transport { Transport::Threads } else { Transport::Mpi };
+        // The nodes may be gone by now, and the report is wanted all the same.
+        let traffic = (transport == Transport::Mpi).then(|| simulation.cluster().traffic().ok());
         let (model, world, timing) = (simulation.model(), simulation.world(), simulation.timing());
         let parameters = model.parameters().filter(|it| !is_internal(&it.name)).map(|parameter| {
             let values = simulation.values()[parameter.slots()]
@@ -206,6 +208,7 @@ impl Run {
                 "record": model.extension.time_series,
             });
         }
+        head["traffic"] = json!(traffic);
         add_scheduling(&mut head, &event_log, scheduler.rules());
         let records = model
             .series

@@ -19,6 +19,7 @@ pub use self::remote::Job;
 use crate::error::{Error, Loss, NodeFailure, Result, refuse};
 use crate::protocol::{Command, NodeConfig, NodeInfo, Replies, Reply};
 use crate::system::LoadSample;
+use crate::transport::Traffic;
 use crate::worker::Worker;
 
 /// An order spreads to ranks down a tree with so many branches at each.
@@ -38,6 +39,7 @@ pub struct Cluster {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Order {
     /// Their replies are joined in this order.
+    #[serde(with = "crate::protocol::runs")]
     pub ranks: Vec<usize>,
     pub command: Arc<Command>,
 }
@@ -114,6 +116,11 @@ impl Cluster {
     fn sensing(&self, ranks: Vec<usize>, waits: bool) -> Order {
         let threads = self.members.iter().map(|member| member.threads).collect();
         Order::new(ranks, Command::Sense { threads, waits })
+    }
+
+    /// What the ranks of a job have sent and received since they started.
+    pub fn traffic(&mut self) -> Result<Traffic> {
+        self.ask(Order::new((0..self.members.len()).collect(), Command::Traffic))
     }
 
     /// The worker of this rank, if its cells can be copied with no message in between.

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::remote::{Answer, Request, decode, read_frame, write_frame};
 use super::{BRANCHES, Cluster, Nodes, Order};
 use crate::error::{Error, Result};
-use crate::protocol::{NodeConfig, Replies, Reply};
+use crate::protocol::{Command, NodeConfig, Replies, Reply};
 use crate::transport::{Endpoint, Mpi, Session, Tag};
 use crate::worker::Worker;
 use camelot_engine::system::{SHARED_MEMORY, TemporaryFolder, remove_abandoned_folders};
@@ -87,6 +87,7 @@ impl Rank {
             let Some((order, tag)) = decode::<Dispatch>(&message.bytes)? else { return Ok(false) };
             let reply = self.carry_out(&order)?;
             self.worker.endpoint.send(message.from, tag, encode(&reply));
+            self.count_traffic(&order, true);
             Ok(true)
         };
         loop {
@@ -153,23 +154,44 @@ impl Rank {
 
     fn call_with(&mut self, order: &Order, piggybacked: &[Order]) -> Result<Replies> {
         for request in piggybacked {
-            for &rank in request.ranks.iter().filter(|&&rank| rank != 0) {
-                self.pass_on(&[rank], request, Tag::Piggybacked);
-            }
+            piggybacked_branches(request)
+                .into_iter()
+                .filter(|branch| branch != &[0])
+                .for_each(|branch| self.pass_on(branch, request, Tag::Piggybacked));
+            self.count_traffic(request, false);
         }
         let mut replies = Replies { own: self.carry_out(order)?, piggybacked: Vec::new() };
+        self.count_traffic(order, true);
         for request in piggybacked {
             let mut all = Reply::Done;
-            for &rank in &request.ranks {
-                all.join(match rank {
-                    0 => self.worker.execute(&request.command)?,
-                    _ => self.hear(rank, Tag::Piggybacked)?,
+            for branch in piggybacked_branches(request) {
+                all.join(match branch {
+                    [0] => self.worker.execute(&request.command)?,
+                    _ => self.hear(branch[0], Tag::Piggybacked)?,
                 });
             }
             replies.piggybacked.push(all);
+            self.count_traffic(request, true);
         }
         Ok(replies)
     }
+
+    /// Puts the latest messages down to this order.
+    fn count_traffic(&mut self, order: &Order, is_done: bool) {
+        let (meter, purpose) = (&mut self.worker.endpoint.meter, order.command.purpose());
+        meter.attribute(purpose.map(|it| it.0));
+        if let (Some((purpose, true)), true) = (purpose, is_done) {
+            meter.count_occasion(purpose);
+        }
+    }
+}
+
+/// Idle nodes pass a request on as a tree. Those that have steps to take are asked one by one, since
+/// they must not wait for each other, and so is the first rank.
+fn piggybacked_branches(Order { ranks, command }: &Order) -> Vec<&[usize]> {
+    let are_idle = matches!(**command, Command::Sense { .. });
+    let length = if are_idle { ranks.len().div_ceil(BRANCHES).max(1) } else { 1 };
+    ranks.chunk_by(|&a, &b| a != 0 && b != 0).flat_map(|others| others.chunks(length)).collect()
 }
 
 impl Nodes for Rank {

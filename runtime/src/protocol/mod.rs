@@ -7,6 +7,7 @@ mod backup;
 mod nodes;
 mod partition;
 mod reply;
+pub mod runs;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -37,6 +38,7 @@ pub enum Command {
     },
     /// Gives the load that was last measured, and measures again in the background.
     Sense {
+        #[serde(with = "runs")]
         threads: Vec<usize>,
         waits: bool,
     },
@@ -44,6 +46,26 @@ pub enum Command {
     Begin(Box<Beginning>),
     Work(Work),
     Backup(BackupCommand),
+    /// Says how many messages the node has handled.
+    Traffic,
+}
+
+impl Command {
+    /// What its messages are counted as, and whether it begins an occasion of that.
+    #[cfg(feature = "mpi")]
+    pub fn purpose(&self) -> Option<(crate::transport::Purpose, bool)> {
+        use crate::transport::Purpose;
+
+        Some(match self {
+            Command::Work(Work::Advance { .. } | Work::Steer { .. }) => (Purpose::Batch, true),
+            Command::Sense { .. } => (Purpose::Sensing, true),
+            Command::Work(Work::Arrange(_)) => (Purpose::Rebalance, true),
+            Command::Work(Work::Pack(_)) => (Purpose::Checkpoint, true),
+            Command::Backup(BackupCommand::Begin(_)) => (Purpose::Backup, true),
+            Command::Backup(BackupCommand::Finish) => (Purpose::Backup, false),
+            _ => return None,
+        })
+    }
 }
 
 /// What a node does within a run.

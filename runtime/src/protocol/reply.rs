@@ -11,6 +11,7 @@ use crate::checkpoint::Piece;
 use crate::error::{Error, NodeFailure};
 use crate::steering::Replicated;
 use crate::system::LoadSample;
+use crate::transport::Traffic;
 
 /// The answer of one or more nodes to one command.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -32,6 +33,7 @@ pub enum Reply {
     Copies(Vec<HeldCopy>),
     /// Why a node could not keep its part of a backup.
     Refusal(Option<String>),
+    Traffic(Traffic),
 }
 
 /// The answers to an order, and to each of the requests that were piggybacked on it.
@@ -78,6 +80,7 @@ impl Reply {
             (Reply::Seconds(own), Reply::Seconds(next)) => own.extend(next),
             (Reply::Copies(own), Reply::Copies(next)) => own.extend(next),
             (Reply::Refusal(own), Reply::Refusal(next)) => *own = own.take().or(next),
+            (Reply::Traffic(own), Reply::Traffic(next)) => own.join(next),
             _ => unreachable!("one command has one kind of reply"),
         }
     }
@@ -130,5 +133,5 @@ contents! {
     Values(ByteBuf), Reduced(Vec<Partial>), Distributions(Vec<Distribution>), Stepped(Stepped),
     Effects(EffectBatch), Usage(Vec<Usage>), Pieces(Vec<Piece>), Nodes(Vec<NodeInfo>),
     Loads(Vec<(usize, LoadSample)>), Seconds(Vec<f64>), Copies(Vec<HeldCopy>),
-    Refusal(Option<String>)
+    Refusal(Option<String>), Traffic(Traffic)
 }

@@ -3,6 +3,7 @@
 mod channels;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod traffic;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::channels::Channels;
 #[cfg(feature = "mpi")]
 pub use self::mpi::{Mpi, Session};
+pub use self::traffic::{Purpose, Traffic, TrafficMeter};
 use crate::error::{NodeFailure, Result};
 
 /// Messages from one node to another arrive in the order in which they were sent.
@@ -53,6 +55,7 @@ pub struct Endpoint {
     /// Backups wait apart, since there are many and every search would pass them.
     backups: VecDeque<Message>,
     paced: Option<PacedMessages>,
+    pub meter: TrafficMeter,
     /// The failure of another node, once it has ended a wait.
     pub heard: Option<NodeFailure>,
 }
@@ -68,8 +71,15 @@ pub struct PacedMessages {
 
 impl Endpoint {
     pub fn new(transport: impl Transport + 'static) -> Endpoint {
-        let (arrived, backups) = Default::default();
-        Endpoint { transport: Box::new(transport), arrived, backups, paced: None, heard: None }
+        let (arrived, backups, meter) = Default::default();
+        Endpoint {
+            transport: Box::new(transport),
+            arrived,
+            backups,
+            paced: None,
+            meter,
+            heard: None,
+        }
     }
 
     pub fn rank(&self) -> usize {
@@ -81,6 +91,7 @@ impl Endpoint {
     }
 
     pub fn send(&mut self, to: usize, tag: Tag, bytes: Vec<u8>) {
+        self.meter.count(tag, bytes.len());
         self.transport.send(to, tag, bytes);
     }
 
@@ -108,6 +119,7 @@ impl Endpoint {
         let now = Instant::now();
         while let Some(bytes) = messages.pop_front_if(|_| all || *due <= now) {
             *due += Duration::from_secs_f64(bytes.len() as f64 / *rate);
+            self.meter.count(Tag::Backup, bytes.len());
             self.transport.send(*to, Tag::Backup, bytes);
         }
         self.paced.take_if(|paced| paced.messages.is_empty());
@@ -151,7 +163,10 @@ impl Endpoint {
                     let failure = postcard::from_bytes(&bytes).unwrap_or(NodeFailure::OtherBuild);
                     return Err(self.heard.insert(failure).clone().into());
                 }
-                Some(message) if matters(&message) => return Ok(message),
+                Some(message) if matters(&message) => {
+                    self.meter.count(tag, message.bytes.len());
+                    return Ok(message);
+                }
                 other => other.into_iter().for_each(|message| self.hold(message)),
             }
         }

@@ -113,6 +113,7 @@ impl Worker {
                 self.node = Some(Node::new(beginning, rank, self.gpu.clone())?);
                 Ok(Reply::Done)
             }
+            Command::Traffic => Ok(Reply::Traffic(self.endpoint.meter.traffic())),
             Command::Backup(command) => {
                 self.backups.execute(command, self.node.as_mut(), &mut self.endpoint)
             }

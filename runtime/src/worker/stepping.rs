@@ -12,7 +12,7 @@ use super::node::Node;
 use crate::error::Result;
 use crate::protocol::Stepped;
 use crate::steering::{Replica, ReplicaPlan, Replicated};
-use crate::transport::Endpoint;
+use crate::transport::{Endpoint, Purpose};
 
 impl Node {
     /// Takes the steps in sweeps of equal length, each after an exchange of halos.
@@ -120,6 +120,9 @@ impl Node {
         let fields = std::mem::replace(&mut self.halo_fields, HaloFields::Written);
         self.exchange.send(self.executor(), fields, endpoint);
         endpoint.release_paced(false);
+        if endpoint.count() > 1 {
+            endpoint.meter.count_occasion(Purpose::Sweep);
+        }
     }
 
     fn sweep(

@@ -10,6 +10,8 @@ const SWEEP_SECONDS: f64 = 10e-6;
 const CALL_SECONDS: f64 = 60e-6;
 /// What a node spends on each message that it sends or receives.
 const MESSAGE_SECONDS: f64 = 1e-6;
+/// The bytes of a node's timings, which all pass through the first node with each batch of steps.
+const USAGE_BYTES: f64 = 40.0;
 /// A row that is cut wastes about so many cells of its vectors at each cut end.
 const WASTED_CELLS: f64 = 8.0;
 /// The bytes a second at which a node sets up a block.
@@ -51,6 +53,8 @@ pub struct Workload {
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub blocks: Vec<Block>,
+    /// The cut that has made them.
+    pub cut: Cut,
     /// The steps between exchanges.
     pub depth: usize,
     pub step_seconds: f64,
@@ -118,29 +122,29 @@ impl Workload {
     fn sides(&self, block: &Block, axis: usize) -> [bool; 2] {
         let (own, size) = (&block.cells[axis], self.demand.size[axis]);
         let has_halo = own.len() < size && self.demand.reach[axis] > 0;
-        [own.start > 0, own.end < size]
-            .map(|is_inner| has_halo && (is_inner || self.demand.wraps[axis]))
+        let wraps = self.demand.wraps[axis];
+        [has_halo && (own.start > 0 || wraps), has_halo && (own.end < size || wraps)]
     }
 
     /// As [`BlockCost::margins`].
     fn margins(&self, block: &Block) -> [f64; 3] {
-        [0, 1, 2].map(|axis| {
+        let mut margins = [0.0; 3];
+        for (axis, margin) in margins.iter_mut().enumerate() {
             let sides = self.sides(block, axis).into_iter().filter(|&it| it).count();
-            (sides * self.demand.reach[axis]) as f64 / block.cells[axis].len() as f64
-        })
+            *margin = (sides * self.demand.reach[axis]) as f64 / block.cells[axis].len() as f64;
+        }
+        margins
     }
 
     /// The cells that a block's vectors hold for each of its own.
-    fn padding(&self, block: &Block) -> f64 {
-        1.0 + WASTED_CELLS * self.margins(block)[0] / (self.demand.reach[0] as f64).max(1.0)
+    fn padding(&self, margins: [f64; 3]) -> f64 {
+        1.0 + WASTED_CELLS * margins[0] / (self.demand.reach[0] as f64).max(1.0)
     }
 
     /// The work that a block does for each unit that is its own, at this depth.
     pub fn inflation(&self, blocks: &[Block], index: usize, depth: usize) -> f64 {
-        let block = &blocks[index];
-        self.slowdown_of(blocks, depth)
-            * self.padding(block)
-            * with_margins(self.margins(block), depth)
+        let margins = self.margins(&blocks[index]);
+        self.slowdown_of(blocks, depth) * self.padding(margins) * with_margins(margins, depth)
     }
 
     /// `strides` are the distances in the list from a block to the next along each axis.
@@ -152,10 +156,10 @@ impl Workload {
         strides: [usize; 3],
     ) -> BlockCost {
         let (block, count) = (&blocks[index], blocks.len());
-        let node = &nodes[block.node];
-        let computing = self.padding(block) * self.profile.within(&block.cells) / node.rate;
+        let (node, margins) = (&nodes[block.node], self.margins(block));
+        let computing = self.padding(margins) * self.profile.within(&block.cells) / node.rate;
         let (mut sending, mut latency, mut around) = (0.0, 0.0, 1.0);
-        for (axis, stride) in strides.into_iter().enumerate() {
+        for (axis, stride) in strides.into_iter().enumerate().filter(|it| margins[it.0] > 0.0) {
             let face =
                 block.volume() / block.cells[axis].len() as f64 * self.demand.reach[axis] as f64;
             let others = [(index + count - stride) % count, (index + stride) % count];
@@ -167,12 +171,20 @@ impl Workload {
             }
             around *= 1.0 + f64::from(sides[0]) + f64::from(sides[1]);
         }
-        let (margins, messages) = (self.margins(block), 2.0 * (around - 1.0));
-        BlockCost { computing, margins, messages, sending, latency }
+        BlockCost { computing, margins, messages: 2.0 * (around - 1.0), sending, latency }
     }
 
-    /// Prices these blocks at the best depth, or at the one that is given.
-    pub fn price(&self, nodes: &[Resource], blocks: Vec<Block>, depth: Option<usize>) -> Plan {
+    /// Prices a plan's blocks afresh, at the best depth or at the one that is given.
+    pub fn reprice(&self, nodes: &[Resource], plan: &Plan, depth: Option<usize>) -> Plan {
+        self.price(nodes, (plan.cut, plan.blocks.clone()), depth)
+    }
+
+    pub(super) fn price(
+        &self,
+        nodes: &[Resource],
+        (cut, blocks): (Cut, Vec<Block>),
+        depth: Option<usize>,
+    ) -> Plan {
         let strides = [0, 1, 2].map(|axis| {
             blocks.iter().take_while(|it| it.cells[axis..] == blocks[0].cells[axis..]).count()
         });
@@ -188,7 +200,13 @@ impl Workload {
         let (depth, step_seconds) =
             times.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((1, f64::INFINITY));
         let rate: f64 = blocks.iter().map(|block| nodes[block.node].rate).sum();
-        Plan { blocks, depth, step_seconds, efficiency: self.profile.total() / rate / step_seconds }
+        Plan {
+            blocks,
+            cut,
+            depth,
+            step_seconds,
+            efficiency: self.profile.total() / rate / step_seconds,
+        }
     }
 
     /// `distance` is the latency from the launching machine to the furthest node.
@@ -209,7 +227,8 @@ impl Workload {
         // An order goes down a tree of the nodes, and their replies come back up.
         let levels = ((costs.len() as f64).log(BRANCHES as f64).ceil() - 1.0).max(0.0);
         let call = CALL_SECONDS
-            + 2.0 * (distance + levels * (latency + BRANCHES as f64 * MESSAGE_SECONDS));
+            + 2.0 * (distance + levels * (latency + BRANCHES as f64 * MESSAGE_SECONDS))
+            + costs.len() as f64 * USAGE_BYTES / SETUP_BYTES_PER_SECOND;
         let (steps_per_call, combining) = match self.steps_at_once {
             // The nodes steer single steps themselves. The first round of a reduction goes with the halos.
             Some(_) if depth == 1 => {

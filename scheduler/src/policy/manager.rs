@@ -4,7 +4,7 @@
 use camelot_runtime::Period;
 
 use super::cost::{Plan, Resource};
-use super::cut::Block;
+use super::cut::{Block, Cut};
 use super::event_log::Kind;
 use super::monitor::{Availability, DRAIN_BELOW, Monitor, Node, REJOIN_FROM};
 use super::planner::{Goal, Planner};
@@ -36,10 +36,11 @@ pub struct Manager {
     last_search: SearchResult,
 }
 
-/// The nodes that a search found best, and for how many more checks they are used without another.
+/// The nodes and the cut that a search found best, and for how many more checks they are used without another.
 #[derive(Default)]
 struct SearchResult {
     nodes: Vec<usize>,
+    cut: Cut,
     checks_left: usize,
 }
 
@@ -89,7 +90,7 @@ impl Manager {
 
     /// The blocks in force by the latest forecasts, at the best depth or the one that is given.
     pub fn repriced(&self, depth: Option<usize>) -> Plan {
-        self.monitor.work.price(&self.monitor.resources(), self.plan.blocks.clone(), depth)
+        self.monitor.work.reprice(&self.monitor.resources(), &self.plan, depth)
     }
 
     /// Why a node may have no rows now, if so.
@@ -140,8 +141,10 @@ impl Manager {
                 format!("`{}` is drained, since {why}", self.monitor.nodes[node].name),
             ));
         }
-        let now = work.price(&nodes, self.plan.blocks.clone(), Some(self.plan.depth));
-        let same = Planner { work, nodes: &nodes }.share(&now.nodes()).unwrap_or(now.clone());
+        let now = work.reprice(&nodes, &self.plan, Some(self.plan.depth));
+        let same = Planner { work, nodes: &nodes }
+            .share_in(&now.nodes(), Some(now.cut))
+            .unwrap_or(now.clone());
         let violation = self.violation(&same, &best, remaining);
         let keeps_to_nodes = remaining.seconds.is_some()
             || same.step_seconds < best.step_seconds * (1.0 + NOISE_AFTER_MOVE);
@@ -175,14 +178,18 @@ impl Manager {
     /// The best plan. Searching among many nodes is slow, so then the nodes that it finds are kept
     /// for some checks, and only their shares are worked out afresh.
     fn best_cached(&mut self, nodes: &[Resource], remaining: Remaining) -> Option<Plan> {
-        let SearchResult { nodes: set, checks_left } = &self.last_search;
+        let SearchResult { nodes: set, checks_left, .. } = &self.last_search;
         if *checks_left > 0 && set.iter().all(|&node| self.why_ineligible(node).is_none()) {
             self.last_search.checks_left -= 1;
-            return Planner { work: &self.monitor.work, nodes }.share(&self.last_search.nodes);
+            let SearchResult { nodes: set, cut, .. } = &self.last_search;
+            return Planner { work: &self.monitor.work, nodes }.share_in(set, Some(*cut));
         }
         let best = self.best_on(nodes, remaining, true)?;
-        self.last_search =
-            SearchResult { nodes: best.nodes(), checks_left: (nodes.len() / 16).min(64) };
+        self.last_search = SearchResult {
+            nodes: best.nodes(),
+            cut: best.cut,
+            checks_left: (nodes.len() / 16).min(64),
+        };
         Some(best)
     }
 

@@ -172,7 +172,7 @@ impl Monitor {
         let Profiles { seen, believed } = self.attribute_time(plan, period, &mut actual);
         let steps = period.steps as f64;
         let exact = Workload { profile: seen, steering: 0.0, friction: 0.0, ..self.work.clone() };
-        let modelled = exact.price(&actual, plan.blocks.clone(), Some(plan.depth));
+        let modelled = exact.reprice(&actual, plan, Some(plan.depth));
         let friction = period.node_seconds / steps / modelled.step_seconds - 1.0;
         self.slow_periods = if plan.blocks.len() > 1 && friction > SUSPICIOUS_SLOWDOWN {
             self.slow_periods + 1

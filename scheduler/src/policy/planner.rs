@@ -51,6 +51,11 @@ impl Planner<'_> {
 
     /// The plan in which all these nodes take equally long, as far as their memory allows.
     pub fn share(&self, set: &[usize]) -> Option<Plan> {
+        self.share_in(set, self.work.cut)
+    }
+
+    /// As [`Self::share`], with this cut or else the best.
+    pub fn share_in(&self, set: &[usize], cut: Option<Cut>) -> Option<Plan> {
         let (order, Workload { demand, profile, .. }) = (self.in_order(set), self.work);
         let capacities = self.capacities(&order);
         let rates = order.iter().map(|&node| self.nodes[node].rate).collect();
@@ -70,9 +75,9 @@ impl Planner<'_> {
                     .find(|it| it.node == block.node)
                     .is_some_and(|it| block.volume() <= it.capacity)
             });
-            fits.then(|| self.work.price(self.nodes, blocks, None))
+            fits.then(|| self.work.price(self.nodes, (cut, blocks), None))
         };
-        if let Some(cut) = self.work.cut {
+        if let Some(cut) = cut {
             return priced(cut);
         }
         let slabs = priced(SLABS);
@@ -105,7 +110,7 @@ impl Planner<'_> {
         let takers: Vec<_> =
             shares.iter().map(|&(node, weight)| Taker { node, weight, capacity }).collect();
         let cutter = Cutter { demand, profile: &Profile::even(demand.size, 1.0), cut };
-        self.work.price(self.nodes, cutter.blocks(&takers), None)
+        self.work.price(self.nodes, (cut, cutter.blocks(&takers)), None)
     }
 
     /// Puts a machine's nodes side by side, and a site's machines, so that each slow link is

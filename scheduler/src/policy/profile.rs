@@ -5,7 +5,7 @@ use std::ops::Range;
 use camelot_runtime::Cells;
 
 /// A profile that varies along several axes is coarsened to about so many boxes.
-const MOST_BOXES: f64 = 1e5;
+const MOST_BOXES: f64 = 2e4;
 
 /// A box whose faces need not lie between cells.
 pub type Region = [Range<f64>; 3];
@@ -14,62 +14,94 @@ pub type Region = [Range<f64>; 3];
 /// awake is 1.
 #[derive(Clone, Debug)]
 pub struct Profile {
-    edges: [Vec<f64>; 3],
-    /// For each corner, with x fastest: the work of the cells that come before it on every axis.
+    /// Where the boxes end along each axis.
+    ends: [Vec<f64>; 3],
+    /// For each box, with x fastest: its work and that of all that are no later on any axis.
     sums: Vec<f64>,
 }
 
-/// Corners along one axis, whose weighted sums give the work between two places.
-type Terms = [(usize, f64); 4];
+/// Boxes along one axis, whose weighted sums give the work between two places.
+#[derive(Clone, Copy, Default)]
+struct Terms {
+    all: [(usize, f64); 4],
+    count: usize,
+}
+
+impl Terms {
+    fn of(index: usize, weight: f64) -> Terms {
+        Terms { all: [(index, weight); 4], count: 1 }
+    }
+
+    fn push(&mut self, index: usize, weight: f64) {
+        self.all[self.count] = (index, weight);
+        self.count += usize::from(weight != 0.0);
+    }
+
+    fn sum(&self, value: impl Fn(usize) -> f64) -> f64 {
+        self.all[..self.count].iter().map(|&(index, weight)| weight * value(index)).sum()
+    }
+}
 
 impl Profile {
     pub fn even(size: [usize; 3], work: f64) -> Profile {
-        Profile::of_parts(&[(size.map(|cells| 0.0..cells as f64), work)])
+        Profile { ends: size.map(|cells| vec![cells as f64]), sums: vec![work] }
     }
 
     /// The parts cover the grid once, and each has its work.
     pub fn of_parts(parts: &[(Region, f64)]) -> Profile {
-        let mut edges = [0, 1, 2].map(|axis| {
-            let mut edges: Vec<_> = parts.iter().map(|it| it.0[axis].end).chain([0.0]).collect();
-            edges.sort_by(f64::total_cmp);
-            edges.dedup();
-            edges
+        let mut ends = [0, 1, 2].map(|axis| {
+            let mut ends: Vec<_> = parts.iter().map(|it| it.0[axis].end).collect();
+            ends.dedup();
+            ends.sort_by(f64::total_cmp);
+            ends.dedup();
+            ends
         });
-        if let varying @ 2.. = edges.iter().filter(|edges| edges.len() > 2).count() {
+        if let varying @ 2.. = ends.iter().filter(|ends| ends.len() > 1).count() {
             let most = MOST_BOXES.powf(1.0 / varying as f64) as usize;
-            for edges in edges.iter_mut().filter(|edges| edges.len() > most) {
-                *edges =
-                    (0..=most - 1).map(|at| edges[at * (edges.len() - 1) / (most - 1)]).collect();
+            for ends in ends.iter_mut().filter(|ends| ends.len() > most) {
+                *ends = (1..=most).map(|at| ends[at * ends.len() / most - 1]).collect();
             }
         }
-        let mut profile = Profile { sums: vec![0.0; edges.iter().map(Vec::len).product()], edges };
-        // No cell is quite free, or there would be no telling where to cut.
-        parts.iter().for_each(|(region, work)| profile.spread(region, work.max(1e-13)));
-        for axis in 0..3 {
-            let (stride, count) = (profile.stride(axis), profile.edges[axis].len());
-            for index in (0..profile.sums.len()).filter(|index| index / stride % count > 0) {
-                profile.sums[index] += profile.sums[index - stride];
+        let mut profile = Profile { sums: vec![0.0; ends.iter().map(Vec::len).product()], ends };
+        let mut hints = [0; 3];
+        for (region, work) in parts {
+            // No cell is quite free, or there would be no telling where to cut.
+            profile.spread(region, work.max(1e-13), &mut hints);
+        }
+        let mut stride = 1;
+        for count in profile.ends.each_ref().map(Vec::len) {
+            for line in profile.sums.chunks_mut(stride * count) {
+                (stride..line.len()).for_each(|index| line[index] += line[index - stride]);
             }
+            stride *= count;
         }
         profile
     }
 
-    /// Adds work to the far corners of the boxes that a region overlaps.
-    fn spread(&mut self, region: &Region, work: f64) {
-        let [xs, ys, zs] = [0, 1, 2].map(|axis| {
-            let (edges, Range { start, end }) = (&self.edges[axis], region[axis].clone());
-            let first = edges.partition_point(|&edge| edge <= start);
-            let corners = (first..edges.len()).take_while(|&at| edges[at - 1] < end);
-            let part = |at: usize| (edges[at].min(end) - edges[at - 1].max(start)) / (end - start);
-            corners.map(|at| (at * self.stride(axis), part(at))).collect::<Vec<_>>()
-        });
-        for (z, y) in zs.iter().flat_map(|z| ys.iter().map(move |y| (z, y))) {
-            xs.iter().for_each(|x| self.sums[x.0 + y.0 + z.0] += work * x.1 * y.1 * z.1);
+    /// Adds work to the boxes that a region overlaps. Regions mostly follow each other, so `hints`
+    /// keep the last box of the one before.
+    fn spread(&mut self, region: &Region, work: f64, hints: &mut [usize; 3]) {
+        let Profile { ends, sums } = self;
+        let mut overlapped = |axis: usize| {
+            let (ends, Range { start, end }) = (&ends[axis], region[axis].clone());
+            let first = match ends[hints[axis]] == start {
+                true => hints[axis] + 1,
+                false => ends.partition_point(|&each| each <= start),
+            };
+            hints[axis] = first + ends[first..].iter().take_while(|&&each| each < end).count();
+            let part = move |at: usize| {
+                (ends[at].min(end) - start_of(ends, at).max(start)) / (end - start)
+            };
+            (first..hints[axis] + 1).map(move |at| (at, part(at)))
+        };
+        let (xs, ys, zs) = (overlapped(0), overlapped(1), overlapped(2));
+        for (z, z_part) in zs {
+            for (y, y_part) in ys.clone() {
+                let (first, work) =
+                    ((z * ends[1].len() + y) * ends[0].len(), work * y_part * z_part);
+                xs.clone().for_each(|(x, part)| sums[first + x] += work * part);
+            }
         }
-    }
-
-    fn stride(&self, axis: usize) -> usize {
-        self.edges[..axis].iter().map(Vec::len).product()
     }
 
     pub fn total(&self) -> f64 {
@@ -81,49 +113,62 @@ impl Profile {
     }
 
     pub fn within_region(&self, region: &Region) -> f64 {
-        self.sum([0, 1, 2].map(|axis| self.terms(axis, &region[axis]))).max(0.0)
+        self.sum(&self.terms_of(region)).max(0.0)
     }
 
-    /// The place along an axis before which a box has this much of its work.
+    /// The place along an axis before which a box that spans that axis has this much of its work.
     pub fn place_after(&self, cells: &Cells, axis: usize, work: f64) -> f64 {
-        let (region, edges) = (region_of(cells), &self.edges[axis]);
-        let terms = [0, 1, 2].map(|axis| self.terms(axis, &region[axis]));
-        let with =
-            |own: Terms| self.sum([0, 1, 2].map(|it| if it == axis { own } else { terms[it] }));
-        let before =
-            |at: usize| with([(at * self.stride(axis), 1.0), (0, 0.0), (0, 0.0), (0, 0.0)]);
-        let target = work + with(self.terms(axis, &(0.0..region[axis].start)));
-        let (mut low, mut high) = (0, edges.len() - 1);
-        while high - low > 1 {
-            let middle = low.midpoint(high);
-            if before(middle) < target { low = middle } else { high = middle }
-        }
-        let part = (target - before(low)) / (before(high) - before(low)).max(f64::MIN_POSITIVE);
-        edges[low] + (edges[high] - edges[low]) * part.clamp(0.0, 1.0)
-    }
-
-    fn terms(&self, axis: usize, range: &Range<f64>) -> Terms {
-        let (edges, stride) = (&self.edges[axis], self.stride(axis));
-        let around = |place: f64, sign: f64| {
-            let next = edges.partition_point(|&edge| edge < place).clamp(1, edges.len() - 1);
-            let part =
-                ((place - edges[next - 1]) / (edges[next] - edges[next - 1])).clamp(0.0, 1.0);
-            [((next - 1) * stride, sign * (1.0 - part)), (next * stride, sign * part)]
+        let (mut terms, ends) = (self.terms_of(&region_of(cells)), &self.ends[axis]);
+        let mut up_to = |at: usize| {
+            terms[axis] = Terms::of(at, 1.0);
+            self.sum(&terms)
         };
-        let ([a, b], [c, d]) = (around(range.end, 1.0), around(range.start, -1.0));
-        [a, b, c, d]
+        let (mut low, mut high) = (0, ends.len() - 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            if up_to(middle) < work { low = middle + 1 } else { high = middle }
+        }
+        let (before, start) = (low.checked_sub(1).map_or(0.0, &mut up_to), start_of(ends, low));
+        let part = (work - before) / (up_to(low) - before).max(f64::MIN_POSITIVE);
+        start + (ends[low] - start) * part.clamp(0.0, 1.0)
     }
 
-    fn sum(&self, [xs, ys, zs]: [Terms; 3]) -> f64 {
-        // Nothing comes before the first corner of an axis.
-        let used = |terms: Terms| terms.into_iter().filter(|it| it.0 > 0 && it.1 != 0.0);
-        let along_x = |first: usize| used(xs).map(|x| x.1 * self.sums[first + x.0]).sum::<f64>();
-        used(zs).map(|z| z.1 * used(ys).map(|y| y.1 * along_x(z.0 + y.0)).sum::<f64>()).sum()
+    #[inline]
+    fn terms_of(&self, [xs, ys, zs]: &Region) -> [Terms; 3] {
+        [self.terms(0, xs), self.terms(1, ys), self.terms(2, zs)]
+    }
+
+    #[inline]
+    fn terms(&self, axis: usize, range: &Range<f64>) -> Terms {
+        let (ends, mut terms) = (&self.ends[axis], Terms::default());
+        if range.start == 0.0 && range.end == ends[ends.len() - 1] {
+            return Terms::of(ends.len() - 1, 1.0);
+        }
+        for (place, sign) in [(range.end, 1.0), (range.start, -1.0)] {
+            let at = ends.partition_point(|&end| end < place).min(ends.len() - 1);
+            let part = (place - start_of(ends, at)) / (ends[at] - start_of(ends, at));
+            terms.push(at, sign * part);
+            if at > 0 {
+                terms.push(at - 1, sign * (1.0 - part));
+            }
+        }
+        terms
+    }
+
+    #[inline]
+    fn sum(&self, [xs, ys, zs]: &[Terms; 3]) -> f64 {
+        let (width, height) = (self.ends[0].len(), self.ends[1].len());
+        zs.sum(|z| ys.sum(|y| xs.sum(|x| self.sums[(z * height + y) * width + x])))
     }
 }
 
-pub fn region_of(cells: &Cells) -> Region {
-    cells.each_ref().map(|range| range.start as f64..range.end as f64)
+fn start_of(ends: &[f64], index: usize) -> f64 {
+    index.checked_sub(1).map_or(0.0, |before| ends[before])
+}
+
+fn region_of([xs, ys, zs]: &Cells) -> Region {
+    let places = |range: &Range<usize>| range.start as f64..range.end as f64;
+    [places(xs), places(ys), places(zs)]
 }
 
 /// So many equal bands of a box, along an axis.

@@ -11,8 +11,10 @@ const SPANS: usize = 4;
 const WARM_UP: f64 = 0.2;
 /// The past is consulted for as long as the forecast looks ahead, but for at least so many seconds.
 const SHORTEST_MEMORY: f64 = 2.0;
-/// Paces that differ by less than this factor are noise.
-const NOISE: f64 = 1.15;
+/// Paces whose logarithms differ by less than this are noise.
+const NOISE: f64 = 0.15;
+/// In a trend each span adds this part of the change. Otherwise it is a jump, as when a job starts.
+const LEAST_PART_OF_TREND: f64 = 0.12;
 /// However steady the past, a machine's speed wanders by this part. A forecast that looks far
 /// beyond what has been seen allows for it several times.
 const DRIFT: f64 = 0.04;
@@ -90,25 +92,26 @@ impl ProgressHistory {
         let rough = ahead * mean_pace(&self.paces(measure, f64::INFINITY)?.0);
         let (paces, seen) = self.paces(measure, rough.max(SHORTEST_MEMORY))?;
         let [first, .., latest] = paces;
-        let is_steady = |factor: f64| (1.0 / NOISE..NOISE).contains(&factor);
-        let is_monotonic = paces.is_sorted() || paces.iter().rev().is_sorted();
-        let earlier = &paces[..SPANS - 1];
-        let (typical, others) = if is_monotonic && !is_steady(latest / first) {
-            // The mean pace ahead, if the trend lasts so far. No step gets quite free.
-            let lasting = |reach: f64| {
-                let change = (latest - first) * reach / seen;
-                (latest + change * (1.0 - reach / 2.0 / ahead)).max(latest / 4.0)
-            };
-            match is_steady(earlier[SPANS - 2] / first) || is_steady(latest / paces[1]) {
-                // A jump, as when another job starts, is no trend.
-                true => (latest, [first, latest]),
-                false => (lasting(seen.min(ahead)), [lasting(ahead), latest]),
-            }
-        } else {
+        let changes: Vec<_> = paces.windows(2).map(|pair| (pair[1] / pair[0]).ln()).collect();
+        let (change, is_monotonic) =
+            ((latest / first).ln(), paces.is_sorted() || paces.iter().rev().is_sorted());
+        let (typical, others) = if !is_monotonic || change.abs() < NOISE {
             (
                 mean_pace(&paces),
                 [f64::min, f64::max].map(|pick| paces.into_iter().fold(first, pick)),
             )
+        } else if changes.iter().any(|each| each / change < LEAST_PART_OF_TREND) {
+            (latest, [first, latest])
+        } else {
+            // A span's pace is that of its middle, and slow spans cover less.
+            let half = |pace: f64| seen * mean_pace(&paces) / pace / SPANS as f64 / 2.0;
+            let slope = (latest - first) / (seen - half(first) - half(latest));
+            // The mean pace ahead, if the trend lasts so far. No step gets quite free.
+            let lasting = |reach: f64| {
+                (latest + slope * (half(latest) + reach * (1.0 - reach / 2.0 / ahead)))
+                    .max(latest / 4.0)
+            };
+            (lasting(seen.min(ahead)), [lasting(ahead), latest])
         };
         let doubt = 1.0 + DRIFT * (ahead / seen + std::f64::consts::E).ln();
         let seconds = |pace: f64| if ahead > 0.0 { pace * ahead } else { 0.0 };

@@ -208,7 +208,7 @@ impl Replay<'_> {
     /// Steps until the next check, and acts on it.
     fn period(&mut self) -> Option<()> {
         let (grid, plan) = (self.actual.grid, self.manager.plan.clone());
-        let real = grid.work.price(&self.actual.nodes, plan.blocks.clone(), Some(plan.depth));
+        let real = grid.work.reprice(&self.actual.nodes, &plan, Some(plan.depth));
         let steps =
             (PERIOD / real.step_seconds).max(plan.depth as f64).ceil().min(grid.steps - self.done);
         let period = self.measure(&real, steps);

@@ -31,11 +31,11 @@ impl Supervisor {
         {
             return Ok(());
         }
-        let blocks = self.manager.as_ref().map(|manager| manager.plan.blocks.clone());
+        let placed = self.manager.as_ref().map(|manager| manager.plan.clone());
         self.reset_manager(simulation.demand()?);
         let manager = self.manager();
         manager.monitor.work.steps_at_once = simulation.steps_at_once();
-        manager.plan.blocks = blocks.unwrap_or(manager.plan.blocks.clone());
+        manager.plan = placed.unwrap_or(manager.plan.clone());
         manager.plan = manager.repriced(None);
 
         let start = Instant::now();
