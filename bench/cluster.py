@@ -10,9 +10,12 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from statistics import mean, median
+from unittest.mock import patch
 
 import numpy as np
 
+import predictions
+import scaling
 from grid_runs import (
     CAMELOT,
     DELAYED,
@@ -31,7 +34,9 @@ from settings import BENCH
 Figures = dict[str, float]
 HEAT = Job("heat", "4096x4096", 4000, "t")
 CREEP = Job("creep", "1024x1024", 5000, "z")
+CHANNEL = Job("channel", "1300x900", 3000, "speed")
 OFF = ["--balance", "off"]
+OPTIONS = argparse.Namespace()
 
 
 @cache
@@ -131,52 +136,7 @@ def checkpoints() -> Figures:
     }
 
 
-def prediction() -> Figures:
-    gray_scott, heat3d = (
-        Job("gray_scott", "2048x2048", 6000, "v"),
-        Job("heat3d", "256x256x256", 2000, "t"),
-    )
-    small, fire = (
-        Job("heat", "700x700", 60000, "t"),
-        Job("forest_fire", "3000x3000", 6000, "ground"),
-    )
-    threads = grid(None, None, transport="threads")
-    mixes = [
-        # One node is probed only if it has a deadline.
-        *[(job, ["--threads", "2", "--deadline", "1h"], 0) for job in (HEAT, CREEP)],
-        *[(job, threads, rivals) for job, rivals in ((gray_scott, 0), (CREEP, 1), (fire, 3))],
-        *[(job, grid(None, None), rivals) for job, rivals in ((heat3d, 0), (small, 0), (HEAT, 1))],
-        *[(job, grid(None, NEAR), rivals) for job, rivals in ((fire, 0), (gray_scott, 3))],
-        *[(CREEP, grid(None, DELAYED), rivals) for rivals in (0, 1)],
-    ]
-    errors, probes, drifts = [], [], []
-    for job, flags, rivals in mixes:
-        one_thread(job)
-        with busy_loops(rivals) as switch:
-            switch(True)
-            first, second = run(job, flags), run(job, flags)
-        for each in (first, second):
-            errors.append(abs(each.report["predicted"]["stepping"] / each.seconds - 1))
-            probes.append(each.report["seconds"]["probes"] / each.seconds)
-        drifts.append(abs(first.seconds / second.seconds - 1))
-        times = [
-            f"{each.report['predicted']['stepping']:.2f} for {each.seconds:.2f} s"
-            for each in (first, second)
-        ]
-        print(
-            f"  {job.model} {job.size}, {flags[1]} {flags[-1]}, {rivals} rivals:",
-            ", ".join(times),
-            flush=True,
-        )
-    return {
-        "mean error in %": 100 * mean(errors),
-        "% by which one run misses the next": 100 * mean(drifts),
-        "probes in % of a run": 100 * mean(probes),
-        "at most": 100 * max(probes),
-    }
-
-
-def loaded(flags: list[str], *switches: float) -> Run:
+def loaded(job: Job, flags: list[str], *switches: float) -> Run:
     """Three rivals start, stop and start again at these seconds after the launch."""
     with busy_loops(3) as switch:
 
@@ -185,14 +145,14 @@ def loaded(flags: list[str], *switches: float) -> Run:
                 time.sleep(seconds - earlier)
                 switch(index % 2 == 0)
 
-        return run(CREEP, flags, meanwhile)
+        return run(job, flags, meanwhile)
 
 
-def load_on(transport: str) -> Figures:
+def load_on(job: Job, transport: str) -> Figures:
     flags = grid(None, None, transport=transport)
-    free = run(CREEP, [*flags, *OFF])
+    free = run(job, [*flags, *OFF])
     launch, early = free.report["checks"][0]["seconds"] - 0.2, 0.16 * free.seconds
-    managed, fixed = loaded(flags, launch + early), loaded([*flags, *OFF], launch + early)
+    managed, fixed = (loaded(job, each, launch + early) for each in (flags, [*flags, *OFF]))
     allowed = 2 * early + 1.25 * (managed.seconds - early)
     return {
         "of what the CPU allows": 2 * free.seconds / allowed,
@@ -201,7 +161,7 @@ def load_on(transport: str) -> Figures:
 
 
 def unload() -> Figures:
-    checks = loaded(grid(None, None), 1.0, 3.0).report["checks"]
+    checks = loaded(CREEP, grid(None, None), 1.0, 3.0).report["checks"]
     shares = [check["nodes"][1]["rows"] / 1024 for check in checks if check["seconds"] > 3.0]
     back = next((index for index, share in enumerate(shares) if share > 0.42), len(shares))
     return {
@@ -241,15 +201,33 @@ def quiet() -> Figures:
 
 
 def failures() -> Figures:
-    figures = {}
-    for how, rank in (("KILL", 1), ("KILL", 0), ("STOP", 1), ("STOP", 0)):
+    """The steps that are taken again are counted in seconds of the unbroken run."""
+    figures, job, flags = {}, replace(HEAT, steps=8000), [*grid(None, NEAR), *OFF]
+    pace = run(job, flags).seconds / job.steps
+    for how, rank, seconds in (("KILL", 1, 4.0), ("KILL", 0, 4.7), ("STOP", 1, 4.0)):
 
-        def strike(how: str = how, rank: int = rank) -> None:
-            time.sleep(2.5)
-            subprocess.run(["pkill", f"-{how}", "-f", f"^[^ ]*camelot node {rank}"], check=True)
+        def strike(how: str = how, rank: int = rank, seconds: float = seconds) -> None:
+            time.sleep(seconds)
+            subprocess.run(
+                ["pkill", f"-{how}", "-f", f"^[^ ]*camelot[^ ]* node {rank}"], check=True
+            )
 
-        recovered = run(CREEP, grid(None, None), strike).events("recovery")[0]["seconds"]
-        figures[f"seconds after {how} of rank {rank}"] = recovered - 2.5
+        recovery = run(job, flags, strike).events("recovery")[0]
+        repeated = recovery["step"] - int(recovery["reason"].split("from step ")[1].split()[0])
+        figures[f"{how} rank {rank}: seconds to restart"] = recovery["seconds"] - seconds
+        figures[f"{how} rank {rank}: seconds repeated"] = repeated * pace
+    return figures
+
+
+def backups() -> Figures:
+    figures, flags = {}, [*grid(None, NEAR), *OFF]
+    for job in (replace(HEAT, steps=8000), CHANNEL):
+        kept = run(job, flags)
+        with patch.dict(os.environ, CAMELOT_BACKUPS="0"):
+            figures[f"{job.model}: time against none"] = kept.seconds / run(job, flags).seconds
+        figures[f"{job.model}: % of the run"] = (
+            100 * kept.report["seconds"]["backups"] / kept.seconds
+        )
     return figures
 
 
@@ -275,25 +253,30 @@ def simulated() -> Figures:
 CASES: dict[str, Callable[[], Figures]] = {
     "ranks": ranks,
     "delay": delay,
-    "load": lambda: load_on("mpi"),
-    "load-threads": lambda: load_on("threads"),
+    "load": lambda: load_on(CREEP, "mpi"),
+    "load-boltzmann": lambda: load_on(CHANNEL, "mpi"),
+    "load-threads": lambda: load_on(CREEP, "threads"),
     "unload": unload,
     "half": half,
     "useless": useless,
     "quiet": quiet,
     "checkpoints": checkpoints,
-    "prediction": prediction,
+    "backups": backups,
+    "prediction": lambda: predictions.judge(OPTIONS.seed),
+    "traffic": scaling.traffic,
+    "scaling": scaling.scaling,
     "failures": failures,
     "simulated": simulated,
 }
-LONG = ["checkpoints", "prediction", "failures", "simulated"]
+LONG = ["checkpoints", "prediction", "traffic", "scaling", "failures", "simulated"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/cluster", description=__doc__)
     parser.add_argument("only", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--seed", type=int, default=1, help="of the cases of `prediction`")
     parser.add_argument("--repeat", type=int, default=3, help=f"not for {', '.join(LONG)}")
-    options = parser.parse_args()
+    options = parser.parse_args(namespace=OPTIONS)
     if unknown := {*options.only} - {*CASES}:
         parser.error(f"no such case: {', '.join(unknown)}")
     os.environ["CAMELOT_CACHE"] = str(Path("cache").absolute())

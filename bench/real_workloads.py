@@ -140,11 +140,15 @@ MODELS = {
 }
 
 
+def source_of(model: str) -> Path:
+    own = BENCH / f"real/{model}.cpt"
+    return own if own.exists() else REPOSITORY / f"examples/{model}.cpt"
+
+
 class RealWorkload(Workload):
     @property
     def source(self) -> Path:
-        own = BENCH / f"real/{self.model}.cpt"
-        return own if own.exists() else REPOSITORY / f"examples/{self.model}.cpt"
+        return source_of(self.model)
 
     def c_source(self, style: str) -> Path:
         return BENCH / f"real/{style}/{self.model}.c"

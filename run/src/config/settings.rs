@@ -327,6 +327,8 @@ impl Settings {
         let is_placed = self.nodes.is_some() || !self.shares.is_empty() || self.grid.is_some();
         let (nodes, shares, grid) = match is_placed {
             true => (self.nodes, self.shares, self.grid),
+            // Blocks say how many nodes there are.
+            false if self.blocks.is_some() => (None, Vec::new(), base.grid),
             false => (base.nodes, base.shares, base.grid),
         };
         let is_given = |name: &String| {

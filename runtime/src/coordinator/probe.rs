@@ -157,11 +157,11 @@ impl Coordinator {
     pub fn time_nodes(
         &mut self,
         ranks: &[usize],
-        seconds: f64,
+        (fused, seconds): (usize, f64),
         step: i32,
         shared: Arc<[Bits]>,
     ) -> Result<Vec<Usage>> {
-        let (demand, fused) = (self.demand()?, self.prepare()?.fused());
+        let demand = self.demand()?;
         let guess = demand.step_seconds.iter().map(|each| each.1).fold(f64::INFINITY, f64::min);
         let threads = self.cluster.members().iter().map(|member| member.threads).max().unwrap_or(1);
         let (axis, all_rows) = (demand.last_axis(), demand.rows());

@@ -95,11 +95,16 @@ impl Simulation {
             .filter(|&steps| steps < most)
     }
 
-    /// Has each of these ranks time the same small grid for so long. Gives what a step of the
-    /// whole grid would take on each, with every cell awake.
-    pub fn time_nodes(&mut self, ranks: &[usize], seconds: f64) -> Result<Vec<Usage>> {
+    /// Has each of these ranks time sweeps of so many steps on the same small grid, for so long.
+    /// Gives what a step of the whole grid would take on each, with every cell awake.
+    pub fn time_nodes(
+        &mut self,
+        ranks: &[usize],
+        fused: usize,
+        seconds: f64,
+    ) -> Result<Vec<Usage>> {
         let (step, values) = (self.step(), self.steering.values().clone());
-        self.nodes.coordinator.time_nodes(ranks, seconds, step, values)
+        self.nodes.coordinator.time_nodes(ranks, (fused, seconds), step, values)
     }
 
     /// Takes the next sweep on the real slabs and takes it back, up to so many times or for so long.

@@ -72,9 +72,11 @@ impl Supervisor {
             let trial = simulation.try_sweeps(1, 0.0)?;
             return Ok(trial.seconds / trial.steps as f64);
         }
-        let ranks: Vec<_> = simulation.blocks().into_iter().map(|(rank, _)| rank).collect();
-        let usage = simulation.time_nodes(&ranks, 0.0)?;
-        Ok(usage.iter().map(|it| it.running.recip()).sum::<f64>().recip())
+        // A sweep of fused steps may cost more in margins than the whole of so short a run.
+        let (blocks, fused) = (simulation.blocks(), simulation.fused_steps().unwrap_or(1));
+        let alone = simulation.time_nodes(&[blocks[0].0], 1, 0.0)?[0].running;
+        let work = &self.manager().monitor.work;
+        Ok(alone * work.slowdown(fused) / work.slowdown(1) / blocks.len() as f64)
     }
 
     /// Times the nodes, and tries so many sweeps, for a run of about so many seconds.
@@ -100,8 +102,8 @@ impl Supervisor {
             |it: &NodeRank| self.inventory.availability(it.node) == Availability::Present;
         let (nodes, ranks): (Vec<_>, Vec<_>) =
             self.inventory.running().filter(is_present).map(|it| (it.node, it.rank)).unzip();
-        let usage = simulation.time_nodes(&ranks, seconds.min(LONGEST_NODE_TIMING))?;
         let fused = simulation.fused_steps().unwrap_or(1);
+        let usage = simulation.time_nodes(&ranks, fused, seconds.min(LONGEST_NODE_TIMING))?;
         let members = simulation.cluster().members();
         let kind = |rank: usize| {
             let NodeInfo { machine, processor, threads, device, .. } = &members[rank];

@@ -1,0 +1,159 @@
+"""Kill and stop ranks, mpirun and the launcher at random. No run's files may change for it."""
+
+import argparse
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+CAMELOT = os.environ["CAMELOT"]
+HOSTS = 8
+# The seconds before a strike are spread evenly over the orders of magnitude between these.
+PAUSES = (0.001, 6.0)
+# Once it is left in peace, a run must end within so many seconds.
+PATIENCE = 300
+MODEL = """
+cadef { dimension 2; state (float h); neighbor near = vonneumann(1); parameter (gain 0.1); }
+init { update(cell_h, uniform()); }
+{
+  float mean = (near_h[0] + near_h[1] + near_h[2] + near_h[3]) / 4;
+  update(cell_h, cell_h + gain * (mean - cell_h) + 0.01f * sinf(40 * mean + uniform()));
+}
+steering {
+  if (step % 64 == 63) {
+    cpt_set_param(&gain, 0.5f / (1 + region_max(All, h)));
+    record("sum", region_sum(All, h));
+    FILE *log = fopen("log.txt", "a");
+    fprintf(log, "%d %.9g\\n", step, gain);
+    fclose(log);
+  }
+}
+"""
+RUN = [
+    "run",
+    "../m.cpt",
+    "--size",
+    "520x240",
+    "--steps",
+    "5000",
+    "--every",
+    "1000",
+    "--save",
+    "h=h.npy",
+    "--save",
+    "h=h.gif",
+    "--records",
+    "records.csv",
+    "--restart-file",
+    "restart.ckpt",
+]
+PLACEMENTS = ["--balance off", "--balance off --blocks 2x4", "--balance auto"]
+
+
+def processes(words: str) -> list[int]:
+    """Those whose command line matches, on any host."""
+    found = subprocess.run(["pgrep", "-f", words], capture_output=True, text=True, check=False)
+    return [int(line) for line in found.stdout.split()]
+
+
+def files(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+class Trial:
+    """One run, which is started again whenever its launcher has been killed."""
+
+    def __init__(self, placement: str, tally: Counter[str]) -> None:
+        self.command = [CAMELOT, *RUN, "--grid", "../grid.toml", *placement.split()]
+        self.folder, self.tally = Path("broken"), tally
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir()
+        Path("said").write_text("")
+        self.start()
+
+    def start(self) -> None:
+        with Path("said").open("a") as said:
+            self.launcher = subprocess.Popen(
+                self.command, cwd=self.folder, stdout=said, stderr=said
+            )
+
+    def note(self, text: str) -> None:
+        with Path("said").open("a") as said:
+            print(f"--- {text}", file=said)
+
+    def has_ended_within(self, seconds: float) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self.launcher.wait(seconds)
+        if self.launcher.returncode not in (None, 0):
+            raise SystemExit(f"a run gave up:\n{Path('said').read_text()}")
+        return self.launcher.returncode == 0
+
+    def strike(self, rng: random.Random) -> None:
+        victims = {
+            "rank": processes(r"^\S*camelot\S* node "),
+            "mpirun": processes("^mpirun "),
+            "launcher": [self.launcher.pid],
+        }
+        kinds = [kind for kind in ["rank"] * 4 + ["mpirun", "launcher"] if victims[kind]]
+        # Just after a start there is only the launcher, which would get most strikes.
+        kind, how = rng.choice(kinds), rng.choice(["KILL"] * 3 + ["STOP"])
+        if len(kinds) == 1 and rng.random() < 0.7:
+            return
+        victim = rng.choice(victims[kind])
+        with suppress(ProcessLookupError):
+            os.kill(victim, signal.Signals[f"SIG{how}"])
+            self.tally[f"{how} {kind}"] += 1
+            self.note(f"{how} {kind} {victim}")
+        if kind == "launcher" and how == "STOP":
+            time.sleep(rng.uniform(0, 7))
+            self.launcher.send_signal(signal.SIGCONT)
+        elif kind == "launcher" and self.launcher.wait() != 0:
+            self.start()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/soak", description=__doc__)
+    parser.add_argument("--strikes", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    os.environ["CAMELOT_CACHE"] = str(Path("cache").absolute())
+    Path("m.cpt").write_text(MODEL)
+    nodes = (
+        f"[[node]]\nname = 'n{n}'\nhost = 'h{n}.test'\nthreads = 1\n" for n in range(1, HOSTS + 1)
+    )
+    Path("grid.toml").write_text("".join(nodes))
+    Path("whole").mkdir()
+    subprocess.run([CAMELOT, *RUN, "--threads", "1", "-q"], cwd="whole", check=True)
+    expected, rng = files(Path("whole")), random.Random(options.seed)
+    tally: Counter[str] = Counter()
+    runs = recoveries = from_memory = 0
+    while tally.total() < options.strikes:
+        trial, goal = Trial(rng.choice(PLACEMENTS), tally), tally.total() + rng.randint(1, 30)
+        while tally.total() < min(goal, options.strikes):
+            if trial.has_ended_within(PAUSES[0] * (PAUSES[1] / PAUSES[0]) ** rng.random()):
+                break
+            trial.strike(rng)
+        said = Path("said")
+        if not trial.has_ended_within(PATIENCE):
+            raise SystemExit(f"a run hangs:\n{said.read_text()}")
+        found = files(trial.folder)
+        if wrong := [name for name in found | expected if found.get(name) != expected.get(name)]:
+            raise SystemExit(f"{sorted(wrong)} differ from an unbroken run's:\n{said.read_text()}")
+        runs += 1
+        recoveries += said.read_text().count("recovery at")
+        from_memory += said.read_text().count("kept in memory")
+        print(
+            f"{runs} runs are right after {tally.total()} strikes and {recoveries} recoveries,"
+            f" {from_memory} of them from memory",
+            flush=True,
+        )
+    print(", ".join(f"{kind}: {count}" for kind, count in sorted(tally.items())))
+
+
+if __name__ == "__main__":
+    main()
