@@ -327,8 +327,7 @@ impl Coordinator {
         let (mut boxes, members) = (partition.boxes(), self.cluster.members());
         boxes.sort_by_key(|(_, area)| std::cmp::Reverse(volume(area)));
         let mut tuning = self.options.tuning_for(installed.code(), self.is_stepwise);
-        // Between machines, tiles hide the halos' way behind the interior.
-        tuning.needs_tiles |= self.depth.is_some() && !self.is_stepwise;
+
         // Steps in place take halos of whole rows only.
         tuning.needs_tiles |= !partition.has_only_slabs(&self.grid);
         tuning.fuse =

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use camelot_engine::system::os;
+
 use crate::protocol::Usage;
 use crate::system::thread_seconds;
 
@@ -18,6 +20,10 @@ pub struct Meter {
     /// A GPU works whether or not its node's thread has a processor.
     is_on_gpu: bool,
     profiled: Option<Instant>,
+    /// For how long the thread had run by then, and had waited for a processor.
+    scheduled: Option<[f64; 2]>,
+    /// The seconds that it waited for each that it ran, between the last two such readings.
+    queueing: f64,
 }
 
 impl Meter {
@@ -54,13 +60,27 @@ impl Meter {
         result
     }
 
+    fn read_queueing(&mut self) {
+        let now =
+            os::run_queue_seconds().filter(|_| !self.is_on_gpu).map(|it| [thread_seconds(), it]);
+        if let (Some(before), Some([ran, waited])) =
+            (std::mem::replace(&mut self.scheduled, now), now)
+        {
+            self.queueing = (waited - before[1]) / (ran - before[0]).max(f64::MIN_POSITIVE);
+        }
+    }
+
     pub fn finish(&mut self, rank: usize, profile: impl FnOnce() -> Vec<f64>) -> Usage {
         if self.is_one_of_many && self.profiled.is_none_or(|last| last.elapsed() > BETWEEN_PROFILES)
         {
             self.profiled = Some(Instant::now());
             self.usage.profile = profile();
+            self.read_queueing();
         }
         self.count_computing();
+        // A node whose sweeps are short loses its processor while it waits for halos, and so
+        // computes at full speed but late.
+        self.usage.computing = self.usage.computing.max(self.usage.running * (1.0 + self.queueing));
         Usage { rank, ..std::mem::take(&mut self.usage) }
     }
 }

@@ -14,8 +14,15 @@ const MESSAGE_SECONDS: f64 = 1e-6;
 const USAGE_BYTES: f64 = 40.0;
 /// A row that is cut wastes about so many cells of its vectors at each cut end.
 const WASTED_CELLS: f64 = 8.0;
+/// Until they have been tried, fused steps are hoped to take no more than this many times as long.
+const UNTRIED_FUSING: f64 = 1.05;
 /// The bytes a second at which a node sets up a block.
 const SETUP_BYTES_PER_SECOND: f64 = 2e9;
+
+/// The seconds for which a system lets one process run while others wait.
+pub const TIME_SLICE: f64 = 0.003;
+/// With less than this part of its processors, a node is taken to share them with other programs.
+const SHARED_BELOW: f64 = 0.7;
 
 /// A node, as the forecasts have it.
 #[derive(Clone, Debug)]
@@ -24,6 +31,8 @@ pub struct Resource {
     pub machine: usize,
     /// The work that the node does in a second at its available CPU.
     pub rate: f64,
+    /// The seconds for which it may stand still while other programs have their turns.
+    pub stall: f64,
     /// The bytes of its machine, which it shares with the other nodes there.
     pub memory: f64,
     /// The bytes that its GPU has for it alone. Without one they are infinite.
@@ -48,6 +57,8 @@ pub struct Workload {
     pub steps: f64,
     /// Without one, the planner chooses.
     pub cut: Option<Cut>,
+    /// What the guesses at fused steps are multiplied by, since they are rough beside those in place.
+    pub fusing_bias: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +71,11 @@ pub struct Plan {
     pub step_seconds: f64,
     /// The time of a step at the nodes' combined rate, divided by `step_seconds`.
     pub efficiency: f64,
+}
+
+/// As [`Resource::stall`], for a node that gets this part of its processors.
+pub fn stall_at(cpu: f64) -> f64 {
+    if cpu < SHARED_BELOW { TIME_SLICE * (1.0 / cpu - 1.0) } else { 0.0 }
 }
 
 impl Resource {
@@ -90,7 +106,22 @@ impl Workload {
     pub fn dense(demand: Demand) -> Workload {
         let profile = Profile::even(demand.size, 1.0);
         let (steering, friction, steps) = (0.0, 0.0, f64::INFINITY);
-        Workload { demand, profile, steps_at_once: None, steering, friction, steps, cut: None }
+        let (steps_at_once, cut) = (None, None);
+        let mut work = Workload {
+            demand,
+            profile,
+            steps_at_once,
+            steering,
+            friction,
+            steps,
+            cut,
+            fusing_bias: 1.0,
+        };
+        let fused =
+            work.demand.step_seconds.iter().filter(|it| it.0 > 1).map(|it| work.slowdown(it.0));
+        work.fusing_bias =
+            fused.reduce(f64::min).map_or(1.0, |least| (UNTRIED_FUSING / least).min(1.0));
+        work
     }
 
     /// The least of the guesses at a step on one core, which is taken for its work.
@@ -107,7 +138,8 @@ impl Workload {
     pub fn slowdown(&self, depth: usize) -> f64 {
         let nearest =
             self.demand.step_seconds.iter().min_by_key(|(other, _)| other.abs_diff(depth));
-        nearest.map_or(1.0, |(_, seconds)| seconds / self.guessed_seconds())
+        let bias = |depth: usize| if depth > 1 { self.fusing_bias } else { 1.0 };
+        nearest.map_or(1.0, |&(depth, seconds)| bias(depth) * seconds / self.guessed_seconds())
     }
 
     /// As [`Self::slowdown`], for these blocks.
@@ -165,9 +197,11 @@ impl Workload {
             let others = [(index + count - stride) % count, (index + stride) % count];
             let sides = self.sides(block, axis);
             for (other, _) in others.into_iter().zip(sides).filter(|side| side.1) {
-                let link = node.link_to(&nodes[blocks[other].node]);
+                let other = &nodes[blocks[other].node];
+                let link = node.link_to(other);
                 sending += face * self.demand.halo_bytes / link.bandwidth;
-                latency = link.latency.max(latency);
+                // Its own stalls are in its rate, and those of a neighbour delay the halo.
+                latency = (link.latency + other.stall).max(latency);
             }
             around *= 1.0 + f64::from(sides[0]) + f64::from(sides[1]);
         }

@@ -4,7 +4,7 @@
 use camelot_runtime::{Link, Period, Usage};
 
 use crate::config::rules::{Rules, checkpoint_interval, failure_rate};
-use crate::policy::cost::{Plan, Resource, Workload};
+use crate::policy::cost::{Plan, Resource, Workload, stall_at};
 use crate::policy::event_log::{Check, Event, EventLog, Kind, NodeCheck, Prediction};
 use crate::policy::manager::{Manager, Remaining};
 use crate::policy::monitor::{Availability, LinkReadings, Monitor, Node};
@@ -80,7 +80,10 @@ impl<'a> ActualGrid<'a> {
             .split_at(self.pending.partition_point(|it| it.seconds <= self.seconds + 1e-9));
         for &Change { node, what, .. } in past {
             match what {
-                ChangeKind::Cpu(cpu) => self.nodes[node].rate = self.grid.nodes[node].speed * cpu,
+                ChangeKind::Cpu(cpu) => {
+                    let Resource { rate, stall, .. } = &mut self.nodes[node];
+                    (*rate, *stall) = (self.grid.nodes[node].speed * cpu, stall_at(cpu));
+                }
                 ChangeKind::Link(link) => self.nodes[node].far = link,
                 ChangeKind::Down => self.is_up[node] = false,
                 ChangeKind::Up => self.is_up[node] = true,

@@ -62,3 +62,9 @@ pub fn cache_bytes(level: u32) -> Option<f64> {
         (kilobytes > 0).then(|| 1024.0 * f64::from(kilobytes))
     })
 }
+
+/// For how long this thread has been ready to run, and has had to wait for a processor.
+pub fn run_queue_seconds() -> Option<f64> {
+    let figures = fs::read_to_string("/proc/thread-self/schedstat").ok()?;
+    Some(figures.split(' ').nth(1)?.parse::<f64>().ok()? / 1e9)
+}

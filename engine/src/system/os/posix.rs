@@ -31,3 +31,7 @@ pub fn end_with_parent() {}
 pub fn cache_bytes(_: u32) -> Option<f64> {
     None
 }
+
+pub fn run_queue_seconds() -> Option<f64> {
+    None
+}

@@ -86,7 +86,8 @@ impl Supervisor {
             self.improve(simulation, LEAST_GAIN)?;
         }
         if sweeps > 0 {
-            let mut trial = simulation.try_sweeps(sweeps, LONGEST_TRIAL)?;
+            let mut trial =
+                simulation.try_sweeps(sweeps, LONGEST_TRIAL.min(TRIAL_BUDGET * seconds))?;
             self.index_usage_by_node(&mut trial);
             let manager = self.manager();
             manager.monitor.observe_trial(&manager.plan, &trial);

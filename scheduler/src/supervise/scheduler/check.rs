@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use camelot_runtime::{Result, Simulation};
 
 use super::{NODE_BUDGET, Supervisor};
+use crate::policy::cost::TIME_SLICE;
 use crate::policy::cut::{Block, SLABS};
 use crate::policy::event_log::{Check, Kind, NodeCheck};
 use crate::policy::manager::Decision;
@@ -21,8 +22,7 @@ const BETWEEN_SENSING: Duration = Duration::from_millis(700);
 /// The pause after measuring a link is this many times what that took, and at least the minimum.
 const LINK_PAUSE_FACTOR: u32 = 300;
 const MINIMUM_LINK_PAUSE: Duration = Duration::from_secs(3);
-/// The seconds for which a system lets one process run while others wait.
-const TIME_SLICE: f64 = 0.003;
+
 const STEPS_BETWEEN_SHUFFLES: i32 = 5;
 
 /// When each periodic measurement was last made, or is next due.

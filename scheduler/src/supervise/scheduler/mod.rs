@@ -27,7 +27,7 @@ use crate::policy::cost::{Plan, Workload};
 use crate::policy::cut::Block;
 use crate::policy::event_log::{Event, EventLog, Kind};
 use crate::policy::manager::{Manager, Remaining};
-use crate::policy::monitor::{Availability, LinkReadings, Monitor};
+use crate::policy::monitor::{Availability, LinkReadings, Monitor, Node};
 use crate::policy::planner::Planner;
 use crate::supervise::inventory::{Inventory, NodeRank};
 use crate::supervise::links::{link_ends, measure_links};
@@ -403,12 +403,13 @@ impl Supervisor {
     fn placement(&self, plan: &Plan) -> Placement {
         let monitor = &self.manager.as_ref().expect("it is managed").monitor;
         let nodes = || plan.blocks.iter().map(|block| &monitor.nodes[block.node]);
-        let crosses_machines = plan.blocks.len() > 1 && nodes().any(|node| node.machine != 0);
+        let is_late = |node: &Node| node.machine != 0 || node.resource().stall > 0.0;
+        let has_late_halos = plan.blocks.len() > 1 && nodes().any(is_late);
         let with_rank = |block: &Block| (self.inventory.rank_of(block.node), block.cells.clone());
         Placement {
             blocks: plan.blocks.iter().map(with_rank).collect(),
-            // On this machine alone, the engine knows better what suits the caches.
-            depth: if crosses_machines { Some(plan.depth) } else { None },
+            // Where halos come at once, the engine knows better what suits the caches.
+            depth: if has_late_halos { Some(plan.depth) } else { None },
             link: nodes().map(|node| node.readings.far.forecast()).fold(Link::SHARED, Link::worst),
         }
     }
