@@ -70,6 +70,8 @@ def draw_model(rng: random.Random, kind: int) -> tuple[str, list[str]]:
     shape = tuple(
         round(cells ** (1 / dimension) * rng.uniform(0.8, 1.25)) for _ in range(dimension)
     )
+    if name == "wildfire":  # its start has a time step for each of the suite's sizes
+        shape = (500, 500) if cells < 1e6 else (2000, 2000)
     size = "x".join(map(str, shape[::-1]))
     words = ["--size", size]
     if kind == 0:

@@ -38,13 +38,12 @@ def traffic() -> dict[str, float]:
 
 def efficiency(side: int, nodes: int, keys: str) -> float:
     """Of the nodes together, whether or not the planner takes them all."""
-    steps = max(20, round(20 * nodes * 1e9 / side**3))
     Path("scenario.toml").write_text(
-        f"size = [{side}, {side}, {side}]\nsteps = {steps}\nefficiency = 0.01\n{keys}\n"
+        f"size = [{side}, {side}, {side}]\nsteps = 1\nefficiency = 0.01\n{keys}\n"
         f"[[site]]\nname = 'a'\nnodes = {nodes}\nspeed = [1000, 1000]\ninside = [0.01, 5000]\n"
     )
-    seconds = report_of("simulate", "scenario.toml")["seconds"]["stepping"]
-    return float(steps * side**3 / (nodes * 1e9) / seconds)
+    seconds = report_of("simulate", "scenario.toml")["predicted"]["step_seconds"]
+    return float(side**3 / (nodes * 1e9) / seconds)
 
 
 def scaling() -> dict[str, float]:

@@ -13,8 +13,9 @@ from pathlib import Path
 
 CAMELOT = os.environ["CAMELOT"]
 HOSTS = 8
-# The seconds before a strike are spread evenly over the orders of magnitude between these.
-PAUSES = (0.001, 6.0)
+# The seconds before a strike. Half are spread evenly over the orders of magnitude between these,
+# and hit a start or a recovery. The others are spread evenly, and mostly hit a run that is stepping.
+PAUSES = (0.001, 8.0)
 # Once it is left in peace, a run must end within so many seconds.
 PATIENCE = 300
 MODEL = """
@@ -40,9 +41,9 @@ RUN = [
     "--size",
     "520x240",
     "--steps",
-    "5000",
+    "20000",
     "--every",
-    "1000",
+    "4000",
     "--save",
     "h=h.npy",
     "--save",
@@ -135,7 +136,8 @@ def main() -> None:
     while tally.total() < options.strikes:
         trial, goal = Trial(rng.choice(PLACEMENTS), tally), tally.total() + rng.randint(1, 30)
         while tally.total() < min(goal, options.strikes):
-            if trial.has_ended_within(PAUSES[0] * (PAUSES[1] / PAUSES[0]) ** rng.random()):
+            short = PAUSES[0] * (PAUSES[1] / PAUSES[0]) ** rng.random()
+            if trial.has_ended_within(rng.choice([short, rng.uniform(*PAUSES)])):
                 break
             trial.strike(rng)
         said = Path("said")
