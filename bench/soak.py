@@ -14,7 +14,7 @@ from pathlib import Path
 CAMELOT = os.environ["CAMELOT"]
 HOSTS = 8
 # The seconds before a strike. Half are spread evenly over the orders of magnitude between these,
-# and hit a start or a recovery. The others are spread evenly, and mostly hit a run that is stepping.
+# and hit a start or a recovery. The others are spread evenly, and mostly hit a run as it steps.
 PAUSES = (0.001, 8.0)
 # Once it is left in peace, a run must end within so many seconds.
 PATIENCE = 300
