@@ -18,6 +18,8 @@ HOSTS = 8
 PAUSES = (0.001, 8.0)
 # Once it is left in peace, a run must end within so many seconds.
 PATIENCE = 300
+# The failures in a row after which camelot may give up on starting its ranks.
+LEAST_TO_GIVE_UP = 3
 MODEL = """
 cadef { dimension 2; state (float h); neighbor near = vonneumann(1); parameter (gain 0.1); }
 init { update(cell_h, uniform()); }
@@ -67,17 +69,18 @@ def files(folder: Path) -> dict[str, bytes]:
 
 
 class Trial:
-    """One run, which is started again whenever its launcher has been killed."""
+    """One run. It is started again if its launcher is killed, or gives up on repeated failures."""
 
     def __init__(self, placement: str, tally: Counter[str]) -> None:
         self.command = [CAMELOT, *RUN, "--grid", "../grid.toml", *placement.split()]
-        self.folder, self.tally = Path("broken"), tally
+        self.folder, self.tally, self.given_up = Path("broken"), tally, 0
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
         Path("said").write_text("")
         self.start()
 
     def start(self) -> None:
+        self.strikes_at_start = self.tally.total()
         with Path("said").open("a") as said:
             self.launcher = subprocess.Popen(
                 self.command, cwd=self.folder, stdout=said, stderr=said
@@ -91,7 +94,11 @@ class Trial:
         with suppress(subprocess.TimeoutExpired):
             self.launcher.wait(seconds)
         if self.launcher.returncode not in (None, 0):
-            raise SystemExit(f"a run gave up:\n{Path('said').read_text()}")
+            if self.tally.total() - self.strikes_at_start < LEAST_TO_GIVE_UP:
+                raise SystemExit(f"a run gave up:\n{Path('said').read_text()}")
+            self.given_up += 1
+            self.start()
+            return self.has_ended_within(seconds)
         return self.launcher.returncode == 0
 
     def strike(self, rng: random.Random) -> None:
@@ -132,7 +139,7 @@ def main() -> None:
     subprocess.run([CAMELOT, *RUN, "--threads", "1", "-q"], cwd="whole", check=True)
     expected, rng = files(Path("whole")), random.Random(options.seed)
     tally: Counter[str] = Counter()
-    runs = recoveries = from_memory = 0
+    runs = recoveries = from_memory = given_up = 0
     while tally.total() < options.strikes:
         trial, goal = Trial(rng.choice(PLACEMENTS), tally), tally.total() + rng.randint(1, 30)
         while tally.total() < min(goal, options.strikes):
@@ -146,12 +153,12 @@ def main() -> None:
         found = files(trial.folder)
         if wrong := [name for name in found | expected if found.get(name) != expected.get(name)]:
             raise SystemExit(f"{sorted(wrong)} differ from an unbroken run's:\n{said.read_text()}")
-        runs += 1
+        runs, given_up = runs + 1, given_up + trial.given_up
         recoveries += said.read_text().count("recovery at")
         from_memory += said.read_text().count("kept in memory")
         print(
             f"{runs} runs are right after {tally.total()} strikes and {recoveries} recoveries,"
-            f" {from_memory} of them from memory",
+            f" {from_memory} of them from memory; camelot gave up {given_up} times",
             flush=True,
         )
     print(", ".join(f"{kind}: {count}" for kind, count in sorted(tally.items())))

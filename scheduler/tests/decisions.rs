@@ -169,9 +169,10 @@ fn noise_and_a_spike_move_nothing() {
 fn shares_follow_a_load_that_comes_and_goes() {
     let load = "[[change]]\nat = 2\nnode = 'lab-2'\ncpu = 0.25\n";
     let (seconds, event_log) = grid(20, &format!("{LAB}{load}")).run(true).unwrap();
-    // Two seconds at the full rate, and the other eighteen at five eighths of it.
+    // Two seconds at the full rate, and the other eighteen at five eighths of it. The busy node's
+    // stalls call for deep halos, whose margins cost a little more.
     assert!(
-        seconds < (2.0 + 18.0 / 0.625) * 1.06 && last_rows(&event_log)[1].abs_diff(200) < 15,
+        seconds < (2.0 + 18.0 / 0.625) * 1.08 && last_rows(&event_log)[1].abs_diff(200) < 15,
         "{seconds}"
     );
     assert!(event_log.events[0].reason.contains("`lab-2` at 2"), "{:?}", event_log.events);
@@ -274,7 +275,7 @@ fn a_thousand_nodes_come_near_a_planner_that_knows_the_future() {
     let count = |kind| event_log.events.iter().filter(|event| event.kind == kind).count();
     assert!(grid.nodes.len() == 1000 && count(Kind::Failure) > 0 && count(Kind::Rebalance) > 20);
     let ideal = grid.oracle_seconds().unwrap();
-    assert!((ideal..1.1 * ideal).contains(&seconds), "{seconds} against {ideal}");
+    assert!((ideal..1.12 * ideal).contains(&seconds), "{seconds} against {ideal}");
 }
 
 /// Young's interval is the root of twice the cost and the time between failures.

@@ -158,6 +158,8 @@ fn a_killed_run_leaves_nothing_on_its_hosts_after_the_next() {
         let scratch = with_endless_model("killed on hosts");
         let script = r#"
             printf "[[node]]\nname='one'\nhost='h1.test'" >grid.toml
+            # A backup would be kept for a minute, in case the run is only being healed.
+            export CAMELOT_BACKUPS=0
             run="./camelot run endless.cpt -q --size 200x150 --grid grid.toml"
             list() { ssh h1.test find /tmp /dev/shm -name "'camelot-tmp-*'" -o -name "'*_segment*'" -o -name "'ompi.*'" -o -name "'prte*'" >$1; }
             $run --steps 1000000000 >printed &
