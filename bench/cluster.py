@@ -1,7 +1,6 @@
 """Time camelot over MPI and under the scheduler. Each figure is the median of --repeat rounds."""
 
 import argparse
-import json
 import os
 import subprocess
 import time
@@ -17,7 +16,6 @@ import numpy as np
 import predictions
 import scaling
 from grid_runs import (
-    CAMELOT,
     DELAYED,
     NEAR,
     THROTTLED,
@@ -27,6 +25,7 @@ from grid_runs import (
     grid,
     one_thread,
     relay_seconds,
+    report_of,
     run,
 )
 from settings import BENCH
@@ -234,9 +233,7 @@ def backups() -> Figures:
 def simulated() -> Figures:
     def simulate(text: str) -> dict[str, float]:
         Path("scenario.toml").write_text(text)
-        command = [CAMELOT, "simulate", "scenario.toml", "--report", "report.json"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return dict(json.loads(Path("report.json").read_text())["seconds"])
+        return dict(report_of("simulate", "scenario.toml")["seconds"])
 
     campus = (BENCH / "campus.toml").read_text()
     times = [simulate(campus.replace("seed = 1", f"seed = {seed}")) for seed in range(1, 6)]

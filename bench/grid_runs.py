@@ -64,6 +64,12 @@ def grid(*hosts: str | None, transport: str = "mpi") -> list[str]:
     return ["--grid", str(path), "--transport", transport]
 
 
+def report_of(*words: str) -> dict[str, Any]:
+    """Of a command of camelot's whose result is not checked."""
+    subprocess.run([CAMELOT, *words, "--report", "report.json"], check=True, capture_output=True)
+    return dict(json.loads(Path("report.json").read_text()))
+
+
 def digest() -> str:
     return hashlib.sha256(Path("out.npy").read_bytes()).hexdigest()
 

@@ -1,16 +1,13 @@
 """Judges the predicted time on cases that a seed draws: a model, a size, nodes and a load."""
 
-import json
 import math
 import random
-import subprocess
 from pathlib import Path
 from statistics import mean, median
-from typing import Any
 
 import numpy as np
 
-from grid_runs import CAMELOT, NEAR, busy_loops, grid
+from grid_runs import NEAR, busy_loops, grid, report_of
 from real_workloads import MODELS, source_of
 from settings import REPOSITORY
 from workloads import Skipped
@@ -86,19 +83,15 @@ def draw_model(rng: random.Random, kind: int) -> tuple[str, list[str]]:
     else:
         source = Path("random.cpt")
         source.write_text(random_program(rng))
-    return f"{name} {size}", [CAMELOT, "run", str(source), "-q", *words]
-
-
-def report_of(command: list[str], steps: int) -> dict[str, Any]:
-    words = [*command, "--steps", str(steps), "--report", "report.json"]
-    subprocess.run(words, check=True, capture_output=True)
-    return dict(json.loads(Path("report.json").read_text()))
+    return f"{name} {size}", ["run", str(source), "-q", *words]
 
 
 def steps_for(command: list[str]) -> int | None:
     """About as many as take SECONDS. There are none if the model ends or falls asleep sooner."""
     steps = 20
-    while (report := report_of(command, steps))["stopped_by"] == "steps" and steps < 10**7:
+    while (report := report_of(*command, "--steps", str(steps)))["stopped_by"] == "steps":
+        if steps >= 10**7:
+            break
         seconds = report["seconds"]["stepping"]
         if seconds > SECONDS / 8:
             return math.ceil(steps * SECONDS / seconds)
@@ -124,10 +117,11 @@ def judge(seed: int) -> dict[str, float]:
         rivals = rng.choice([0, 0, 1, 3]) if "thread" not in place else 0
         if (steps := steps_for([*command, "--threads", "1" if "one" in place else "2"])) is None:
             continue
+        words = [*command, *placements[place], "--steps", str(steps)]
         with busy_loops(rivals) as switch:
             switch(True)
-            report = report_of([*command, *placements[place]], steps)
-            again = report_of([*command, *placements[place]], steps)["seconds"]["stepping"]
+            report = report_of(*words)
+            again = report_of(*words)["seconds"]["stepping"]
         if report["stopped_by"] != "steps":
             continue
         seconds, forecasts = report["seconds"]["stepping"], report["forecasts"]

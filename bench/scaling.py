@@ -1,10 +1,8 @@
 """How a run's messages grow with real ranks, and how its speed does with simulated nodes."""
 
-import json
-import subprocess
 from pathlib import Path
 
-from grid_runs import CAMELOT
+from grid_runs import report_of
 
 RANKS = (2, 4, 8, 16, 32, 64)
 NODES = (10, 100, 1000, 10_000)
@@ -14,11 +12,6 @@ init { update(cell_h, uniform()); }
 { update(cell_h, cell_h + dt * (n[0]_h + n[1]_h + n[2]_h + n[3]_h - 4 * cell_h)); }
 steering { cpt_set_param(&dt, 0.2f / (1 + region_max(All, h))); }
 """
-
-
-def report_of(*words: str) -> dict:
-    subprocess.run([CAMELOT, *words, "--report", "report.json"], check=True, capture_output=True)
-    return dict(json.loads(Path("report.json").read_text()))
 
 
 def traffic() -> dict[str, float]:

@@ -111,12 +111,11 @@ fn choice(manager: &Manager, idle: &[IdleNode]) -> String {
     if plan.blocks.len() > 1 {
         let _ = write!(text, ", which exchange halos every {}", count(plan.depth, "step"));
     }
-    let are_slabs = plan.blocks.iter().all(|block| block.is_slab(demand));
-    let shown = if are_slabs { demand.last_axis() } else { 0 }..demand.dimension;
+    let shown = plan.described_axes(demand);
     let mut rows = vec![
         [
             "node",
-            if are_slabs { "rows" } else { "block" },
+            if shown.len() == 1 { "rows" } else { "block" },
             "share",
             "CPU",
             "million updates/s",

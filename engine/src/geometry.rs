@@ -133,13 +133,18 @@ impl Grid {
 
     /// Slabs start at multiples of this.
     pub fn unit(&self) -> usize {
-        if self.cut == 0 { PIECE } else { 1 }
+        unit_along(self.cut)
     }
 
     /// A cell's number in the order of a plain loop.
     pub fn index(&self, [x, row, slice]: [isize; 3]) -> usize {
         (x + self.size[0] * (row + self.size[1] * slice)) as usize
     }
+}
+
+/// Boxes start at multiples of this along an axis, so that no cut parts a piece.
+pub fn unit_along(axis: usize) -> usize {
+    if axis == 0 { PIECE } else { 1 }
 }
 
 /// Never runs backwards.

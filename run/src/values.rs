@@ -14,6 +14,13 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Size(pub Vec<usize>);
 
+impl Size {
+    /// The product of its extents, as far as that can be counted.
+    pub(crate) fn count(&self) -> usize {
+        self.0.iter().copied().fold(1, usize::saturating_mul)
+    }
+}
+
 /// Reads `NAME=VALUE`.
 pub fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), String> {
     match text.split_once('=') {

@@ -21,7 +21,7 @@ mod transport;
 mod worker;
 
 pub use camelot_engine::cpu::{Schedule, widest_vectors};
-pub use camelot_engine::geometry::Stride;
+pub use camelot_engine::geometry::{Stride, unit_along};
 pub use camelot_engine::gpu::{Device, Gpu, GpuInfo, ptx};
 pub use camelot_engine::system::{
     MemoryFile, SHARED_MEMORY, TemporaryFolder, os, private_folder, remove_abandoned_folders,
@@ -33,7 +33,7 @@ pub use cluster::Rank;
 pub use cluster::{BRANCHES, Cluster, Job, Link};
 pub use coordinator::{
     Backend, Cells, Demand, GPU_COPIES, NodeTiming, Note, Options, Period, Placement, Saved,
-    Timing, guess_on_gpu, moment, rows_in, show_bytes, unit_along,
+    Timing, guess_on_gpu, is_slab, moment, rows_in, show_bytes,
 };
 pub use error::{Error, Loss, NodeFailure, Result};
 pub use names::parameter;

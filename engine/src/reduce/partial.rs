@@ -38,11 +38,13 @@ impl Partial {
         if is_ordered(self.reducer, self.ty) {
             all.sort_by_key(|it| it.first);
             all.iter().for_each(|it| self.add_subtree(it.first, it.height, it.value));
-        } else if let Some(mut only) = all.pop() {
-            only.value =
-                all.iter().fold(only.value, |a, b| combine(self.reducer, self.ty, a, b.value));
-            all.clear();
-            all.push(only);
+        } else {
+            let join = |a: Subtree, b: Subtree| Subtree {
+                value: combine(self.reducer, self.ty, a.value, b.value),
+                ..a
+            };
+            let only = all.drain(..).reduce(join);
+            all.extend(only);
             self.subtrees = all;
         }
     }

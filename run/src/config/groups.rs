@@ -89,7 +89,7 @@ pub struct CheckpointConfig {
 /// Which nodes to use, and how the scheduler is to manage them.
 pub struct PlacementConfig {
     /// The blocks along each axis, if the user has fixed them.
-    pub blocks: Option<Vec<usize>>,
+    pub blocks: Option<Size>,
     pub nodes: Nodes,
     pub devices: Vec<DeviceChoice>,
     pub threads: Option<usize>,
@@ -208,7 +208,7 @@ impl Config {
                 restart_file,
             },
             placement: PlacementConfig {
-                blocks: blocks.map(|Size(counts)| counts),
+                blocks,
                 nodes,
                 devices: device,
                 threads,

@@ -9,7 +9,7 @@ use carpet_lang::ir::Model;
 
 use super::{Config, PlacementConfig, Settings, TuningConfig};
 use crate::error::{Error, Result};
-use crate::values::DeviceChoice;
+use crate::values::{DeviceChoice, Size};
 
 /// What the settings ask of the scheduler.
 pub fn request(settings: &Settings, model: &Model) -> Result<Request> {
@@ -54,14 +54,14 @@ impl PlacementConfig {
     }
 
     fn cut(&self, model: &Model) -> Result<Option<Cut>> {
-        let Some(counts) = &self.blocks else { return Ok(None) };
+        let Some(blocks @ Size(counts)) = &self.blocks else { return Ok(None) };
         if counts.len() != model.dimension {
             let dimension = model.dimension;
             return Err(Error::Usage(format!(
                 "`--blocks` needs a number for each axis, and the model has dimension {dimension}"
             )));
         }
-        let count = counts.iter().copied().fold(1, usize::saturating_mul);
+        let count = blocks.count();
         if let Some(nodes) = self.nodes.count().filter(|&nodes| nodes != count) {
             return Err(Error::Usage(format!(
                 "`--blocks` makes {count} blocks, and there are {nodes} nodes"
@@ -72,7 +72,7 @@ impl PlacementConfig {
 
     /// Refuses more blocks along an axis than it has room for.
     pub fn check_blocks(&self, size: [usize; 3]) -> Result {
-        for (axis, &count) in self.blocks.iter().flatten().enumerate() {
+        for (axis, &count) in self.blocks.iter().flat_map(|Size(counts)| counts).enumerate() {
             let (unit, cells) = (unit_along(axis), size[axis]);
             if count > cells.div_ceil(unit) {
                 let (name, most) = (["x", "y", "z"][axis], cells.div_ceil(unit));

@@ -231,9 +231,7 @@ impl Settings {
 
     /// The number of nodes that `blocks` asks for.
     pub fn block_count(&self) -> Option<usize> {
-        self.blocks
-            .as_ref()
-            .map(|Size(counts)| counts.iter().copied().fold(1, usize::saturating_mul))
+        self.blocks.as_ref().map(Size::count)
     }
 
     /// These settings without the ones for nodes and speed, none of which changes a result.

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 
 use camelot_rasters::table::show_date;
 use camelot_runtime::files::{Calendar, Layer, frame_name};
-use camelot_runtime::{NodeTiming, Record, Simulation, Statistics};
+use camelot_runtime::{NodeTiming, Record, Simulation, Statistics, is_slab};
 use camelot_scheduler::{EventLog, IdleNode, Rules, Transport};
 use carpet_lang::ir::{Model, is_internal};
 use serde::{Serialize, Serializer};
@@ -58,11 +58,8 @@ impl Run {
             let _ = writeln!(text, "time: {elapsed}{}", dates.unwrap_or_default());
         }
         if let nodes @ [_, _, ..] = &simulation.timing().nodes[..] {
-            let (size, last) = (simulation.world().size, model.dimension - 1);
-            let is_slab = |node: &NodeTiming| {
-                node.rows == 0 || (0..last).all(|axis| node.block[axis].len() == size[axis])
-            };
-            let are_slabs = nodes.iter().all(is_slab);
+            let size = &simulation.world().size[..model.dimension];
+            let are_slabs = nodes.iter().all(|node| node.rows == 0 || is_slab(&node.block, size));
             let shares =
                 nodes.iter().take(MOST_NAMED).map(|NodeTiming { name, rows, block, .. }| {
                     match are_slabs || *rows == 0 {
@@ -154,7 +151,7 @@ impl Run {
         let (event_log, transport) = (scheduler.event_log(), simulation.cluster().is_in_process());
         let transport = if transport { Transport::Threads } else { Transport::Mpi };
         // The nodes may be gone by now, and the report is wanted all the same.
-        let traffic = (transport == Transport::Mpi).then(|| simulation.cluster().traffic().ok());
+        let traffic = (transport == Transport::Mpi).then(|| simulation.traffic().ok());
         let (model, world, timing) = (simulation.model(), simulation.world(), simulation.timing());
         let parameters = model.parameters().filter(|it| !is_internal(&it.name)).map(|parameter| {
             let values = simulation.values()[parameter.slots()]

@@ -118,8 +118,7 @@ impl Cluster {
         Order::new(ranks, Command::Sense { threads, waits })
     }
 
-    /// What the ranks of a job have sent and received since they started.
-    pub fn traffic(&mut self) -> Result<Traffic> {
+    pub(crate) fn traffic(&mut self) -> Result<Traffic> {
         self.ask(Order::new((0..self.members.len()).collect(), Command::Traffic))
     }
 

@@ -114,9 +114,11 @@ impl Coordinator {
         if waited < EXPOSURE - travelling {
             return Ok(None);
         }
-        let largest = self.partition.boxes().iter().map(|(_, area)| volume(area)).max();
-        let guess = (largest.unwrap_or(0) * self.model.cell_bytes()) as f64 / COPYING_RATE;
-        if waited < cost.unwrap_or(guess) / BUDGET { Ok(None) } else { self.begin_backup() }
+        let cost = cost.unwrap_or_else(|| {
+            let largest = self.partition.boxes().iter().map(|(_, area)| volume(area)).max();
+            (largest.unwrap_or(0) * self.model.cell_bytes()) as f64 / COPYING_RATE
+        });
+        if waited < cost / BUDGET { Ok(None) } else { self.begin_backup() }
     }
 
     fn begin_backup(&mut self) -> Result<Option<u64>> {

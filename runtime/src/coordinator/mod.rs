@@ -24,7 +24,7 @@ use self::backup::Backups;
 pub use self::capacity::{GPU_COPIES, show_bytes};
 use self::install::Installed;
 pub use self::options::{Backend, Options};
-pub use self::placement::{Cells, Placement, moment, rows_in, unit_along};
+pub use self::placement::{Cells, Placement, is_slab, moment, rows_in};
 pub use self::probe::{Demand, guess_on_gpu};
 use self::save::Saver;
 pub use self::save::{Finished, Saved};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use camelot_engine::geometry::{Area, PIECE};
+use camelot_engine::geometry::{Area, unit_along};
 use camelot_engine::{Plan, Tiling};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
@@ -52,9 +52,9 @@ pub fn rows_in(cells: &Cells, size: &[usize]) -> usize {
     ((count / row).round() as usize).max(usize::from(count > 0.0))
 }
 
-/// Blocks start at multiples of this. A reduction adds up a row in pieces, which no cut may part.
-pub fn unit_along(axis: usize) -> usize {
-    if axis == 0 { PIECE } else { 1 }
+/// Whether a block of a grid of this size is cut along the last axis alone.
+pub fn is_slab(cells: &Cells, size: &[usize]) -> bool {
+    (0..size.len() - 1).all(|axis| cells[axis].len() == size[axis])
 }
 
 /// For how long nodes should step at a time, if they are so many and so far away. They all stop

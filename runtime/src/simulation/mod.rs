@@ -23,6 +23,7 @@ use crate::error::Result;
 use crate::protocol::NodeConfig;
 use crate::recovery::Recoverable;
 use crate::steering::SteeringState;
+use crate::transport::Traffic;
 
 pub struct Simulation {
     pub(crate) nodes: Recoverable,
@@ -119,6 +120,11 @@ impl Simulation {
 
     pub fn reduce(&mut self, reductions: &[Reduction]) -> Result<Vec<Bits>> {
         self.nodes.retry(|coordinator| coordinator.reduce(reductions))
+    }
+
+    /// What the ranks of a job have sent and received since they started.
+    pub fn traffic(&mut self) -> Result<Traffic> {
+        self.nodes.retry(|coordinator| coordinator.cluster.traffic())
     }
 
     pub fn statistics(&mut self, fields: Fields) -> Result<Statistics> {

@@ -14,7 +14,7 @@ use camelot_engine::system::{LASTING_PREFIX, SHARED_MEMORY, temporary_folders_in
 use carpet_lang::FieldId;
 
 use super::node::Node;
-use crate::error::{Error, Result};
+use crate::error::{Result, at};
 use crate::protocol::{
     BackedUpBox, BackupCommand, BackupId, BackupPlan, HeldCopy, Reply, Transfer,
 };
@@ -221,15 +221,14 @@ fn restore(
     };
     for transfer in transfers.iter().filter(|it| it.from == rank) {
         let Transfer { to, path, whole, .. } = transfer;
-        let fail = |cause| Error::File { path: path.clone(), cause };
-        let file = File::open(path).map_err(fail)?;
+        let file = File::open(path).map_err(at(path))?;
         for (field, part) in pieces(transfer) {
             let mut values = Vec::with_capacity(volume(&part) * field_bytes[field.index()]);
             for run in runs_within(whole, &part) {
                 let start = values.len();
                 values.resize(start + run.len() * field_bytes[field.index()], 0);
                 let offset = offset(field_bytes, field, whole, run.start);
-                file.read_exact_at(&mut values[start..], offset).map_err(fail)?;
+                file.read_exact_at(&mut values[start..], offset).map_err(at(path))?;
             }
             match *to == rank {
                 true => write(field, &part, &values),

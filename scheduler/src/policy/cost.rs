@@ -1,6 +1,8 @@
 //! The isoefficiency model: what a step takes when cells are shared out in a given way.
 
-use camelot_runtime::{BRANCHES, Demand, Link, moment};
+use std::ops::Range;
+
+use camelot_runtime::{BRANCHES, Demand, Link, moment, rows_in};
 
 use super::cut::{Block, Cut, volume};
 use super::profile::Profile;
@@ -315,5 +317,18 @@ fn with_margins(margins: [f64; 3], depth: usize) -> f64 {
 impl Plan {
     pub fn nodes(&self) -> Vec<usize> {
         self.blocks.iter().map(|block| block.node).collect()
+    }
+
+    /// A node's cells, counted in whole rows of the grid.
+    pub fn rows_of(&self, node: usize, demand: &Demand) -> usize {
+        let block = self.blocks.iter().find(|block| block.node == node);
+        block.map_or(0, |block| rows_in(&block.cells, &demand.size[..demand.dimension]))
+    }
+
+    /// The axes that it takes to describe its blocks: the last alone for slabs, and else all.
+    pub fn described_axes(&self, demand: &Demand) -> Range<usize> {
+        let are_slabs = self.blocks.iter().all(|block| block.is_slab(demand));
+        let first = if are_slabs { demand.last_axis() } else { 0 };
+        first..demand.dimension
     }
 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use camelot_runtime::{Cells, Demand, rows_in, unit_along};
+use camelot_runtime::{Cells, Demand, is_slab, unit_along};
 
 use super::profile::Profile;
 
@@ -37,13 +37,8 @@ impl Block {
         volume(&self.cells)
     }
 
-    /// Its cells, counted in whole rows of the grid.
-    pub fn rows(&self, demand: &Demand) -> usize {
-        rows_in(&self.cells, &demand.size[..demand.dimension])
-    }
-
     pub fn is_slab(&self, demand: &Demand) -> bool {
-        (0..demand.last_axis()).all(|axis| self.cells[axis].len() == demand.size[axis])
+        is_slab(&self.cells, &demand.size[..demand.dimension])
     }
 }
 

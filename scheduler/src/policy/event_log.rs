@@ -128,11 +128,7 @@ pub struct EventLog {
 
 impl NodeCheck {
     pub(crate) fn new(monitor: &Monitor, plan: &Plan, node: usize, forecast: f64) -> NodeCheck {
-        let rows = plan
-            .blocks
-            .iter()
-            .find(|block| block.node == node)
-            .map_or(0, |block| block.rows(&monitor.work.demand));
+        let rows = plan.rows_of(node, &monitor.work.demand);
         let Node { name, readings, .. } = &monitor.nodes[node];
         NodeCheck { name: name.clone(), rows, cpu: readings.cpu.latest().unwrap_or(1.0), forecast }
     }

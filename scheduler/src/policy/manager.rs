@@ -289,15 +289,13 @@ impl Manager {
         }
         if plan.blocks.len() <= 6 {
             let name = |node: usize| &self.monitor.nodes[node].name;
-            let demand = &self.monitor.work.demand;
-            let are_slabs = plan.blocks.iter().all(|block| block.is_slab(demand));
-            let shown = if are_slabs { demand.last_axis() } else { 0 }..demand.dimension;
+            let shown = plan.described_axes(&self.monitor.work.demand);
             let blocks = plan.blocks.iter().map(|Block { node, cells }| {
                 let extent: Vec<_> =
                     cells[shown.clone()].iter().map(|it| it.len().to_string()).collect();
                 format!("{} on `{}`", extent.join("x"), name(*node))
             });
-            let noun = if are_slabs { "rows" } else { "blocks" };
+            let noun = if shown.len() == 1 { "rows" } else { "blocks" };
             changes.push(format!("{noun}: {}", blocks.collect::<Vec<_>>().join(", ")));
         }
         Decision { kind: self.kind_of(&plan), cause, effect: changes, plan }

@@ -141,8 +141,7 @@ impl Supervisor {
         self.improve(simulation, LEAST_GAIN)?;
         let node = self.inventory.entries.len() - 1;
         let Manager { plan, monitor, .. } = self.manager();
-        let block = plan.blocks.iter().find(|block| block.node == node);
-        let rows = block.map_or(0, |block| block.rows(&monitor.work.demand));
+        let rows = plan.rows_of(node, &monitor.work.demand);
         let reason = format!(
             "the run is long enough for {device}, which has been timed and takes {rows} rows"
         );

@@ -67,8 +67,8 @@ impl Supervisor {
 
     /// The seconds for a step, from one sweep on the real blocks or else on a sample of the cells.
     /// The compiler's guess will not do, since it cannot know how long loops run.
-    fn time_a_step(&mut self, simulation: &mut Simulation, on_real_slabs: bool) -> Result<f64> {
-        if on_real_slabs {
+    fn time_a_step(&mut self, simulation: &mut Simulation, on_real_blocks: bool) -> Result<f64> {
+        if on_real_blocks {
             let trial = simulation.try_sweeps(1, 0.0)?;
             return Ok(trial.seconds / trial.steps as f64);
         }
