@@ -46,7 +46,7 @@ pub struct Plan {
 }
 
 /// How one kind of executor goes through its box.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Tiling {
     /// A plain loop over the cells, a step at a time.
     Plain,
@@ -58,6 +58,10 @@ impl Plan {
     /// The most steps in a sweep.
     pub fn fused(&self) -> usize {
         self.tiling.fused()
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        matches!(self.tiling, Tiling::Cpu(schedule) if schedule.in_place)
     }
 }
 

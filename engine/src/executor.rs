@@ -46,7 +46,7 @@ pub trait Executor: Send + Sync {
         halos: &mut dyn HaloSource,
         results: &mut Results,
     ) -> Result<()>;
-    /// Makes ready for the next sweep to be taken back. One that fuses steps always can be.
+    /// Makes ready for the next sweep to be taken back. One that rests on a guess always can be.
     fn allow_rewind(&mut self);
 
     /// Takes back the last sweep. The next needs halos of all fields.
@@ -121,6 +121,11 @@ impl Advance {
     /// The parameters and steering variables that cells read in a step.
     pub fn shared_at(&self, step: i32) -> &Arc<[Bits]> {
         &self.shared[self.shared.partition_point(|change| change.0 <= step) - 1].1
+    }
+
+    /// Whether steering may go another way than planned, once it has the results of the reductions.
+    pub(crate) fn rests_on_guess(&self) -> bool {
+        self.reductions.first().is_some_and(|(step, _)| step + 1 < self.steps.end)
     }
 
     pub(crate) fn reductions_after(&self, step: i32) -> impl Iterator<Item = Reduction> {

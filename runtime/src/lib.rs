@@ -33,11 +33,11 @@ pub use cluster::Rank;
 pub use cluster::{BRANCHES, Cluster, Job, Link};
 pub use coordinator::{
     Backend, Cells, Demand, GPU_COPIES, NodeTiming, Note, Options, Period, Placement, Saved,
-    Timing, guess_on_gpu, is_slab, moment, rows_in, show_bytes,
+    Timing, backup_cost, backup_interval, guess_on_gpu, is_slab, moment, rows_in, show_bytes,
 };
 pub use error::{Error, Loss, NodeFailure, Result};
 pub use names::parameter;
-pub use protocol::{NodeConfig, NodeInfo, Usage};
+pub use protocol::{MOST_HEARD_ALWAYS, NodeConfig, NodeInfo, Usage};
 pub use recovery::RecoveryPolicy;
 pub use simulation::{Simulation, Statistics};
 pub use steering::{FileJournal, Pause, Record, unless_closed};

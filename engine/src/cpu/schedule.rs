@@ -32,12 +32,12 @@ const CYCLES_PER_SECOND: f64 = 3.5e9;
 /// The rows of a block in 3-D.
 const BLOCK_ROWS: usize = 12;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
     /// The most steps in a sweep.
     pub fused: usize,
     pub threads: usize,
-    /// Whether steps go from plane to plane, one at a time. The one tile is then the slab.
+    /// Whether steps go from plane to plane, one after another. There are then no tiles.
     pub in_place: bool,
     /// Tiles start at multiples of this along x.
     pub alignment: usize,
@@ -49,7 +49,7 @@ pub struct Schedule {
     pub sparse: Shape,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
     /// The most cells of a tile on each axis.
     pub tile: [usize; 3],
@@ -93,15 +93,17 @@ pub fn candidates(program: &Program, job: &Job) -> Vec<(f64, Schedule)> {
     let model = CostModel::new(program, job);
     let best_with = |fused| {
         let tiled = model.best_with(fused)?;
-        let (cycles, schedule) =
-            if fused == 1 { model.in_place(tiled.1).unwrap_or(tiled) } else { tiled };
+        // Without halos to deepen, several steps in place are no better than one.
+        let is_better = |(cycles, _): &(f64, _)| fused == 1 || job.has_margins && job.tuning.tile.is_none() && *cycles < tiled.0;
+        let (cycles, schedule) = model.in_place(tiled.1).filter(is_better).unwrap_or(tiled);
         Some((cycles / CYCLES_PER_SECOND, schedule))
     };
     match job.tuning.fuse {
         Some(most) => {
             let counts = (1..=most.min(256)).rev().filter(|&steps| model.halo_fits(steps));
-            let fits =
-                |(_, it): &(f64, Schedule)| it.fused == 1 || model.ring_bytes(it) <= MOST_RINGS;
+            let fits = |(_, it): &(f64, Schedule)| {
+                it.fused == 1 || it.in_place || model.ring_bytes(it) <= MOST_RINGS
+            };
             counts.filter_map(best_with).find(fits).into_iter().collect()
         }
         None => {
@@ -179,7 +181,7 @@ impl<'a> CostModel<'a> {
             && slab_bytes < 2.0 * second_cache()
     }
 
-    /// The schedule that takes single steps in place, with its cost, if there can be one.
+    /// The schedule that takes as many steps in place, with its cost, if there can be one.
     fn in_place(&self, tiled: Schedule) -> Option<(f64, Schedule)> {
         let (program, job, [width, rows, slices]) = (self.program, self.job, self.extent);
         let (cells, lines) = (program.vector_cells, (rows * slices) as f64);
@@ -200,6 +202,7 @@ impl<'a> CostModel<'a> {
         if !is_possible {
             return None;
         }
+        let (fused, computed) = (tiled.fused as f64, slices + (tiled.fused - 1) * self.reach[2]);
         let cost = |threads: usize| {
             let held = lines * width as f64 * self.loaded / cells as f64;
             let per_byte = match held {
@@ -218,8 +221,11 @@ impl<'a> CostModel<'a> {
             let vector = bias * (computing.max(moving) + 0.3 * computing.min(moving));
             let passes = program.kernels.len() as f64;
             let row = vector * (width as f64 / cells as f64 + 0.25) + 8.0 * passes;
-            let meeting = 2e3 * passes * f64::from(threads > 1) + 10e3 * f64::from(job.has_margins);
-            row * (rows * slices.div_ceil(threads)) as f64 + 500.0 * passes + meeting
+            let meeting =
+                2e3 * passes * f64::from(threads > 1) + 10e3 * f64::from(job.has_margins) / fused;
+            // A sweep that rests on a guess first copies the cells.
+            let copying = if job.has_reductions && fused > 1.0 { 1.0 + 1.0 / fused } else { 1.0 };
+            copying * row * (rows * computed.div_ceil(threads)) as f64 + 500.0 * passes + meeting
         };
         let is_shared = job.tuning.tile.is_some() || cost(job.threads) < cost(1);
         let threads = if is_shared { job.threads } else { 1 };
@@ -231,7 +237,7 @@ impl<'a> CostModel<'a> {
             // A call has a cost for each plane, which a single row does not make up for.
             None => program.wave(fitting.max(if rows == 1 { 4 } else { 1 })),
         };
-        let block = Shape { tile: self.extent, wave: [rows, wave] };
+        let block = Shape { tile: job.grid.size.map(|cells| cells as usize), wave: [rows, wave] };
         Some((
             cost(threads),
             Schedule { in_place: true, threads, dense: block, sparse: block, ..tiled },

@@ -21,7 +21,7 @@ const USABLE_MEMORY: f64 = 0.95;
 /// A longer sweep would keep the window waiting.
 const LONGEST_SWEEP: f64 = 0.05;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
     /// The most steps in a sweep.
     pub fused: usize,

@@ -288,7 +288,9 @@ impl Run {
 
     /// Writes what is to be kept of a run whose steps ended so, and gives the first error.
     pub fn finalise(&mut self, stepped: Result) -> Result {
-        let stepped = stepped.and_then(|()| self.save_last_checkpoint());
+        let stepped = stepped
+            .and_then(|()| self.save_last_checkpoint())
+            .and_then(|()| Ok(self.simulation.collect_timing()?));
         if stepped.is_ok() {
             self.warn_of_unmade_interventions();
         }

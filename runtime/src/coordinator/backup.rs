@@ -19,11 +19,10 @@ use crate::protocol::{
 
 /// Set to 0, it leaves recovery to the checkpoints on disk.
 const SWITCH: &str = "CAMELOT_BACKUPS";
-/// The seconds from the start of one backup until the next is whole. With the batch of steps that
-/// each may have to wait for, that keeps the work that a loss undoes under two seconds.
-const EXPOSURE: f64 = 1.5;
+/// A loss is to undo no more than so many seconds of steps.
+const MOST_LOST: f64 = 1.9;
 /// Backups may take this part of a run's time, and come less often if they must.
-const BUDGET: f64 = 0.025;
+const BUDGET: f64 = 0.028;
 /// The bytes a second at which cells are taken to be copied, and to pass through a network stack.
 const COPYING_RATE: f64 = 2e9;
 /// Backups take this part of a link's bandwidth.
@@ -59,6 +58,16 @@ struct Backup {
     /// The seconds that its copies need to reach their buddies, and that it has cost so far.
     travelling: f64,
     cost: f64,
+}
+
+/// A guess at the seconds that a backup costs a node which copies so many bytes, and sends so many.
+pub fn backup_cost(copied: f64, sent: f64) -> f64 {
+    (copied + sent) / COPYING_RATE
+}
+
+/// The seconds between backups that each have this cost, and are whole after this delay.
+pub fn backup_interval(cost: f64, delay: f64) -> f64 {
+    (MOST_LOST - delay).max(MOST_LOST / 4.0).max(cost / BUDGET)
 }
 
 impl Backups {
@@ -111,14 +120,13 @@ impl Coordinator {
             };
         }
         let travelling = whole.as_ref().map_or(0.0, |backup| backup.travelling);
-        if waited < EXPOSURE - travelling {
-            return Ok(None);
-        }
         let cost = cost.unwrap_or_else(|| {
             let largest = self.partition.boxes().iter().map(|(_, area)| volume(area)).max();
-            (largest.unwrap_or(0) * self.model.cell_bytes()) as f64 / COPYING_RATE
+            backup_cost((largest.unwrap_or(0) * self.model.cell_bytes()) as f64, 0.0)
         });
-        if waited < cost / BUDGET { Ok(None) } else { self.begin_backup() }
+        // Both the start of a backup and its end wait for a batch of steps.
+        let delay = travelling + 4.0 * self.moment();
+        if waited < backup_interval(cost, delay) { Ok(None) } else { self.begin_backup() }
     }
 
     fn begin_backup(&mut self) -> Result<Option<u64>> {
@@ -158,7 +166,7 @@ impl Coordinator {
         self.cluster.tell(self.to_holders(BackupCommand::Begin(plan)))?;
         let copying =
             start.elapsed().as_secs_f64() / if older.is_some() { 1.0 } else { FIRST_TOUCH };
-        let (travelling, cost) = (sent as f64 / rate, copying + sent as f64 / COPYING_RATE);
+        let (travelling, cost) = (sent as f64 / rate, copying + backup_cost(0.0, sent as f64));
         self.backups.in_hand =
             Some(Backup { id, boxes, field_bytes, is_recyclable: true, travelling, cost });
         if sent == 0 {

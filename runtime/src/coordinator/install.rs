@@ -305,6 +305,7 @@ impl Coordinator {
 
     /// Moves the cells to `after`, into the form that the programs want.
     pub fn arrange(&mut self, installed: &mut Installed, after: Partition) -> Result<()> {
+        self.collect_usage()?;
         let plans = self.plans(installed, &after)?;
         let mut ranks: Vec<_> =
             after.boxes().into_iter().map(|slab| slab.0).chain(self.workers()).collect();
@@ -318,7 +319,7 @@ impl Coordinator {
             .max_by(|a, b| a.step_seconds.total_cmp(&b.step_seconds));
         self.timing.place(self.cluster.members(), (&self.model, &self.world), &after);
         let before = std::mem::replace(&mut self.partition, after.clone());
-        let arrangement = Arrangement { world: self.world.clone(), before, after, plans };
+        let arrangement = Arrangement::new(self.world.clone(), [before, after], &plans);
         self.tell(ranks, Work::Arrange(arrangement.into()))
     }
 

@@ -21,6 +21,7 @@ use carpet_lang::ir::Model;
 use carpet_lang::{FieldId, World};
 
 use self::backup::Backups;
+pub use self::backup::{backup_cost, backup_interval};
 pub use self::capacity::{GPU_COPIES, show_bytes};
 use self::install::Installed;
 pub use self::options::{Backend, Options};
@@ -55,6 +56,7 @@ pub struct Coordinator {
     /// What has been compiled, each after a key of all that went into it.
     compiled: Vec<(Vec<u8>, Installed)>,
     is_edited: bool,
+    is_usage_unheard: bool,
     /// While it is there, it takes in all values that are written.
     write_hasher: Option<blake3::Hasher>,
     saver: Saver,
@@ -94,6 +96,7 @@ impl Coordinator {
             installed: None,
             compiled: Vec::new(),
             is_edited: false,
+            is_usage_unheard: false,
             write_hasher: None,
             saver: Saver::default(),
             backups: Backups::new(),

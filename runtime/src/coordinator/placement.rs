@@ -123,7 +123,7 @@ impl Coordinator {
         self.saver.abandon();
         self.settle_backups()?;
         (self.partition, self.installed) = (self.partition_for(placement)?, None);
-        (self.depth, self.link) = (placement.depth, placement.link);
+        (self.depth, self.link, self.is_usage_unheard) = (placement.depth, placement.link, false);
         self.check_capacity()?;
         let members = self.cluster.members();
         self.timing.place(members, (&self.model, &self.world), &self.partition);
@@ -141,6 +141,7 @@ impl Coordinator {
             (*rank, axes.map(|axis| cells[axis].start as isize..cells[axis].end as isize))
         });
         let partition = Partition::new(&self.grid, members.len(), boxes);
+        debug_assert!(partition.boxes().iter().all(|(rank, _)| members[*rank].is_able()));
         let is_on_gpu = |(rank, _): &(usize, Area)| members[*rank].device.is_gpu();
         if !partition.has_only_slabs(&self.grid) && partition.boxes().iter().any(is_on_gpu) {
             return refuse(

@@ -7,7 +7,7 @@ use camelot_codegen::{Range, Target};
 use camelot_engine::cpu::widest_vectors;
 use camelot_engine::geometry::Grid;
 use camelot_engine::gpu::GpuInfo;
-use camelot_engine::{Advance, Code, Job, Tuning};
+use camelot_engine::{Advance, Code, Job, Plan, Tuning};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, FieldId, World};
 use serde::{Deserialize, Serialize};
@@ -33,10 +33,10 @@ pub struct Demand {
     pub moved_bytes: f64,
     pub memory_bytes: f64,
     /// For each number of steps between exchanges, a guess at the seconds for a step of the whole
-    /// grid on one core. Their ratios are better than their size.
+    /// grid in tiles, on one core. Their ratios are better than their size.
     pub step_seconds: Vec<(usize, f64)>,
-    /// The same for single steps on blocks other than slabs, which cannot take them in place.
-    pub single_step_in_tiles: f64,
+    /// The same for steps in place, if slabs can take them.
+    pub in_place_seconds: Option<f64>,
 }
 
 /// A guess at the seconds for a step of the whole grid on a GPU, or why that cannot run the model.
@@ -60,8 +60,7 @@ pub fn guess_on_gpu(
         compile(Some(&camelot_codegen::likely_ranges(model, world)))?.into(),
         gpu.clone(),
     );
-    let demand = Demand::of(model, world, options, &code, model.feedback().is_some());
-    Ok(demand.step_seconds.iter().map(|each| each.1).fold(f64::INFINITY, f64::min))
+    Ok(Demand::of(model, world, options, &code, model.feedback().is_some()).least_seconds())
 }
 
 impl Demand {
@@ -76,6 +75,12 @@ impl Demand {
 
     pub fn rows(&self) -> usize {
         self.size[self.last_axis()]
+    }
+
+    /// The least of the guesses at a step.
+    pub fn least_seconds(&self) -> f64 {
+        let guesses = self.step_seconds.iter().map(|it| it.1).chain(self.in_place_seconds);
+        guesses.fold(f64::INFINITY, f64::min)
     }
 
     /// Before there are cells to specialise for.
@@ -117,8 +122,9 @@ impl Demand {
             has_reductions: false,
             tuning: options.tuning_for(code, is_stepwise),
         };
-        let tuning = Tuning { fuse: Some(1), needs_tiles: true, ..job.tuning };
-        let in_tiles = code.best_plan(&Job { tuning, ..job });
+        let single = code.best_plan(&Job { tuning: Tuning { fuse: Some(1), ..job.tuning }, ..job });
+        let in_tiles =
+            code.plans(&Job { tuning: Tuning { needs_tiles: true, ..job.tuning }, ..job });
         let (axes, reach) = (model.tile_axes(), code.step_reach());
         let cells: f64 = world.size.iter().map(|&cells| cells as f64).product();
         Demand {
@@ -129,8 +135,8 @@ impl Demand {
             halo_bytes: halo_bits as f64 / 8.0,
             moved_bytes: model.cell_bytes() as f64,
             memory_bytes: needed_bytes(model, world, options.backend) / cells,
-            single_step_in_tiles: in_tiles.map_or(f64::INFINITY, |plan| plan.step_seconds),
-            step_seconds: code.plans(&job).iter().map(|it| (it.fused(), it.step_seconds)).collect(),
+            step_seconds: in_tiles.iter().map(|it| (it.fused(), it.step_seconds)).collect(),
+            in_place_seconds: single.ok().filter(Plan::is_in_place).map(|it| it.step_seconds),
         }
     }
 }
@@ -142,9 +148,7 @@ impl Coordinator {
 
     /// How many times as fast the steps are thought to be if they can be fused.
     pub fn gain_from_fusing(&mut self) -> Result<f64> {
-        let least =
-            |it: Demand| it.step_seconds.iter().map(|it| it.1).fold(f64::INFINITY, f64::min);
-        Ok(least(self.demand_if(true)?) / least(self.demand_if(false)?))
+        Ok(self.demand_if(true)?.least_seconds() / self.demand_if(false)?.least_seconds())
     }
 
     fn demand_if(&mut self, is_stepwise: bool) -> Result<Demand> {
@@ -162,7 +166,7 @@ impl Coordinator {
         shared: Arc<[Bits]>,
     ) -> Result<Vec<Usage>> {
         let demand = self.demand()?;
-        let guess = demand.step_seconds.iter().map(|each| each.1).fold(f64::INFINITY, f64::min);
+        let guess = demand.least_seconds();
         let threads = self.cluster.members().iter().map(|member| member.threads).max().unwrap_or(1);
         let (axis, all_rows) = (demand.last_axis(), demand.rows());
         let affordable = seconds / 4.0 / (guess * fused as f64) * all_rows as f64;
@@ -194,15 +198,19 @@ impl Coordinator {
 
     /// Takes one sweep on the real slabs and takes it back, up to so many times or for so long.
     pub fn try_sweeps(&mut self, plan: &Advance, count: usize, seconds: f64) -> Result<Period> {
+        self.collect_usage()?;
         let start = Instant::now();
         let (mut period, mut each) = (Period::default(), Vec::new());
         for sweep in 0..count {
             self.tell(self.workers(), Work::AllowRewind)?;
             let began = Instant::now();
-            let usage = self
+            let mut usage = self
                 .step_nodes(|follows_edit| Work::Advance { advance: plan.clone(), follows_edit })?
                 .usage;
             let took = began.elapsed().as_secs_f64();
+            if usage.is_empty() {
+                usage = self.ask(self.workers(), Work::Usage)?;
+            }
             self.rewind()?;
             // The first sweep also has to get its memory.
             if sweep == 1 {

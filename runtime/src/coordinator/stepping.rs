@@ -47,11 +47,21 @@ impl Coordinator {
         let start = Instant::now();
         let mut stepped = self.step_nodes(work)?;
         let usage = std::mem::take(&mut stepped.usage);
+        self.is_usage_unheard = usage.is_empty();
         let outcome = self.with_effects(stepped)?;
         self.timing.count_usage(usage, start.elapsed().as_secs_f64());
         let code = self.installed.as_ref().expect("steps have been taken").code();
         code.written().collect::<Vec<_>>().into_iter().for_each(|field| self.touch(field));
         Ok(outcome)
+    }
+
+    /// Brings the nodes' times up to date, if they are too many to give them with every batch.
+    pub fn collect_usage(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.is_usage_unheard) {
+            let usage = self.ask(self.workers(), Work::Usage)?;
+            self.timing.count_usage(usage, 0.0);
+        }
+        Ok(())
     }
 
     /// Takes back the last steps, which were one sweep.

@@ -27,6 +27,9 @@ pub use self::reply::{EffectBatch, Replies, Reply, Stepped};
 use crate::checkpoint::Packing;
 use crate::steering::ReplicaPlan;
 
+/// Up to so many nodes give their [`Usage`] with every batch of steps. More wait to be asked.
+pub const MOST_HEARD_ALWAYS: usize = 8;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Command {
     /// Takes the configuration of this node's rank, and says what the node is.
@@ -58,6 +61,7 @@ impl Command {
 
         Some(match self {
             Command::Work(Work::Advance { .. } | Work::Steer { .. }) => (Purpose::Batch, true),
+            Command::Work(Work::Usage) => (Purpose::Batch, false),
             Command::Sense { .. } => (Purpose::Sensing, true),
             Command::Work(Work::Arrange(_)) => (Purpose::Rebalance, true),
             Command::Work(Work::Pack(_)) => (Purpose::Checkpoint, true),
@@ -110,6 +114,8 @@ pub enum Work {
         plan: ReplicaPlan,
         follows_edit: bool,
     },
+    /// Says where the node's time has gone since it last said so.
+    Usage,
     /// Hands over more of what the cells asked for in the last `Advance`.
     FetchEffects,
     /// Makes ready to take back the next `Advance`, even if it fuses no steps.
@@ -144,8 +150,30 @@ pub struct Arrangement {
     pub world: World,
     pub before: Partition,
     pub after: Partition,
-    /// For each rank that has cells afterwards. All fuse as many steps.
-    pub plans: Vec<Option<Plan>>,
+    /// The plans that differ for their nodes. All fuse as many steps.
+    plans: Vec<Plan>,
+    /// For each rank, the number of its plan from 1, or 0 if it has no cells afterwards.
+    #[serde(with = "runs")]
+    choices: Vec<usize>,
+}
+
+impl Arrangement {
+    /// `of_ranks` has the plan of each rank that has cells afterwards.
+    pub fn new(world: World, [before, after]: [Partition; 2], of_ranks: &[Option<Plan>]) -> Self {
+        let mut plans = Vec::<Plan>::new();
+        let mut number = |plan: Plan| {
+            1 + plans.iter().position(|it| it.tiling == plan.tiling).unwrap_or_else(|| {
+                plans.push(plan);
+                plans.len() - 1
+            })
+        };
+        let choices = of_ranks.iter().map(|plan| plan.map_or(0, &mut number)).collect();
+        Arrangement { world, before, after, plans, choices }
+    }
+
+    pub fn plan(&self, rank: usize) -> Option<&Plan> {
+        Some(&self.plans[self.choices[rank].checked_sub(1)?])
+    }
 }
 
 /// A small grid on which a node times the loaded code.

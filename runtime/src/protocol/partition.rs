@@ -7,7 +7,41 @@ use serde::{Deserialize, Serialize};
 
 /// Each rank's box. Together they cover the grid once, and along x they start at whole pieces.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Packed", from = "Packed")]
 pub struct Partition(Vec<Area>);
+
+/// Along each axis: each box's length, and how far it starts from the end of the one before.
+/// Both mostly repeat, or are small.
+#[derive(Serialize, Deserialize)]
+struct Packed([[Runs; 2]; 3]);
+
+#[derive(Serialize, Deserialize)]
+struct Runs(#[serde(with = "super::runs")] Vec<usize>);
+
+impl From<Partition> for Packed {
+    fn from(Partition(boxes): Partition) -> Packed {
+        Packed([0, 1, 2].map(|axis| {
+            let ranges = || boxes.iter().map(|area| &area[axis]);
+            let ends = std::iter::once(0).chain(ranges().map(|range| range.end));
+            let gaps = ranges().zip(ends).map(|(range, end)| (range.start - end) as u32 as usize);
+            [Runs(ranges().map(Range::len).collect()), Runs(gaps.collect())]
+        }))
+    }
+}
+
+impl From<Packed> for Partition {
+    fn from(Packed(axes): Packed) -> Partition {
+        let mut last: Area = Default::default();
+        let next = |rank: usize| {
+            for (range, [Runs(lengths), Runs(gaps)]) in last.iter_mut().zip(&axes) {
+                let start = range.end + gaps[rank] as i32 as isize;
+                *range = start..start + lengths[rank] as isize;
+            }
+            last.clone()
+        };
+        Partition((0..axes[0][0].0.len()).map(next).collect())
+    }
+}
 
 impl Partition {
     /// The ranks that have no box have no cells.

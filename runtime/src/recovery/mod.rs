@@ -231,6 +231,7 @@ impl Recoverable {
             journal.write_origin(coordinator)?;
         }
         let replayed = journal.replay(first, coordinator);
+        let replayed = replayed.and_then(|()| coordinator.collect_usage());
         coordinator.timing.period = Default::default();
         replayed
     }

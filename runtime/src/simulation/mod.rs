@@ -122,6 +122,11 @@ impl Simulation {
         self.nodes.retry(|coordinator| coordinator.reduce(reductions))
     }
 
+    /// Brings the nodes' times in [`Self::timing`] up to date. On many nodes they lag.
+    pub fn collect_timing(&mut self) -> Result<()> {
+        self.nodes.retry(|coordinator| coordinator.collect_usage())
+    }
+
     /// What the ranks of a job have sent and received since they started.
     pub fn traffic(&mut self) -> Result<Traffic> {
         self.nodes.retry(|coordinator| coordinator.cluster.traffic())

@@ -61,13 +61,14 @@ impl Simulation {
         self.nodes.coordinator.plan().map(|plan| plan.fused())
     }
 
-    /// The steps since the last [`Self::take_period`], or since rows last moved.
+    /// The steps since the last [`Self::take_period`], or since rows last moved. Its usage may lag.
     pub fn period(&self) -> &Period {
         &self.timing().period
     }
 
-    pub fn take_period(&mut self) -> Period {
-        std::mem::take(&mut self.nodes.coordinator.timing.period)
+    pub fn take_period(&mut self) -> Result<Period> {
+        self.nodes.coordinator.collect_usage()?;
+        Ok(std::mem::take(&mut self.nodes.coordinator.timing.period))
     }
 
     /// Keeps the time until the next step out of the run's.

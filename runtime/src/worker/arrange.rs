@@ -19,9 +19,9 @@ impl Node {
         arrangement: &Arrangement,
         endpoint: &mut Endpoint,
     ) -> Result<()> {
-        let Arrangement { world, before, after, plans } = arrangement;
+        let Arrangement { world, before, after, .. } = arrangement;
         let (grid, rank, (code, executable)) = (self.grid, endpoint.rank(), &self.loaded);
-        let (model, plan) = (&self.environment.model, plans[rank].as_ref());
+        let (model, plan) = (&self.environment.model, arrangement.plan(rank));
         let depth = plan.map_or([0; 3], |plan| plan.halo_depth);
         let fields = Fields::up_to(code.storage().len());
         // Each box of each field that a box of this node's shares with another node.
@@ -45,6 +45,7 @@ impl Node {
         }
         self.environment.world = world.clone();
         self.executor = Some(executable.start(self.environment.clone(), slab, plan)?);
+        self.meter.forget();
         self.exchange = Exchange::new(&grid, after, rank, depth);
         self.ranks = after.boxes().into_iter().map(|(rank, _)| rank).collect();
         (self.fused, self.halo_fields) = (plan.map_or(1, |plan| plan.fused()), HaloFields::All);

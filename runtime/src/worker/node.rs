@@ -113,6 +113,7 @@ impl Node {
                 reply = Reply::Stepped(self.advance(advance, endpoint)?)
             }
             Work::Steer { plan, .. } => reply = Reply::Stepped(self.steer(plan, endpoint)?),
+            Work::Usage => reply = Reply::Usage(vec![self.meter.take(endpoint.rank())]),
             Work::AllowRewind => self.executor_mut().allow_rewind(),
             Work::FetchEffects => reply = Reply::Effects(self.next_effects(endpoint.rank())?),
             Work::Rewind => {

@@ -71,12 +71,11 @@ impl Node {
             tuning: Tuning { fuse: Some(advance.steps.len()), ..Tuning::default() },
         };
         // Where its tiles have room for fewer steps, it takes them in several sweeps.
-        let plans = vec![Some(code.best_plan(&job)?)];
+        let plans = [Some(code.best_plan(&job)?)];
         let mut endpoint = Endpoint::new(Channels::connect(1).next().expect("one was asked for"));
         node.execute(&Work::Load(code), &mut endpoint)?;
-        let (before, after) = (partition.clone(), partition);
-
-        node.arrange(&Arrangement { world: world.clone(), before, after, plans }, &mut endpoint)?;
+        let arrangement = Arrangement::new(world.clone(), [partition.clone(), partition], &plans);
+        node.arrange(&arrangement, &mut endpoint)?;
         Ok((node, endpoint))
     }
 }

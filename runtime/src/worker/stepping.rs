@@ -10,7 +10,7 @@ use carpet_lang::action::Reduction;
 use super::all_reduce::{Parts, all_reduce};
 use super::node::Node;
 use crate::error::Result;
-use crate::protocol::Stepped;
+use crate::protocol::{MOST_HEARD_ALWAYS, Stepped};
 use crate::steering::{Replica, ReplicaPlan, Replicated};
 use crate::transport::{Endpoint, Purpose};
 
@@ -148,7 +148,9 @@ impl Node {
         endpoint: &Endpoint,
     ) -> Result<Stepped> {
         let executor = self.executor.as_deref().expect("the cells are arranged first");
-        let usage = vec![self.meter.finish(endpoint.rank(), || executor.cost_profile())];
+        self.meter.stop(|| executor.cost_profile());
+        let is_heard = self.ranks.len() <= MOST_HEARD_ALWAYS;
+        let usage = Vec::from_iter(is_heard.then(|| self.meter.take(endpoint.rank())));
         self.effects = report.effects;
         let effects = self.next_effects(endpoint.rank())?;
         Ok(Stepped {

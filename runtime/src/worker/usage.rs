@@ -32,7 +32,7 @@ impl Meter {
     }
 
     pub fn start(&mut self, is_one_of_many: bool) {
-        (self.usage, self.is_one_of_many) = (Usage::default(), is_one_of_many);
+        self.is_one_of_many = is_one_of_many;
         self.mark = Some(self.now());
     }
 
@@ -70,7 +70,7 @@ impl Meter {
         }
     }
 
-    pub fn finish(&mut self, rank: usize, profile: impl FnOnce() -> Vec<f64>) -> Usage {
+    pub fn stop(&mut self, profile: impl FnOnce() -> Vec<f64>) {
         if self.is_one_of_many && self.profiled.is_none_or(|last| last.elapsed() > BETWEEN_PROFILES)
         {
             self.profiled = Some(Instant::now());
@@ -78,6 +78,14 @@ impl Meter {
             self.read_queueing();
         }
         self.count_computing();
+    }
+
+    pub fn forget(&mut self) {
+        self.usage = Usage::default();
+    }
+
+    /// Since this was last called.
+    pub fn take(&mut self, rank: usize) -> Usage {
         // A node whose sweeps are short loses its processor while it waits for halos, and so
         // computes at full speed but late.
         self.usage.computing = self.usage.computing.max(self.usage.running * (1.0 + self.queueing));

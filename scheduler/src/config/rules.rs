@@ -54,7 +54,7 @@ pub fn failure_rate(failures: u32, seconds: f64, nodes: usize) -> f64 {
 /// The seconds between checkpoints that each take `cost` seconds, at `failure_rate` a second.
 ///
 /// Young's interval minimises the sum of their cost and the work that is lost. It is
-/// stretched to keep their cost near 1%, unless this run has really lost a node.
-pub fn checkpoint_interval(cost: f64, failure_rate: f64, has_failed: bool) -> f64 {
-    (2.0 * cost / failure_rate).sqrt().max(if has_failed { 0.0 } else { 100.0 * cost }).max(1.0)
+/// stretched to keep their cost near 1%, unless this run has really needed one.
+pub fn checkpoint_interval(cost: f64, failure_rate: f64, was_needed: bool) -> f64 {
+    (2.0 * cost / failure_rate).sqrt().max(if was_needed { 0.0 } else { 100.0 * cost }).max(1.0)
 }

@@ -12,12 +12,10 @@ const SWEEP_SECONDS: f64 = 10e-6;
 const CALL_SECONDS: f64 = 60e-6;
 /// What a node spends on each message that it sends or receives.
 const MESSAGE_SECONDS: f64 = 1e-6;
-/// The bytes of a node's timings, which all pass through the first node with each batch of steps.
-const USAGE_BYTES: f64 = 40.0;
+/// The bytes that the first node sends for each block of a rebalance.
+const BLOCK_BYTES: f64 = 32.0;
 /// A row that is cut wastes about so many cells of its vectors at each cut end.
 const WASTED_CELLS: f64 = 8.0;
-/// Until they have been tried, fused steps are hoped to take no more than this many times as long.
-const UNTRIED_FUSING: f64 = 1.05;
 /// The bytes a second at which a node sets up a block.
 const SETUP_BYTES_PER_SECOND: f64 = 2e9;
 
@@ -59,8 +57,6 @@ pub struct Workload {
     pub steps: f64,
     /// Without one, the planner chooses.
     pub cut: Option<Cut>,
-    /// What the guesses at fused steps are multiplied by, since they are rough beside those in place.
-    pub fusing_bias: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +88,13 @@ impl Resource {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Stepping {
+    /// How much longer than at best the same cells take.
+    pub slowdown: f64,
+    is_in_place: bool,
+}
+
 /// The parts of a block's cost that do not depend on the depth. Times are for one step.
 struct BlockCost {
     computing: f64,
@@ -101,6 +104,26 @@ struct BlockCost {
     messages: f64,
     sending: f64,
     latency: f64,
+    /// Its own, and the longest of its neighbours'.
+    stall: f64,
+    others_stall: f64,
+}
+
+impl BlockCost {
+    fn seconds(&self, depth: usize, Stepping { slowdown, is_in_place }: Stepping) -> f64 {
+        let steps = depth as f64;
+        let computing = slowdown * self.computing * with_margins(self.margins, depth)
+            + self.messages * MESSAGE_SECONDS / steps;
+        if is_in_place {
+            // Nothing hides the exchange, so a node that may be late should aim to be early.
+            let stall = if self.messages > 0.0 { self.stall / 2.0 } else { 0.0 };
+            return computing + (self.latency + stall) / steps + self.sending;
+        }
+        let exchange = (self.latency + self.others_stall) / steps + self.sending;
+        // The interior hides the exchange, at the price of more margins, and the edges follow.
+        let edges = slowdown * self.computing * self.margins.iter().sum::<f64>() * steps;
+        (computing + edges.min(exchange)).max(exchange + computing.min(2.0 * edges))
+    }
 }
 
 impl Workload {
@@ -109,47 +132,28 @@ impl Workload {
         let profile = Profile::even(demand.size, 1.0);
         let (steering, friction, steps) = (0.0, 0.0, f64::INFINITY);
         let (steps_at_once, cut) = (None, None);
-        let mut work = Workload {
-            demand,
-            profile,
-            steps_at_once,
-            steering,
-            friction,
-            steps,
-            cut,
-            fusing_bias: 1.0,
-        };
-        let fused =
-            work.demand.step_seconds.iter().filter(|it| it.0 > 1).map(|it| work.slowdown(it.0));
-        work.fusing_bias =
-            fused.reduce(f64::min).map_or(1.0, |least| (UNTRIED_FUSING / least).min(1.0));
-        work
+        Workload { demand, profile, steps_at_once, steering, friction, steps, cut }
     }
 
     /// The least of the guesses at a step on one core, which is taken for its work.
     pub fn guessed_seconds(&self) -> f64 {
-        self.demand
-            .step_seconds
-            .iter()
-            .map(|&(_, seconds)| seconds)
-            .fold(f64::INFINITY, f64::min)
-            .min(1e9)
+        self.demand.least_seconds().min(1e9)
     }
 
-    /// How much longer than at the best depth the same cells take at this one.
-    pub fn slowdown(&self, depth: usize) -> f64 {
-        let nearest =
-            self.demand.step_seconds.iter().min_by_key(|(other, _)| other.abs_diff(depth));
-        let bias = |depth: usize| if depth > 1 { self.fusing_bias } else { 1.0 };
-        nearest.map_or(1.0, |&(depth, seconds)| bias(depth) * seconds / self.guessed_seconds())
-    }
-
-    /// As [`Self::slowdown`], for these blocks.
-    fn slowdown_of(&self, blocks: &[Block], depth: usize) -> f64 {
-        match depth == 1 && blocks.first().is_some_and(|block| !block.is_slab(&self.demand)) {
-            true => self.demand.single_step_in_tiles / self.guessed_seconds(),
-            false => self.slowdown(depth),
+    /// How slabs or other blocks take their steps at this depth.
+    pub fn stepping(&self, are_slabs: bool, depth: usize) -> Stepping {
+        let Demand { step_seconds, in_place_seconds, .. } = &self.demand;
+        let nearest = step_seconds.iter().min_by_key(|(other, _)| other.abs_diff(depth));
+        let in_tiles = nearest.map_or(self.guessed_seconds(), |it| it.1);
+        let in_place = in_place_seconds.filter(|&it| are_slabs && (depth == 1 || it < in_tiles));
+        Stepping {
+            slowdown: in_place.unwrap_or(in_tiles) / self.guessed_seconds(),
+            is_in_place: in_place.is_some(),
         }
+    }
+
+    fn stepping_of(&self, blocks: &[Block], depth: usize) -> Stepping {
+        self.stepping(blocks.first().is_none_or(|block| block.is_slab(&self.demand)), depth)
     }
 
     /// Whether a block has a neighbour before it along an axis, and one after it.
@@ -178,7 +182,9 @@ impl Workload {
     /// The work that a block does for each unit that is its own, at this depth.
     pub fn inflation(&self, blocks: &[Block], index: usize, depth: usize) -> f64 {
         let margins = self.margins(&blocks[index]);
-        self.slowdown_of(blocks, depth) * self.padding(margins) * with_margins(margins, depth)
+        self.stepping_of(blocks, depth).slowdown
+            * self.padding(margins)
+            * with_margins(margins, depth)
     }
 
     /// `strides` are the distances in the list from a block to the next along each axis.
@@ -192,7 +198,7 @@ impl Workload {
         let (block, count) = (&blocks[index], blocks.len());
         let (node, margins) = (&nodes[block.node], self.margins(block));
         let computing = self.padding(margins) * self.profile.within(&block.cells) / node.rate;
-        let (mut sending, mut latency, mut around) = (0.0, 0.0, 1.0);
+        let (mut sending, mut latency, mut others_stall, mut around) = (0.0, 0.0, 0.0, 1.0);
         for (axis, stride) in strides.into_iter().enumerate().filter(|it| margins[it.0] > 0.0) {
             let face =
                 block.volume() / block.cells[axis].len() as f64 * self.demand.reach[axis] as f64;
@@ -202,12 +208,32 @@ impl Workload {
                 let other = &nodes[blocks[other].node];
                 let link = node.link_to(other);
                 sending += face * self.demand.halo_bytes / link.bandwidth;
-                // Its own stalls are in its rate, and those of a neighbour delay the halo.
-                latency = (link.latency + other.stall).max(latency);
+                (latency, others_stall) = (link.latency.max(latency), other.stall.max(others_stall));
             }
             around *= 1.0 + f64::from(sides[0]) + f64::from(sides[1]);
         }
-        BlockCost { computing, margins, messages: 2.0 * (around - 1.0), sending, latency }
+        BlockCost {
+            computing,
+            margins,
+            messages: 2.0 * (around - 1.0),
+            sending,
+            latency,
+            stall: node.stall,
+others_stall,
+        }
+    }
+
+    fn costs_of(&self, nodes: &[Resource], blocks: &[Block]) -> Vec<BlockCost> {
+        let strides = [0, 1, 2].map(|axis| {
+            blocks.iter().take_while(|it| it.cells[axis..] == blocks[0].cells[axis..]).count()
+        });
+        (0..blocks.len()).map(|it| self.cost_of(nodes, blocks, it, strides)).collect()
+    }
+
+    /// The seconds that each of a plan's blocks needs for a step.
+    pub(super) fn block_seconds(&self, nodes: &[Resource], plan: &Plan) -> Vec<f64> {
+        let stepping = self.stepping_of(&plan.blocks, plan.depth);
+        self.costs_of(nodes, &plan.blocks).iter().map(|it| it.seconds(plan.depth, stepping)).collect()
     }
 
     /// Prices a plan's blocks afresh, at the best depth or at the one that is given.
@@ -221,17 +247,13 @@ impl Workload {
         (cut, blocks): (Cut, Vec<Block>),
         depth: Option<usize>,
     ) -> Plan {
-        let strides = [0, 1, 2].map(|axis| {
-            blocks.iter().take_while(|it| it.cells[axis..] == blocks[0].cells[axis..]).count()
-        });
-        let costs: Vec<_> =
-            (0..blocks.len()).map(|it| self.cost_of(nodes, &blocks, it, strides)).collect();
-        let distance = blocks.iter().map(|block| nodes[block.node].far.latency).fold(0.0, f64::max);
+        let costs = self.costs_of(nodes, &blocks);
+let distance = blocks.iter().map(|block| nodes[block.node].far.latency).fold(0.0, f64::max);
         let depths = self.demand.step_seconds.iter().map(|&(depth, _)| depth).chain([1]);
         let depths = depths.filter(|&each| each <= self.steps_at_once.unwrap_or(each).max(1));
         let depths: Vec<_> = depth.map_or_else(|| depths.collect(), |depth| vec![depth]);
         let times = depths.into_iter().map(|depth| {
-            (depth, self.step_seconds(&costs, depth, self.slowdown_of(&blocks, depth), distance))
+            (depth, self.step_seconds(&costs, depth, self.stepping_of(&blocks, depth), distance))
         });
         let (depth, step_seconds) =
             times.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((1, f64::INFINITY));
@@ -246,25 +268,22 @@ impl Workload {
     }
 
     /// `distance` is the latency from the launching machine to the furthest node.
-    fn step_seconds(&self, costs: &[BlockCost], depth: usize, slowdown: f64, distance: f64) -> f64 {
+    fn step_seconds(
+        &self,
+        costs: &[BlockCost],
+        depth: usize, stepping: Stepping, distance: f64,
+    ) -> f64 {
         let steps = depth as f64;
-        let each = costs.iter().map(|cost| {
-            let computing = slowdown * cost.computing * with_margins(cost.margins, depth)
-                + cost.messages * MESSAGE_SECONDS / steps;
-            let exchange = cost.latency / steps + cost.sending;
-            // The interior hides the exchange, at the price of more margins, and the edges follow.
-            let edges = slowdown * cost.computing * cost.margins.iter().sum::<f64>() * steps;
-            (computing + edges.min(exchange)).max(exchange + computing.min(2.0 * edges))
-        });
-        let friction = if costs.len() > 1 { self.friction } else { 0.0 };
+        let each = costs.iter().map(|cost| cost.seconds(depth, stepping));
+let friction = if costs.len() > 1 { self.friction } else { 0.0 };
         let on_nodes = (each.fold(0.0, f64::max) + SWEEP_SECONDS / steps) * (1.0 + friction);
-        let batch = steps.max(1.5 * moment(costs.len(), distance) / on_nodes);
-        let latency = costs.iter().map(|cost| cost.latency).fold(0.0, f64::max);
+        let stall = costs.iter().map(|cost| cost.stall).fold(0.0, f64::max);
+        let batch = steps.max(1.5 * moment(costs.len(), distance + stall / 2.0) / on_nodes);
+        let latency = costs.iter().map(|cost| cost.latency + cost.others_stall).fold(0.0, f64::max);
         // An order goes down a tree of the nodes, and their replies come back up.
         let levels = ((costs.len() as f64).log(BRANCHES as f64).ceil() - 1.0).max(0.0);
         let call = CALL_SECONDS
-            + 2.0 * (distance + levels * (latency + BRANCHES as f64 * MESSAGE_SECONDS))
-            + costs.len() as f64 * USAGE_BYTES / SETUP_BYTES_PER_SECOND;
+            + 2.0 * (distance + levels * (latency + BRANCHES as f64 * MESSAGE_SECONDS));
         let (steps_per_call, combining) = match self.steps_at_once {
             // The nodes steer single steps themselves. The first round of a reduction goes with the halos.
             Some(_) if depth == 1 => {
@@ -305,7 +324,8 @@ impl Workload {
             }
         }
         let distance = to.iter().map(|block| nodes[block.node].far.latency).fold(0.0, f64::max);
-        seconds.into_iter().fold(0.0, f64::max) + 2e-3 + 4.0 * distance
+        let telling = to.len() as f64 * BLOCK_BYTES / nodes[to[0].node].far.bandwidth;
+        seconds.into_iter().fold(0.0, f64::max) + telling + 2e-3 + 4.0 * distance
     }
 }
 

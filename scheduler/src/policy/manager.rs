@@ -1,7 +1,7 @@
 //! The autonomic manager: from measurements to decisions. It has no clock and touches no node, so
 //! a simulated grid runs the very code that a real one does.
 
-use camelot_runtime::Period;
+use camelot_runtime::{MOST_HEARD_ALWAYS, Period};
 
 use super::cost::{Plan, Resource};
 use super::cut::{Block, Cut};
@@ -18,6 +18,8 @@ const CHECKS_AFTER_MOVE: usize = 6;
 /// The manager acts on a total of 1. One check gives no more than this, so that a spike passes,
 /// unless the efficiency is under the minimum or the check is the first of its plan.
 const MOST_EVIDENCE: f64 = 0.6;
+/// If steps get this part longer or shorter, all nodes are heard at once.
+const NEW_PACE: f64 = 0.1;
 /// Forecasts are not trusted to hold for longer than this many seconds.
 const HORIZON: f64 = 3600.0;
 
@@ -34,6 +36,11 @@ pub struct Manager {
     growth_threshold: f64,
     has_grown: bool,
     last_search: SearchResult,
+    /// The seconds of a step when the nodes were last heard, as measured and as then forecast.
+    heard_pace: f64,
+    expected_pace: f64,
+    /// The checks since.
+    unheard_checks: usize,
 }
 
 /// The nodes and the cut that a search found best, and for how many more checks they are used without another.
@@ -80,10 +87,31 @@ impl Manager {
             growth_threshold: 1.0,
             has_grown: false,
             last_search: SearchResult::default(),
+            heard_pace: 0.0,
+expected_pace: 0.0,
+            unheard_checks: 0,
         }
     }
 
+    /// Whether a check is to hear every node, given the seconds for a step since the check before.
+    /// While nothing happens, that is as much rarer as there are more nodes, so that the first of
+    /// them handles no more bytes on a larger grid.
+    pub fn needs_timings(&mut self, pace: f64, may_act: bool) -> bool {
+        self.unheard_checks += 1;
+        let has_news = self.evidence > 0.0
+            || self.checks_since_move < 2
+            || (pace / self.heard_pace - 1.0).abs() > NEW_PACE
+|| pace > self.expected_pace * (1.0 + NEW_PACE);
+        let is_needed = has_news && may_act
+            || self.unheard_checks * MOST_HEARD_ALWAYS >= self.monitor.nodes.len();
+        if !is_needed {
+            self.last_search.checks_left = self.last_search.checks_left.saturating_sub(1);
+        }
+        is_needed
+    }
+
     pub fn observe(&mut self, period: &Period) {
+        (self.heard_pace, self.unheard_checks) = (period.seconds / period.steps as f64, 0);
         self.measured = self.monitor.observe(&self.plan, period);
         self.checks_since_move += 1;
     }
@@ -145,7 +173,8 @@ impl Manager {
         let same = Planner { work, nodes: &nodes }
             .share_in(&now.nodes(), Some(now.cut))
             .unwrap_or(now.clone());
-        let violation = self.violation(&same, &best, remaining);
+        self.expected_pace = now.step_seconds;
+let violation = self.violation(&same, &best, remaining);
         let keeps_to_nodes = remaining.seconds.is_some()
             || same.step_seconds < best.step_seconds * (1.0 + NOISE_AFTER_MOVE);
         let next = if violation.is_none() && keeps_to_nodes { same } else { best };

@@ -134,8 +134,6 @@ pub struct Monitor {
     friction: Forecaster,
     steering: Forecaster,
     has_observed: bool,
-    /// Whether the steps of the last period were fused.
-    was_fused: Option<bool>,
     /// The periods in a row that took far longer than the nodes and links account for.
     slow_periods: usize,
 }
@@ -151,15 +149,7 @@ struct Profiles {
 impl Monitor {
     pub fn new(nodes: Vec<Node>, work: Workload) -> Monitor {
         let (friction, steering) = Default::default();
-        Monitor {
-            nodes,
-            work,
-            friction,
-            steering,
-            has_observed: false,
-            was_fused: None,
-            slow_periods: 0,
-        }
+        Monitor { nodes, work, friction, steering, has_observed: false, slow_periods: 0 }
     }
 
     /// Forgets by how much steps on several nodes have been slower than the model says.
@@ -180,7 +170,7 @@ impl Monitor {
     /// has indices into [`Self::nodes`] in place of ranks.
     pub fn observe(&mut self, plan: &Plan, period: &Period) -> f64 {
         let mut actual = self.resources();
-        self.correct_fusing_bias(plan, period);
+
         let Profiles { seen, believed } = self.attribute_time(plan, period, &mut actual);
         let steps = period.steps as f64;
         let exact = Workload { profile: seen, steering: 0.0, friction: 0.0, ..self.work.clone() };
@@ -204,25 +194,6 @@ impl Monitor {
         self.work.steering = self.steering.forecast().unwrap_or(0.0).max(0.0);
         (self.work.profile, self.has_observed) = (believed, true);
         (modelled.efficiency * modelled.step_seconds * steps / period.seconds).min(1.0)
-    }
-
-    /// If the work seems to change just when fusing starts or stops, it is the guess that is wrong.
-    fn correct_fusing_bias(&mut self, plan: &Plan, period: &Period) {
-        let is_fused = plan.depth > 1;
-        if self.was_fused.replace(is_fused) != Some(!is_fused) {
-            return;
-        }
-        let blocks = plan.blocks.iter().enumerate();
-        let expected = blocks.map(|(index, block)| {
-            self.work.profile.within(&block.cells)
-                * self.work.inflation(&plan.blocks, index, plan.depth)
-        });
-        let seen: f64 = period.usage.iter().map(|it| it.running * self.nodes[it.rank].speed).sum();
-        let factor = (seen / period.steps as f64 / expected.sum::<f64>()).clamp(0.25, 4.0);
-        match is_fused {
-            true => self.work.fusing_bias *= factor,
-            false => self.work.fusing_bias /= factor,
-        }
     }
 
     /// Splits each node's time into its share of its processor and the work of its rows. The rates

@@ -14,6 +14,9 @@ const EXHAUSTIVE_UP_TO: usize = 7;
 const LEAST_SAVING: f64 = 0.02;
 /// Another cut must save this part of the time of slabs, which are simpler in every way.
 const LEAST_SAVING_OF_BLOCKS: f64 = 0.05;
+/// Shares are corrected up to so many times, while that saves this part of the time.
+const REFINEMENTS: usize = 3;
+const LEAST_REFINEMENT: f64 = 0.005;
 /// A node may fill this part of its machine's available memory.
 const USABLE_MEMORY: f64 = 0.9;
 
@@ -43,10 +46,10 @@ impl Planner<'_> {
                 Goal::StepSeconds(_) => (f64::INFINITY, time),
             }
         };
-        let plans = self.sets(usable).into_iter().filter_map(|set| self.share(&set));
-        plans.min_by(|a, b| {
-            rank_key(a).partial_cmp(&rank_key(b)).unwrap_or(std::cmp::Ordering::Equal)
-        })
+        let plans = self.sets(usable).into_iter().filter_map(|set| self.share_by_rates(&set, self.work.cut));
+        let best = plans.map(|plan| (rank_key(&plan), plan))
+            .min_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal));
+        best.map(|(_, plan)| self.refined(plan))
     }
 
     /// The plan in which all these nodes take equally long, as far as their memory allows.
@@ -56,27 +59,47 @@ impl Planner<'_> {
 
     /// As [`Self::share`], with this cut or else the best.
     pub fn share_in(&self, set: &[usize], cut: Option<Cut>) -> Option<Plan> {
-        let (order, Workload { demand, profile, .. }) = (self.in_order(set), self.work);
-        let capacities = self.capacities(&order);
-        let rates = order.iter().map(|&node| self.nodes[node].rate).collect();
-        let weights = capped(rates, &capacities, demand.cells());
-        let takers = order.iter().zip(weights).zip(&capacities);
-        let takers: Vec<_> =
-            takers.map(|((&node, weight), &capacity)| Taker { node, weight, capacity }).collect();
-        if capacities.iter().sum::<f64>() < demand.cells() {
-            return None;
+        self.share_by_rates(set, cut).map(|plan| self.refined(plan))
+    }
+
+    /// Margins and exchanges weigh more on small blocks, so shares that follow the rates alone leave
+    /// some nodes late. This takes cells from those.
+    fn refined(&self, mut plan: Plan) -> Plan {
+        for _ in 0..REFINEMENTS {
+            let seconds = self.work.block_seconds(self.nodes, &plan);
+            let works = plan.blocks.iter().map(|block| self.work.profile.within(&block.cells));
+            let weights = works.zip(seconds).map(|(work, seconds)| work / seconds).collect();
+            match self.takers(&plan.nodes(), weights).and_then(|it| self.priced(&it, plan.cut)) {
+                Some(next) if next.step_seconds < plan.step_seconds * (1.0 - LEAST_REFINEMENT) => plan = next,
+                _ => break,
+            }
         }
-        let priced = |cut: Cut| {
-            let blocks = Cutter { demand, profile, cut }.blocks(&takers);
-            // Blocks are in the order of the takers, and the last of a row takes what is left.
-            let mut takers = takers.iter();
-            let fits = blocks.iter().all(|block| {
-                takers
-                    .find(|it| it.node == block.node)
-                    .is_some_and(|it| block.volume() <= it.capacity)
-            });
-            fits.then(|| self.work.price(self.nodes, (cut, blocks), None))
-        };
+        plan
+    }
+
+    /// There are none if the nodes cannot hold the grid.
+    fn takers(&self, order: &[usize], weights: Vec<f64>) -> Option<Vec<Taker>> {
+        let (capacities, cells) = (self.capacities(order), self.work.demand.cells());
+        let takers = order.iter().zip(capped(weights, &capacities, cells)).zip(&capacities);
+        let takers = takers.map(|((&node, weight), &capacity)| Taker { node, weight, capacity });
+        (capacities.iter().sum::<f64>() >= cells).then(|| takers.collect())
+    }
+
+    fn priced(&self, takers: &[Taker], cut: Cut) -> Option<Plan> {
+        let Workload { demand, profile, .. } = self.work;
+        let blocks = Cutter { demand, profile, cut }.blocks(takers);
+        // Blocks are in the order of the takers, and the last of a row takes what is left.
+        let mut takers = takers.iter();
+        let fits = blocks.iter().all(|block| {
+            takers.find(|it| it.node == block.node).is_some_and(|it| block.volume() <= it.capacity)
+        });
+        fits.then(|| self.work.price(self.nodes, (cut, blocks), None))
+    }
+
+    fn share_by_rates(&self, set: &[usize], cut: Option<Cut>) -> Option<Plan> {
+        let (order, demand) = (self.in_order(set), &self.work.demand);
+        let takers = self.takers(&order, order.iter().map(|&node| self.nodes[node].rate).collect())?;
+        let priced = |cut: Cut| self.priced(&takers, cut);
         if let Some(cut) = cut {
             return priced(cut);
         }

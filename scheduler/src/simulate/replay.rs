@@ -1,10 +1,11 @@
 //! A grid that exists only in numbers. Changes of load, links and life are replayed through the
 //! real planner and manager, and through a planner that is told the truth as soon as it holds.
 
-use camelot_runtime::{Link, Period, Usage};
+use camelot_runtime::{Link, Period, Usage, backup_cost, backup_interval};
 
 use crate::config::rules::{Rules, checkpoint_interval, failure_rate};
 use crate::policy::cost::{Plan, Resource, Workload, stall_at};
+use crate::policy::cut::Block;
 use crate::policy::event_log::{Check, Event, EventLog, Kind, NodeCheck, Prediction};
 use crate::policy::manager::{Manager, Remaining};
 use crate::policy::monitor::{Availability, LinkReadings, Monitor, Node};
@@ -134,7 +135,9 @@ impl SimulatedGrid {
             random: fastrand::Rng::with_seed(self.seed),
             balances,
             done: 0.0,
-            saved: Checkpoint { seconds: 0.0, steps: 0.0 },
+            saved: Checkpoint::default(),
+            backed_up: Checkpoint::default(),
+            has_needed_disk: false,
             failures: 0,
             next_links: 0.0,
         };
@@ -159,11 +162,14 @@ struct Replay<'a> {
     /// The steps that have been taken.
     done: f64,
     saved: Checkpoint,
+    backed_up: Checkpoint,
+    has_needed_disk: bool,
     failures: u32,
     next_links: f64,
 }
 
-/// When the last checkpoint was written, and the steps that it holds.
+/// When a checkpoint or a backup was taken, and the steps that it holds.
+#[derive(Clone, Copy, Default)]
 struct Checkpoint {
     seconds: f64,
     steps: f64,
@@ -214,11 +220,13 @@ impl Replay<'_> {
         let real = grid.work.reprice(&self.actual.nodes, &plan, Some(plan.depth));
         let steps =
             (PERIOD / real.step_seconds).max(plan.depth as f64).ceil().min(grid.steps - self.done);
-        let period = self.measure(&real, steps);
+        let is_heard = self.manager.needs_timings(real.step_seconds, self.balances);
+        let period = is_heard.then(|| self.measure(&real, steps));
         self.done += steps;
-        if self.elapse(period.seconds)? || self.done >= grid.steps {
+        if self.elapse(steps * real.step_seconds)? || self.done >= grid.steps || self.save(&plan)? {
             return Some(());
         }
+        let Some(period) = period else { return Some(()) };
         let forecasts: Vec<_> =
             self.manager.monitor.nodes.iter().take(CHARTED).map(Node::cpu).collect();
         self.manager.observe(&period);
@@ -227,15 +235,6 @@ impl Replay<'_> {
             nodes.for_each(|(node, actual)| node.readings.far = LinkReadings::of(actual.far));
         }
         self.record_check(&forecasts);
-        let rate = failure_rate(self.failures, self.actual.seconds, self.actual.nodes.len());
-        if self.actual.seconds - self.saved.seconds
-            > checkpoint_interval(grid.checkpoint, rate, self.failures > 0)
-        {
-            if self.elapse(grid.checkpoint)? {
-                return Some(());
-            }
-            self.saved = Checkpoint { seconds: self.actual.seconds, steps: self.done };
-        }
         if !self.balances {
             return Some(());
         }
@@ -256,6 +255,30 @@ impl Replay<'_> {
         self.log(decision.kind, decision.reason());
         self.manager.adopt(decision.plan);
         self.elapse(cost).map(drop)
+    }
+
+    /// Takes a backup and a checkpoint, if they are due. Says whether a node failed meanwhile.
+    fn save(&mut self, plan: &Plan) -> Option<bool> {
+        let (grid, now) = (self.actual.grid, self.actual.seconds);
+        let largest = plan.blocks.iter().map(Block::volume).fold(0.0, f64::max);
+        let bytes = largest * grid.work.demand.moved_bytes;
+        let cost = backup_cost(bytes, bytes);
+        if now - self.backed_up.seconds > backup_interval(cost, PERIOD) {
+            if self.elapse(cost)? {
+                return Some(true);
+            }
+            self.backed_up = Checkpoint { seconds: now, steps: self.done };
+        }
+        let rate = failure_rate(self.failures, now, self.actual.nodes.len());
+        if now - self.saved.seconds
+            > checkpoint_interval(grid.checkpoint, rate, self.has_needed_disk)
+        {
+            if self.elapse(grid.checkpoint)? {
+                return Some(true);
+            }
+            self.saved = Checkpoint { seconds: self.actual.seconds, steps: self.done };
+        }
+        Some(false)
     }
 
     /// What the nodes would report of these steps. Those without rows are sensed.
@@ -300,7 +323,17 @@ impl Replay<'_> {
         let (mut changes, mut has_failed) = (self.actual.pass(seconds), false);
         while let Some(lost) = self.apply_changes(changes) {
             self.log(Kind::Failure, format!("node `{}` died", self.actual.grid.nodes[lost].name));
-            (self.done, self.failures, has_failed) = (self.saved.steps, self.failures + 1, true);
+            // Buddies are neighbours, and those that fail together take both copies with them.
+            let is_up = |block: &Block| self.actual.is_up[block.node];
+            let mut pairs = self.manager.plan.blocks.windows(2);
+            let needs_disk = !pairs.all(|pair| pair.iter().any(is_up))
+                || !self.manager.plan.blocks.iter().any(is_up);
+            if needs_disk || self.backed_up.steps < self.saved.steps {
+                self.backed_up = self.saved;
+            }
+            self.has_needed_disk |= needs_disk;
+            (self.done, self.failures, has_failed) =
+                (self.backed_up.steps, self.failures + 1, true);
             self.start()?;
             self.log(
                 Kind::Recovery,
@@ -311,7 +344,7 @@ impl Replay<'_> {
                 ),
             );
             changes = self.actual.pass(RELAUNCH + self.actual.grid.checkpoint);
-            self.saved.seconds = self.actual.seconds;
+            self.backed_up.seconds = self.actual.seconds;
         }
         Some(has_failed)
     }

@@ -203,7 +203,7 @@ impl Scenario {
             moved_bytes: bytes,
             memory_bytes: 2.0 * bytes,
             step_seconds: [1, 2, 4, 8, 16, 32].map(|depth| (depth, 1.0)).into(),
-            single_step_in_tiles: 1.0,
+            in_place_seconds: None,
         });
         let steps_at_once = self.adaptive.then_some(1);
         Workload { cut: self.slabs.then_some(SLABS), steps_at_once, ..work }

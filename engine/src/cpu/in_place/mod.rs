@@ -3,18 +3,21 @@
 //! It suits a model whose steps cannot be fused, and a rule so heavy that fusing gains nothing.
 //! Planes are padded with ghost cells, so kernels read and write them directly, and no cell is
 //! copied. A step may last only microseconds, so all that can be is worked out beforehand.
+//!
+//! On a deep halo it takes several steps in a row, each with a narrower margin of others' cells.
 
 mod awake;
 mod following;
 mod ghosts;
+mod halos;
 mod layout;
 mod pass;
 mod reductions;
 mod step;
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use carpet_lang::action::Reduction;
 use carpet_lang::{FieldId, Fields};
@@ -57,6 +60,12 @@ pub(crate) struct InPlaceExecutor {
     can_sample: bool,
     /// The reductions that went along with the last step.
     along: Vec<Along>,
+    /// The slices that one step reaches.
+    step_reach: usize,
+    /// The slices of the halo, on each side, that the rest of the sweep reads after this step.
+    margin: usize,
+    /// The slices that may have changed in the last sweep.
+    changed: Vec<Range<usize>>,
     /// Each halo's last cells, for when its sender says that they have not changed.
     halos: Vec<(Area, Vec<u8>)>,
     /// The own cells of the fields that steps write, if a step may be taken back.
@@ -73,7 +82,8 @@ impl InPlaceExecutor {
         let layout = Layout::new(&kernels.program, schedule, &mut slab)?;
         let mut executor = InPlaceExecutor {
             arguments: Arguments::new(&kernels.program, &slab, &layout),
-            processes: Process::all(&kernels.program, &slab, &layout),
+            processes: Process::all(&kernels.program, &slab, &layout, schedule.fused),
+            step_reach: kernels.program.step_reach()[2],
             environment,
             kernels,
             threads: schedule.threads,
@@ -87,6 +97,8 @@ impl InPlaceExecutor {
             between_looks: 0,
             can_sample: true,
             along: Vec::new(),
+            margin: 0,
+            changed: Vec::new(),
             halos: Vec::new(),
             saved: Vec::new(),
         };
@@ -128,26 +140,6 @@ impl InPlaceExecutor {
         }
     }
 
-    fn receive(&mut self, halos: &mut dyn HaloSource) -> Result<()> {
-        halos.wait(Duration::MAX);
-        while let Some((area, message)) = halos.receive()? {
-            let unpacked = self.slab.unpack_halo(&area, &message)?;
-            match (self.halos.iter_mut().find(|last| last.0 == area), !unpacked.fields.is_empty()) {
-                (Some((_, last)), true) => *last = message,
-                (Some((_, last)), false) => drop(self.slab.unpack_halo(&area, last)?),
-                (None, _) => self.halos.push((area.clone(), message)),
-            }
-            self.mend_ghosts(self.all_fields(), &area);
-            let all = 0..area[0].len();
-            for (index, line) in lines(&area).enumerate() {
-                let runs =
-                    unpacked.awake.as_ref().map_or(std::slice::from_ref(&all), |it| &it[index]);
-                runs.iter().for_each(|run| self.wake(line, run.clone()));
-            }
-        }
-        Ok(())
-    }
-
     /// The vectors that the next step starts on, while cells sleep.
     fn awake(&self) -> Option<&VectorSet> {
         self.following.as_ref().map(|following| &following.todo[0])
@@ -187,16 +179,7 @@ impl Executor for InPlaceExecutor {
     }
 
     fn pack_halo(&self, area: &Area, fields: HaloFields) -> Vec<u8> {
-        let (cells, width) = (self.kernels.program.vector_cells, area[0].len());
-        let awake: Option<Vec<Vec<_>>> = self.awake().map(|awake| {
-            let runs_in = |(row, slice)| awake.runs_in(self.slab.line(row, slice)).into_iter();
-            let in_cells = |run: Range<usize>| run.start * cells..width.min(run.end * cells);
-            lines(area).map(|line| runs_in(line).map(in_cells).collect()).collect()
-        });
-        let has_changed = awake.as_ref().is_none_or(|rows| rows.iter().any(|it| !it.is_empty()));
-        let is_sent =
-            |field| fields == HaloFields::All || has_changed && self.kernels.program.writes(field);
-        self.slab.pack_halo(area, is_sent, awake)
+        self.halo_of(area, fields)
     }
 
     fn sweep(
@@ -206,20 +189,42 @@ impl Executor for InPlaceExecutor {
         halos: &mut dyn HaloSource,
         results: &mut Results,
     ) -> Result<()> {
-        assert_eq!(steps.len(), 1, "steps in place are not fused");
         self.receive(halos)?;
-        let report = Mutex::new(std::mem::take(&mut results.report));
-        self.take_step(advance, steps.start, &report, &mut results.reduced);
-        results.readings.take(&self.environment.gauges, &self.slab);
+        if steps.len() > 1 && advance.rests_on_guess() {
+            self.allow_rewind();
+        }
+        self.changed.clear();
+        let (report, has_failed) =
+            (Mutex::new(std::mem::take(&mut results.report)), AtomicBool::new(false));
+        for step in steps.clone() {
+            if step + 1 < steps.end {
+                halos.poll();
+            }
+            self.margin = (steps.end - 1 - step) as usize * self.step_reach;
+            self.take_step(advance, step, (&report, &has_failed), &mut results.reduced);
+            results.readings.take(&self.environment.gauges, &self.slab);
+            if self.margin > 0 {
+                self.note_changed_slices();
+            }
+        }
         results.report = std::mem::take(&mut lock(&report));
         Ok(())
     }
 
     fn allow_rewind(&mut self) {
-        let written = self.all_fields().iter().filter(|&field| self.kernels.program.writes(field));
-        let own =
-            |field| self.slab.read(field, &self.slab.own, self.environment.model.field_type(field));
-        self.saved = written.map(|field| (field, own(field))).collect();
+        let InPlaceExecutor {
+            environment: Environment { model, .. }, kernels, slab, saved, ..
+        } = self;
+        if saved.is_empty() {
+            let written =
+                Fields::up_to(slab.fields.len()).iter().filter(|&it| kernels.program.writes(it));
+            saved.extend(
+                written.map(|it| (it, vec![0; volume(&slab.own) * model.field_type(it).bytes()])),
+            );
+        }
+        for (field, values) in saved {
+            slab.read_into(*field, &slab.own, model.field_type(*field), values);
+        }
     }
 
     fn rewind(&mut self) {

@@ -24,7 +24,7 @@ const MOST_ALONG: usize = 8;
 
 /// What is known of a process before any step.
 pub struct Process {
-    /// The own slices, with the part of the halo that later processes read.
+    /// The own slices, with the part of the halo that the later processes of a step read.
     slices: Range<usize>,
     with_ghosts: Vec<FieldId>,
     moved: Vec<FieldId>,
@@ -43,7 +43,7 @@ impl Process {
         &self.routes[usize::from(slides)][usize::from(is_odd)]
     }
 
-    pub fn all(program: &Program, slab: &Slab, layout: &Layout) -> Vec<Process> {
+    pub fn all(program: &Program, slab: &Slab, layout: &Layout, fused: usize) -> Vec<Process> {
         let fields = || FieldId::enumerate(&program.storage).map(|(field, _)| field);
         let process = |(index, kernel): (usize, &Kernel)| {
             let later = program.kernels[index + 1..].iter().map(|it| &it.stencil);
@@ -67,7 +67,8 @@ impl Process {
                 Route { positions, tables }
             };
             let is_grouped = |group: usize| {
-                layout.bands.iter().all(|band| overlap(band, &slices).len().is_multiple_of(group))
+                let fits = |band| overlap(band, &slices).len().is_multiple_of(group);
+                group == 1 || fused == 1 && layout.bands.iter().all(fits)
             };
             let writes = kernel.stencil.writes.iter().copied();
             Process {
@@ -93,7 +94,7 @@ impl InPlaceExecutor {
         &mut self,
         advance: &Advance,
         step: i32,
-        report: &Mutex<Report>,
+        (report, has_failed): (&Mutex<Report>, &AtomicBool),
         reduced: &mut Vec<Partial>,
     ) {
         self.changes.begin_step(
@@ -110,13 +111,13 @@ impl InPlaceExecutor {
             self.along =
                 along().map(|it| Along::new(&self.environment, setting, &self.slab, it)).collect();
         }
-        let has_failed = AtomicBool::new(false);
+
         for process in 0..self.processes.len() {
             self.prepare(process);
             // What comes after a fault means nothing, but fields must end up where the next step looks.
             if !has_failed.load(Relaxed) {
                 let mut following = self.following.take();
-                let pass = self.pass(process, report, &has_failed);
+                let pass = self.pass(process, report, has_failed);
                 match &mut following {
                     Some(following) => self.run_on_awake(pass, following),
                     None => self.run_on_all(&pass),
@@ -176,13 +177,18 @@ impl InPlaceExecutor {
         }
     }
 
+    fn computed_slices(&self, process: usize) -> Range<usize> {
+        let Range { start, end } = self.processes[process].slices;
+        start.saturating_sub(self.margin)..self.layout.counts[2].min(end + self.margin)
+    }
+
     fn run_on_all(&self, pass: &Pass) {
         let InPlaceExecutor { environment, slab, layout, .. } = self;
-        let (index, process) = (pass.process, &self.processes[pass.process]);
+        let (index, computed) = (pass.process, self.computed_slices(pass.process));
         let goes_back = self.is_odd && layout.can_slide;
         let along = || self.along.iter().filter(|it| it.process == index);
         environment.pool.for_each(layout.bands.len(), self.threads, |_, band| {
-            let slices = overlap(&layout.bands[band], &process.slices);
+            let slices = overlap(&layout.bands[band], &computed);
             let mut so_far = [0; MOST_ALONG];
             along().zip(&mut so_far).for_each(|(along, it)| *it = along.accumulator.identity());
             for block in blocks(slices, layout.wave, goes_back) {
@@ -200,7 +206,7 @@ impl InPlaceExecutor {
         let (InPlaceExecutor { environment, layout, arguments, .. }, index) = (self, pass.process);
         let program = &self.kernels.program;
         let cost = cost_of_following(&program.kernels[index]);
-        let threads = following.share_out(index, &self.processes[index].slices, cost, self.threads);
+        let threads = following.share_out(index, &self.computed_slices(index), cost, self.threads);
         let parts = std::mem::take(&mut following.parts);
         let pass = Pass { todo: Some(&following.todo[index]), ..pass };
         environment.pool.for_each(parts.len(), threads, |_, part| {

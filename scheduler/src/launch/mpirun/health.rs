@@ -46,6 +46,8 @@ pub struct JobExit {
 pub enum JobExitKind {
     /// A process died or hung, which need not happen again.
     Died,
+    /// `mpirun` was killed or stopped from outside, which says nothing of the job.
+    Interrupted,
     /// The time to start ran out.
     StartTimedOut,
     /// A rank gave this reason why it cannot join the job.

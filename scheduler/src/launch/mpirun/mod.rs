@@ -19,6 +19,8 @@ use crate::error::{loss_in, lost, refused};
 
 /// A job that dies while it starts is started again so many times.
 const RESTARTS: usize = 2;
+/// The same, where it is `mpirun` that has been killed or stopped.
+const RESTARTS_AFTER_SIGNAL: usize = 20;
 
 enum StartError {
     /// `mpirun` could not be run at all.
@@ -31,7 +33,7 @@ enum StartError {
 
 /// The first rank is on this machine. Failures that a later try made good go to `warnings`.
 pub fn launch(ranks: &[RankSpec], warnings: &mut Vec<String>) -> Result<Cluster> {
-    let mut failures = Vec::new();
+    let (mut failures, mut deaths) = (Vec::new(), 0);
     loop {
         let JobExit { loss, kind } = match start(ranks) {
             Ok(cluster) => {
@@ -45,13 +47,19 @@ pub fn launch(ranks: &[RankSpec], warnings: &mut Vec<String>) -> Result<Cluster>
             Err(StartError::Ended(ending)) => ending,
         };
         check_is_open_mpi()?;
-        match kind {
-            JobExitKind::Died if failures.len() < RESTARTS => {
-                failures.push(format!("{}, so the ranks were started again", loss.cause));
+        let may_retry = match kind {
+            JobExitKind::Died => {
+                deaths += 1;
+                deaths <= RESTARTS
             }
-            JobExitKind::Died | JobExitKind::StartTimedOut => return Err(lost(loss)),
+            JobExitKind::Interrupted => failures.len() < RESTARTS_AFTER_SIGNAL,
+            JobExitKind::StartTimedOut => false,
             JobExitKind::Refused(cause) => return Err(refused(cause)),
+        };
+        if !may_retry {
+            return Err(lost(loss));
         }
+        failures.push(format!("{}, so the ranks were started again", loss.cause));
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,14 +12,16 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use camelot_runtime::{Job, Loss, remove_abandoned_folders};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
+};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 use tokio::{join, select};
 
 use super::command::{JobFiles, RankSpec};
-use super::health::{Health, JobExit};
+use super::health::{Health, JobExit, JobExitKind};
 use crate::launch::background::{Background, Stop};
 
 /// How often the ranks' silences are compared with their limits.
@@ -120,14 +123,22 @@ impl Watcher {
         let mut child = tokio::process::Command::from(mpirun).kill_on_drop(true).spawn()?;
         let stdout = child.stdout.take().expect("standard output is piped");
         let stderr = child.stderr.take().expect("standard error is piped");
-        let mut socket = None;
+        let (mut socket, mut interruption) = (None, None);
+        let pid = child.id().and_then(|id| Pid::from_raw(id as i32));
         let reason = {
             // Output is read to the very end, or `mpirun` might block on a full pipe as it exits.
             let mut reading = pin!(async { join!(self.read(stdout), self.read(stderr)) });
             let mut running = pin!(async {
                 let reason = select! {
-                    _ = child.wait() => return None,
-                    loss = self.timeouts() => loss,
+                    status = child.wait() => {
+                        let signal = status.ok().and_then(|status| status.signal());
+                        interruption = signal.filter(|&it| it == Signal::KILL.as_raw()).map(|_| "killed");
+                        return None;
+                    }
+                    loss = self.timeouts() => {
+                        interruption = pid.is_some_and(is_stopped).then_some("stopped");
+                        loss
+                    }
                     Err(error) = self.accept(&listener, &mut socket) => Loss { nodes: vec![], is_lasting: false,
                         cause: format!("the first rank cannot connect: {error}"),
                     },
@@ -146,7 +157,13 @@ impl Watcher {
                 _ = &mut reading => running.await,
             }
         };
-        self.status.ending.get_or_init(|| self.health.borrow().ending(reason));
+        self.status.ending.get_or_init(|| match interruption {
+            Some(how) => JobExit {
+                loss: Loss { cause: format!("`mpirun` was {how}"), ..Loss::default() },
+                kind: JobExitKind::Interrupted,
+            },
+            None => self.health.borrow().ending(reason),
+        });
         if let Some(socket) = socket {
             let _ = socket.shutdown(Shutdown::Both);
         }
@@ -185,6 +202,12 @@ impl Watcher {
             }
         }
     }
+}
+
+/// A stopped `mpirun` forwards no heartbeats, which is no fault of the ranks.
+fn is_stopped(mpirun: Pid) -> bool {
+    let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    waitid(WaitId::Pid(mpirun), options).is_ok_and(|status| status.is_some())
 }
 
 /// On SIGTERM `mpirun` ends the ranks on every host and removes its files. SIGKILL is the fallback.

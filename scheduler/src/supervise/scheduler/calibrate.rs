@@ -61,7 +61,7 @@ impl Supervisor {
         let stepping = self.request.steps.map(|end| f64::from(end - step) * step_seconds);
         let prediction = Prediction { stepping, step_seconds, efficiency, probed: true, step };
         self.event_log.predicted.get_or_insert(prediction);
-        simulation.take_period();
+        simulation.take_period()?;
         Ok(())
     }
 
@@ -76,7 +76,8 @@ impl Supervisor {
         let (blocks, fused) = (simulation.blocks(), simulation.fused_steps().unwrap_or(1));
         let alone = simulation.time_nodes(&[blocks[0].0], 1, 0.0)?[0].running;
         let work = &self.manager().monitor.work;
-        Ok(alone * work.slowdown(fused) / work.slowdown(1) / blocks.len() as f64)
+        let [real, single] = [fused, 1].map(|depth| work.stepping(true, depth).slowdown);
+        Ok(alone * real / single / blocks.len() as f64)
     }
 
     /// Times the nodes, and tries so many sweeps, for a run of about so many seconds.
@@ -115,7 +116,7 @@ impl Supervisor {
             // Like nodes of one machine differ only by noise.
             let alike = usage.iter().filter(|other| kind(other.rank) == kind(own.rank));
             let least = alike.map(|other| other.running).fold(f64::INFINITY, f64::min);
-            monitor.nodes[node].speed = monitor.work.slowdown(fused) / least;
+            monitor.nodes[node].speed = monitor.work.stepping(true, fused).slowdown / least;
             monitor.nodes[node].readings.cpu = vec![own.running / own.computing].into();
         }
         Ok(())

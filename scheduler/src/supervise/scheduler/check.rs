@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use camelot_runtime::{Result, Simulation};
+use camelot_runtime::{Period, Result, Simulation};
 
 use super::{NODE_BUDGET, Supervisor};
 use crate::policy::cost::TIME_SLICE;
@@ -28,6 +28,8 @@ const STEPS_BETWEEN_SHUFFLES: i32 = 5;
 /// When each periodic measurement was last made, or is next due.
 pub struct CheckTimers {
     checked_at: Option<i32>,
+    /// The steps and the seconds of the period in hand, at its latest check that heard no node.
+    unheard: (usize, f64),
     checks: usize,
     sensed: Instant,
     next_link: Instant,
@@ -41,6 +43,7 @@ impl CheckTimers {
     pub fn new(seed: u64) -> CheckTimers {
         CheckTimers {
             checked_at: None,
+            unheard: (0, 0.0),
             checks: 0,
             sensed: Instant::now(),
             next_link: Instant::now() + MINIMUM_LINK_PAUSE,
@@ -77,12 +80,21 @@ impl Supervisor {
             self.timers.checked_at = Some(step);
             return self.shuffle(simulation);
         }
-        if simulation.period().seconds
-            < if every.is_some() { SHORTEST_PERIOD } else { USUAL_PERIOD }
-        {
+        let Period { steps, seconds, .. } = *simulation.period();
+        let (earlier_steps, earlier) =
+            Some(self.timers.unheard).filter(|it| it.0 <= steps).unwrap_or_default();
+        if seconds - earlier < if every.is_some() { SHORTEST_PERIOD } else { USUAL_PERIOD } {
             return Ok(());
         }
-        self.timers.checked_at = Some(step);
+        (self.timers.checked_at, self.timers.unheard) = (Some(step), (steps, seconds));
+        let (pace, may_act) = (
+            (seconds - earlier) / (steps - earlier_steps) as f64,
+            self.request.balance != Balance::Off,
+        );
+        if every.is_none() && !self.manager().needs_timings(pace, may_act) {
+            return Ok(());
+        }
+        self.timers.unheard = (0, 0.0);
         self.monitor(simulation)?;
         if self.request.balance == Balance::Off {
             return Ok(());
@@ -95,7 +107,7 @@ impl Supervisor {
     }
 
     fn monitor(&mut self, simulation: &mut Simulation) -> Result<()> {
-        let (step, mut period) = (simulation.step(), simulation.take_period());
+        let (step, mut period) = (simulation.step(), simulation.take_period()?);
         self.index_usage_by_node(&mut period);
         let forecasts: Vec<_> =
             self.manager().monitor.nodes.iter().map(|node| node.cpu()).collect();

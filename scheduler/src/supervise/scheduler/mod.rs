@@ -23,7 +23,7 @@ use self::predict::Outlook;
 use self::recover::LossHistory;
 use crate::config::rules::{Rules, checkpoint_interval};
 use crate::error::{loss_in, refused};
-use crate::policy::cost::{Plan, Workload};
+use crate::policy::cost::{Plan, Resource, Workload};
 use crate::policy::cut::Block;
 use crate::policy::event_log::{Event, EventLog, Kind};
 use crate::policy::manager::{Manager, Remaining};
@@ -167,7 +167,7 @@ impl Scheduler {
         checkpoint_interval(
             cost,
             supervisor.inventory.failure_rate(),
-            supervisor.losses.has_failed(),
+            supervisor.losses.has_needed_disk,
         )
     }
 
@@ -405,12 +405,17 @@ impl Supervisor {
         let nodes = || plan.blocks.iter().map(|block| &monitor.nodes[block.node]);
         let is_late = |node: &Node| node.machine != 0 || node.resource().stall > 0.0;
         let has_late_halos = plan.blocks.len() > 1 && nodes().any(is_late);
+        // A busy node answers after half a stall, in the mean.
+        let link_to = |node: &Node| {
+            let Resource { far, stall, .. } = node.resource();
+            Link { latency: far.latency + stall / 2.0, ..far }
+        };
         let with_rank = |block: &Block| (self.inventory.rank_of(block.node), block.cells.clone());
         Placement {
             blocks: plan.blocks.iter().map(with_rank).collect(),
             // Where halos come at once, the engine knows better what suits the caches.
             depth: if has_late_halos { Some(plan.depth) } else { None },
-            link: nodes().map(|node| node.readings.far.forecast()).fold(Link::SHARED, Link::worst),
+            link: nodes().map(link_to).fold(Link::SHARED, Link::worst),
         }
     }
 

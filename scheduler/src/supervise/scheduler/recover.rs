@@ -21,12 +21,8 @@ pub struct LossHistory {
     last_step: Option<i32>,
     /// The number of losses at `last_step`.
     count: usize,
-}
-
-impl LossHistory {
-    pub fn has_failed(&self) -> bool {
-        self.last_step.is_some()
-    }
+    /// Whether there has been a loss that no backup made good.
+    pub has_needed_disk: bool,
 }
 
 impl RecoveryPolicy for Recovery {
@@ -36,6 +32,7 @@ impl RecoveryPolicy for Recovery {
 
     fn resumes(&mut self, step: i32, repeated: usize, is_from_backup: bool) {
         let mut supervisor = lock(&self.0);
+        supervisor.losses.has_needed_disk |= !is_from_backup;
         let manager = supervisor.manager();
         let names = manager
             .plan
@@ -62,7 +59,7 @@ impl Supervisor {
     pub(super) fn count_loss(&mut self, loss: &Loss, step: i32) -> Result<()> {
         self.log(step, Kind::Failure, loss.cause.clone());
         let count = if self.losses.last_step == Some(step) { self.losses.count + 1 } else { 1 };
-        self.losses = LossHistory { last_step: Some(step), count };
+        (self.losses.last_step, self.losses.count) = (Some(step), count);
         if count > self.inventory.entries.len().min(8) + SPARE_TRIES {
             return Err(nodes_failed(format!(
                 "the nodes failed {count} times at step {step}; the last time, {}",
