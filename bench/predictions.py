@@ -136,6 +136,7 @@ def judge(seed: int) -> dict[str, float]:
                 ),
                 abs(again / seconds - 1),
                 report["seconds"]["probes"] / seconds,
+                later[0]["seconds"] / seconds if later else 1.0,
             )
         )
         print(
@@ -144,11 +145,12 @@ def judge(seed: int) -> dict[str, float]:
             f" again {again:.2f} s",
             flush=True,
         )
-    early, halfway_errors, within, drifts, probes = zip(*rows)
+    early, halfway_errors, within, drifts, probes, parts = zip(*rows)
     return {
         "mean error in %": 100 * mean(early),
         "median": 100 * median(early),
         "at worst": 100 * max(early),
+        "% of a run that it rests on": 100 * mean(parts),
         "mean error halfway": 100 * mean(halfway_errors),
         "% of ranges that hold the truth": 100 * mean(within),
         "% by which one run misses the next": 100 * mean(drifts),

@@ -18,8 +18,8 @@ HOSTS = 8
 PAUSES = (0.001, 8.0)
 # Once it is left in peace, a run must end within so many seconds.
 PATIENCE = 300
-# The failures in a row after which camelot may give up on starting its ranks.
-LEAST_TO_GIVE_UP = 3
+# The failures at one step after which camelot gives up, as the manual says.
+LEAST_TO_GIVE_UP = 11
 MODEL = """
 cadef { dimension 2; state (float h); neighbor near = vonneumann(1); parameter (gain 0.1); }
 init { update(cell_h, uniform()); }

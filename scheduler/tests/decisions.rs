@@ -46,7 +46,9 @@ fn last_rows(event_log: &EventLog) -> Vec<usize> {
 fn shares_go_by_speed_and_memory() {
     let mut grid =
         grid(1, &format!("{LAB}[[site]]\nname = 'new'\nnodes = 1\nspeed = [2000, 2000]"));
-    assert_eq!(rows(&choose(&grid, Goal::Efficiency(0.5))), [250, 250, 500]);
+    // The node in the middle has two halos to pay for.
+    let shares = rows(&choose(&grid, Goal::Efficiency(0.5)));
+    assert!(matches!(shares[..], [248..=252, 245..=250, 500..=505]), "{shares:?}");
     // Nine tenths of it hold 180 rows of 16,000 bytes.
     grid.nodes[2].memory = 3.2e6;
     assert_eq!(rows(&choose(&grid, Goal::Efficiency(0.1))), [410, 410, 180]);
@@ -135,6 +137,31 @@ fn cuts_along_x_follow_the_work() {
     let plan = Planner { work: &grid.work, nodes: &resources(&grid) }.share(&[0, 1]).unwrap();
     // Half the work ends at cell 1365, and cuts fall on multiples of 256.
     assert_eq!(plan.blocks[0].cells, [0..1280, 0..100, 0..1]);
+}
+
+/// A block of r rows at a depth of 32 computes r + 15.5 in the mean.
+#[test]
+fn a_slow_node_gets_less_than_its_rate_where_margins_weigh_on_it() {
+    let mut grid = grid(1, &format!("{LAB}inside = [20, 5000]"));
+    grid.work.demand.in_place_seconds = Some(0.9);
+    grid.work.cut = Some(SLABS);
+    grid.nodes[1].speed /= 4.0;
+    let plan = Planner { work: &grid.work, nodes: &resources(&grid) }.share(&[0, 1]).unwrap();
+    assert!(plan.depth == 32 && rows(&plan)[1].abs_diff(191) <= 4, "{plan:?}");
+}
+
+#[test]
+fn a_large_grid_is_heard_seldom_while_its_pace_holds() {
+    let grid = grid(600, &LAB.replace("nodes = 2", "nodes = 80").replace("1000", "1"));
+    let plan = choose(&grid, Goal::Efficiency(0.5));
+    let (pace, mut manager) = (
+        plan.step_seconds,
+        Manager::new(Monitor::new(grid.nodes.clone(), grid.work.clone()), grid.rules, plan),
+    );
+    manager.observe(&Period { steps: 1, seconds: pace, node_seconds: pace, usage: vec![] });
+    assert!(manager.decide(Remaining { steps: 1e5, seconds: None }).is_none());
+    assert!((1..9).all(|_| !manager.needs_timings(pace, true)));
+    assert!(manager.needs_timings(1.2 * pace, true) && manager.needs_timings(pace, true));
 }
 
 /// Steps on two nodes were slow for a while, and then the user set one aside.
@@ -275,7 +302,7 @@ fn a_thousand_nodes_come_near_a_planner_that_knows_the_future() {
     let count = |kind| event_log.events.iter().filter(|event| event.kind == kind).count();
     assert!(grid.nodes.len() == 1000 && count(Kind::Failure) > 0 && count(Kind::Rebalance) > 20);
     let ideal = grid.oracle_seconds().unwrap();
-    assert!((ideal..1.12 * ideal).contains(&seconds), "{seconds} against {ideal}");
+    assert!((ideal..1.11 * ideal).contains(&seconds), "{seconds} against {ideal}");
 }
 
 /// Young's interval is the root of twice the cost and the time between failures.

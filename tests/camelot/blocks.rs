@@ -80,8 +80,20 @@ fn the_messages_of_the_busiest_rank_do_not_grow_with_the_ranks() {
         let traffic = scratch.json("r.json")["traffic"].take();
         ["sweep", "batch"].map(|purpose| traffic[purpose]["messages"].as_f64().unwrap())
     };
-    // Two halos each way; and an order and a reply for each of four branches and for the one above.
+    // Two halos each way; and an order and a reply for each of four branches and for the one above,
+    // once for the steps and perhaps once for their timings.
     for [sweep, batch] in [6, 18].map(messages) {
-        assert!((3.0..=4.0).contains(&sweep) && (2.0..=10.0).contains(&batch), "{sweep} {batch}");
+        assert!((3.0..=4.0).contains(&sweep) && (2.0..=20.0).contains(&batch), "{sweep} {batch}");
     }
+}
+
+/// So many nodes are not heard with every batch.
+#[test]
+fn the_report_has_the_time_of_each_of_many_nodes() {
+    let scratch = with_endless_model("many timings");
+    let run = "run endless.cpt --size 64x240 --steps 30 --nodes 12 --balance off --report r.json";
+    scratch.camelot(run).succeeded();
+    let nodes = scratch.json("r.json")["nodes"].take();
+    let times = nodes.as_array().unwrap().iter().map(|node| node["compute"].as_f64().unwrap());
+    assert_eq!(times.filter(|&seconds| seconds > 0.0).count(), 12);
 }

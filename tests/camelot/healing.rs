@@ -106,6 +106,27 @@ fn before_the_first_checkpoint_the_inputs_are_read_again() {
     assert!(outcome.stdout.lines().all(|line| line == "6"), "{outcome}");
 }
 
+#[test]
+fn an_mpirun_that_is_killed_again_and_again_or_stopped_costs_no_node() {
+    let scratch = with_endless_model("healing mpirun");
+    let mut running = scratch.start(&format!("{RUN} --nodes 2 --balance off"));
+    let (mpirun, mut last) = (|| process(&scratch, " --oversubscribe "), None);
+    for _ in 0..5 {
+        running.until(|| mpirun().is_some_and(|id| Some(id) != last));
+        last = mpirun();
+        signal(last.unwrap(), "KILL");
+    }
+    running.until(|| mpirun().is_some_and(|id| Some(id) != last));
+    goes_on(&scratch, &mut running);
+    signal(mpirun().unwrap(), "STOP");
+    running.until_it_says("`mpirun` was stopped");
+    goes_on(&scratch, &mut running);
+    signal(running.id(), "INT");
+    let interrupted = running.finish();
+    assert_eq!(scratch.rows("r.json").into_values().collect::<Vec<_>>(), [75, 75]);
+    scratch.assert_as_if_unbroken(interrupted, "200x150");
+}
+
 /// The delays only spread the kills over the stages of a start. The run must survive any.
 #[test]
 fn a_process_that_is_killed_while_the_run_starts_is_started_again() {

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use crate::generator::{Flavour, seeds};
+use crate::generator::{Flavour, Pick, seeds};
+use crate::grid::Saved;
 use crate::harness::{REPOSITORY, Scratch};
-use crate::scenario::{Edges, Subject};
-use crate::variations::{Engine, assert_same_bits};
+use crate::scenario::{Edges, Scenario, Subject};
+use crate::variations::{Engine, REFERENCE, assert_same_bits};
 
 #[test]
 fn general_programs() {
@@ -33,6 +34,38 @@ fn smooth_programs() {
 #[test]
 fn adaptive_programs() {
     check_flavour(Flavour::Adaptive, 10);
+}
+
+/// Random schedules seldom leave the choice of tiles to the engine, as this needs.
+#[test]
+fn several_steps_in_place_on_deep_halos() {
+    let flavours = [Flavour::Sparse, Flavour::General, Flavour::Sparse, Flavour::Smooth];
+    let mut in_place = 0;
+    for (seed, flavour) in seeds(8).zip(flavours.into_iter().cycle()) {
+        let (scratch, rng) = (Scratch::new(&format!("deep {seed}")), &mut Rng::with_seed(seed));
+        let subject = flavour.generate(seed, false).install(&scratch);
+        let edges = Edges::in_turn(seed, subject.dimension, rng);
+        for scenario in Scenario::awkward(&subject, &edges, rng) {
+            let arguments = scenario.prepare(&scratch, &subject, rng);
+            let run = |flags: &str, prefix| {
+                Saved::run(&scratch, &format!("{arguments} {flags}"), prefix, &subject.substates)
+            };
+            let expected = run(REFERENCE, "expected");
+            for nodes in
+                ["--shares 1,1", "--shares 9,1,4 --threads 2", "--nodes 4 --balance random"]
+            {
+                let fuse = rng.pick(&[2, 3, 5, 8]);
+                let found = run(
+                    &format!("--without bit-planes --fuse {fuse} {nodes} --report found.json"),
+                    "found",
+                );
+                expected.assert_same_bits(&found, subject.dimension);
+                let schedule = scratch.json("found.json")["schedule"].take();
+                in_place += usize::from(schedule["in_place"] == true && schedule["fused"] != 1);
+            }
+        }
+    }
+    assert!(in_place >= 10, "only {in_place} runs took several steps in place");
 }
 
 #[test]

@@ -94,7 +94,9 @@ pub fn candidates(program: &Program, job: &Job) -> Vec<(f64, Schedule)> {
     let best_with = |fused| {
         let tiled = model.best_with(fused)?;
         // Without halos to deepen, several steps in place are no better than one.
-        let is_better = |(cycles, _): &(f64, _)| fused == 1 || job.has_margins && job.tuning.tile.is_none() && *cycles < tiled.0;
+        let is_better = |(cycles, _): &(f64, _)| {
+            fused == 1 || job.has_margins && job.tuning.tile.is_none() && *cycles < tiled.0
+        };
         let (cycles, schedule) = model.in_place(tiled.1).filter(is_better).unwrap_or(tiled);
         Some((cycles / CYCLES_PER_SECOND, schedule))
     };

@@ -65,9 +65,13 @@ impl TemporaryFolder {
     /// Starts a process that removes the folder after this one has ended, however it ends. The
     /// caller must keep what is given back, whose pipe is the sign of life.
     pub fn start_remover(&self) -> io::Result<Child> {
+        self.start_remover_with(GRACE)
+    }
+
+    fn start_remover_with(&self, grace: Duration) -> io::Result<Child> {
         let mut command = Command::new("sh");
         command.args(["-c", REMOVER]).arg(self.path());
-        command.args([LASTING_PREFIX, &GRACE.as_secs().to_string()]);
+        command.args([LASTING_PREFIX, &grace.as_secs().to_string()]);
         // In a group of its own it is spared the signals that end this process.
         command.process_group(0).current_dir("/");
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
@@ -141,5 +145,22 @@ impl MemoryFile {
     /// This process and its children can open that while the file lives.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+
+    #[test]
+    fn a_lasting_file_outlives_its_process_by_the_grace_and_no_more() {
+        let folder = TemporaryFolder::inside(&std::env::temp_dir()).unwrap();
+        fs::write(folder.path().join(format!("{LASTING_PREFIX}1")), "cells").unwrap();
+        let (grace, start) = (Duration::from_secs(1), Instant::now());
+        // Waiting closes the remover's input, as the death of this process would.
+        assert!(folder.start_remover_with(grace).unwrap().wait().unwrap().success());
+        assert!(start.elapsed() >= grace && !folder.path().exists());
     }
 }

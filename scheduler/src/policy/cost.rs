@@ -208,7 +208,8 @@ impl Workload {
                 let other = &nodes[blocks[other].node];
                 let link = node.link_to(other);
                 sending += face * self.demand.halo_bytes / link.bandwidth;
-                (latency, others_stall) = (link.latency.max(latency), other.stall.max(others_stall));
+                (latency, others_stall) =
+                    (link.latency.max(latency), other.stall.max(others_stall));
             }
             around *= 1.0 + f64::from(sides[0]) + f64::from(sides[1]);
         }
@@ -219,7 +220,7 @@ impl Workload {
             sending,
             latency,
             stall: node.stall,
-others_stall,
+            others_stall,
         }
     }
 
@@ -233,7 +234,10 @@ others_stall,
     /// The seconds that each of a plan's blocks needs for a step.
     pub(super) fn block_seconds(&self, nodes: &[Resource], plan: &Plan) -> Vec<f64> {
         let stepping = self.stepping_of(&plan.blocks, plan.depth);
-        self.costs_of(nodes, &plan.blocks).iter().map(|it| it.seconds(plan.depth, stepping)).collect()
+        self.costs_of(nodes, &plan.blocks)
+            .iter()
+            .map(|it| it.seconds(plan.depth, stepping))
+            .collect()
     }
 
     /// Prices a plan's blocks afresh, at the best depth or at the one that is given.
@@ -248,7 +252,7 @@ others_stall,
         depth: Option<usize>,
     ) -> Plan {
         let costs = self.costs_of(nodes, &blocks);
-let distance = blocks.iter().map(|block| nodes[block.node].far.latency).fold(0.0, f64::max);
+        let distance = blocks.iter().map(|block| nodes[block.node].far.latency).fold(0.0, f64::max);
         let depths = self.demand.step_seconds.iter().map(|&(depth, _)| depth).chain([1]);
         let depths = depths.filter(|&each| each <= self.steps_at_once.unwrap_or(each).max(1));
         let depths: Vec<_> = depth.map_or_else(|| depths.collect(), |depth| vec![depth]);
@@ -271,11 +275,13 @@ let distance = blocks.iter().map(|block| nodes[block.node].far.latency).fold(0.0
     fn step_seconds(
         &self,
         costs: &[BlockCost],
-        depth: usize, stepping: Stepping, distance: f64,
+        depth: usize,
+        stepping: Stepping,
+        distance: f64,
     ) -> f64 {
         let steps = depth as f64;
         let each = costs.iter().map(|cost| cost.seconds(depth, stepping));
-let friction = if costs.len() > 1 { self.friction } else { 0.0 };
+        let friction = if costs.len() > 1 { self.friction } else { 0.0 };
         let on_nodes = (each.fold(0.0, f64::max) + SWEEP_SECONDS / steps) * (1.0 + friction);
         let stall = costs.iter().map(|cost| cost.stall).fold(0.0, f64::max);
         let batch = steps.max(1.5 * moment(costs.len(), distance + stall / 2.0) / on_nodes);

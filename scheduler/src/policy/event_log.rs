@@ -107,9 +107,14 @@ pub struct Forecast {
 }
 
 impl Forecast {
+    /// The seconds of all the run's steps.
+    pub fn total(&self) -> f64 {
+        self.seconds + self.left
+    }
+
     /// The part of the whole time that has passed.
     pub fn passed(&self) -> f64 {
-        self.seconds / (self.seconds + self.left)
+        self.seconds / self.total()
     }
 }
 

@@ -88,9 +88,14 @@ impl Manager {
             has_grown: false,
             last_search: SearchResult::default(),
             heard_pace: 0.0,
-expected_pace: 0.0,
+            expected_pace: 0.0,
             unheard_checks: 0,
         }
+    }
+
+    /// Whether the plan in force has been checked, and nothing has spoken against it.
+    pub fn is_content(&self) -> bool {
+        self.checks_since_move > 0 && self.evidence == 0.0
     }
 
     /// Whether a check is to hear every node, given the seconds for a step since the check before.
@@ -98,10 +103,9 @@ expected_pace: 0.0,
     /// them handles no more bytes on a larger grid.
     pub fn needs_timings(&mut self, pace: f64, may_act: bool) -> bool {
         self.unheard_checks += 1;
-        let has_news = self.evidence > 0.0
-            || self.checks_since_move < 2
+        let has_news = !self.is_content()
             || (pace / self.heard_pace - 1.0).abs() > NEW_PACE
-|| pace > self.expected_pace * (1.0 + NEW_PACE);
+            || pace > self.expected_pace * (1.0 + NEW_PACE);
         let is_needed = has_news && may_act
             || self.unheard_checks * MOST_HEARD_ALWAYS >= self.monitor.nodes.len();
         if !is_needed {
@@ -174,7 +178,7 @@ expected_pace: 0.0,
             .share_in(&now.nodes(), Some(now.cut))
             .unwrap_or(now.clone());
         self.expected_pace = now.step_seconds;
-let violation = self.violation(&same, &best, remaining);
+        let violation = self.violation(&same, &best, remaining);
         let keeps_to_nodes = remaining.seconds.is_some()
             || same.step_seconds < best.step_seconds * (1.0 + NOISE_AFTER_MOVE);
         let next = if violation.is_none() && keeps_to_nodes { same } else { best };
@@ -198,7 +202,7 @@ let violation = self.violation(&same, &best, remaining);
             None => saving > 2.0 * cost,
         };
         if self.evidence >= needed && pays {
-            let cause = violation.unwrap_or_else(|| self.cause(&now, &next, gain));
+            let cause = violation.unwrap_or_else(|| self.cause(&nodes, [&now, &next], gain));
             return Some(self.decision(next, cause));
         }
         None
@@ -245,19 +249,19 @@ let violation = self.violation(&same, &best, remaining);
         }
     }
 
-    fn cause(&self, now: &Plan, next: &Plan, gain: f64) -> String {
-        let (nodes, minimum) = (&self.monitor.nodes, self.rules.minimum_efficiency());
-        let busiest = now
-            .blocks
-            .iter()
-            .map(|block| &nodes[block.node])
-            .min_by(|a, b| a.cpu().total_cmp(&b.cpu()));
+    fn cause(&self, resources: &[Resource], [now, next]: [&Plan; 2], gain: f64) -> String {
+        let (Monitor { nodes, work, .. }, minimum) =
+            (&self.monitor, self.rules.minimum_efficiency());
+        let times = now.blocks.iter().zip(work.block_seconds(resources, now));
+        let busy = times
+            .map(|(block, seconds)| (&nodes[block.node], seconds))
+            .filter(|it| it.0.cpu() < REJOIN_FROM);
+        let slowest = busy.max_by(|a, b| a.1.total_cmp(&b.1));
         let mut cause = match self.measured < minimum {
             true => format!("efficiency {:.2} is under {minimum:.2}", self.measured),
             false => format!("efficiency is {:.2}", self.measured),
         };
-        if let Some(node) = busiest
-            && node.cpu() < REJOIN_FROM
+        if let Some((node, _)) = slowest
             && self.kind_of(next) != Kind::Grow
         {
             cause += &format!(", with `{}` at {:.0}% of its CPU", node.name, 100.0 * node.cpu());

@@ -46,8 +46,12 @@ impl Planner<'_> {
                 Goal::StepSeconds(_) => (f64::INFINITY, time),
             }
         };
-        let plans = self.sets(usable).into_iter().filter_map(|set| self.share_by_rates(&set, self.work.cut));
-        let best = plans.map(|plan| (rank_key(&plan), plan))
+        let plans = self
+            .sets(usable)
+            .into_iter()
+            .filter_map(|set| self.share_by_rates(&set, self.work.cut));
+        let best = plans
+            .map(|plan| (rank_key(&plan), plan))
             .min_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal));
         best.map(|(_, plan)| self.refined(plan))
     }
@@ -70,7 +74,9 @@ impl Planner<'_> {
             let works = plan.blocks.iter().map(|block| self.work.profile.within(&block.cells));
             let weights = works.zip(seconds).map(|(work, seconds)| work / seconds).collect();
             match self.takers(&plan.nodes(), weights).and_then(|it| self.priced(&it, plan.cut)) {
-                Some(next) if next.step_seconds < plan.step_seconds * (1.0 - LEAST_REFINEMENT) => plan = next,
+                Some(next) if next.step_seconds < plan.step_seconds * (1.0 - LEAST_REFINEMENT) => {
+                    plan = next
+                }
                 _ => break,
             }
         }
@@ -98,7 +104,8 @@ impl Planner<'_> {
 
     fn share_by_rates(&self, set: &[usize], cut: Option<Cut>) -> Option<Plan> {
         let (order, demand) = (self.in_order(set), &self.work.demand);
-        let takers = self.takers(&order, order.iter().map(|&node| self.nodes[node].rate).collect())?;
+        let takers =
+            self.takers(&order, order.iter().map(|&node| self.nodes[node].rate).collect())?;
         let priced = |cut: Cut| self.priced(&takers, cut);
         if let Some(cut) = cut {
             return priced(cut);

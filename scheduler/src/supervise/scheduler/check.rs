@@ -217,6 +217,7 @@ impl Supervisor {
             );
         }
         self.log(step, decision.kind, decision.reason());
+        self.outlook.forget_pace();
         self.apply(simulation, decision.plan)
     }
 

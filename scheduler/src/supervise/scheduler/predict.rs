@@ -3,10 +3,14 @@
 use super::{Scheduler, Supervisor};
 use crate::policy::event_log::{Forecast, Kind, Prediction};
 use crate::policy::time_left::{End, Progress, ProgressHistory};
+use crate::supervise::request::Balance;
 use crate::sync::lock;
 
-/// The prediction is fixed after this part of the run, or after so many seconds if that is sooner.
-const OBSERVED_PART: f64 = 0.03;
+/// The prediction is fixed between these parts of the run, as soon as the forecast has settled.
+const OBSERVED_PARTS: [f64; 2] = [0.03, 0.25];
+/// A forecast has settled if it stays within this part of itself while the run gets twice as long.
+const SETTLED: f64 = 0.03;
+/// Whatever the forecast does, the prediction is fixed after so many seconds.
 const LONGEST_OBSERVED: f64 = 3.0;
 /// The same, for a run that only the model can end.
 const OBSERVED_WITHOUT_END: f64 = 0.3;
@@ -18,8 +22,17 @@ const MOST_LOGGED: usize = 200;
 pub struct Outlook {
     history: ProgressHistory,
     latest: Option<Forecast>,
+    /// The first of the latest forecasts that agree.
+    steady_since: Option<Forecast>,
     is_prediction_fixed: bool,
     has_warned: bool,
+}
+
+impl Outlook {
+    /// Cells have moved, so the steps before say little of those to come.
+    pub fn forget_pace(&mut self) {
+        self.history = ProgressHistory::default();
+    }
 }
 
 impl Scheduler {
@@ -28,7 +41,12 @@ impl Scheduler {
         let mut supervisor = lock(&self.0);
         if supervisor.outlook.history.add(now) {
             let end = End { step: supervisor.request.steps, time: until };
-            supervisor.outlook.latest = supervisor.outlook.history.forecast(end);
+            let Outlook { history, latest, steady_since, .. } = &mut supervisor.outlook;
+            *latest = history.forecast(end);
+            let agrees = |earlier: &Forecast| {
+                latest.is_some_and(|it| (it.total() / earlier.total() - 1.0).abs() < SETTLED)
+            };
+            *steady_since = steady_since.filter(agrees).or(*latest);
             supervisor.predict(now);
             supervisor.log_forecast();
             supervisor.warn_of_deadline();
@@ -48,14 +66,17 @@ impl Scheduler {
 
 impl Supervisor {
     fn predict(&mut self, Progress { step, seconds, .. }: Progress) {
-        let Outlook { history, latest, is_prediction_fixed, .. } = &mut self.outlook;
+        let may_move = self.request.balance == Balance::Auto
+            && self.inventory.entries.len() > 1
+            && self.manager.as_ref().is_some_and(|manager| !manager.is_content());
+        let Outlook { history, latest, steady_since, is_prediction_fixed, .. } = &mut self.outlook;
         let is_over = latest.is_some_and(|it| it.left == 0.0);
         if *is_prediction_fixed || is_over && self.event_log.predicted.is_some() {
             return;
         }
         let Some(step_seconds) = history.step_seconds() else { return };
         self.event_log.predicted = Some(Prediction {
-            stepping: latest.map(|it| seconds + it.left),
+            stepping: latest.map(|it| it.total()),
             step_seconds,
             efficiency: self.manager.as_ref().map_or(1.0, |manager| manager.measured),
             probed: true,
@@ -63,7 +84,12 @@ impl Supervisor {
         });
         *is_prediction_fixed = match latest {
             _ if seconds >= LONGEST_OBSERVED => true,
-            Some(forecast) => forecast.passed() >= OBSERVED_PART && history.is_long_enough(),
+            Some(forecast) => {
+                let has_settled =
+                    !may_move && steady_since.is_some_and(|it| 2.0 * it.seconds <= seconds);
+                forecast.passed() >= OBSERVED_PARTS[usize::from(!has_settled)]
+                    && history.is_long_enough()
+            }
             None => seconds >= OBSERVED_WITHOUT_END,
         };
     }
