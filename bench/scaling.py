@@ -1,5 +1,6 @@
 """How a run's messages grow with real ranks, and how its speed does with simulated nodes."""
 
+import random
 from pathlib import Path
 
 from grid_runs import report_of
@@ -15,16 +16,17 @@ steering { cpt_set_param(&dt, 0.2f / (1 + region_max(All, h))); }
 
 
 def traffic() -> dict[str, float]:
-    """An adaptive step on 256 by 64 cells for each rank. The busiest rank counts."""
+    """An adaptive step on unequal slabs of about 256 by 64 cells. The busiest rank counts."""
     Path("adaptive.cpt").write_text(MODEL)
     figures: dict[str, float] = {}
     for ranks in RANKS:
-        report = report_of(
-            *("run", "adaptive.cpt", "--size", f"256x{64 * ranks}", "--steps", "2000"),
-            *("--nodes", str(ranks), "--transport", "mpi", "--balance", "off"),
-            *("--checkpoint", "c.ckpt", "--checkpoint-every", "500"),
-        )
-        for purpose, counts in report["traffic"].items():
+        run = ["run", "adaptive.cpt", "--size", f"256x{64 * ranks}", "--transport", "mpi"]
+        shares = ",".join(str(random.Random(rank).uniform(1, 2)) for rank in range(ranks))
+        checkpoints = ["--checkpoint", "c.ckpt", "--checkpoint-every", "2000"]
+        counted = report_of(*run, "--steps", "8000", "--shares", shares, *checkpoints)["traffic"]
+        # So high an efficiency leaves nodes idle, and only those are sensed.
+        idle = report_of(*run, "--steps", "40000", "--nodes", str(ranks), "--efficiency", "0.99")
+        for purpose, counts in (idle["traffic"] | counted).items():
             figures |= {f"{purpose}, {ranks} ranks: {key}": it for key, it in counts.items()}
     return dict(sorted(figures.items(), key=lambda it: it[0].split(",")[0]))
 
