@@ -185,9 +185,17 @@ fn draw_lines<B: DrawingBackend>(area: &DrawingArea<B, Shift>, panel: &Panel) ->
             };
             let line = thinned(stretch.iter().filter_map(finite).collect());
             match style {
-                Style::Solid => chart.draw_series(
-                    LineSeries::new(line, ink.filled().stroke_width(2)).point_size(dot),
-                ),
+                Style::Solid => {
+                    // Each segment stands alone, since the mitre of a sharp turn would be a spike.
+                    let segments =
+                        line.windows(2).map(|ends| PathElement::new(ends, ink.stroke_width(2)));
+                    chart.draw_series(segments)?;
+                    chart.draw_series(
+                        line.iter()
+                            .filter(|_| dot > 0)
+                            .map(|&at| Circle::new(at, dot, ink.filled())),
+                    )
+                }
                 Style::Dashed => chart.draw_series(DashedLineSeries::new(line, 6, 4, ink.into())),
                 Style::Dots => {
                     chart.draw_series(line.into_iter().map(|at| Circle::new(at, 2, ink.filled())))

@@ -46,7 +46,19 @@ pub fn run_project(project: Project, slurm: &Slurm, job: Option<OwnJob>) -> Resu
     }
     let stop = signals::early_stop()?;
     let mut run = launch(project, context)?;
-    let stepped = step(&mut run, &stop);
+    signals::catch_interrupts(&stop)?;
+    let wants_checkpoint = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGUSR1, wants_checkpoint.clone())?;
+    let started = run.start();
+    match run.deadline_warning() {
+        // A run that is refused must not replace the records of an earlier one.
+        Some(complaint) if run.settings().deadline.is_some() => {
+            return Err(Error::Fault(complaint));
+        }
+        // A model with a deadline of its own must still run on a slower machine.
+        complaint => complaint.into_iter().for_each(note),
+    }
+    let stepped = started.and_then(|()| step(&mut run, &stop, &wants_checkpoint));
     run.finalise(stepped)?;
     if !run.settings().quiet {
         let summary = run.summary()?;
@@ -69,23 +81,14 @@ fn launch(project: Project, context: Context) -> Result<Run> {
     Ok(run)
 }
 
-fn step(run: &mut Run, stop: &Arc<AtomicBool>) -> Result {
-    signals::catch_interrupts(stop)?;
-    let wants_checkpoint = Arc::new(AtomicBool::new(false));
-    signal_hook::flag::register(SIGUSR1, wants_checkpoint.clone())?;
-    let Settings { steps, quiet, deadline, .. } = *run.settings();
+fn step(run: &mut Run, stop: &AtomicBool, wants_checkpoint: &AtomicBool) -> Result {
+    let Settings { steps, quiet, .. } = *run.settings();
     // A run that ends at a time shows how much of that has passed.
     let span = run.until().filter(|_| steps.is_none()).map(|end| run.time()..end);
     let bar = match span {
         Some(_) => progress::of_run("percent", Some(100), quiet),
         None => progress::of_run("step", steps.map(|steps| steps as u64), quiet),
     };
-    run.start()?;
-    match run.deadline_warning() {
-        Some(complaint) if deadline.is_some() => return Err(Error::Fault(complaint)),
-        // A model with a deadline of its own must still run on a slower machine.
-        complaint => complaint.into_iter().for_each(note),
-    }
     run.run_to_end(|run| {
         if wants_checkpoint.swap(false, Ordering::Relaxed) {
             run.checkpoint("SIGUSR1 asked for it")?;

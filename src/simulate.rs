@@ -61,6 +61,10 @@ pub fn simulate(arguments: &Arguments) -> Result {
         events.join(", "),
         table(&rows),
     ))?;
+    if let Some(deadline) = grid.rules.deadline() {
+        let outcome = if managed <= deadline { "meets" } else { "misses" };
+        print(&format!("the manager {outcome} the deadline of {}\n", duration(deadline)))?;
+    }
     let Some(path) = &arguments.report else { return Ok(()) };
     let seconds =
         json!({ "planning": planning, "stepping": managed, "foresight": ideal, "equal": equal });

@@ -131,7 +131,10 @@ fn a_deadline_rests_on_a_timing_even_if_the_rule_looks_cheap() {
     );
     // A step has 400 million dependent operations, which no core does in a hundredth of a second.
     let run = "run m.cpt --size 64x32 --steps 2000 --threads 1 --fuse 1 --deadline 5";
-    scratch.camelot(run).exited_with(1).mentions(&["no nodes will meet the deadline of 5.00 s"]);
+    scratch.write("earlier.csv", "kept");
+    let refused = scratch.camelot(&format!("{run} --records earlier.csv")).exited_with(1);
+    refused.mentions(&["no nodes will meet the deadline of 5.00 s"]);
+    assert_eq!(scratch.read("earlier.csv"), "kept");
 }
 
 #[test]

@@ -171,10 +171,10 @@ impl Run {
     /// Once it has started: what to say if the best plan misses the deadline.
     pub fn deadline_warning(&self) -> Option<String> {
         let deadline = self.scheduler.rules().deadline()?;
-        let stepping =
-            self.scheduler.event_log().predicted?.stepping.filter(|&it| it > deadline)?;
+        let stepping = self.scheduler.least_stepping().filter(|&it| it > deadline)?;
         Some(format!(
-            "no nodes will meet the deadline of {}: the steps take about {} at best",
+            "no nodes will meet the deadline of {}: the steps take about {} at best. \
+             Allow more time, or add nodes",
             duration(deadline),
             duration(stepping)
         ))

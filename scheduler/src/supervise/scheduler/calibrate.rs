@@ -58,7 +58,12 @@ impl Supervisor {
         let Plan { step_seconds, efficiency, .. } = manager.repriced(Some(manager.plan.depth));
         manager.plan = Plan { step_seconds, efficiency, ..manager.plan.clone() };
         manager.measured = efficiency;
+        let nodes = &manager.monitor.nodes;
+        let in_use: f64 =
+            manager.plan.nodes().into_iter().map(|it| nodes[it].resource().rate).sum();
+        let ideal_part = efficiency * in_use / nodes.iter().map(|it| it.speed).sum::<f64>();
         let stepping = self.request.steps.map(|end| f64::from(end - step) * step_seconds);
+        self.outlook.least_seconds = stepping.map(|it| it * ideal_part.min(1.0));
         let prediction = Prediction { stepping, step_seconds, efficiency, probed: true, step };
         self.event_log.predicted.get_or_insert(prediction);
         simulation.take_period()?;

@@ -26,6 +26,8 @@ pub struct Outlook {
     steady_since: Option<Forecast>,
     is_prediction_fixed: bool,
     has_warned: bool,
+    /// What the probes say that the steps take on all nodes, with no other load and no waiting.
+    pub(super) least_seconds: Option<f64>,
 }
 
 impl Outlook {
@@ -56,6 +58,16 @@ impl Scheduler {
     /// The latest forecast. There is none for a run that only the model can end.
     pub fn time_left(&self) -> Option<Forecast> {
         lock(&self.0).outlook.latest
+    }
+
+    /// The seconds that the steps take at best. Until steps have been seen, this leaves out load
+    /// and waiting, of which the short probes may have met far more than the run will.
+    pub fn least_stepping(&self) -> Option<f64> {
+        let supervisor = lock(&self.0);
+        match supervisor.outlook.latest {
+            Some(_) => supervisor.event_log.predicted?.stepping,
+            None => supervisor.outlook.least_seconds,
+        }
     }
 
     /// Whether enough steps have been seen for the event log's prediction to be final.
