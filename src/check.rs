@@ -18,6 +18,9 @@ use crate::messages::{context, print};
 pub struct Arguments {
     /// A CARPET model, or a run file that names one
     model: PathBuf,
+    /// Define a macro, in place of any #define of it in the model
+    #[arg(long, value_name = "NAME=VALUE", value_parser = camelot_run::macro_definition)]
+    define: Vec<(String, String)>,
     /// Say which optimisations apply, and what blocks the others
     #[arg(long)]
     explain: bool,
@@ -43,7 +46,8 @@ enum Form {
 }
 
 pub fn check(arguments: &Arguments) -> Result {
-    let model = Project::open(&arguments.model, Settings::default(), &context(false, None))?.model;
+    let settings = Settings { define: arguments.define.clone(), ..Settings::default() };
+    let model = Project::open(&arguments.model, settings, &context(false, None))?.model;
     if !arguments.explain && arguments.emit.is_none() {
         return print(&format!("{}: no errors\n", arguments.model.display()));
     }
@@ -109,7 +113,7 @@ fn explanation(model: &Model, notes: &[Note]) -> String {
             let _ = writeln!(text, "{:21}{}: {}", "", model.sources.place(span), line.trim());
         }
     }
-    if model.substates.iter().any(|substate| substate.ty.is_integer()) {
+    if model.own_substates().any(|substate| substate.ty.is_integer()) {
         text += "\nThis takes integer substates to start as `init` leaves them, or as 0 and 1.\n\
                  A run looks at the values that it has loaded.\n";
     }

@@ -53,7 +53,7 @@ fn checkpoint(path: &Path) -> Result<Rows> {
     ];
     rows.extend(georef.iter().flat_map(map_rows));
     let mut rows = owned(rows);
-    for substate in &model.substates {
+    for substate in model.own_substates() {
         let Statistics { min, max, sum } = simulation.statistics(substate.fields)?;
         rows.push((
             substate.name.clone(),

@@ -6,6 +6,7 @@ mod fit;
 mod gui;
 mod info;
 mod job;
+mod lsp;
 mod messages;
 mod new;
 mod plan;
@@ -46,6 +47,7 @@ enum Command {
     Sweep(Box<sweep::Arguments>),
     Fit(Box<fit::Arguments>),
     Check(check::Arguments),
+    Lsp(lsp::Arguments),
     Probe(probe::Arguments),
     Plan(Box<plan::Arguments>),
     Simulate(simulate::Arguments),
@@ -105,6 +107,7 @@ fn dispatch(command: Command) -> Result {
             messages::print(&String::from_utf8_lossy(&script))
         }
         Command::Check(arguments) => check::check(&arguments),
+        Command::Lsp(arguments) => lsp::lsp(arguments),
         Command::Probe(arguments) => job::single_process("`probe`", || probe::probe(arguments)),
         Command::Plan(arguments) => {
             job::share(arguments.flags.settings.transport, |job| plan::plan(*arguments, job))

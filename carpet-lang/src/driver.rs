@@ -3,7 +3,7 @@
 use crate::diagnostic::Diagnostic;
 use crate::ir::Model;
 use crate::sema;
-use crate::source::Sources;
+use crate::source::{Overrides, Sources};
 use crate::syntax::{self, Includes};
 
 /// A model that has errors, with the warnings about it too.
@@ -19,11 +19,21 @@ pub fn check(
     text: &str,
     includes: Includes,
 ) -> Result<(Model, Vec<Diagnostic>), Rejected> {
+    check_with(name, text, includes, &Overrides::default())
+}
+
+/// As [`check`], with macros and lengths from outside the text.
+pub fn check_with(
+    name: &str,
+    text: &str,
+    includes: Includes,
+    overrides: &Overrides,
+) -> Result<(Model, Vec<Diagnostic>), Rejected> {
     let mut sources = Sources::default();
     let mut diagnostics = Vec::new();
     let file = sources.add(name, text);
-    let model = match syntax::parse_file(&mut sources, file, includes) {
-        Ok(items) => sema::check(&items, &mut diagnostics),
+    let model = match syntax::parse_file(&mut sources, file, includes, &overrides.macros) {
+        Ok(items) => sema::check(&items, overrides, &mut diagnostics),
         Err(errors) => {
             diagnostics = errors;
             None

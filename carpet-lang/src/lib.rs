@@ -7,13 +7,15 @@
 //! | Module | Job |
 //! | --- | --- |
 //! | [`limits`], [`source`], [`diagnostic`] | Size limits, places in the text, and messages |
-//! | [`library`] | `math.h` and the random draws, written in CARPET |
+//! | [`library`] | `math.h`, the random draws and the standard library, written in CARPET |
 //! | [`ir`] | The checked model, with its types and operations |
 //! | [`interpret`] | Runs the checked model for one cell |
 //! | `syntax` | From text to a syntax tree |
 //! | `sema` | From the syntax tree to the checked model |
 //! | `driver` | Calls `syntax`, then `sema` |
+//! | [`analysis`] | What an editor needs to know of a text, however unfinished |
 
+pub mod analysis;
 pub mod diagnostic;
 mod driver;
 pub mod interpret;
@@ -24,6 +26,6 @@ mod sema;
 pub mod source;
 mod syntax;
 
-pub use driver::{Rejected, check};
+pub use driver::{Rejected, check, check_with};
 pub use ir::{ARITHMETIC_SOURCE, Bits, FieldId, Fields, Op, Ty, World, action};
 pub use syntax::Includes;

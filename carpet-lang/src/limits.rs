@@ -12,6 +12,9 @@ pub const PROGRAM_SIZE: usize = 2_000_000;
 pub const TABLE_LENGTH: usize = 1 << 20;
 /// Elements of all the arrays that a cell can write, with calls expanded.
 pub const PRIVATE_ELEMENTS: usize = 1 << 16;
+/// Members of a structure, with those of the structures in it.
+pub const STRUCTURE_MEMBERS: usize = 1_024;
+pub const STRUCTURE_DEPTH: usize = 32;
 /// Numbers in the state of one cell.
 pub const FIELDS: usize = 1_024;
 /// Cells along one axis.

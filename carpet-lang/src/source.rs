@@ -73,8 +73,23 @@ impl Sources {
         self.file(span).text[..span.start as usize].matches('\n').count() + 1
     }
 
+    /// Every word of every file, comments included.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let is_gap = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
+        self.files.iter().flat_map(move |file| file.text.split(is_gap))
+    }
+
     /// `file:line`.
     pub fn place(&self, span: Span) -> String {
         format!("{}:{}", self.file(span).name, self.line(span))
     }
+}
+
+/// What a run's settings change in a model's text. Checkpoints store it, so its names must not change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Overrides {
+    /// Each name with its value. These hold throughout, whatever the text defines.
+    pub macros: Vec<(String, String)>,
+    /// The numbers that parameters declared with `[]` are to hold.
+    pub lengths: Vec<(String, usize)>,
 }

@@ -213,6 +213,10 @@ fn steered_names(model: &Model, program: &Program) -> Option<String> {
 
 /// Steering ends a sweep where it changes, going by a reduction, something that cells read.
 fn fusion(model: &Model) -> Note {
+    if let Some(until) = model.processes.iter().find_map(|process| process.until_stable) {
+        let text = "all cells must be done with a repetition before the next can begin";
+        return Note::new(Technique::Fusion, false, text, Some(until.span));
+    }
     if let Some(span) = model.feedback() {
         let text = "cells read this, and it follows a reduction on every step";
         return Note::new(Technique::Fusion, false, text, Some(span));

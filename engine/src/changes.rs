@@ -64,7 +64,8 @@ impl Changes {
         }
         std::mem::swap(&mut self.moving, &mut self.was_moving);
         self.moving.clear();
-        let is_recent = |change: i32| step - change < STEPS_MOVING;
+        // Nothing moves between the repetitions of a process.
+        let is_recent = |change: i32| step != self.step && step - change < STEPS_MOVING;
         let moving = self.steered.iter().filter(|(_, change)| change.is_some_and(is_recent));
         self.moving.extend(moving.map(|(variable, _)| variable));
         (self.step, self.is_fresh) = (step, has_changed || self.moving != self.was_moving);

@@ -24,6 +24,8 @@ const PAGE: usize = 256;
 pub struct Turn {
     pub step: i32,
     pub process: usize,
+    /// From 0, in a process that repeats until stable.
+    pub repetition: u32,
     pub cell: usize,
 }
 
@@ -70,6 +72,12 @@ pub struct Report {
     pub effects: Effects,
 }
 
+impl Turn {
+    pub fn new(step: i32, process: usize, cell: usize) -> Turn {
+        Turn { step, process, repetition: 0, cell }
+    }
+}
+
 impl CellFault {
     pub fn earlier(one: Option<CellFault>, other: Option<CellFault>) -> Option<CellFault> {
         one.into_iter().chain(other).min_by_key(|fault| fault.turn)
@@ -89,6 +97,18 @@ impl Report {
         self.effects.extend(effects);
         self.fault =
             CellFault::earlier(self.fault.take(), fault.map(|fault| CellFault { turn, fault }));
+    }
+
+    /// Adds what cells have said in one phase of a step, which executors take for the whole step.
+    pub fn add_phase(&mut self, mut phase: Report, process: usize, repetition: u32) -> Result<()> {
+        let placed = |turn: Turn| Turn { process, repetition, ..turn };
+        while !phase.effects.is_empty() {
+            let batch = phase.effects.take_batch()?.into_iter();
+            self.effects.extend(batch.map(|it| CellEffect { turn: placed(it.turn), ..it }));
+        }
+        let fault = phase.fault.map(|it| CellFault { turn: placed(it.turn), ..it });
+        self.fault = CellFault::earlier(self.fault.take(), fault);
+        Ok(())
     }
 
     /// Whether a fault makes this turn needless.

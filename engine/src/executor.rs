@@ -128,7 +128,7 @@ impl Advance {
         self.reductions.first().is_some_and(|(step, _)| step + 1 < self.steps.end)
     }
 
-    pub(crate) fn reductions_after(&self, step: i32) -> impl Iterator<Item = Reduction> {
+    pub fn reductions_after(&self, step: i32) -> impl Iterator<Item = Reduction> {
         let later = &self.reductions[self.reductions.partition_point(|request| request.0 < step)..];
         later.iter().take_while(move |request| request.0 == step).map(|request| request.1)
     }
@@ -143,7 +143,7 @@ impl Environment {
     /// A reduction over a slab that has not yet seen any cell.
     pub(crate) fn accumulator(&self, slab: &Slab, reduction: Reduction) -> Accumulator {
         let ty = self.model.field_type(reduction.field);
-        Accumulator::new(reduction, ty, &self.regions[reduction.region], slab)
+        Accumulator::new(reduction, ty, &self.regions[reduction.region], (&slab.grid, &slab.own))
     }
 
     /// A reduction of a slab's current cells.

@@ -130,11 +130,7 @@ impl InterpreterExecutor {
             let position = [stored % width, stored / width % rows, stored / width / rows];
             let at = [0, 1, 2].map(|axis| held[axis].start + position[axis] as isize);
             let is_within = |area: &Area| (0..3).all(|axis| area[axis].contains(&at[axis]));
-            let turn = is_within(own).then(|| Turn {
-                step: stage.step,
-                process: stage.process,
-                cell: grid.index(at),
-            });
+            let turn = is_within(own).then(|| Turn::new(stage.step, stage.process, grid.index(at)));
             // After a fault, only own cells that come before the first known one still matter.
             let is_needless = stage.has_faulted.load(Relaxed)
                 && turn.is_none_or(|turn| lock(&stage.report).has_fault_by(turn));

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use camelot_runtime::files::check_model;
+use camelot_runtime::files::{check_model, includes_beside};
+use carpet_lang::analysis::Index;
 use eframe::egui::{self, ViewportCommand};
 
 use crate::chooser::Chooser;
@@ -87,20 +88,23 @@ impl App {
     /// Has new text checked, and takes up new settings where that loses nothing.
     pub(crate) fn follow_edits(&mut self) {
         let Some(session) = &mut self.session else { return };
-        let Document { text, model, .. } = &session.document;
+        let Document { text, model, settings, .. } = &session.document;
         let is_new = session.checked.as_ref().is_none_or(|it| it.text != *text);
         if self.checker.is_idle() && (is_new || session.editor.wants_checking) {
             session.editor.wants_checking = false;
-            let (text, path) = (text.clone(), model.clone());
+            let (text, path, macros) = (text.clone(), model.clone(), settings.define.clone());
             self.checker.add(move || {
-                let (model, sources, diagnostics) = match check_model(&path, &text) {
+                let (model, sources, diagnostics) = match check_model(&path, &text, &macros) {
                     Ok((model, warnings)) => {
                         let sources = model.sources.clone();
                         (Some(model.into()), sources, warnings)
                     }
                     Err(rejected) => (None, rejected.sources, rejected.diagnostics),
                 };
-                Ok(Some(Command::Checked(Checked { text, model, diagnostics, sources }.into())))
+                let index = Index::new(&path.to_string_lossy(), &text, &includes_beside(&path));
+                Ok(Some(Command::Checked(
+                    Checked { text, model, diagnostics, sources, index }.into(),
+                )))
             });
         }
         let is_choosing = self.window.egui_is_using_pointer() || self.window.text_edit_focused();

@@ -1,6 +1,8 @@
 //! Where on the screen each cell of a plane is.
 
+use camelot_rasters::hexagons;
 use camelot_runtime::Stride;
+use carpet_lang::ir::Model;
 use eframe::egui::{Pos2, Rect, Vec2, pos2};
 
 /// The short side of a long strip is stretched to this many points.
@@ -21,11 +23,14 @@ pub struct Projection {
     fitting: f64,
     /// The points for each cell, across and down.
     pub scale: [f64; 2],
+    pub is_hexagonal: bool,
 }
 
 impl Camera {
-    /// With `is_against_time`, the rows always fill the pane's height.
-    pub fn on(self, pane: Rect, extent: [usize; 2], is_against_time: bool) -> Projection {
+    /// In one dimension the rows are steps, and always fill the pane's height.
+    pub fn on(self, pane: Rect, extent: [usize; 2], model: &Model) -> Projection {
+        let (is_against_time, is_hexagonal) = (model.dimension == 1, model.is_hexagonal());
+        let row_spacing = if is_hexagonal { hexagons::ROW_SPACING } else { 1.0 };
         let (cells, room) = (
             extent.map(|it| it as f64),
             [pane.width(), pane.height()].map(|it| f64::from(it - 12.0).max(8.0)),
@@ -33,7 +38,7 @@ impl Camera {
         let fitting = (room[0] / cells[0]).min(if is_against_time {
             LARGEST_CELL
         } else {
-            room[1] / cells[1]
+            room[1] / cells[1] / row_spacing
         });
         let (centre, zoom) = self.0.unwrap_or((cells.map(|it| it / 2.0), fitting));
         let least = [
@@ -46,9 +51,9 @@ impl Camera {
         let scale = if is_against_time && self.0.is_none() {
             [scale[0], least[1] / cells[1]]
         } else {
-            scale
+            [scale[0], scale[1] * row_spacing]
         };
-        Projection { pane, extent, centre, zoom, fitting, scale }
+        Projection { pane, extent, centre, zoom, fitting, scale, is_hexagonal }
     }
 }
 
@@ -66,7 +71,24 @@ impl Projection {
 
     /// The cell at a point, from 0. It may lie off the plane.
     pub fn cell(&self, point: Pos2) -> [i32; 2] {
-        self.place(point).map(|at| at.floor() as i32)
+        match self.is_hexagonal {
+            true => hexagons::cell_at(self.place(point)).map(|at| at as i32),
+            false => self.place(point).map(|at| at.floor() as i32),
+        }
+    }
+
+    pub fn centre(&self, cell: [usize; 2]) -> Pos2 {
+        self.screen(match self.is_hexagonal {
+            true => hexagons::centre(cell.map(|at| at as i64)),
+            false => cell.map(|at| at as f64 + 0.5),
+        })
+    }
+
+    /// The corners of a hexagon.
+    pub fn corners(&self, cell: [usize; 2]) -> [Pos2; 6] {
+        let offset =
+            |[x, y]: [f64; 2]| Vec2::new((x * self.scale[0]) as f32, (y * self.scale[1]) as f32);
+        hexagons::CORNERS.map(|corner| self.centre(cell) + offset(corner))
     }
 
     /// The cells from one corner up to and including another.
@@ -113,8 +135,10 @@ impl Projection {
         let zoom = (self.zoom * factor).clamp(self.fitting / 2.0, LARGEST_CELL.max(self.fitting));
         let (held, offset) = (self.place(anchor), anchor + drag - self.pane.center());
         let centre = [0, 1].map(|axis| {
-            let scale =
-                if self.scale[axis] > self.zoom { zoom.max(self.scale[axis]) } else { zoom };
+            let scale = match self.scale[axis] > self.zoom {
+                true => zoom.max(self.scale[axis]),
+                false => zoom * self.scale[axis] / self.zoom,
+            };
             (held[axis] - f64::from(offset[axis]) / scale).clamp(0.0, self.extent[axis] as f64)
         });
         Camera(Some((centre, zoom)))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use camelot_run::Pattern;
 use camelot_run::examples::Example;
+use carpet_lang::analysis::Index;
 use carpet_lang::diagnostic::Diagnostic;
 use carpet_lang::ir::Model;
 use carpet_lang::source::Sources;
@@ -79,6 +80,7 @@ pub struct Checked {
     pub model: Option<Arc<Model>>,
     pub diagnostics: Vec<Diagnostic>,
     pub sources: Sources,
+    pub index: Index,
 }
 
 /// The commands that have keys.

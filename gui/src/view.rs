@@ -3,6 +3,7 @@
 use camelot_rasters::{ColourMap, Look, Scale, Slice, Summary};
 use camelot_run::Settings;
 use camelot_runtime::Distribution;
+use camelot_runtime::files::hexagons::map_of_cells;
 use camelot_runtime::files::{Appearance, Layer};
 use eframe::egui::{self, Color32, ColorImage, TextureHandle, TextureOptions};
 
@@ -134,7 +135,11 @@ impl View {
             return;
         }
         let mut old = std::mem::take(&mut self.pictures).into_iter();
-        let grid = status.grid.georef.as_ref().map_or([1.0; 2], |map| map.ground_spacing());
+        let grid = status
+            .grid
+            .georef
+            .as_ref()
+            .map_or([1.0; 2], |map| map_of_cells(&status.grid.world, map).ground_spacing());
         for (index, (pane, name)) in self.panes.iter().zip(&frame.viewport.layers).enumerate() {
             let Ok(layer) = Layer::single(&status.grid.model, name) else { break };
             let Distribution { min, max, .. } = frame.figures[index].range.distribution;

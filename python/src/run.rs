@@ -221,7 +221,12 @@ impl Run {
     }
 
     fn place(&self, py: Python) -> PyResult<Option<Place>> {
-        self.with(py, |run| place(run.georef()))
+        self.with(py, |run| {
+            let map = run
+                .georef()
+                .map(|map| camelot_runtime::files::hexagons::map_of_cells(run.world(), map));
+            place(map.as_ref())
+        })
     }
 
     fn cell_size(&self, py: Python) -> PyResult<f64> {

@@ -9,6 +9,7 @@ mod error;
 mod formats;
 mod geo;
 mod grid;
+pub mod hexagons;
 mod output;
 mod reader;
 pub mod table;

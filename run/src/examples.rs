@@ -34,16 +34,19 @@ macro_rules! example {
 }
 
 /// In the order of the gallery.
-pub static ALL: [Example; 17] = [
+pub static ALL: [Example; 20] = [
     example!("landslide", "Landslide", "Debris flows down a valley"),
+    example!("debris", "Debris on hexagons", "A flow that favours no direction"),
     example!("lava", "Lava", "Vents feed a flow that cools to rock", "csv"),
     example!("wildfire", "Wildfire", "Arrival times under wind and slope"),
     example!("flood", "Flood", "Shallow water under rain and inflows", "csv"),
     example!("catchment", "Catchment", "A storm and its hydrograph"),
+    example!("landscape", "Landscape", "Rivers cut into rising ground"),
     example!("soil", "Soil water", "3-D, with an adaptive time step"),
     example!("channel", "Channel flow", "Lattice Boltzmann past a post"),
     example!("life", "Life", "Conway's game"),
     example!("gray_scott", "Gray-Scott", "Reaction and diffusion"),
+    example!("grains", "Grain growth", "The size of every grain"),
     example!("epidemic", "Epidemic", "It spreads by chance, and dies out"),
     example!("forest_fire", "Forest fire", "Growth, lightning and fire"),
     example!("gas", "Lattice gas", "Particles on Margolus blocks"),

@@ -51,4 +51,4 @@ pub use io::run_file::{Merged, study_flags};
 pub use project::{Project, files_read};
 pub use run::report::add_scheduling;
 pub use run::{Block, CellValue, Mark, Run, series};
-pub use values::{DeviceChoice, Size, named, word};
+pub use values::{DeviceChoice, Size, macro_definition, named, word};

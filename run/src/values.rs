@@ -31,6 +31,17 @@ pub fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), String
     }
 }
 
+/// Reads `NAME=VALUE`, or as a C compiler does `NAME` for `NAME=1`.
+pub fn macro_definition(text: &str) -> Result<(String, String), String> {
+    let (name, value) =
+        if text.contains('=') { named(text)? } else { (text.trim().into(), "1".into()) };
+    let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    match is_word && name.starts_with(|first: char| !first.is_ascii_digit()) {
+        true => Ok((name, value)),
+        false => Err("the name of a macro has letters, digits and `_`".into()),
+    }
+}
+
 /// Reads `NAME=WORD`.
 pub fn named_word<T: DeserializeOwned>(text: &str) -> Result<(String, T), String> {
     let (name, value) = named::<String>(text)?;

@@ -7,22 +7,31 @@ use std::sync::Arc;
 use carpet_lang::Rejected;
 use carpet_lang::diagnostic::Diagnostic;
 use carpet_lang::ir::{Extension, Model};
+use carpet_lang::source::Overrides;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result, at, refuse};
 
 const LONGEST_TEXT: u64 = 64 << 20;
-/// The name under which a model's extension follows its files. No included file can have it.
+/// The names under which these follow a model's files. No included file can have them.
+const OVERRIDES: &str = "/overrides";
 const EXTENSION: &str = "/extension";
 
-/// The outer error is about the file, the inner one about the model in it.
-pub fn read_model(path: &Path) -> Result<Result<(Model, Vec<Diagnostic>), Rejected>> {
-    Ok(check_model(path, &read_source(path)?))
+/// Checks a text as if it were in this file, with the macros of `--define`.
+pub fn check_model(
+    path: &Path,
+    text: &str,
+    macros: &[(String, String)],
+) -> Result<(Model, Vec<Diagnostic>), Rejected> {
+    let overrides = Overrides { macros: macros.into(), lengths: Vec::new() };
+    carpet_lang::check_with(&path.to_string_lossy(), text, &includes_beside(path), &overrides)
 }
 
-/// Checks a text as if it were in this file.
-pub fn check_model(path: &Path, text: &str) -> Result<(Model, Vec<Diagnostic>), Rejected> {
+/// Reads the files that a model in this file includes.
+pub fn includes_beside(path: &Path) -> impl Fn(&str) -> Result<String, String> + Sync {
     let folder = path.parent().unwrap_or(Path::new(""));
-    let include = |name: &str| {
+    move |name: &str| {
         let is_within = Path::new(name)
             .components()
             .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
@@ -33,32 +42,56 @@ pub fn check_model(path: &Path, text: &str) -> Result<(Model, Vec<Diagnostic>), 
             }),
             false => Err("only files within the model's folder can be included".into()),
         }
-    };
-    carpet_lang::check(&path.to_string_lossy(), text, &include)
+    }
 }
 
-/// The name and text of a model and of each file that it includes, and then any extension.
+/// The name and text of a model and of each file that it includes, and then what a run has added.
 pub fn sources_of(model: &Model) -> Vec<(String, String)> {
-    let files = model.sources.files.iter().map(|file| (file.name.clone(), file.text.clone()));
-    let mut sources: Vec<_> = files.collect();
-    if model.extension != Extension::default() {
-        let text = serde_json::to_string(&model.extension).expect("it has only names and numbers");
-        sources.push((EXTENSION.into(), text));
+    fn stored<T: Default + PartialEq + Serialize>(
+        name: &str,
+        part: &T,
+    ) -> Option<(String, String)> {
+        let text = || serde_json::to_string(part).expect("it has only names and numbers");
+        (*part != T::default()).then(|| (name.into(), text()))
     }
-    sources
+    let files = model.sources.files.iter().map(|file| (file.name.clone(), file.text.clone()));
+    files
+        .chain(stored(OVERRIDES, &model.overrides))
+        .chain(stored(EXTENSION, &model.extension))
+        .collect()
+}
+
+/// Whether one of a model's sources is a file, and not what a run has added.
+pub fn is_file_source((name, _): &(String, String)) -> bool {
+    ![OVERRIDES, EXTENSION].contains(&&**name)
 }
 
 pub fn model_of(sources: &[(String, String)]) -> Option<Model> {
-    let text_of = |name: &str| sources[1..].iter().find(|it| it.0 == name).map(|it| it.1.clone());
-    let (name, text) = sources.first()?;
+    fn stored<T: Default + DeserializeOwned>(
+        sources: &[(String, String)],
+        name: &str,
+    ) -> Option<T> {
+        let found = sources.get(1..)?.iter().find(|it| it.0 == name);
+        found.map_or(Some(T::default()), |it| serde_json::from_str(&it.1).ok())
+    }
+    check_sources(sources, &stored(sources, OVERRIDES)?).ok()?.extended(stored(sources, EXTENSION)?)
+}
+
+fn check_sources(sources: &[(String, String)], overrides: &Overrides) -> Result<Model, Rejected> {
     let include = |name: &str| {
         let found = sources.iter().find(|source| source.0 == name);
-        found.map(|source| source.1.clone()).ok_or_else(String::new)
+        found
+            .map(|source| source.1.clone())
+            .ok_or_else(|| "the model did not include it when it was read".into())
     };
-    let (model, _) = carpet_lang::check(name, text, &include).ok()?;
-    match text_of(EXTENSION) {
-        Some(extension) => model.extended(serde_json::from_str(&extension).ok()?),
-        None => Some(model),
+    Ok(carpet_lang::check_with(&sources[0].0, &sources[0].1, &include, overrides)?.0)
+}
+
+/// The model with these overrides in place of any that it has. If that is another, it has no extension.
+pub fn with_overrides(model: &Arc<Model>, overrides: &Overrides) -> Result<Arc<Model>, Rejected> {
+    match model.overrides == *overrides {
+        true => Ok(model.clone()),
+        false => check_sources(&sources_of(model), overrides).map(Arc::new),
     }
 }
 
@@ -67,7 +100,7 @@ pub fn with_extension(model: &Arc<Model>, extension: Extension) -> Result<Arc<Mo
     if model.extension == extension {
         return Ok(model.clone());
     }
-    let plain = model_of(&sources_of(model)[..model.sources.files.len()]);
+    let plain = check_sources(&sources_of(model), &model.overrides).ok();
     match plain.and_then(|plain| plain.extended(extension)) {
         Some(extended) => Ok(extended.into()),
         None => refuse("the model lacks a substate that is gauged or interpolated"),

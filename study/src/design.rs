@@ -216,7 +216,7 @@ pub(crate) fn check_distinct(columns: &[(String, Role)]) -> Result {
 /// `None` for the columns that a sweep itself adds to its table.
 fn role_of(model: &Model, heading: &str, is_text: bool) -> Result<Option<(String, Role)>, String> {
     let parameters = model.parameters().map(|each| &*each.name);
-    let names: Vec<_> = parameters.chain(model.substates.iter().map(|each| &*each.name)).collect();
+    let names: Vec<_> = parameters.chain(model.own_substates().map(|each| &*each.name)).collect();
     // In brackets there may be an index, and then a unit.
     let is_unit = |&(at, sign): &(usize, char)| {
         sign == '(' || sign == '[' && !heading[at + 1..].trim_start().starts_with(char::is_numeric)

@@ -106,7 +106,7 @@ impl Fit {
             footprint,
             &self.targets,
             self.evaluations,
-            map_grid.size,
+            map_grid.world.size,
         ) + &fingerprint::of_observations(None, observations);
         let [.., picture] = PRODUCTS;
         study.check_sidecars(&inputs, &PRODUCTS, &[study.folder.join(picture)])?;

@@ -4,12 +4,14 @@ use std::path::Path;
 
 use camelot_rasters::{Band, Georef, Kind, Layout, Look, Summary, file_and_part};
 use camelot_run::{Error, Geometry, Project, Result};
+use camelot_runtime::files::hexagons::{Regridding, lay_out};
 use camelot_runtime::files::{Extent, Layer, real_path};
+use carpet_lang::World;
 
 /// What all the maps of a study share.
 #[derive(Clone)]
 pub struct MapGrid {
-    pub size: [usize; 3],
+    pub world: World,
     pub georef: Option<Georef>,
     /// What whoever opens one of the maps must know.
     pub description: Option<String>,
@@ -25,11 +27,11 @@ impl MapGrid {
             .shade
             .iter()
             .try_for_each(|it| Layer::single(&project.model, it).map(drop))?;
-        Ok(MapGrid { size: world.size, georef, description: None, project })
+        Ok(MapGrid { world, georef, description: None, project })
     }
 
     pub fn cells(&self) -> usize {
-        self.size.iter().product()
+        self.world.size.iter().product()
     }
 
     /// Whether rasters that lie elsewhere are brought onto it.
@@ -39,21 +41,26 @@ impl MapGrid {
 
     /// For checking that other layers lie on the same cells.
     pub fn extent(&self) -> Extent<'_> {
-        Extent { name: "the study's map", size: self.size, georef: self.georef.as_ref() }
+        Extent {
+            name: "the study's map",
+            size: self.world.file_size(),
+            georef: self.georef.as_ref(),
+        }
     }
 
     fn layout(&self, path: &Path, kind: Kind, look: Look) -> Layout {
         let settings = &self.project.settings;
         let shaded = settings.shade.is_some() && camelot_rasters::is_picture(path);
-        Layout {
-            shape: self.size[..self.project.model.dimension].iter().rev().copied().collect(),
+        let layout = Layout {
+            shape: self.world.size[..self.project.model.dimension].iter().rev().copied().collect(),
             components: None,
             kind,
             georef: self.georef.clone(),
             description: self.description.clone(),
             compression: settings.compress.unwrap_or_default(),
             look: Look { slice: settings.slice, shaded, ..look },
-        }
+        };
+        lay_out(layout, (&self.project.model, &self.world), path)
     }
 
     /// Refuses files that cannot be written, or would take the place of others of the study's.
@@ -83,6 +90,7 @@ impl MapGrid {
             _ => known.flat_map(f64::to_ne_bytes).collect(),
         };
         let (band, layout) = (Band { values, missing }, self.layout(path, kind, look));
+        let (_, band) = Regridding::to_file(&self.world, &layout).pass(0, band);
         let mut writer = camelot_rasters::create(path, &layout, &summary)?;
         match &self.project.settings.shade {
             Some(terrain) if layout.look.shaded => {

@@ -149,7 +149,8 @@ impl Measure {
     /// filter leaves the cell out.
     pub fn take(&self, run: &mut Run, maps: Extent) -> Result<Vec<u8>> {
         let model = run.model().clone();
-        let own = Extent { name: "the member", size: run.size(), georef: run.georef() };
+        let own =
+            Extent { name: "the member", size: run.world().file_size(), georef: run.georef() };
         check_alignment(&model, [own, maps])?;
         let mut values = run.cells(&self.name)?;
         if let Some(filter) = &self.filter {

@@ -5,6 +5,7 @@ use std::path::Path;
 use camelot_rasters::align::{self, Resampling, Target};
 use camelot_rasters::{ColourMap, Kind, Look};
 use camelot_run::{Error, Result};
+use camelot_runtime::files::hexagons::{Method, Regridding};
 use camelot_runtime::files::{Extent, check_alignment, numbers};
 use carpet_lang::Ty;
 use carpet_lang::ir::Model;
@@ -41,7 +42,9 @@ impl ObservedArea {
         let (name, georef) = (file.display().to_string(), header.georef.as_ref());
         let size = camelot_rasters::xyz(&header.shape);
         check_alignment(model, [Extent { name: &name, size, georef }, map_grid.extent()])?;
-        let band = reader.read(map_grid.cells(), Kind::F64)?;
+        let band = reader.read(size.iter().product(), Kind::F64)?;
+        let (_, band) =
+            Regridding::from_file(&map_grid.world, (Kind::F64, 1), Method::Nearest).pass(0, band);
         let values = numbers(Ty::F64, &band.values, bytemuck::cast_slice(&band.missing));
         let is_marked = |value: &&f64| **value != 0.0 && !value.is_nan();
         let mark = values.iter().find(is_marked);

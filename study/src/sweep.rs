@@ -132,7 +132,7 @@ impl ParameterSweep {
         let map_files: Vec<_> = self.maps.iter().map(|map| map.file.clone()).collect();
         study.check_sidecars(&inputs, &PRODUCTS, &map_files)?;
         map_grid.check(&map_files.iter().map(PathBuf::as_path).collect::<Vec<_>>(), &taken)?;
-        let design = fingerprint::of_sweep(&self.design, &self.maps, map_grid.size)
+        let design = fingerprint::of_sweep(&self.design, &self.maps, map_grid.world.size)
             + &fingerprint::of_observations(
                 self.observations.footprint.as_ref(),
                 &self.observations,

@@ -28,6 +28,11 @@ fn smooth_programs() {
     check_flavour(Flavour::Smooth, 12);
 }
 
+#[test]
+fn structured_programs() {
+    check_flavour(Flavour::Structured, 12);
+}
+
 fn check_flavour(flavour: Flavour, count: u64) {
     let (mut runs, mut lively_runs) = (0, 0);
     for seed in seeds(count) {

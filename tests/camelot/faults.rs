@@ -85,6 +85,7 @@ fn what_is_not_executed_never_faults() {
         substates: vec!["s".into()],
         map_layer: "ground".into(),
         has_level: false,
+        is_hexagonal: false,
         updates: 40_000,
     };
     let rng = &mut Rng::with_seed(seeds(1).start);

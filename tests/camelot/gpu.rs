@@ -134,6 +134,11 @@ fn adaptive_programs() {
 }
 
 #[test]
+fn structured_programs() {
+    check_flavour(Flavour::Structured, 2);
+}
+
+#[test]
 fn every_reduction_has_the_order_of_the_processor() {
     let reducers = ["sum", "prod", "min", "max", "count", "mean"];
     let lines = ["f", "d", "n", "b"].iter().flat_map(|name| {

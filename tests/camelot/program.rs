@@ -31,7 +31,9 @@ pub struct Program {
     pub functions: String,
     pub init: String,
     pub processes: Vec<String>,
-    /// Only CARPET gets these.
+    /// Only CARPET gets these. The process of this number repeats until stable.
+    pub repeating: Option<usize>,
+    pub is_hexagonal: bool,
     pub regions: String,
     pub steering: String,
     /// See [`Subject::updates`].
@@ -70,15 +72,17 @@ impl Program {
             Some(shorthand) => format!(" = {shorthand}"),
             None => format!("[{}] ({})", listed.len(), listed.join(", ")),
         };
+        let lattice = if self.is_hexagonal { "lattice hexagonal;\n" } else { "" };
         let mut text = format!(
-            "#include <math.h>\ncadef {{\ndimension {dimension};\nstate ({});\n\
+            "#include <math.h>\ncadef {{\ndimension {dimension};\n{lattice}state ({});\n\
              neighbor near{near};\nparameter ({PARAMETERS});\n{regions}}}\n\
              {declarations}{NOISE}init {{\n{init}}}\n",
             state.join("; ")
         );
         for (i, body) in self.processes.iter().enumerate() {
             let head = if self.processes.len() > 1 { format!("process p{i} ") } else { "".into() };
-            text += &format!("{head}{{\n{body}}}\n");
+            let until = if self.repeating == Some(i) { "until stable " } else { "" };
+            text += &format!("{head}{until}{{\n{body}}}\n");
         }
         if !self.steering.is_empty() {
             text += &format!("steering {{\n{}}}\n", self.steering);
@@ -90,6 +94,7 @@ impl Program {
             substates: self.substates.iter().map(|substate| substate.name.clone()).collect(),
             map_layer: "ground".into(),
             has_level: true,
+            is_hexagonal: self.is_hexagonal,
             updates: self.updates,
         }
     }

@@ -88,3 +88,28 @@ fn package() {
 fn package_studies() {
     pytest_with_package("test_package_studies.py");
 }
+
+#[test]
+fn hexagons() {
+    pytest("test_hexagons.py");
+}
+
+#[test]
+fn language_server() {
+    pytest("test_language_server.py");
+}
+
+#[test]
+fn reductions() {
+    pytest("test_reductions.py");
+}
+
+#[test]
+fn standard_library() {
+    pytest("test_standard_library.py");
+}
+
+#[test]
+fn until_stable() {
+    pytest("test_until_stable.py");
+}

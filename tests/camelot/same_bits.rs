@@ -36,6 +36,11 @@ fn adaptive_programs() {
     check_flavour(Flavour::Adaptive, 10);
 }
 
+#[test]
+fn structured_programs() {
+    check_flavour(Flavour::Structured, 6);
+}
+
 /// Random schedules seldom leave the choice of tiles to the engine, as this needs.
 #[test]
 fn several_steps_in_place_on_deep_halos() {
@@ -128,6 +133,7 @@ pub fn describe_example(name: &str, source: &str) -> Subject {
         substates: declarators.iter().map(|d| d.split('[').next().unwrap().into()).collect(),
         map_layer: declarators.iter().rfind(|d| !d.contains('[')).unwrap().to_string(),
         has_level: false,
-        updates: 100_000,
+        is_hexagonal: code.contains("lattice hexagonal"),
+        updates: if code.contains("until stable") { 5_000 } else { 100_000 },
     }
 }

@@ -14,6 +14,8 @@ pub struct Subject {
     pub map_layer: String,
     /// Whether the model has the parameter `level`, which then takes the value of the seed.
     pub has_level: bool,
+    /// If so, it wraps round only on an even number of rows.
+    pub is_hexagonal: bool,
     /// How many cell updates the interpreter does in about a tenth of a second.
     pub updates: usize,
 }
@@ -63,6 +65,7 @@ impl Scenario {
             let steps = rng.pick(&primes[count / 2..count]);
             let most_rows = (subject.updates / (width * steps)).clamp(1, most_rows);
             let rows = rng.usize(most_rows.div_ceil(2)..=most_rows);
+            let rows = if subject.is_hexagonal { rows.next_multiple_of(2) } else { rows };
             let layers = rng.usize(1..=rows.min(9));
             let size = [[width, 1, 1], [width, rows, 1], [width, rows / layers, layers]];
             let size = size[subject.dimension - 1];

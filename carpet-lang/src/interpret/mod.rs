@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::diagnostic::counted;
 use crate::ir::action::{Reduction, Stream};
 use crate::ir::{
     self, Bits, Boundary, Expr, ExprKind, FieldId, Label, Model, Neighbour, Offset, Op, Question,
@@ -32,6 +33,17 @@ pub trait Context {
 
     /// `None` ends the routine.
     fn reduce(&mut self, _reduction: Reduction) -> Option<Bits> {
+        None
+    }
+
+    /// The results of one of [`Model::cell_reductions`] at this step, with the variables as they now
+    /// stand. `None` ends the routine.
+    fn reduce_cells(
+        &mut self,
+        _reduction: usize,
+        _step: i32,
+        _values: &[Bits],
+    ) -> Option<Vec<Bits>> {
         None
     }
 
@@ -64,6 +76,8 @@ pub enum Cause {
     Assertion,
     Index { index: i128, length: usize },
     EndlessLoop,
+    Label { label: i64, count: usize },
+    Unsettled { cells: u64, repetitions: u32 },
 }
 
 pub struct Interpreter<'a> {
@@ -133,8 +147,8 @@ impl<'a> Interpreter<'a> {
                     cell.act(*action, values).ok_or(Exit::Ended)?;
                 }
                 Stmt::Ask(variable, question) => {
-                    let answer = self.ask(question, cell).ok_or(Exit::Ended)?;
-                    self.memory[self.model.variables[*variable].slot] = answer;
+                    self.ask(question, &self.model.variables[*variable], cell)
+                        .ok_or(Exit::Ended)?;
                 }
                 Stmt::Require(condition, fault) => {
                     if self.value(condition, cell) == 0 {
@@ -207,15 +221,31 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn ask(&self, question: &Question, cell: &mut impl Context) -> Option<Bits> {
-        match *question {
+    fn ask(
+        &mut self,
+        question: &Question,
+        to: &ir::Variable,
+        cell: &mut impl Context,
+    ) -> Option<()> {
+        self.memory[to.slot] = match *question {
             Question::Reduce { reducer, region, substate, ref element } => {
                 let field = self.field(substate, element, cell);
-                cell.reduce(Reduction { reducer, region, field })
+                cell.reduce(Reduction { reducer, region, field })?
             }
-            Question::IsOpen(stream) => Some(cell.is_open(stream).into()),
-            Question::NextTime => cell.next_time(&self.memory).map(f64::to_bits),
-        }
+            Question::ReduceCells { reduction, ref first } => {
+                let ir::CellReduction { reducer, value, .. } =
+                    &self.model.cell_reductions[reduction];
+                let results = cell.reduce_cells(reduction, self.step, &self.memory)?;
+                let first = to.slot + self.value(first, cell) as usize;
+                for (slot, result) in self.memory[first..].iter_mut().zip(results) {
+                    *slot = to.ty.convert(reducer.ty(value.ty), result);
+                }
+                return Some(());
+            }
+            Question::IsOpen(stream) => cell.is_open(stream).into(),
+            Question::NextTime => cell.next_time(&self.memory)?.to_bits(),
+        };
+        Some(())
     }
 
     fn cause(&self, fault: &ir::Fault, cell: &impl Context) -> Cause {
@@ -258,6 +288,13 @@ impl fmt::Display for Cause {
                 write!(f, "index {index} is out of range (0 to {})", length - 1)
             }
             Cause::EndlessLoop => write!(f, "the loop is still running after {LOOP_TURNS} turns"),
+            Cause::Label { label, count } => {
+                write!(f, "label {label} is beyond the array of results (0 to {})", count - 1)
+            }
+            Cause::Unsettled { cells, repetitions } => {
+                let cells = counted(*cells as usize, "cell");
+                write!(f, "{cells} still changed in repetition {repetitions}, the limit,")
+            }
         }
     }
 }

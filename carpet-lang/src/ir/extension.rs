@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::action::Action;
 use super::{
-    Expr, ExprKind, FieldId, Fields, Model, Neighbour, Op, Place, Routine, Stmt, Storage, Substate,
-    Update, Variable,
+    Expr, ExprKind, Model, Neighbour, Op, Place, Routine, Stmt, Storage, Substate, Update,
 };
 use crate::source::Span;
 
@@ -51,7 +50,7 @@ impl InterpolationNames {
     }
 }
 
-/// Whether a substate or a parameter only serves interpolation. No name of C's has this sign.
+/// Whether camelot has added a substate, a parameter or a process. No name of C's has this sign.
 pub fn is_internal(name: &str) -> bool {
     name.contains('@')
 }
@@ -75,7 +74,8 @@ impl Model {
         let updates = extension.interpolated.iter().map(|name| self.interpolation(name));
         let body: Vec<_> = updates.collect::<Option<_>>()?;
         if !body.is_empty() {
-            self.processes.insert(0, Routine { name: "interpolation".into(), body });
+            self.processes.insert(0, Routine::once("interpolation", body));
+            self.merge_processes();
         }
         Some(Model { extension, ..self })
     }
@@ -97,33 +97,13 @@ impl Model {
     fn interpolation(&mut self, name: &str) -> Option<Stmt> {
         let (substate, names) = (self.substate(name)?, InterpolationNames::of(name));
         let (ty, span) = (self.substates[substate].ty, Span::default());
-        let zero = || Box::new(Expr::int(0, span));
         let [frame, change] = [names.frame, names.change].map(|name| {
-            let fields = Fields::one(FieldId::new(self.fields().count));
-            self.substates.push(Substate { name, ty, is_array: false, fields });
-            let (neighbour, substate) = (Neighbour::At([0; 3]), self.substates.len() - 1);
-            Expr { ty, span, kind: ExprKind::Cell { neighbour, substate, element: zero() } }
+            let (neighbour, substate) = (Neighbour::At([0; 3]), self.add_substate(name, ty));
+            let element = Expr::int(0, span).into();
+            Expr { ty, span, kind: ExprKind::Cell { neighbour, substate, element } }
         });
-        let mut stored = self.variables.iter().filter(|it| it.storage != Storage::Constant);
-        let slot = stored.next_back().map_or(0, |last| last.slots().end);
-        let place = Place { variable: self.variables.len(), index: zero() };
-        self.variables.push(Variable {
-            name: names.weight,
-            ty,
-            storage: Storage::Parameter,
-            slot,
-            length: 1,
-            initial: vec![0],
-            is_steered: false,
-        });
+        let place = Place::whole(self.add_variable(names.weight, ty, Storage::Parameter));
         let weight = Expr { ty, span, kind: ExprKind::Read(place) };
-        let value = frame.with(Op::Add, weight.with(Op::Mul, change));
-        Some(Stmt::Update(Update {
-            substate,
-            element: *zero(),
-            value,
-            span,
-            yields_to_file: false,
-        }))
+        Some(Stmt::Update(Update::of(substate, frame.with(Op::Add, weight.with(Op::Mul, change)))))
     }
 }

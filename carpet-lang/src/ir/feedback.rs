@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::action::{Action, Reduction};
+use super::action::{Action, Reducer, Reduction};
 use super::{Expr, ExprKind, Model, Question, Stmt, VariableId, walk};
 use crate::source::Span;
 
@@ -18,6 +18,19 @@ impl Model {
                 _ => None,
             });
         reductions.collect()
+    }
+
+    /// Each reducer that a sweep may be asked for, with its substate.
+    pub fn reducers_in_sweeps(&self) -> Vec<(Reducer, usize)> {
+        let mut all = Vec::from_iter(self.phases.as_ref().map(|it| (Reducer::Count, it.changed)));
+        for body in [&self.steering, &self.preamble] {
+            walk(body, &mut |statement| {
+                if let Stmt::Ask(_, Question::Reduce { reducer, substate, .. }) = statement {
+                    all.push((*reducer, *substate));
+                }
+            });
+        }
+        all
     }
 
     /// Whether cells open or close a file, and steering asks whether one is open.
@@ -49,7 +62,9 @@ impl Model {
     pub fn feedback(&self) -> Option<Span> {
         let (read_by_cells, mut measured) = (self.read_by_cells(), BTreeSet::new());
         for statement in self.on_every_step() {
-            if let Stmt::Ask(variable, Question::Reduce { .. }) = statement {
+            if let Stmt::Ask(variable, Question::Reduce { .. } | Question::ReduceCells { .. }) =
+                statement
+            {
                 measured.insert(*variable);
             }
             walk(std::slice::from_ref(statement), &mut |inner| {

@@ -10,6 +10,7 @@ mod extension;
 mod feedback;
 mod field;
 mod op;
+mod phases;
 mod time_unit;
 mod ty;
 mod world;
@@ -23,10 +24,11 @@ use self::action::{Action, Autonomic, Reducer, Sink, Stream};
 pub use self::extension::{Extension, Gauge, InterpolationNames, is_internal};
 pub use self::field::{FieldId, Fields};
 pub use self::op::Op;
+pub use self::phases::{Phases, UntilStable};
 pub use self::time_unit::TimeUnit;
 pub use self::ty::{Bits, Ty};
-pub use self::world::World;
-use crate::source::{Sources, Span};
+pub use self::world::{Squares, World};
+use crate::source::{Overrides, Sources, Span};
 
 /// The definition of every operation, as Rust for kernels to include.
 pub const ARITHMETIC_SOURCE: &str = include_str!("arith.rs");
@@ -37,7 +39,9 @@ pub type Offset = [i32; 3];
 #[derive(Debug, Default)]
 pub struct Model {
     pub sources: Sources,
+    pub overrides: Overrides,
     pub dimension: usize,
+    pub lattice: Lattice,
     pub substates: Vec<Substate>,
     pub neighbourhoods: Vec<Neighbourhood>,
     pub regions: Vec<Region>,
@@ -53,8 +57,13 @@ pub struct Model {
     /// What a run has added to the model's text.
     pub extension: Extension,
     pub variables: Vec<Variable>,
+    /// The parameters that are as long as their data.
+    pub open_arrays: Vec<VariableId>,
     pub init: Option<Routine>,
     pub processes: Vec<Routine>,
+    /// There are some if a process repeats.
+    pub phases: Option<Phases>,
+    pub cell_reductions: Vec<CellReduction>,
     pub setup: Vec<Stmt>,
     pub steering: Vec<Stmt>,
     /// Runs like steering before `init` and before each step, to reduce what cells ask about.
@@ -74,6 +83,17 @@ pub enum Boundary {
     Fixed,
     Clamp,
 }
+
+/// Hexagons stand on a corner. The second row, the fourth and so on lie half a cell to the right.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lattice {
+    #[default]
+    Square,
+    Hexagonal,
+}
+
+/// The distance between rows of hexagons, if that between neighbours is 1.
+pub const HEXAGON_ROW_SPACING: f64 = 0.866_025_403_784_438_6;
 
 /// The unit in which a model takes the size of a map's cells to be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,6 +164,22 @@ pub enum Storage {
 pub struct Routine {
     pub name: String,
     pub body: Vec<Stmt>,
+    pub until_stable: Option<UntilStable>,
+}
+
+/// A reduction of a value that each cell works out when steering asks.
+#[derive(Clone, Debug)]
+pub struct CellReduction {
+    pub reducer: Reducer,
+    pub region: usize,
+    /// What comes before the value and the label. It reads no other cell, and has no effect.
+    pub body: Vec<Stmt>,
+    pub value: Expr,
+    /// A `long`, and the number of labels. Each gets a result of its own, unless it is negative.
+    pub labels: Option<(Expr, usize)>,
+    /// The variables of steering that these read.
+    pub inputs: Vec<VariableId>,
+    pub substates: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -155,7 +191,7 @@ pub enum Stmt {
     Update(Update),
     /// Carries out one of [`Model::actions`] with these numbers.
     Act(usize, Vec<Expr>),
-    /// Steering puts the answer into a local.
+    /// Steering puts the answer into a variable.
     Ask(VariableId, Question),
     /// Stops the run unless the condition holds.
     Require(Expr, Fault),
@@ -184,7 +220,17 @@ pub struct Update {
 
 #[derive(Clone, Debug)]
 pub enum Question {
-    Reduce { reducer: Reducer, region: usize, substate: usize, element: Expr },
+    Reduce {
+        reducer: Reducer,
+        region: usize,
+        substate: usize,
+        element: Expr,
+    },
+    /// One of [`Model::cell_reductions`], whose results go to the elements from `first` on.
+    ReduceCells {
+        reduction: usize,
+        first: Expr,
+    },
     IsOpen(Stream),
     NextTime,
 }
@@ -266,8 +312,46 @@ impl Model {
         }
     }
 
+    /// What executors run.
     pub fn routines(&self, is_init: bool) -> &[Routine] {
-        if is_init { self.init.as_slice() } else { &self.processes }
+        match &self.phases {
+            _ if is_init => self.init.as_slice(),
+            Some(phases) => std::slice::from_ref(&phases.routine),
+            None => &self.processes,
+        }
+    }
+
+    pub fn is_hexagonal(&self) -> bool {
+        self.lattice == Lattice::Hexagonal
+    }
+
+    /// Those that the model declares itself.
+    pub fn own_substates(&self) -> impl Iterator<Item = &Substate> {
+        self.substates.iter().filter(|substate| !is_internal(&substate.name))
+    }
+
+    /// Adds a substate for camelot's own use, and gives its number.
+    pub(crate) fn add_substate(&mut self, name: String, ty: Ty) -> usize {
+        let fields = Fields::one(FieldId::new(self.fields().count));
+        self.substates.push(Substate { name, ty, is_array: false, fields });
+        self.substates.len() - 1
+    }
+
+    /// Adds a number for camelot's own use, which starts at 0.
+    pub(crate) fn add_variable(&mut self, name: String, ty: Ty, storage: Storage) -> VariableId {
+        let mut stored = self.variables.iter().filter(|it| it.storage != Storage::Constant);
+        let slot = stored.next_back().map_or(0, |last| last.slots().end);
+        let (length, initial) = (1, vec![0]);
+        self.variables.push(Variable {
+            name,
+            ty,
+            storage,
+            slot,
+            length,
+            initial,
+            is_steered: false,
+        });
+        self.variables.len() - 1
     }
 
     pub fn substate(&self, name: &str) -> Option<usize> {
@@ -338,7 +422,7 @@ impl Model {
     /// Whether a process updates this substate.
     pub fn updates(&self, substate: usize) -> bool {
         let mut is_updated = false;
-        for process in self.routines(false) {
+        for process in &self.processes {
             walk(&process.body, &mut |it| {
                 is_updated |= matches!(it, Stmt::Update(update) if update.substate == substate)
             });
@@ -381,6 +465,27 @@ impl Model {
             }
         }
         values
+    }
+}
+
+impl Routine {
+    pub fn once(name: &str, body: Vec<Stmt>) -> Routine {
+        Routine { name: name.into(), body, until_stable: None }
+    }
+}
+
+impl Update {
+    /// Of a substate that is no array.
+    pub(crate) fn of(substate: usize, value: Expr) -> Update {
+        let (element, span) = (Expr::int(0, value.span), value.span);
+        Update { substate, element, value, span, yields_to_file: false }
+    }
+}
+
+impl Place {
+    /// That of a variable that is no array.
+    pub(crate) fn whole(variable: VariableId) -> Place {
+        Place { variable, index: Box::new(Expr::int(0, Span::default())) }
     }
 }
 
@@ -491,7 +596,11 @@ impl Stmt {
             Stmt::If(condition, then, otherwise) => (vec![condition], vec![then, otherwise]),
             Stmt::Block { body, .. } | Stmt::Loop(_, body) => (vec![], vec![body]),
             Stmt::Act(_, values) => (values.iter().collect(), vec![]),
-            Stmt::Ask(_, Question::Reduce { element, .. }) => (vec![element], vec![]),
+            Stmt::Ask(
+                _,
+                Question::Reduce { element: index, .. }
+                | Question::ReduceCells { first: index, .. },
+            ) => (vec![index], vec![]),
             Stmt::Ask(..) | Stmt::Leave(_) => (vec![], vec![]),
         }
     }

@@ -66,7 +66,7 @@ impl Op {
     }
 
     /// The result, of type `ty`, for operands of which the last has type `from`.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, ty: Ty, from: Ty, operands: [Bits; 3]) -> Bits {
         let [a, b, c] = operands;
         macro_rules! integer {
@@ -124,7 +124,7 @@ impl Op {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_reals<T: Real>(self, [a, b, c]: [T; 3], bits: impl Fn(T) -> Bits) -> Bits {
         bits(match self {
             Op::Neg => a.neg(),
@@ -145,7 +145,7 @@ impl Op {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn compare<T: PartialOrd>(self, a: T, b: T) -> Bits {
         Bits::from(match self {
             Op::Eq => a == b,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ty::Bits;
-use super::{Boundary, Fields, Input, Model};
+use super::{Boundary, Fields, HEXAGON_ROW_SPACING, Input, Model};
 use crate::library::column_key;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +20,16 @@ pub struct World {
     pub loaded: Vec<bool>,
     pub map_edge: [f64; 2],
     pub map_stride: [f64; 2],
+    /// The cells of the map that hexagons lie on, if there is one.
+    pub squares: Option<Squares>,
+}
+
+/// Checkpoints store it, so its names must not change.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Squares {
+    pub size: [usize; 2],
+    /// The distance between the hexagons' columns and between their rows, in these cells.
+    pub hexagon_stride: [f64; 2],
 }
 
 impl World {
@@ -34,8 +44,14 @@ impl World {
             masked: false,
             loaded: vec![false; model.substates.len()],
             map_edge: [0.5; 2],
-            map_stride: [1.0; 2],
+            map_stride: [1.0, if model.is_hexagonal() { HEXAGON_ROW_SPACING } else { 1.0 }],
+            squares: None,
         }
+    }
+
+    /// The cells that the run's files have along x, y and z.
+    pub fn file_size(&self) -> [usize; 3] {
+        self.squares.map_or(self.size, |Squares { size: [columns, rows], .. }| [columns, rows, 1])
     }
 
     /// The fields that a grid has: the model's, and the mask if there is one.

@@ -1,10 +1,14 @@
-//! `math.h` and the random draws. They are written in CARPET, so the interpreter and the kernels
-//! run one definition, and the optimiser sees through them.
+//! `math.h`, the random draws and the standard library. They are written in CARPET, so the
+//! interpreter and the kernels run one definition, and the optimiser sees through them.
 
 pub mod libm;
 
-pub(crate) const SOURCE: &str =
-    concat!(include_str!("random.cpt"), include_str!("math.cpt"), include_str!("special.cpt"));
+pub(crate) const SOURCE: &str = concat!(
+    include_str!("random.cpt"),
+    include_str!("math.cpt"),
+    include_str!("special.cpt"),
+    include_str!("standard.cpt")
+);
 
 /// The part of a draw's key that column `x` contributes: a bijection that scatters neighbours.
 /// Kernels read it from a table, since it is the same on every row and step.

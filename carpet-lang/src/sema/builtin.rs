@@ -2,7 +2,8 @@
 
 use std::f64::consts;
 
-use super::names::{CellPath, Term, Who};
+use super::names::{CellPath, Object, Term, Who};
+use super::structure::Aggregate;
 use super::{Checked, Checker, Side, output, steering};
 use crate::ir::action::Stream;
 use crate::ir::{Bits, Expr, ExprKind, Fault, Input, Neighbour, Op, Question, Stmt, Ty, Update};
@@ -64,7 +65,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 /// For suggestions.
 pub fn functions<'a>() -> impl Iterator<Item = &'a str> {
-    let own = "update assert InDomain Loaded NeighborCount OffsetX OffsetY OffsetZ rand random \
+    let own = "update assert InDomain Loaded Length NeighborCount OffsetX OffsetY OffsetZ rand random \
         uniform normal abs min max isnan isinf isfinite";
     let listed = [own, output::FUNCTIONS, steering::FUNCTIONS].into_iter();
     let math = EXACT.iter().map(|each| each.0).chain(libm::FUNCTIONS.iter().map(|each| each.name));
@@ -94,7 +95,9 @@ impl Checker<'_> {
             "CellHeight" => input(Input::MapStride(1)).unary(Op::Abs),
             "MapX" | "MapY" => {
                 let half = Expr::constant(Ty::F64, 0.5f64.to_bits(), span);
-                let centre = input(Input::Coordinate(axis(name))).to(Ty::F64).with(Op::Sub, half);
+                let [x, y] = [0, 1].map(|axis| input(Input::Coordinate(axis)));
+                let at = if name == "MapX" { self.along_row(x, y) } else { y.to(Ty::F64) };
+                let centre = at.with(Op::Sub, half);
                 let from_edge = centre.with(Op::Mul, input(Input::MapStride(axis(name))));
                 input(Input::MapEdge(axis(name))).with(Op::Add, from_edge)
             }
@@ -174,17 +177,16 @@ impl Checker<'_> {
         };
         let (substate, element) = self.element(&path, target.span)?;
         let value = value?.to(self.model.substates[substate].ty);
-        self.body.push(Stmt::Update(Update {
-            substate,
-            element,
-            value,
-            span,
-            yields_to_file: false,
-        }));
+        let mut update = Update { substate, element, value, span, yields_to_file: false };
+        self.note_change(&mut update);
+        self.body.push(Stmt::Update(update));
         Ok(Term::Void)
     }
 
     fn draw(&mut self, name: &str, arguments: &[ast::Expr], span: Span) -> Checked<Term> {
+        if self.is_reducing {
+            return Err(self.error(span, "the expression of a reduction cannot draw a number"));
+        }
         let Some((_, draws)) = self.draws else {
             return Err(self.error(span, "this must be a constant"));
         };
@@ -217,10 +219,21 @@ impl Checker<'_> {
         })
     }
 
+    pub(super) fn neighbourhood_argument(&mut self, argument: &ast::Expr) -> Checked<usize> {
+        match self.who_argument(argument)? {
+            Some(Who::Neighbourhood(list)) => Ok(list),
+            _ => Err(self.error(argument.span, "expected the name of a neighbourhood")),
+        }
+    }
+
     /// `h`, `flow[2]` or `cell_h`, as an argument.
     pub(super) fn substate_argument(&mut self, argument: &ast::Expr) -> Checked<CellPath> {
         match &argument.kind {
             ast::ExprKind::Name(name) => {
+                // The library hands on the substates that it has been given.
+                if let (Some(_), Some(Term::Cell(path))) = (self.frame.site, self.declared(name)) {
+                    return Ok(path.clone());
+                }
                 let bare = match name.strip_prefix("cell_") {
                     Some(bare) if self.model.substate(name).is_none() => bare,
                     _ => name,
@@ -245,11 +258,7 @@ impl Checker<'_> {
         arguments: &[ast::Expr],
         span: Span,
     ) -> Checked<Option<Expr>> {
-        let list =
-            |checker: &mut Self, argument: &ast::Expr| match checker.who_argument(argument)? {
-                Some(Who::Neighbourhood(list)) => Ok(list),
-                _ => Err(checker.error(argument.span, "expected the name of a neighbourhood")),
-            };
+        let is_hexagonal = self.model.is_hexagonal();
         let flag = |kind| Expr { ty: Ty::Bool, span, kind }.to(Ty::I32);
         Ok(Some(match name {
             "InDomain" => {
@@ -259,7 +268,13 @@ impl Checker<'_> {
                         self.error(argument.span, "expected a neighbour, such as `cross[i]`")
                     );
                 };
-                flag(ExprKind::InDomain(self.neighbour(&who, argument.span)?))
+                let neighbour = self.neighbour(&who, argument.span)?;
+                self.at_neighbour(neighbour, |it| Expr {
+                    ty: Ty::Bool,
+                    span,
+                    kind: ExprKind::InDomain(it),
+                })
+                .to(Ty::I32)
             }
             "Loaded" => {
                 let [argument] = self.exactly(name, arguments, span)?;
@@ -269,20 +284,48 @@ impl Checker<'_> {
             }
             "NeighborCount" | "NeighbourCount" => {
                 let [argument] = self.exactly(name, arguments, span)?;
-                let list = list(self, argument)?;
+                let list = self.neighbourhood_argument(argument)?;
                 Expr::int(self.model.neighbourhoods[list].offsets.len() as i32, span)
             }
             "OffsetX" | "OffsetY" | "OffsetZ" => {
                 let [argument, index] = self.exactly(name, arguments, span)?;
-                let (list, index) = (list(self, argument)?, self.number(index)?);
+                let (list, index) = (self.neighbourhood_argument(argument)?, self.number(index)?);
                 let list = &self.model.neighbourhoods[list];
-                let table =
-                    super::names::Object::whole(list.tables[axis(name)], vec![list.offsets.len()]);
-                let element = self.index(Term::Object(table), index, span)?;
-                self.value(element, span)?
+                let (tables, count) = (list.tables, list.offsets.len());
+                let mut along = |axis: usize| {
+                    let table = Term::Object(Object::whole(tables[axis], vec![count]));
+                    let element = self.index(table, index.clone(), span)?;
+                    self.value(element, span)
+                };
+                match name {
+                    "OffsetX" if is_hexagonal => Self::offset_in_widths(along(0)?, along(1)?),
+                    _ => along(axis(name))?,
+                }
+            }
+            "Length" => {
+                let [argument] = self.exactly(name, arguments, span)?;
+                Expr::int(self.length_of(argument)? as i32, span)
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// The first extent of an array.
+    fn length_of(&mut self, array: &ast::Expr) -> Checked<usize> {
+        let length = match self.capture(|checker| checker.term(array)).1? {
+            Term::Object(Object { shape, .. }) | Term::Structure(Aggregate { shape, .. }) => {
+                shape.first().copied()
+            }
+            Term::Cell(CellPath { who: Who::Neighbourhood(list), .. }) => {
+                Some(self.model.neighbourhoods[list].offsets.len())
+            }
+            Term::Cell(CellPath { substate: Some(substate), element: None, .. }) => {
+                let substate = &self.model.substates[substate];
+                substate.is_array.then_some(substate.fields.count)
+            }
+            _ => None,
+        };
+        length.ok_or_else(|| self.error(array.span, "this is not an array"))
     }
 
     fn arithmetic_call(

@@ -1,12 +1,13 @@
 //! The automaton that `cadef` describes.
 
-use super::declare::Contents;
+use super::initialiser::Contents;
 use super::names::{Object, Term, Who};
+use super::types::Type;
 use super::{Checked, Checker, Reported, Side};
-use crate::diagnostic::{counted, did_you_mean};
+use crate::diagnostic::counted;
 use crate::ir::{
-    Boundary, Expr, FieldId, Fields, Input, MapUnit, Neighbour, Neighbourhood, Offset, Region,
-    Storage, Substate, Ty, Variable,
+    Boundary, Expr, FieldId, Fields, Input, MapUnit, Neighbour, Offset, Region, Storage, Substate,
+    Ty, Variable,
 };
 use crate::limits;
 use crate::source::Span;
@@ -32,6 +33,14 @@ impl Checker<'_> {
         }
         let dimension = dimension.ok_or_else(|| self.error(span, "`cadef` needs a `dimension`"))?;
         self.model.dimension = dimension as usize;
+        let mut lattices = definitions.iter().filter_map(|(span, definition)| match definition {
+            Definition::Lattice(word) => Some((span, word)),
+            _ => None,
+        });
+        lattices.next().map_or(Ok(()), |(_, word)| self.lattice(word))?;
+        if let Some((span, _)) = lattices.next() {
+            self.error(*span, "this is declared twice");
+        }
         self.define_who("cell", Who::One(Neighbour::At([0; 3])));
         let all = Name { text: "All".into(), span };
         let mut outcomes = vec![self.region(&all, &Bounds::Intervals(vec![]))];
@@ -123,7 +132,11 @@ impl Checker<'_> {
     fn substate(&mut self, group: &Declaration, declarator: &Declarator) -> Checked<()> {
         let Name { text: name, span } = declarator.name.clone();
         let ty = self.number_type(&group.specifiers)?;
-        let shape = self.contents(declarator)?.shape;
+        let shape = self.extents(
+            &Type::Number(ty),
+            declarator,
+            declarator.initialiser.as_ref().map(|_| 1),
+        )?;
         let first = FieldId::new(self.model.fields().count);
         let fields = Fields { first, count: shape.iter().product() };
         let is_plain = declarator.stars == 0 && declarator.formals.is_none() && ty != Ty::Bool;
@@ -146,14 +159,32 @@ impl Checker<'_> {
     fn parameter(&mut self, group: &Declaration, declarator: &Declarator) -> Checked<Term> {
         let is_typed = !group.specifiers.words.is_empty() || group.specifiers.alias.is_some();
         let ty = if is_typed { self.number_type(&group.specifiers)? } else { Ty::F32 };
-        let Contents { shape, given } = self.contents(declarator)?;
-        let length: usize = shape.iter().product();
-        self.spend(length / 8, declarator.name.span)?;
-        let mut values = vec![0; length];
-        for (at, source) in given {
-            values[at] = self.constant(source)?.to(ty).bits().unwrap_or_default();
+        let (name, is_open) = (&declarator.name, matches!(declarator.extents.first(), Some(None)));
+        let Contents { mut shape, values } = match declarator.initialiser {
+            Some(_) => self.contents(&Type::Number(ty), declarator, true)?,
+            None => Contents {
+                shape: self.extents(&Type::Number(ty), declarator, Some(1))?,
+                values: vec![],
+            },
+        };
+        let wanted = self.model.overrides.lengths.iter().find(|it| is_open && it.0 == name.text);
+        if let Some(&(_, length)) = wanted {
+            if length > limits::TABLE_LENGTH {
+                let most = limits::TABLE_LENGTH;
+                return Err(
+                    self.error(name.span, format!("an array holds at most {most} elements"))
+                );
+            }
+            shape[0] = length.div_ceil(shape[1..].iter().product()).max(1);
         }
-        let variable = self.initialised(&declarator.name.text, ty, Storage::Parameter, values);
+        let length: usize = shape.iter().product();
+        self.spend(length / 8, name.span)?;
+        let mut initial = vec![0; length];
+        for (_, at, value) in values.into_iter().filter(|it| it.1 < length) {
+            initial[at] = value.bits().unwrap_or_default();
+        }
+        let variable = self.initialised(&name.text, ty, Storage::Parameter, initial);
+        self.model.open_arrays.extend(is_open.then_some(variable));
         Ok(Term::Object(Object::whole(variable, shape)))
     }
 
@@ -197,11 +228,7 @@ impl Checker<'_> {
                 _ => self.new_who(alias, Who::One(Neighbour::At(offset)))?,
             }
         }
-        let tables = [0, 1, 2].map(|axis| {
-            let values = offsets.iter().map(|offset| offset[axis] as u64).collect();
-            self.initialised(&name.text, Ty::I32, Storage::Constant, values)
-        });
-        self.model.neighbourhoods.push(Neighbourhood { name: name.text.clone(), offsets, tables });
+        self.add_neighbourhood(&name.text, offsets);
         Ok(())
     }
 
@@ -211,39 +238,6 @@ impl Checker<'_> {
         }
         self.define_who(&name.text, who);
         Ok(())
-    }
-
-    fn offset(&mut self, written: &ast::Offset) -> Checked<Offset> {
-        let (mut offset, dimension) = ([0; 3], self.model.dimension);
-        for (slot, component) in offset.iter_mut().zip(&written.components) {
-            *slot = self.whole_number(component, -limits::RADIUS, limits::RADIUS)? as i32;
-        }
-        let has_spare = offset[dimension..].iter().any(|&d| d != 0);
-        if has_spare || !(dimension..=3).contains(&written.components.len()) {
-            let message =
-                format!("in dimension {dimension} an offset has {}", counted(dimension, "number"));
-            return Err(self.error(written.span, message));
-        }
-        Ok(offset)
-    }
-
-    fn shape(&mut self, shape: &Name, distance: &ast::Expr) -> Checked<Vec<Offset>> {
-        let distance = self.whole_number(distance, 1, limits::RADIUS)? as i32;
-        let is_box = match &*shape.text.to_lowercase() {
-            "moore" => true,
-            "vonneumann" => false,
-            other => {
-                let help = did_you_mean(other, ["moore", "vonneumann"]);
-                return Err(self.error_with(shape.span, "expected `moore` or `vonneumann`", help));
-            }
-        };
-        self.spend((2 * distance as usize + 1).pow(self.model.dimension as u32) / 2, shape.span)?;
-        let along = |axis| if axis < self.model.dimension { -distance..=distance } else { 0..=0 };
-        let all =
-            along(2).flat_map(|z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])));
-        let is_near =
-            |offset: &Offset| is_box || offset.iter().map(|d| d.abs()).sum::<i32>() <= distance;
-        Ok(all.filter(|offset| *offset != [0; 3] && is_near(offset)).collect())
     }
 
     fn region(&mut self, name: &Name, written: &Bounds) -> Checked<()> {

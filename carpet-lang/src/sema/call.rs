@@ -1,6 +1,8 @@
 //! Inlines the model's functions and the library's.
 
+use super::generic::is_generic_real;
 use super::names::{CellPath, Object, Term, Who};
+use super::types::Type;
 use super::{Checked, Checker, Frame, Reported, Side, builtin};
 use crate::diagnostic::{counted, did_you_mean};
 use crate::interpret::{Interpreter, Nowhere};
@@ -42,6 +44,9 @@ impl<'a> Checker<'a> {
             self.calls.pop();
             return result;
         }
+        if in_library && let Some(term) = self.generic_call(name, arguments, span)? {
+            return Ok(term);
+        }
         if in_library || !name.starts_with("__") {
             if let Some(term) = self.builtin_call(name, arguments, span)? {
                 return Ok(term);
@@ -57,9 +62,8 @@ impl<'a> Checker<'a> {
         if self.has_said_enough(callee.span) {
             return Err(Reported);
         }
-        let library = library_functions().map(|function| &*function.declarator.name.text);
-        let known = self.functions.keys().copied().chain(library).chain(builtin::functions());
-        let help = did_you_mean(name, known.filter(|name| !name.starts_with("__")));
+        let built_in = built_in_names().filter(|it| it.1).map(|it| it.0);
+        let help = did_you_mean(name, built_in.chain(self.functions.keys().copied()));
         Err(self.error_with(callee.span, format!("unknown function `{name}`"), help))
     }
 
@@ -89,12 +93,17 @@ impl<'a> Checker<'a> {
             if specifiers.has("FILE") {
                 return self.stream(argument).map(Term::Stream);
             }
-            let ty = self.number_type(specifiers)?;
-            if formal.stars + formal.extents.len() > 0 {
-                return self.pointer(ty, argument);
+            if let Some(term) = self.generic_argument(specifiers, argument) {
+                return term;
             }
-            let value = self.number(argument)?.to(ty);
-            Ok(Term::Number(self.snapshot(value)))
+            match self.type_named(specifiers)? {
+                ty if formal.stars + formal.extents.len() > 0 => self.pointer(&ty, argument),
+                Type::Structure(layout) => self.structure_argument(&layout, argument),
+                Type::Number(ty) => {
+                    let value = self.number(argument)?.to(ty);
+                    Ok(Term::Number(self.snapshot(value)))
+                }
+            }
         });
         terms.collect::<Vec<_>>().into_iter().collect()
     }
@@ -158,15 +167,29 @@ impl<'a> Checker<'a> {
                 self.error(function.declarator.name.span, "a function cannot return a pointer")
             );
         }
-        let result = match function.specifiers.has("void") {
-            true => None,
-            false => {
-                let ty = self.number_type(&function.specifiers)?;
-                Some(self.local("", ty, 1))
+        let real = self.precision_of(&arguments);
+        let ty = match &function.specifiers {
+            specifiers if specifiers.has("void") => None,
+            specifiers if site.is_some() && is_generic_real(specifiers) => Some(Type::Number(real)),
+            specifiers => Some(self.type_named(specifiers)?),
+        };
+        let result = match ty {
+            None => None,
+            Some(Type::Number(ty)) => {
+                Some(Term::Object(Object::whole(self.local("", ty, 1), vec![])))
+            }
+            Some(Type::Structure(layout)) => {
+                Some(Term::Structure(self.local_structure(&layout, span)?))
             }
         };
         let label = self.label();
-        let frame = Frame { site, result, return_to: Some(label), ..Frame::default() };
+        let frame = Frame {
+            site,
+            result: result.clone(),
+            real: Some(real),
+            return_to: Some(label),
+            ..Frame::default()
+        };
         let caller = std::mem::replace(&mut self.frame, frame);
         self.emit_block(label, |checker| {
             for ((specifiers, formal), argument) in formals(function).iter().zip(arguments) {
@@ -178,15 +201,21 @@ impl<'a> Checker<'a> {
                     }
                     term => term,
                 };
-                if let Term::Object(object) | Term::Pointer(object) = &mut term {
-                    object.is_const |= specifiers.has("const");
-                }
+                let objects = match &mut term {
+                    Term::Object(object) | Term::Pointer(object) => std::slice::from_mut(object),
+                    Term::Structure(aggregate) => &mut aggregate.leaves,
+                    _ => &mut [][..],
+                };
+                objects.iter_mut().for_each(|it| it.is_const |= specifiers.has("const"));
                 checker.bind(&formal.name, term);
             }
             checker.statements(&function.body);
         });
         self.frame = caller;
-        Ok(result.map_or(Term::Void, |result| Term::Number(self.read(result, span))))
+        Ok(match result {
+            Some(Term::Object(result)) => Term::Number(self.read(result.variable, span)),
+            other => other.unwrap_or(Term::Void),
+        })
     }
 
     /// Lets `cell_flow` or `cross_h` be passed as an array.
@@ -232,6 +261,7 @@ impl<'a> Checker<'a> {
     pub(super) fn uncalled_functions(&mut self, items: &'a [Item]) {
         let model = &self.model;
         let counts = (model.variables.len(), model.actions.len(), model.series.len());
+        let (lists, reductions) = (model.neighbourhoods.len(), model.cell_reductions.len());
         for item in items {
             let Item::Function(function) = item else { continue };
             let name = &function.declarator.name;
@@ -240,11 +270,16 @@ impl<'a> Checker<'a> {
                 self.routine(Side::Either, 0, |checker| {
                     let stand_ins = formals(function).iter().map(|(specifiers, formal)| {
                         let is_number = formal.stars + formal.extents.len() == 0;
-                        let ty =
-                            if is_number { checker.number_type(specifiers) } else { Err(Reported) };
-                        ty.map_or(Term::Unknown, |ty| {
-                            Term::Number(Expr::constant(ty, 0, name.span))
-                        })
+                        match is_number.then(|| checker.type_named(specifiers)) {
+                            Some(Ok(Type::Number(ty))) => {
+                                Term::Number(Expr::constant(ty, 0, name.span))
+                            }
+                            Some(Ok(Type::Structure(layout))) => {
+                                let zeros = checker.local_structure(&layout, name.span);
+                                zeros.map_or(Term::Unknown, Term::Structure)
+                            }
+                            _ => Term::Unknown,
+                        }
                     });
                     let stand_ins = stand_ins.collect();
                     let _ = checker.inline(function, stand_ins, None, name.span);
@@ -254,7 +289,16 @@ impl<'a> Checker<'a> {
         self.model.variables.truncate(counts.0);
         self.model.actions.truncate(counts.1);
         self.model.series.truncate(counts.2);
+        self.model.neighbourhoods.truncate(lists);
+        self.model.cell_reductions.truncate(reductions);
     }
+}
+
+/// Every name that a model can use without declaring it, and whether it is a function.
+pub fn built_in_names() -> impl Iterator<Item = (&'static str, bool)> {
+    let library = library_functions().map(|function| &*function.declarator.name.text);
+    let functions = library.chain(builtin::functions()).filter(|name| !name.starts_with("__"));
+    functions.map(|name| (name, true)).chain(builtin::names().map(|name| (name, false)))
 }
 
 fn formals(function: &Function) -> &[(Specifiers, Declarator)] {

@@ -1,6 +1,8 @@
 //! Types C's operators, and moves their effects into statements, left to right.
 
 use super::names::Term;
+use super::structure::Aggregate;
+use super::types::Type;
 use super::{Checked, Checker, Reported};
 use crate::ir::{Expr, Fault, Op, Stmt, Ty};
 use crate::source::Span;
@@ -43,8 +45,10 @@ impl Checker<'_> {
 
     pub(super) fn term(&mut self, expr: &ast::Expr) -> Checked<Term> {
         let term = self.nested(expr.span, |checker| checker.term_within_limits(expr))?;
-        if let Term::Text(text) = &term {
-            self.spend(text.len() / 16, expr.span)?;
+        match &term {
+            Term::Text(text) => self.spend(text.len() / 16, expr.span)?,
+            Term::Structure(aggregate) => self.spend(aggregate.leaves.len() / 4, expr.span)?,
+            _ => {}
         }
         Ok(term)
     }
@@ -93,8 +97,7 @@ impl Checker<'_> {
                 Expr { span, ..self.number(operand)?.to(ty) }
             }
             ExprKind::SizeOfType(of) => {
-                let bytes =
-                    if of.stars > 0 { 8 } else { self.number_type(&of.specifiers)?.bytes() };
+                let bytes = if of.stars > 0 { 8 } else { self.type_named(&of.specifiers)?.bytes() };
                 Expr::constant(Ty::U64, bytes as u64, span)
             }
             ExprKind::Index(base, index) => {
@@ -103,6 +106,11 @@ impl Checker<'_> {
                     (listed.map_or_else(|| self.term(base), Ok), self.number(index));
                 return self.index(base?, index?, span);
             }
+            ExprKind::Substate(base, substate) => {
+                let base = self.term(base)?;
+                return self.substate_of(base, substate);
+            }
+            ExprKind::Compound(of, values) => return self.compound(&of.specifiers, values, span),
             ExprKind::Member(base, member) => {
                 let base = self.term(base)?;
                 return self.member(base, member);
@@ -184,7 +192,10 @@ impl Checker<'_> {
         let (_, bytes) = self.capture(|checker| match checker.term(operand)? {
             Term::Object(object) => {
                 let element = checker.model.variables[object.variable].ty.bytes();
-                Ok(element * object.shape.iter().product::<usize>())
+                Ok(element * object.length())
+            }
+            Term::Structure(Aggregate { layout, shape, .. }) => {
+                Ok(Type::Structure(layout).bytes() * shape.iter().product::<usize>())
             }
             term => Ok(checker.value(term, operand.span)?.ty.bytes()),
         });
@@ -252,14 +263,30 @@ impl Checker<'_> {
         let [(mut first, a), (mut second, b)] =
             [(then, true), (otherwise, false)].map(|(arm, wanted)| {
                 self.guarded(&condition, wanted, |checker| match checker.term(arm)? {
-                    Term::Void => Ok(None),
-                    term => checker.value(term, checker.at(arm.span)).map(Some),
+                    term @ (Term::Void | Term::Structure(_)) => Ok(term),
+                    term => checker.value(term, checker.at(arm.span)).map(Term::Number),
                 })
             });
-        let (condition, a, b) = (condition?, a?, b?);
-        let (Some(a), Some(b)) = (a, b) else {
-            self.body.push(Stmt::If(condition, first, second));
-            return Ok(Term::Void);
+        let (condition, a, b) = match (condition?, a?, b?) {
+            (condition, Term::Number(a), Term::Number(b)) => (condition, a, b),
+            (condition, a, b) => {
+                let mut result = Term::Void;
+                if let (Term::Structure(it), _) | (_, Term::Structure(it)) = (&a, &b) {
+                    let chosen = self.local_structure(&it.layout, test.span)?;
+                    for (effects, value, arm) in
+                        [(&mut first, a, then), (&mut second, b, otherwise)]
+                    {
+                        let copy =
+                            |checker: &mut Self| checker.copy_structure(&chosen, value, arm.span);
+                        let (copying, outcome) = self.capture(copy);
+                        outcome?;
+                        effects.extend(copying);
+                    }
+                    result = Term::Structure(chosen);
+                }
+                self.body.push(Stmt::If(condition, first, second));
+                return Ok(result);
+            }
         };
         let (ty, span) = (a.ty.common(b.ty), condition.span.through(b.span));
         if let Some(taken) = condition.bits() {
@@ -287,6 +314,12 @@ impl Checker<'_> {
         let term = self.term(target);
         if let (Ok(Term::Stream(stream)), None) = (&term, op) {
             return self.assign_stream(*stream, source);
+        }
+        if let (Ok(Term::Structure(to)), None) = (&term, op)
+            && to.shape.is_empty()
+        {
+            let from = self.term(source)?;
+            return self.copy_structure(to, from, source.span).and(term);
         }
         let checked = term.and_then(|term| Ok((self.writable(&term, target.span)?, term)));
         let Ok((place, term)) = checked else {

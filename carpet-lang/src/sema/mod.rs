@@ -5,27 +5,41 @@ mod cadef;
 mod call;
 mod declare;
 mod expression;
+mod generic;
+mod initialiser;
+mod lattice;
 mod lint;
 mod names;
 mod output;
 mod place;
+mod reduction;
+mod repetition;
 mod statement;
 mod steering;
+mod structure;
+mod types;
 
 use std::collections::{HashMap, HashSet};
 
+pub use self::call::built_in_names;
 use self::names::{Scope, Term};
+use self::repetition::Repeating;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::ir::{
     Bits, Expr, ExprKind, Label, Model, Place, Routine, Stmt, Storage, Ty, Variable, VariableId,
 };
 use crate::limits;
-use crate::source::Span;
+use crate::source::{Overrides, Span};
 use crate::syntax::ast::{self, Item, RoutineKind};
 use crate::syntax::too_deep;
 
-pub fn check(items: &[Item], diagnostics: &mut Vec<Diagnostic>) -> Option<Model> {
+pub fn check(
+    items: &[Item],
+    overrides: &Overrides,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<Model> {
     let mut checker = Checker::default();
+    checker.model.overrides = overrides.clone();
     checker.program(items);
     let failed = checker.diagnostics.iter().any(|each| each.severity == Severity::Error);
     *diagnostics = checker.diagnostics;
@@ -79,6 +93,14 @@ struct Checker<'a> {
     /// Whether the code being checked can never run, so that its values do not matter.
     is_dead: bool,
     private_elements: usize,
+    /// Within a process that repeats.
+    repeating: Option<Repeating>,
+    /// Whether this is the expression of a reduction, or a function that it calls.
+    is_reducing: bool,
+    /// The checks so far that may stop a run. The library's never do.
+    possible_faults: usize,
+    /// The cell reductions that have none of those.
+    faultless_reductions: HashSet<usize>,
 }
 
 /// What belongs to one call of a function, or to a routine.
@@ -87,7 +109,11 @@ struct Frame {
     scopes: Vec<Scope>,
     /// Within the library, the user's call, which stands for every place in it.
     site: Option<Span>,
-    result: Option<VariableId>,
+    result: Option<Term>,
+    /// What `__real` stands for in the library.
+    real: Option<Ty>,
+    /// Whether a substate's name stands for the cell's own value, as it does in a reduction.
+    has_bare_substates: bool,
     return_to: Option<Label>,
     break_to: Option<Label>,
     continue_to: Option<Label>,
@@ -124,6 +150,8 @@ impl<'a> Checker<'a> {
         self.clock(items);
         self.finish();
         self.uncalled_functions(items);
+        self.reduce_in_sweeps();
+        self.add_phases();
     }
 
     fn routines(&mut self, items: &[Item]) {
@@ -135,22 +163,27 @@ impl<'a> Checker<'a> {
                 RoutineKind::Setup => ("setup", Side::Steering, 1),
                 RoutineKind::Steering => ("steering", Side::Steering, 2),
                 RoutineKind::Transition => ("transition", Side::Cell, 3),
-                RoutineKind::Process(name) => {
+                RoutineKind::Process(name, _) => {
                     (&*name.text, Side::Cell, 3 + self.model.processes.len() as u32)
                 }
             };
-            let is_process = matches!(kind, RoutineKind::Process(_));
+            let is_process = matches!(kind, RoutineKind::Process(..));
             if !seen.insert((name, is_process)) {
                 self.error(*span, format!("a second `{name}` block"));
             } else if seen.contains(&("transition", false)) && seen.iter().any(|each| each.1) {
                 self.error(*span, "a model has either one transition block or `process` blocks");
             }
+            if let RoutineKind::Process(_, Some(until)) = kind {
+                let process = self.repeating_process((name, number), until, body);
+                self.model.processes.push(process);
+                continue;
+            }
             let body = self.routine(side, number, |checker| checker.statements(body));
             match kind {
-                RoutineKind::Init => self.model.init = Some(Routine { name: name.into(), body }),
+                RoutineKind::Init => self.model.init = Some(Routine::once(name, body)),
                 RoutineKind::Setup => self.model.setup = body,
                 RoutineKind::Steering => self.model.steering = body,
-                _ => self.model.processes.push(Routine { name: name.into(), body }),
+                _ => self.model.processes.push(Routine::once(name, body)),
             }
         }
         if self.model.processes.is_empty() {
@@ -267,13 +300,13 @@ impl<'a> Checker<'a> {
     }
 
     fn read(&self, variable: VariableId, span: Span) -> Expr {
-        let kind = ExprKind::Read(whole(variable));
+        let kind = ExprKind::Read(Place::whole(variable));
         Expr { ty: self.model.variables[variable].ty, span, kind }
     }
 
     fn set(&mut self, variable: VariableId, value: Expr) {
         let value = value.to(self.model.variables[variable].ty);
-        self.body.push(Stmt::Assign(whole(variable), value));
+        self.body.push(Stmt::Assign(Place::whole(variable), value));
     }
 
     /// The value as it is now, whatever later statements do, and cheap to repeat.
@@ -322,9 +355,4 @@ impl<'a> Checker<'a> {
     fn warn(&mut self, span: Span, message: impl Into<String>) {
         self.report(Diagnostic::warning(span, message));
     }
-}
-
-/// The place of a variable that is not an array.
-fn whole(variable: VariableId) -> Place {
-    Place { variable, index: Box::new(Expr::int(0, Span::default())) }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
+use super::structure::Aggregate;
+use super::types::Type;
 use super::{Checked, Checker, Reported, Side};
 use crate::diagnostic::did_you_mean;
 use crate::ir::action::{Stream, Text};
-use crate::ir::{Expr, Neighbour, Ty, VariableId};
+use crate::ir::{Expr, Neighbour, Op, VariableId};
 use crate::source::Span;
 use crate::syntax::ast::Name;
 
@@ -19,7 +21,10 @@ pub enum Term {
     /// `&x`, which can be indexed as far as its variable goes.
     Pointer(Object),
     Cell(CellPath),
-    Type(Ty),
+    Structure(Aggregate),
+    Type(Type),
+    /// A name for a structure that has still to be defined.
+    Tag(String),
     Stream(Stream),
     /// What `fopen` gives.
     OpenFile {
@@ -58,6 +63,36 @@ pub enum Who {
     Region(usize),
 }
 
+impl Object {
+    pub fn whole(variable: VariableId, shape: Vec<usize>) -> Object {
+        Object { variable, offset: Expr::int(0, Span::default()), shape, is_const: false }
+    }
+
+    pub fn length(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Takes the first index, which is within range.
+    pub fn enter(&mut self, index: Expr) {
+        self.shape.remove(0);
+        let step = match self.length() {
+            1 => index,
+            stride => index.clone().with(Op::Mul, Expr::int(stride as i32, index.span)),
+        };
+        self.offset = match self.offset.bits() {
+            Some(0) => step,
+            _ => self.offset.clone().with(Op::Add, step),
+        };
+    }
+
+    /// One of its numbers, counted through all its extents.
+    pub fn element(&self, at: usize) -> Object {
+        let mut flat = Object { shape: vec![self.length()], ..self.clone() };
+        flat.enter(Expr::int(at as i32, self.offset.span));
+        flat
+    }
+}
+
 impl Checker<'_> {
     pub(super) fn bind(&mut self, name: &Name, term: Term) {
         let scope = match (self.frame.scopes.last_mut(), self.frame.site) {
@@ -75,19 +110,37 @@ impl Checker<'_> {
         self.frame.scopes.iter().rev().chain([outermost])
     }
 
+    pub(super) fn names_in_scope(&self) -> impl Iterator<Item = &str> {
+        self.scopes().flat_map(|scope| scope.keys()).map(String::as_str)
+    }
+
     pub(super) fn declared(&self, name: &str) -> Option<&Term> {
         self.scopes().find_map(|scope| scope.get(name))
     }
 
     pub(super) fn resolve(&mut self, name: &str, span: Span) -> Checked<Term> {
+        if let (true, substate @ Some(_)) =
+            (self.frame.has_bare_substates, self.model.substate(name))
+        {
+            return Ok(Term::Cell(CellPath {
+                who: Who::One(Neighbour::At([0; 3])),
+                substate,
+                element: None,
+            }));
+        }
         match self.declared(name).cloned() {
             Some(Term::Unknown) => return Err(Reported),
             Some(Term::Number(value)) => return Ok(Term::Number(Expr { span, ..value })),
             Some(term) => return Ok(term),
             None => {}
         }
-        if self.frame.site.is_some() && self.library_declaration(name) {
-            return self.resolve(name, span);
+        if self.frame.site.is_some() {
+            if let Some(term) = self.generic_name(name, span)? {
+                return Ok(term);
+            }
+            if self.library_declaration(name) {
+                return self.resolve(name, span);
+            }
         }
         if let Some(term) = self.builtin_name(name, span)? {
             return Ok(term);
@@ -133,23 +186,24 @@ impl Checker<'_> {
             Some(format!("`{name}` is a function: call it"))
         } else {
             let mut known: Vec<_> = super::builtin::names().map(String::from).collect();
-            for key in self.scopes().flat_map(|scope| scope.keys()) {
+            for key in self.names_in_scope() {
                 if let Some(who) = key.strip_suffix(' ') {
-                    known.extend(self.model.substates.iter().map(|s| format!("{who}_{}", s.name)));
+                    known.extend(self.model.own_substates().map(|s| format!("{who}_{}", s.name)));
                 }
                 // `Nort_h` is as close to `North` as to `North_h`.
                 if !key.ends_with(' ') || key.contains('_') || !name.contains('_') {
                     known.push(key.trim_end().into());
                 }
             }
-            did_you_mean(name, known)
+            let substates = self.model.own_substates().filter(|_| self.frame.has_bare_substates);
+            did_you_mean(name, known.iter().chain(substates.map(|it| &it.name)))
         };
         self.error_with(span, format!("unknown name `{name}`"), help)
     }
 
     pub(super) fn substate_named(&mut self, name: &str, span: Span) -> Checked<usize> {
         self.model.substate(name).ok_or_else(|| {
-            let help = did_you_mean(name, self.model.substates.iter().map(|each| &each.name));
+            let help = did_you_mean(name, self.model.own_substates().map(|each| &each.name));
             self.error_with(span, format!("there is no substate `{name}`"), help)
         })
     }
@@ -159,6 +213,14 @@ impl Checker<'_> {
         match (side, self.side) {
             (Side::Cell, Side::Steering) => {
                 Err(self.error(span, format!("steering has no cell, so it cannot use {what}")))
+            }
+            (Side::Steering, Side::Cell) if self.is_reducing => {
+                let help = "work it out before, into a variable".to_owned();
+                Err(self.error_with(
+                    span,
+                    format!("the expression of a reduction cannot use {what}"),
+                    help,
+                ))
             }
             (Side::Steering, Side::Cell) => {
                 Err(self.error(span, format!("only `steering` and `setup` can use {what}")))

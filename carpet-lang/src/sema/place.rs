@@ -13,10 +13,13 @@ impl Checker<'_> {
         }
         Ok(match base {
             Term::Object(mut object) if !object.shape.is_empty() => {
-                let index = self.within(index, object.shape.remove(0));
-                let stride = Expr::int(object.shape.iter().product::<usize>() as i32, span);
-                object.offset = advanced(object.offset, index, stride);
+                object.enter(self.within(index, object.shape[0]));
                 Term::Object(object)
+            }
+            Term::Structure(mut array) if !array.shape.is_empty() => {
+                let index = self.within(index, array.shape.remove(0));
+                array.leaves.iter_mut().for_each(|leaf| leaf.enter(index.clone()));
+                Term::Structure(array)
             }
             Term::Pointer(mut object) => {
                 if index.bits() != Some(0) {
@@ -65,12 +68,13 @@ impl Checker<'_> {
 
     pub(super) fn require(&mut self, condition: Expr, fault: Fault) {
         if condition.bits() != Some(1) {
+            self.possible_faults += usize::from(self.frame.site.is_none());
             self.body.push(Stmt::Require(condition, fault));
         }
     }
 
     /// The `_h` of `cross[i]_h`.
-    pub(super) fn member(&mut self, base: Term, member: &Name) -> Checked<Term> {
+    pub(super) fn substate_of(&mut self, base: Term, member: &Name) -> Checked<Term> {
         let Term::Cell(path @ CellPath { substate: None, .. }) = base else {
             return Err(
                 self.error(member.span, "only a neighbour such as `cross[i]` has substates")
@@ -120,8 +124,11 @@ impl Checker<'_> {
             Term::Cell(path) => {
                 let neighbour = self.neighbour(&path.who, span)?;
                 let (substate, element) = self.element(&path, span)?;
-                let kind = ExprKind::Cell { neighbour, substate, element: element.into() };
-                return Ok(Expr { ty: self.model.substates[substate].ty, span, kind });
+                return Ok(self.at_neighbour(neighbour, |neighbour| {
+                    let kind =
+                        ExprKind::Cell { neighbour, substate, element: element.clone().into() };
+                    Expr { ty: self.model.substates[substate].ty, span, kind }
+                }));
             }
             // Cells print after the step, so they can only trust that a file will be open.
             Term::Stream(_) if self.side == Side::Cell => return Ok(Expr::int(1, span)),
@@ -135,7 +142,8 @@ impl Checker<'_> {
             }
             Term::OpenFile { .. } => "assign this to a `FILE *` variable",
             Term::Text(_) => "a string is not a number",
-            Term::Type(_) => "a type is not a number",
+            Term::Structure(_) => "a structure is not a number: name one of its members",
+            Term::Type(_) | Term::Tag(_) => "a type is not a number",
             Term::Void | Term::Unknown => "this gives no value",
         };
         Err(self.error(span, problem))
@@ -167,7 +175,10 @@ impl Checker<'_> {
             Term::Cell(_) => {
                 ("a substate cannot be assigned".into(), Some("use `update(cell_h, value)`".into()))
             }
-            Term::Pointer(_) | Term::Object(_) => {
+            Term::Structure(it) if it.shape.is_empty() => {
+                ("a structure is not a number: name one of its members".into(), None)
+            }
+            Term::Pointer(_) | Term::Object(_) | Term::Structure(_) => {
                 ("CARPET has no pointer arithmetic, and cannot assign an array".into(), None)
             }
             _ => ("this is not a variable".into(), None),
@@ -176,7 +187,11 @@ impl Checker<'_> {
     }
 
     fn make_scratch(&mut self, variable: usize, span: Span) -> Checked<()> {
-        let is_it = |term: &Term| matches!(term, Term::Object(o) if o.variable == variable);
+        let is_it = |term: &Term| match term {
+            Term::Object(object) => object.variable == variable,
+            Term::Structure(aggregate) => aggregate.has_variable(variable),
+            _ => false,
+        };
         if self.statics.values().any(is_it) {
             let help = "keep it in a substate".to_owned();
             return Err(self.error_with(span, "a cell cannot write a `static` local", help));
@@ -188,13 +203,8 @@ impl Checker<'_> {
         match self.term(operand)? {
             Term::Object(object) if object.shape.is_empty() => Ok(Term::Pointer(object)),
             array @ Term::Object(_) => Ok(array),
+            Term::Structure(aggregate) => Ok(Term::Structure(aggregate.address())),
             _ => Err(self.error(operand.span, "only a variable has an address")),
         }
     }
-}
-
-/// `offset + index * stride`, without the parts that do nothing.
-fn advanced(offset: Expr, index: Expr, stride: Expr) -> Expr {
-    let step = if stride.bits() == Some(1) { index } else { index.with(Op::Mul, stride) };
-    if offset.bits() == Some(0) { step } else { offset.with(Op::Add, step) }
 }

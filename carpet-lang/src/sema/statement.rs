@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::names::Term;
 use super::{Checked, Checker};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Expr, Label, Op, Stmt, Ty};
@@ -50,12 +51,16 @@ impl Checker<'_> {
             StmtKind::Break => self.leave(self.frame.break_to, span, "a loop or a `switch`")?,
             StmtKind::Continue => self.leave(self.frame.continue_to, span, "a loop")?,
             StmtKind::Return(value) => {
-                match (value, self.frame.result) {
-                    (Some(value), Some(result)) => {
+                match (value, self.frame.result.clone()) {
+                    (Some(value), Some(Term::Object(result))) => {
                         let value = self.number(value)?;
-                        self.set(result, value);
+                        self.set(result.variable, value);
                     }
-                    (Some(value), None) => drop(self.term(value)?),
+                    (Some(value), Some(Term::Structure(result))) => {
+                        let from = self.term(value)?;
+                        self.copy_structure(&result, from, value.span)?;
+                    }
+                    (Some(value), _) => drop(self.term(value)?),
                     (None, _) => {}
                 }
                 self.leave(self.frame.return_to, span, "a function")?;

@@ -1,15 +1,17 @@
 //! Regions, reductions and the calls by which a model steers its run.
 
 use super::names::{CellPath, Term, Who};
+use super::reduction::Subject;
 use super::{Checked, Checker, Side};
 use crate::diagnostic::did_you_mean;
-use crate::ir::action::{Action, Reducer};
-use crate::ir::{Expr, Fault, Input, Op, Question, Stmt, Storage, Ty};
+use crate::ir::action::Action;
+use crate::ir::{Expr, Fault, HEXAGON_ROW_SPACING, Input, Op, Stmt, Storage, Ty};
 use crate::source::Span;
 use crate::syntax::ast::{self, Name};
 
 pub const FUNCTIONS: &str = "region_sum region_min region_max region_prod region_land region_lor \
-    region_lxor region_band region_bor region_bxor region_mean region_count InRegion Distance \
+    region_lxor region_band region_bor region_bxor region_mean region_count region_sum_by \
+    region_count_by region_min_by region_max_by InRegion Distance \
     MaxRegion MinRegion SumRegion AvgRegion cpt_set_param cpt_abort cpt_save steer_colrange record";
 
 impl Checker<'_> {
@@ -50,10 +52,14 @@ impl Checker<'_> {
                 let Some(kind) = name.strip_prefix("region_") else {
                     return self.command(name, arguments, span).map(|()| Some(Term::Void));
                 };
+                if let Some(kind) = kind.strip_suffix("_by") {
+                    return self
+                        .reduction_by_label(kind, arguments, span)
+                        .map(|()| Some(Term::Void));
+                }
                 let [region, subject] = self.exactly(name, arguments, span)?;
-                let (region, path) =
-                    (self.region_argument(region), self.substate_argument(subject));
-                self.reduction(kind, region?, &path?, span)?
+                let (region, subject) = (self.region_argument(region), self.subject(subject));
+                self.reduction(kind, region?, subject?, span)?
             }
         };
         Ok(Some(Term::Number(value)))
@@ -109,50 +115,11 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn region_argument(&mut self, argument: &ast::Expr) -> Checked<usize> {
+    pub(super) fn region_argument(&mut self, argument: &ast::Expr) -> Checked<usize> {
         match self.who_argument(argument)? {
             Some(Who::Region(region)) => Ok(region),
             _ => Err(self.error(argument.span, "expected the name of a region")),
         }
-    }
-
-    fn reduction(
-        &mut self,
-        kind: &str,
-        region: usize,
-        path: &CellPath,
-        span: Span,
-    ) -> Checked<Expr> {
-        let (substate, element) = self.element(path, span)?;
-        let ty = self.model.substates[substate].ty;
-        if ty.is_float() && kind.starts_with('b') {
-            return Err(self.error(span, format!("`region_{kind}` takes a whole-number substate")));
-        }
-        let mut ask = |reducer: Reducer| {
-            let (answer, element) = (self.local("", reducer.ty(ty), 1), element.clone());
-            self.body
-                .push(Stmt::Ask(answer, Question::Reduce { reducer, region, substate, element }));
-            self.read(answer, span)
-        };
-        let value = match kind {
-            "sum" => ask(Reducer::Sum),
-            "prod" => ask(Reducer::Product),
-            "min" => ask(Reducer::Min),
-            "max" => ask(Reducer::Max),
-            "band" => ask(Reducer::BitAnd),
-            "bor" => ask(Reducer::BitOr),
-            "bxor" => ask(Reducer::BitXor),
-            "count" => ask(Reducer::Count),
-            "land" => ask(Reducer::Count).with(Op::Eq, ask(Reducer::Cells)),
-            "lor" => ask(Reducer::Count).to(Ty::Bool),
-            "lxor" => ask(Reducer::Count).with(Op::And, Expr::constant(Ty::I64, 1, span)),
-            _ => {
-                return Ok(ask(Reducer::Sum)
-                    .to(Ty::F64)
-                    .with(Op::Div, ask(Reducer::Cells).to(Ty::F64)));
-            }
-        };
-        Ok(value.to(Reducer::Sum.ty(ty)))
     }
 
     /// For a cell, the preamble has reduced the region into a variable before the step.
@@ -182,7 +149,7 @@ impl Checker<'_> {
         self.body.push(Stmt::Assign(flag, active.clone().to(flag_type)));
 
         let (mut then, value) =
-            self.capture(|checker| checker.reduction(kind, region, &path, span));
+            self.capture(|checker| checker.reduction(kind, region, Subject::Substate(path), span));
         let value = value?;
         let result = self.initialised(kind, value.ty, Storage::Shared, vec![0]);
         self.model.variables[result].is_steered = true;
@@ -205,7 +172,7 @@ impl Checker<'_> {
     }
 
     /// The cell's coordinate with the region's first and last, for each axis of the model.
-    fn extents(&self, region: usize, span: Span) -> impl Iterator<Item = [Expr; 3]> {
+    fn bounds_around(&self, region: usize, span: Span) -> impl Iterator<Item = [Expr; 3]> {
         let bounds =
             self.model.regions[region].bounds.clone().into_iter().take(self.model.dimension);
         bounds.enumerate().map(move |(axis, [first, last])| {
@@ -214,7 +181,7 @@ impl Checker<'_> {
     }
 
     fn in_region(&self, region: usize, span: Span) -> Expr {
-        let inside = self.extents(region, span).fold(
+        let inside = self.bounds_around(region, span).fold(
             self.is_active(region, span),
             |all, [at, first, last]| {
                 all.with(Op::And, first.with(Op::Le, at.clone()))
@@ -225,11 +192,21 @@ impl Checker<'_> {
     }
 
     fn distance(&self, region: usize, span: Span) -> Expr {
-        let zero = Expr::constant(Ty::F64, 0, span);
-        let squares = self.extents(region, span).fold(zero.clone(), |sum, extent| {
+        let number = |value: f64| Expr::constant(Ty::F64, value.to_bits(), span);
+        let mut extents: Vec<_> = self.bounds_around(region, span).collect();
+        if self.model.is_hexagonal() {
+            let [row, first, last] = extents[1].clone();
+            let nearest_row = row.clone().with(Op::Min, last).with(Op::Max, first);
+            for (column, row) in extents[0].iter_mut().zip([&row, &nearest_row, &nearest_row]) {
+                *column = self.along_row(column.clone(), row.clone());
+            }
+            let spaced = |row: Expr| row.to(Ty::F64).with(Op::Mul, number(HEXAGON_ROW_SPACING));
+            extents[1] = extents[1].clone().map(spaced);
+        }
+        let squares = extents.into_iter().fold(number(0.0), |sum, extent| {
             let [at, first, last] = extent.map(|value| value.to(Ty::F64));
             let (before, beyond) = (first.with(Op::Sub, at.clone()), at.with(Op::Sub, last));
-            let gap = before.with(Op::Max, beyond).with(Op::Max, zero.clone());
+            let gap = before.with(Op::Max, beyond).with(Op::Max, number(0.0));
             sum.with(Op::Add, gap.clone().with(Op::Mul, gap))
         });
         squares.unary(Op::Sqrt)

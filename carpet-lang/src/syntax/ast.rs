@@ -21,9 +21,15 @@ pub enum Item {
 pub enum RoutineKind {
     Init,
     Transition,
-    Process(Name),
+    Process(Name, Option<UntilStable>),
     Setup,
     Steering,
+}
+
+#[derive(Debug)]
+pub struct UntilStable {
+    pub span: Span,
+    pub limit: Option<Expr>,
 }
 
 #[derive(Debug)]
@@ -36,6 +42,7 @@ pub enum Definition {
     Regions(Vec<(Name, Bounds)>),
     Boundary(Vec<Name>),
     Domain(Name),
+    Lattice(Name),
     MapUnit(Name),
     Clock { parameter: Name, unit: Name },
     Deterministic,
@@ -72,7 +79,7 @@ pub struct Function {
     pub body: Vec<Stmt>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Declaration {
     pub specifiers: Specifiers,
     pub declarators: Vec<Declarator>,
@@ -85,6 +92,14 @@ pub struct Specifiers {
     pub words: Vec<String>,
     pub alias: Option<Name>,
     pub enumerators: Vec<(Name, Option<Expr>)>,
+    pub structure: Option<Structure>,
+}
+
+/// `struct`, with a tag, its members, or both.
+#[derive(Clone, Debug)]
+pub struct Structure {
+    pub tag: Option<Name>,
+    pub members: Option<Vec<Declaration>>,
 }
 
 #[derive(Clone, Debug)]
@@ -102,11 +117,15 @@ pub struct Declarator {
 pub enum Initialiser {
     Value(Expr),
     List(Span, Vec<Initialiser>),
+    /// `.x = 1`, within a list.
+    Designated(Name, Box<Initialiser>),
 }
 
 #[derive(Debug)]
 pub struct Stmt {
+    /// Its first token, and all of it.
     pub span: Span,
+    pub extent: Span,
     pub kind: StmtKind,
 }
 
@@ -158,7 +177,11 @@ pub enum ExprKind {
     SizeOfType(Box<TypeName>),
     Index(Box<Expr>, Box<Expr>),
     /// The `_h` of `cross[i]_h`.
+    Substate(Box<Expr>, Name),
+    /// `p.x`; `p->x` is `(*p).x`.
     Member(Box<Expr>, Name),
+    /// `(Point){1, 2}`.
+    Compound(Box<TypeName>, Box<Initialiser>),
     Call(Box<Expr>, Vec<Expr>),
 }
 
@@ -192,5 +215,25 @@ pub enum Binary {
 impl Specifiers {
     pub fn has(&self, word: &str) -> bool {
         self.words.iter().any(|each| each == word)
+    }
+}
+
+impl Expr {
+    /// The expressions directly within this one, apart from those in types and in braces.
+    pub fn operands(&self) -> Vec<&Expr> {
+        use ExprKind::*;
+        match &self.kind {
+            Number(..) | Text(_) | Name(_) | SizeOfType(_) | Compound(..) => vec![],
+            Unary(_, only)
+            | Count(_, only)
+            | Cast(_, only)
+            | Substate(only, _)
+            | Member(only, _) => vec![only],
+            Binary(_, left, right) | Assign(_, left, right) | Index(left, right) => {
+                vec![left, right]
+            }
+            Choice(test, then, otherwise) => vec![test, then, otherwise],
+            Call(callee, arguments) => [&**callee].into_iter().chain(arguments).collect(),
+        }
     }
 }

@@ -21,6 +21,12 @@ const LONG_OPERATORS: [&str; 23] = [
 
 /// A character or quote that fits nowhere is a token of its own: `#if 0` may yet drop it.
 pub fn lex(text: &str, file: u32) -> Result<Vec<Token>, Diagnostic> {
+    let (tokens, error) = lex_until_error(text, file);
+    error.map_or(Ok(tokens), Err)
+}
+
+/// The only error is a comment that is never closed.
+pub fn lex_until_error(text: &str, file: u32) -> (Vec<Token>, Option<Diagnostic>) {
     let (mut tokens, mut at, mut starts_line) = (Vec::new(), 0, true);
     let mut indent = 0u16;
     while let Some(first) = text[at..].chars().next() {
@@ -39,8 +45,15 @@ pub fn lex(text: &str, file: u32) -> Result<Vec<Token>, Diagnostic> {
         } else if rest.starts_with("//") {
             rest.find('\n').unwrap_or(rest.len())
         } else if let Some(comment) = rest.strip_prefix("/*") {
-            let unclosed = || Diagnostic::error(span(2), "this comment is never closed");
-            comment.find("*/").ok_or_else(unclosed)? + 4
+            match comment.find("*/") {
+                Some(length) => length + 4,
+                None => {
+                    return (
+                        tokens,
+                        Some(Diagnostic::error(span(2), "this comment is never closed")),
+                    );
+                }
+            }
         } else {
             let (length, skipped) = match first {
                 '"' | '\'' => quoted_length(rest),
@@ -52,7 +65,7 @@ pub fn lex(text: &str, file: u32) -> Result<Vec<Token>, Diagnostic> {
             length + skipped
         };
     }
-    Ok(tokens)
+    (tokens, None)
 }
 
 /// The length of a backslash that ends its line.

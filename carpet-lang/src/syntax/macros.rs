@@ -6,10 +6,13 @@ use std::rc::Rc;
 use super::lex::{Token, lex};
 use crate::diagnostic::{Diagnostic, counted};
 use crate::limits;
+use crate::source::Span;
 
 #[derive(Default)]
 pub struct Macros {
     defined: HashMap<Rc<str>, Rc<Macro>>,
+    /// Those that the text cannot change.
+    imposed: HashSet<Rc<str>>,
     /// The macros being expanded, which do not expand again.
     open: HashSet<Rc<str>>,
     tokens_seen: usize,
@@ -45,12 +48,26 @@ impl Macros {
             definition.parameters = Some(names.collect::<Result<_, _>>()?);
             definition.body.drain(..=close);
         }
-        self.defined.insert(name.text.clone(), Rc::new(definition));
+        if !self.imposed.contains(&name.text) {
+            self.defined.insert(name.text.clone(), Rc::new(definition));
+        }
+        Ok(())
+    }
+
+    /// Defines a macro for good.
+    pub fn impose(&mut self, name: &str, value: &str) -> Result<(), Diagnostic> {
+        let body = lex(value, 0).map_err(|error| {
+            Diagnostic::error(Span::default(), format!("`--define {name}`: {}", error.message))
+        })?;
+        self.defined.insert(name.into(), Rc::new(Macro { parameters: None, body }));
+        self.imposed.insert(name.into());
         Ok(())
     }
 
     pub fn undefine(&mut self, name: &str) {
-        self.defined.remove(name);
+        if !self.imposed.contains(name) {
+            self.defined.remove(name);
+        }
     }
 
     pub fn is_defined(&self, name: &str) -> bool {

@@ -10,18 +10,35 @@ mod screen;
 
 use std::sync::LazyLock;
 
+pub use self::lex::{Token, lex_until_error};
+pub use self::parse::C_WORDS;
+#[cfg(test)]
+pub use self::parse::CARPET_WORDS;
 pub use self::preprocess::Includes;
 pub use self::screen::too_deep;
 use crate::diagnostic::Diagnostic;
-use crate::source::Sources;
+use crate::source::{Sources, Span};
 
 /// The syntax tree of one file of `sources`. The files that it includes are added to `sources`.
 pub fn parse_file(
     sources: &mut Sources,
     file: u32,
     includes: Includes,
+    macros: &[(String, String)],
 ) -> Result<Vec<ast::Item>, Vec<Diagnostic>> {
-    parse::program(&preprocess::preprocess(sources, file, includes)?)
+    match preprocess::preprocess(sources, file, includes, macros) {
+        (tokens, None) => parse::program(&tokens),
+        (_, Some(error)) => Err(vec![error]),
+    }
+}
+
+/// As much of the syntax tree as errors leave. Each item comes with all the text that it covers.
+pub fn parse_leniently(
+    sources: &mut Sources,
+    file: u32,
+    includes: Includes,
+) -> Vec<(Span, ast::Item)> {
+    parse::recovered(preprocess::preprocess(sources, file, includes, &[]).0)
 }
 
 /// The syntax tree of [`crate::library::SOURCE`], parsed on first use.

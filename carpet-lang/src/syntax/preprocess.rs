@@ -1,7 +1,7 @@
 //! Carries out the `#` directives.
 
 use super::ast::{Binary, Expr, ExprKind, Unary};
-use super::lex::{Token, lex};
+use super::lex::{Token, lex_until_error};
 use super::macros::Macros;
 use super::parse;
 use crate::diagnostic::{Diagnostic, did_you_mean};
@@ -12,15 +12,20 @@ use crate::source::{Sources, Span};
 /// Gives the text of a file that the model includes, or says why it cannot.
 pub type Includes<'a> = &'a (dyn Fn(&str) -> Result<String, String> + Sync);
 
+/// The `given` macros cannot be redefined or undefined. A directive that has an error is passed
+/// over, and the first error comes with the tokens.
 pub fn preprocess(
     sources: &mut Sources,
     file: u32,
     includes: Includes,
-) -> Result<Vec<Token>, Vec<Diagnostic>> {
-    let (macros, output, once) = Default::default();
-    let mut preprocessor = Preprocessor { sources, includes, macros, output, once };
-    preprocessor.file(file, 0).map_err(|error| vec![error])?;
-    Ok(preprocessor.output)
+    given: &[(String, String)],
+) -> (Vec<Token>, Option<Diagnostic>) {
+    let (macros, output, once, error) = Default::default();
+    let mut preprocessor = Preprocessor { sources, includes, macros, output, once, error };
+    let imposed =
+        given.iter().try_for_each(|(name, value)| preprocessor.macros.impose(name, value));
+    let outcome = imposed.and_then(|()| preprocessor.file(file, 0));
+    (preprocessor.output, preprocessor.error.or(outcome.err()))
 }
 
 const STANDARD_HEADERS: &str = "assert ctype errno float inttypes limits malloc math memory \
@@ -58,6 +63,7 @@ struct Preprocessor<'a> {
     output: Vec<Token>,
     /// Files that said `#pragma once`.
     once: Vec<String>,
+    error: Option<Diagnostic>,
 }
 
 /// An open `#if`.
@@ -70,7 +76,8 @@ struct Conditional {
 
 impl Preprocessor<'_> {
     fn file(&mut self, file: u32, depth: usize) -> Result<(), Diagnostic> {
-        let tokens = lex(&self.sources.files[file as usize].text, file)?;
+        let (tokens, unclosed) = lex_until_error(&self.sources.files[file as usize].text, file);
+        self.error = self.error.take().or(unclosed);
         let mut open: Vec<Conditional> = Vec::new();
         let mut text = Vec::new();
         for line in tokens.chunk_by(|_, next| !next.starts_line) {
@@ -79,18 +86,24 @@ impl Preprocessor<'_> {
                 [hash] if hash.is("#") => {}
                 [hash, word, rest @ ..] if hash.is("#") => {
                     self.flush(&mut text)?;
-                    if !self.conditional(word, rest, active, &mut open)? && active {
-                        self.directive(word, rest, depth)?;
+                    let outcome = match self.conditional(word, rest, active, &mut open) {
+                        Ok(false) if active => self.directive(word, rest, depth),
+                        other => other.map(drop),
+                    };
+                    // An included file stops at its error, which may be that it includes itself.
+                    match outcome {
+                        Err(error) if depth == 0 => drop(self.error.get_or_insert(error)),
+                        other => other?,
                     }
                 }
                 _ if active => text.extend_from_slice(line),
                 _ => {}
             }
         }
-        match open.pop() {
-            Some(unclosed) => Err(Diagnostic::error(unclosed.span, "this has no `#endif`")),
-            None => self.flush(&mut text),
-        }
+        let flushed = self.flush(&mut text);
+        open.pop().map_or(flushed, |unclosed| {
+            Err(Diagnostic::error(unclosed.span, "this has no `#endif`"))
+        })
     }
 
     fn flush(&mut self, text: &mut Vec<Token>) -> Result<(), Diagnostic> {

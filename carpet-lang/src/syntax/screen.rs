@@ -11,10 +11,10 @@ pub fn screen(tokens: &[Token]) -> Result<(), Vec<Diagnostic>> {
     if errors.is_empty() { nesting(tokens).map_err(|error| vec![error]) } else { Err(errors) }
 }
 
-fn foreign(token: &Token) -> Option<Diagnostic> {
+pub fn foreign(token: &Token) -> Option<Diagnostic> {
     let first = token.text.chars().next()?;
     let message = match &*token.text {
-        "goto" | "struct" | "union" | "->" => format!("CARPET has no `{}`", token.text),
+        "goto" | "union" => format!("CARPET has no `{}`", token.text),
         "\"" | "'" => "this quote is never closed".into(),
         name if token.is_name() && name.len() > LONGEST_NAME => {
             format!("a name has at most {LONGEST_NAME} characters")
@@ -38,7 +38,7 @@ struct Level {
 }
 
 /// Matches brackets, and bounds how deep the syntax tree can get before anything recurses on it.
-fn nesting(tokens: &[Token]) -> Result<(), Diagnostic> {
+pub fn nesting(tokens: &[Token]) -> Result<(), Diagnostic> {
     let mut open: Vec<(&Token, Level)> = Vec::new();
     let (mut level, mut depth) = (Level::default(), 0);
     // A `{` whose `}` is indented as if it closed something further out.
@@ -79,7 +79,7 @@ fn nesting(tokens: &[Token]) -> Result<(), Diagnostic> {
             text => {
                 let is_member = text.starts_with('_') && next.starts_with(['_', '[', '(']);
                 let is_operator = text.starts_with(|c| "+-*/%<>=!&|^~?".contains(c));
-                depth += usize::from(is_operator || is_member || token.is("sizeof"));
+                depth += usize::from(is_operator || is_member || ["sizeof", "."].contains(&text));
                 level.choices += usize::from(token.is("?"));
             }
         }

@@ -1,4 +1,4 @@
-//! Damages good models a few tokens at a time. Neither `check` nor `compile` may panic.
+//! Damages good models a few tokens at a time. Neither `check`, `compile` nor the analysis may panic.
 //!
 //! `MUTATIONS=100000` searches for longer.
 
@@ -6,14 +6,17 @@ use std::panic::catch_unwind;
 
 use camelot_codegen::{Target, Vectors, compile, likely_ranges};
 use carpet_lang::World;
+use carpet_lang::analysis::{Index, highlights, indent_of_new_line};
+use carpet_lang::source::normalised;
 
 use crate::{CADEF, OLD_C, cases, check, with_stack};
 
-const EXAMPLES: [&str; 4] = [
+const EXAMPLES: [&str; 5] = [
     include_str!("../../../examples/life.cpt"),
     include_str!("../../../examples/forest_fire.cpt"),
     include_str!("../../../examples/heat3d.cpt"),
     include_str!("cases/everything.cpt"),
+    include_str!("cases/additions.cpt"),
 ];
 
 /// Any word can stand for another of its group, which often leaves a model that compiles.
@@ -52,6 +55,7 @@ fn damaged_models_never_panic() {
 }
 
 fn compiles(source: &str) -> bool {
+    with_stack(|| analyse(source));
     let Some(model) = check(source).0 else { return false };
     with_stack(|| {
         let target = Target::new(Vectors::Avx2, vec![]);
@@ -60,6 +64,17 @@ fn compiles(source: &str) -> bool {
         compile(&model, &world, &target, Some(&likely_ranges(&model, &world)));
     });
     true
+}
+
+/// As an editor would, whose user has typed only so far.
+fn analyse(source: &str) {
+    let source = normalised(source);
+    let typed = &source[..source.floor_char_boundary(source.len() * (source.len() % 7 + 1) / 8)];
+    for text in [&source, typed] {
+        let index = Index::new("model.cpt", text, &|_| Err(String::new()));
+        let _ = (index.complete(text, typed.len()), index.describe(typed.len()), highlights(text));
+        let _ = (index.rename(typed.len(), "other"), indent_of_new_line(text));
+    }
 }
 
 fn mutant(models: &[Vec<&str>], seed: u64) -> String {

@@ -1,7 +1,7 @@
 //! The kernels for the reductions that a model's steering asks for.
 
 use carpet_lang::action::Reducer;
-use carpet_lang::ir::{self, Model, Question, Stmt};
+use carpet_lang::ir::Model;
 use carpet_lang::{FieldId, Ty, World};
 use serde::{Deserialize, Serialize};
 
@@ -31,24 +31,19 @@ impl Reduce {
         features: Features,
     ) -> Vec<Reduce> {
         let mut all = Vec::new();
-        for body in [&model.steering, &model.preamble] {
-            ir::walk(body, &mut |statement| {
-                let Stmt::Ask(_, Question::Reduce { reducer, substate, .. }) = statement else {
-                    return;
-                };
-                for field in model.substates[*substate].fields {
-                    let reduce = Reduce::new(model, storage, *reducer, field);
-                    // A product closes up the cells of a domain, which changes their lanes.
-                    let is_closed_up =
-                        reduce.is_ordered() && *reducer == Reducer::Product && world.masked;
-                    if !is_closed_up
-                        && [reduce.ty, reducer.ty(reduce.ty)].iter().all(|&ty| features.has(ty))
-                        && !all.contains(&reduce)
-                    {
-                        all.push(reduce);
-                    }
+        for (reducer, substate) in model.reducers_in_sweeps() {
+            for field in model.substates[substate].fields {
+                let reduce = Reduce::new(model, storage, reducer, field);
+                // A product closes up the cells of a domain, which changes their lanes.
+                let is_closed_up =
+                    reduce.is_ordered() && reducer == Reducer::Product && world.masked;
+                if !is_closed_up
+                    && [reduce.ty, reducer.ty(reduce.ty)].iter().all(|&ty| features.has(ty))
+                    && !all.contains(&reduce)
+                {
+                    all.push(reduce);
                 }
-            });
+            }
         }
         all
     }

@@ -19,7 +19,7 @@ pub fn field_ranges(given: Assumptions) -> Bounded {
     for round in 0.. {
         let given = Assumptions { ranges: &ranges, ..given };
         let rules: Vec<_> =
-            model.processes.iter().map(|process| lower(given, &process.body)).collect();
+            model.routines(false).iter().map(|process| lower(given, &process.body)).collect();
         let mut grown = ranges.clone();
         for rule in &rules {
             for store in &rule.stores {

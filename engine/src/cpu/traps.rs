@@ -30,7 +30,7 @@ impl Search<'_> {
         let mut interpreter = Interpreter::new(model, world, shared, step);
         for (row, slice) in lines(area) {
             for at in area[0].clone().map(|x| [x, row, slice]) {
-                let turn = Turn { step, process: self.process, cell: self.grid.index(at) };
+                let turn = Turn::new(step, self.process, self.grid.index(at));
                 if has_failed && lock(self.report).has_fault_by(turn) {
                     return false;
                 }

@@ -267,7 +267,7 @@ impl<'a> Queue<'a> {
         let Some((_, symbol)) = gpu.reductions.iter().find(|each| each.0 == reduce) else {
             return Ok(false);
         };
-        let pieces = Pieces::new(&regions[reduction.region], self.slab);
+        let pieces = Pieces::new(&regions[reduction.region], (&self.slab.grid, &self.slab.own));
         if pieces.numbers.is_empty() {
             self.add_known(Partial::empty(reduce.reducer, reduce.ty));
             return Ok(true);

@@ -73,11 +73,7 @@ impl Interpretation<'_> {
             let ends_all = is_own && taken.fault.is_some();
             has_faulted |= taken.fault.is_some();
             if is_own {
-                report.add(
-                    Turn { step, process, cell: grid.index(at) },
-                    taken.actions,
-                    taken.fault,
-                );
+                report.add(Turn::new(step, process, grid.index(at)), taken.actions, taken.fault);
             }
             if ends_all {
                 break;

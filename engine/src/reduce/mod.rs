@@ -4,7 +4,10 @@
 //! the pieces, in the order of a plain loop, are the leaves of a
 //! binary tree. A node folds the whole subtrees that it owns.
 
+mod cells;
+mod columns;
 mod extremes;
+mod labels;
 mod partial;
 mod pieces;
 mod rows;
@@ -18,11 +21,12 @@ use carpet_lang::interpret::{Interpreter, Nowhere};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, FieldId, Ty, World};
 
+pub use self::cells::{CellQuery, CellResults};
 pub use self::partial::Partial;
 use self::partial::{Subtree, combine, identity, is_ordered};
 use self::rows::PlaneRows;
 pub(crate) use self::rows::Row;
-use crate::geometry::{Area, PIECE, intersection, lines, overlap, runs_within, volume};
+use crate::geometry::{Area, Grid, PIECE, intersection, lines, overlap, runs_within, volume};
 use crate::storage::{Slab, decode, extreme, ones};
 
 /// A reduction in progress over a node's cells.
@@ -56,20 +60,20 @@ pub(crate) struct Pieces {
 }
 
 impl Pieces {
-    pub fn new(region: &Area, slab: &Slab) -> Pieces {
-        let area = intersection(region, &slab.own);
+    pub fn new(region: &Area, (grid, own): (&Grid, &Area)) -> Pieces {
+        let area = intersection(region, own);
         if area.iter().any(Range::is_empty) {
             return Pieces { area: Area::default(), numbers: 0..0 };
         }
         let [first, last] = [area.clone().map(|it| it.start), area.clone().map(|it| it.end - 1)]
-            .map(|at| piece_of(piece_shape(slab), at));
+            .map(|at| piece_of(piece_shape(grid), at));
         Pieces { area, numbers: first..last + 1 }
     }
 }
 
 /// The pieces of a row, and the rows of a slice.
-fn piece_shape(slab: &Slab) -> [usize; 2] {
-    [(slab.grid.size[0] as usize).div_ceil(PIECE), slab.grid.size[1] as usize]
+fn piece_shape(grid: &Grid) -> [usize; 2] {
+    [(grid.size[0] as usize).div_ceil(PIECE), grid.size[1] as usize]
 }
 
 fn piece_of([pieces, rows]: [usize; 2], [x, row, slice]: [isize; 3]) -> usize {
@@ -77,8 +81,14 @@ fn piece_of([pieces, rows]: [usize; 2], [x, row, slice]: [isize; 3]) -> usize {
 }
 
 impl Accumulator {
-    pub fn new(reduction: Reduction, ty: Ty, region: &Area, slab: &Slab) -> Accumulator {
-        let (area, nothing) = (Pieces::new(region, slab).area, identity(reduction.reducer, ty));
+    pub fn new(
+        reduction: Reduction,
+        ty: Ty,
+        region: &Area,
+        (grid, own): (&Grid, &Area),
+    ) -> Accumulator {
+        let (area, nothing) =
+            (Pieces::new(region, (grid, own)).area, identity(reduction.reducer, ty));
         let in_pieces = |[xs, rows, slices]: Area| {
             let unit = PIECE as isize;
             [xs.start / unit..(xs.end + unit - 1) / unit, rows, slices]
@@ -86,8 +96,8 @@ impl Accumulator {
         // Leaves that change nothing fill the gaps between rows, so that subtrees are few and large.
         let mut spanned = area.clone();
         let slowest = area.iter().rposition(|range| range.len() > 1).unwrap_or(0);
-        spanned[..slowest].clone_from_slice(&slab.own[..slowest]);
-        let (all_pieces, pieces) = (in_pieces(slab.grid.whole()), in_pieces(spanned));
+        spanned[..slowest].clone_from_slice(&own[..slowest]);
+        let (all_pieces, pieces) = (in_pieces(grid.whole()), in_pieces(spanned));
         let leaves = (0..volume(&pieces)).map(|_| AtomicU64::new(nothing)).collect();
         Accumulator { reduction, ty, area, all_pieces, pieces, leaves }
     }

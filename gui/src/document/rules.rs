@@ -36,7 +36,7 @@ impl Document {
         let mut document = Document::new(Origin::Files, (model, run_file), text, settings.clone());
         if document.model != first {
             let text = normalised(&read_source(&first)?);
-            document.first_includes = sources_at(&first, &text).split_off(1);
+            document.first_includes = sources_at(&first, &text, &settings.define).split_off(1);
             document.history = Some((text, settings.at.clone()));
         }
         Ok(Document { on_disk: Some((first, settings)), ..document })
@@ -44,7 +44,7 @@ impl Document {
 
     /// The name and text of the model with which its run begins, and of each file that it includes.
     pub fn first_sources(&self) -> Vec<(String, String)> {
-        let mut sources = sources_at(&self.model, self.first_text());
+        let mut sources = sources_at(&self.model, self.first_text(), &self.settings.define);
         if !self.first_includes.is_empty() {
             sources.splice(1.., self.first_includes.iter().cloned());
         }
@@ -93,7 +93,7 @@ impl Document {
         let new: Vec<_> = named.filter(|file| !self.rule_files.contains(file)).collect();
         self.rule_files.extend(new);
         for each in self.history.iter_mut().flat_map(|history| &mut history.1) {
-            read_rule(&mut each.action);
+            read_rule(&mut each.action, &self.settings.define);
         }
     }
 }
@@ -109,18 +109,18 @@ pub fn rule_model(action: &Action) -> Option<Arc<Model>> {
 }
 
 /// Takes in the files of a rule that has only been named, if they can be read.
-pub fn read_rule(action: &mut Action) {
+pub fn read_rule(action: &mut Action, macros: &[(String, String)]) {
     if let Action::Rule { file, sources } = action
         && sources.is_empty()
         && let Ok(text) = read_source(file)
     {
-        *sources = sources_at(file, &text);
+        *sources = sources_at(file, &text, macros);
     }
 }
 
 /// The name and text of a model that stands for this file, and of the files that it includes.
-pub fn sources_at(path: &Path, text: &str) -> Vec<(String, String)> {
-    match check_model(path, text) {
+pub fn sources_at(path: &Path, text: &str, macros: &[(String, String)]) -> Vec<(String, String)> {
+    match check_model(path, text, macros) {
         Ok((model, _)) => sources_of(&model),
         Err(rejected) => rejected.sources.files.into_iter().map(|it| (it.name, it.text)).collect(),
     }

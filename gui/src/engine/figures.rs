@@ -134,7 +134,7 @@ impl Statistics {
             return Ok(());
         }
         self.not_finite.clear();
-        for substate in model.substates.iter().filter(|substate| substate.ty.is_float()) {
+        for substate in model.own_substates().filter(|substate| substate.ty.is_float()) {
             let mut all = Distribution::new(None);
             for field in substate.fields {
                 all.join(&run.distribution(field, cells, None)?);

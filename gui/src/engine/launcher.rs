@@ -37,7 +37,7 @@ impl<'a> Launcher<'a> {
         (settings.steps, settings.deadline) = (None, None);
         settings.out.get_or_insert(host.files.chosen().unwrap_or(scratch.path().into()));
         for each in &mut settings.at {
-            read_rule(&mut each.action);
+            read_rule(&mut each.action, &document.settings.define);
         }
         let rules = settings.at.iter().filter_map(|each| rule_model(&each.action));
         let models: Vec<_> = [project.model.clone()].into_iter().chain(rules).collect();
@@ -100,7 +100,8 @@ fn project(document: &Document, context: &Context) -> Result<Project> {
     {
         return Ok(Project::of_model(path, model.into(), Settings::default()));
     }
-    Project::of_source(path, document.first_text(), Settings::default(), context)
+    let settings = Settings { define: document.settings.define.clone(), ..Settings::default() };
+    Project::of_source(path, document.first_text(), settings, context)
 }
 
 fn context(mailbox: &Mailbox, host: &Host) -> Context {

@@ -181,9 +181,12 @@ fn under_pointer(status: &Status) -> Option<String> {
         parts[0] += &format!(", step {step}");
     }
     if grid.georef.is_some() {
-        let [east, north] = [0, 1].map(|it| {
-            grid.world.map_edge[it] + (cell[it] as f64 + 0.5) * grid.world.map_stride[it]
-        });
+        let centre = match grid.model.is_hexagonal() {
+            true => camelot_rasters::hexagons::centre([cell[0] as i64, cell[1] as i64]),
+            false => [cell[0] as f64 + 0.5, cell[1] as f64 + 0.5],
+        };
+        let [east, north] =
+            [0, 1].map(|it| grid.world.map_edge[it] + centre[it] * grid.world.map_stride[it]);
         let decimals = (1.0 - grid.world.map_stride[0].abs().log10()).max(0.0) as usize;
         parts.push(format!("map {east:.decimals$}, {north:.decimals$}"));
     }

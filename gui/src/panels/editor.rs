@@ -9,6 +9,7 @@ use eframe::egui::{
 };
 
 use super::highlight::{Mark, highlighted};
+use super::typing::Typing;
 use crate::command::{Button, Checked, Command};
 use crate::session::Session;
 use crate::session::panel_state::{EditorState, Jump};
@@ -116,7 +117,13 @@ fn problems(ui: &mut Ui, Checked { diagnostics, sources, .. }: &Checked, state: 
 }
 
 fn text(ui: &mut Ui, session: &mut Session, marks: &[(Range<usize>, Mark)]) {
-    let (text, font) = (&mut session.document.text, TextStyle::Monospace.resolve(ui.style()));
+    let (id, font) =
+        (Id::unique(("model", session.document.id)), TextStyle::Monospace.resolve(ui.style()));
+    let index = session.checked.as_ref().map(|checked| &checked.index);
+    let mut typing =
+        Typing { id, text: &mut session.document.text, state: &mut session.editor, index };
+    typing.before(ui);
+    let text = &mut *typing.text;
     let gutter = 16.0 + 7.3 * (text.lines().count() + 1).to_string().len().max(2) as f32;
     let mut layouter = |ui: &Ui, text: &dyn egui::TextBuffer, _: f32| {
         let job = highlighted(ui, text.as_str(), marks);
@@ -124,13 +131,15 @@ fn text(ui: &mut Ui, session: &mut Session, marks: &[(Range<usize>, Mark)]) {
     };
     let margin = egui::Margin { left: gutter as i8, right: 8, top: 6, bottom: 6 };
     let mut output = TextEdit::multiline(text)
-        .id(Id::unique(("model", session.document.id)))
+        .id(id)
         .code_editor()
         .frame(egui::Frame::new().inner_margin(margin))
         .desired_width(f32::INFINITY)
         .min_size(ui.available_size())
         .layouter(&mut layouter)
         .show(ui);
+    typing.after(ui, &output);
+    let text = &session.document.text;
     let response = egui::Response::clone(&output.response).accessible_name("Model text");
     let line_of =
         |byte: usize| text.as_bytes().iter().take(byte).filter(|&&it| it == b'\n').count();

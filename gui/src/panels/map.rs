@@ -1,10 +1,11 @@
 //! The panes, each with one substate, all looking at the same cells.
 
 use camelot_rasters::ColourMap;
+use camelot_runtime::Stride;
 use camelot_runtime::files::Layer;
 use eframe::egui::{
-    self, Align, Color32, ComboBox, DragValue, Layout, PointerButton, Rect, RichText, Role, Sense,
-    Ui, UiBuilder, WidgetInfo, vec2,
+    self, Align, Color32, ComboBox, DragValue, Layout, Mesh, PointerButton, Rect, RichText, Role,
+    Sense, TextureId, Ui, UiBuilder, WidgetInfo, epaint::Vertex, pos2, vec2,
 };
 
 use super::{overlays, tools};
@@ -16,6 +17,8 @@ use crate::session::panel_state::{PlotTab, Tool};
 
 const HEADER: f32 = 30.0;
 const LEGEND: f32 = 74.0;
+/// In points. Smaller hexagons are drawn as rectangles.
+const SMALLEST_HEXAGON: f64 = 4.0;
 
 pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let Some(status) = &session.status else { return without_run(ui, session) };
@@ -23,6 +26,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     let (area, count) = (ui.max_rect(), session.view.panes.len());
     let (extent, is_against_time) =
         (session.view.extent(&status.grid), status.grid.model.dimension == 1);
+    let model = status.grid.model.clone();
     let columns = best_columns(area, count, extent);
     let size = vec2(area.width() / columns as f32, area.height() / count.div_ceil(columns) as f32);
     let (mut pointer, mut axes, mut closed) = (None, None, None);
@@ -42,8 +46,8 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
             ui.interact(pane, ui.scope_id().with(("pane", index)), Sense::click_and_drag());
         let name = session.view.panes[index].layer.clone();
         response.widget_info(|| WidgetInfo::labeled(Role::Canvas, true, format!("Map of {name}")));
-        navigate(ui, session, &response, session.view.camera.on(pane, extent, is_against_time));
-        let projection = session.view.camera.on(pane, extent, is_against_time);
+        navigate(ui, session, &response, session.view.camera.on(pane, extent, &model));
+        let projection = session.view.camera.on(pane, extent, &model);
         axes = axes.or(Some(projection.strides(ui.pixels_per_point())));
         draw(ui, session, index, &projection);
         let figures = session.view.frame.as_ref().and_then(|frame| frame.figures.get(index));
@@ -193,6 +197,30 @@ fn draw(ui: &Ui, Session { view, status, .. }: &Session, index: usize, projectio
             painter.image(texture.id(), area, part, Color32::WHITE);
         }
     }
+    if projection.is_hexagonal && projection.scale[0] >= SMALLEST_HEXAGON && !is_behind {
+        painter.add(hexagons(projection, frame.detail.layers[index].axes, picture.detail.id()));
+    }
     overlays::cells(&painter, projection, frame, (index, &picture.scale));
     overlays::marks(ui, &painter, projection, view, status);
+}
+
+/// Each takes the colour of its cell in a picture of these cells.
+fn hexagons(projection: &Projection, [across, down]: [Stride; 2], picture: TextureId) -> Mesh {
+    let mut mesh = Mesh::with_texture(picture);
+    for (row, y) in down.coordinates().enumerate() {
+        for (column, x) in across.coordinates().enumerate() {
+            let uv = pos2(
+                (column as f32 + 0.5) / across.count as f32,
+                (row as f32 + 0.5) / down.count as f32,
+            );
+            let first = mesh.vertices.len() as u32;
+            mesh.vertices.extend(projection.corners([x, y]).map(|pos| Vertex {
+                pos,
+                uv,
+                color: Color32::WHITE,
+            }));
+            (1..5).for_each(|corner| mesh.add_triangle(first, first + corner, first + corner + 1));
+        }
+    }
+    mesh
 }

@@ -17,6 +17,7 @@ mod start;
 mod steer;
 mod timeline;
 mod tools;
+mod typing;
 
 use camelot_runtime::files::Layer;
 use eframe::egui::{CentralPanel, Frame, Id, Modal, Panel, ScrollArea, Ui};

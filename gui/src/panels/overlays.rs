@@ -84,20 +84,23 @@ pub fn cells(
         [(xs.first + xs.count - 1) as i32, (ys.first + ys.count - 1) as i32],
     );
     let line = Stroke::new(1.0, Color32::from_rgba_unmultiplied(128, 128, 128, 60));
-    xs.coordinates().for_each(|x| {
-        _ = painter.vline(projection.screen([x as f64, 0.0]).x, whole.y_range(), line)
-    });
-    ys.coordinates().for_each(|y| {
-        _ = painter.hline(whole.x_range(), projection.screen([0.0, y as f64]).y, line)
-    });
-    let places = ys
-        .coordinates()
-        .flat_map(|y| xs.coordinates().map(move |x| [x as f64 + 0.5, y as f64 + 0.5]));
+    let cells = || ys.coordinates().flat_map(|y| xs.coordinates().map(move |x| [x, y]));
+    if projection.is_hexagonal {
+        // The other three sides are those of the neighbours.
+        cells().for_each(|cell| _ = painter.line(projection.corners(cell)[..4].into(), line));
+    } else {
+        for x in xs.coordinates() {
+            painter.vline(projection.screen([x as f64, 0.0]).x, whole.y_range(), line);
+        }
+        for y in ys.coordinates() {
+            painter.hline(whole.x_range(), projection.screen([0.0, y as f64]).y, line);
+        }
+    }
     let digits = if size > 80.0 { 5 } else { 2 };
     if size < NUMBERED {
         return;
     }
-    for (index, place) in places.enumerate() {
+    for (index, cell) in cells().enumerate() {
         let Some(value) = sampled.value(index) else { continue };
         let [red, green, blue] = scale.colour(value).map(f32::from);
         let is_bare = value == 0.0 && !frame.detail.heights.is_empty();
@@ -113,7 +116,7 @@ pub fn cells(
         };
         let text = number(rounded);
         let font = FontId::proportional((1.6 * size as f32 / text.len() as f32).min(13.0).floor());
-        painter.text(projection.screen(place), Align2::CENTER_CENTER, text, font, colour);
+        painter.text(projection.centre(cell), Align2::CENTER_CENTER, text, font, colour);
     }
 }
 

@@ -132,7 +132,7 @@ fn inputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<C
     super::layers::show(ui, settings, model, queue);
     super::series::show(ui, settings, model);
     ui.horizontal(|ui| {
-        adder(ui, "Load a layer", model.substates.iter().map(|it| &it.name), Purpose::Layer, queue);
+        adder(ui, "Load a layer", model.own_substates().map(|it| &it.name), Purpose::Layer, queue);
         adder(
             ui,
             "Drive a parameter",
@@ -141,18 +141,12 @@ fn inputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<C
             queue,
         );
     });
-    adder(
-        ui,
-        "Drive a substate",
-        model.substates.iter().map(|it| &it.name),
-        Purpose::Series,
-        queue,
-    );
+    adder(ui, "Drive a substate", model.own_substates().map(|it| &it.name), Purpose::Series, queue);
 }
 
 fn outputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<Command>) {
     listed(ui, "saves", &mut settings.save);
-    adder(ui, "Save a substate", model.substates.iter().map(|it| &it.name), Purpose::Output, queue);
+    adder(ui, "Save a substate", model.own_substates().map(|it| &it.name), Purpose::Output, queue);
     match settings.save.iter().any(|(_, file)| camelot_runtime::files::Outputs::takes_frames(file))
         || model.reads_next_time
     {

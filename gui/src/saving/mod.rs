@@ -93,8 +93,10 @@ impl Document {
     fn plan_steps(&mut self, is_new: bool, furthest: i32) {
         let saved = Intervention::texts(&self.saved.1.at);
         let last_new = self.log().iter().rfind(|each| !saved.contains(&each.to_string()));
-        let is_endless =
-            || check_model(&self.model, &self.text).is_ok_and(|(model, _)| !model.calls_abort());
+        let is_endless = || {
+            check_model(&self.model, &self.text, &self.settings.define)
+                .is_ok_and(|(model, _)| !model.calls_abort())
+        };
         self.settings.steps = match (self.settings.steps, last_new) {
             (None, _)
                 if (is_new || self.text != self.saved.0)
@@ -120,7 +122,7 @@ impl Document {
         if self.origin == Origin::Checkpoint || is_version(&self.model) {
             // Neither file may change, so an edit becomes a version.
             let (Some(run_file), true) = (run_file, is_edited) else { return Ok(()) };
-            let sources = sources_at(&self.model, &self.text);
+            let sources = sources_at(&self.model, &self.text, &self.settings.define);
             let version = keep_version(run_file, &self.model, &sources)?;
             if self.origin != Origin::Checkpoint {
                 self.model = version;
@@ -204,7 +206,7 @@ impl Document {
         edited: Option<Edited>,
     ) -> Result<(PathBuf, Settings, Vec<String>)> {
         let is_checkpoint = self.origin == Origin::Checkpoint;
-        let editor = sources_at(&self.model, &self.text);
+        let editor = sources_at(&self.model, &self.text, &self.settings.define);
         let is_followed = edited == Some(Edited::Start) && !is_checkpoint;
         let first = if is_followed { editor.clone() } else { self.first_sources() };
         let first_model = match is_checkpoint {

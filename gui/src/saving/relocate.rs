@@ -10,6 +10,7 @@ use carpet_lang::source::normalised;
 use super::versions::{copy_file, is_within, keep_copy};
 use super::write_text;
 use crate::document::{Document, Origin, file_name, sources_at, stem};
+use camelot_runtime::files::is_file_source;
 
 const TAKEN: &str = "it exists already, so choose another name or folder";
 
@@ -29,7 +30,10 @@ impl Document {
         {
             return Err(Error::at(&model)(TAKEN));
         }
-        let includes = sources_at(&self.model, &self.text).into_iter().skip(1);
+        let includes = sources_at(&self.model, &self.text, &self.settings.define)
+            .into_iter()
+            .filter(is_file_source)
+            .skip(1);
         let includes = includes
             .map(|(name, _)| (self.model.with_file_name(&name), model.with_file_name(&name)));
         self.settings.size = self.settings.size.clone().or_else(|| self.configured_size());

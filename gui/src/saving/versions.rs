@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
 use camelot_run::{Error, Result};
+use camelot_runtime::files::is_file_source;
 
 use super::write_text;
 use crate::document::{DIGEST_DIGITS, stem};
@@ -15,11 +16,12 @@ pub fn keep_version(
     model: &Path,
     sources: &[(String, String)],
 ) -> Result<PathBuf> {
-    let texts: Vec<_> = sources.iter().map(|source| &source.1).collect();
+    let files = || sources.iter().filter(|source| is_file_source(source));
+    let texts: Vec<_> = files().map(|source| &source.1).collect();
     let digest = blake3::hash(&serde_json::to_vec(&texts)?).to_hex();
     let folder = run_file.with_extension("versions").join(&digest[..DIGEST_DIGITS]);
     let own = format!("{}.cpt", stem(model));
-    for (index, (name, text)) in sources.iter().enumerate() {
+    for (index, (name, text)) in files().enumerate() {
         let name = Path::new(if index == 0 { &own } else { name });
         if !is_within(name) {
             return Err(Error::at(name)("only files within the model's folder can be included"));

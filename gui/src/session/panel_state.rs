@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use camelot_run::Pattern;
+use carpet_lang::analysis::Completions;
 
 use crate::document::file_name;
 
@@ -19,6 +20,8 @@ pub struct EditorState {
     /// Whether the rule is to be applied as soon as it has been checked.
     pub wants_applying: bool,
     pub jump: Option<Jump>,
+    /// The completions on offer, and which is chosen.
+    pub offer: Option<(Completions, usize)>,
 }
 
 /// A part of the text to select and scroll to.

@@ -8,5 +8,6 @@ mod inputs;
 mod model_files;
 mod saving;
 mod steering;
+mod typing;
 mod undo;
 mod window;

@@ -22,6 +22,9 @@ pub struct Look {
     pub slice: Option<Slice>,
     /// The cells come through `Writer::write_over`, and are drawn on a hill shade.
     pub shaded: bool,
+    /// Whether the cells are [`crate::hexagons`].
+    #[serde(default)]
+    pub hexagonal: bool,
     /// Names for the whole numbers of the range, to stand in the legend in their place.
     pub classes: Vec<String>,
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use camelot_rasters::align::{self, NamedPoint};
-use camelot_rasters::file_and_part;
+use camelot_rasters::{file_and_part, hexagons};
 use camelot_runtime::files::{Clock, Layer, PointTable, with_extension};
 use camelot_runtime::parameter;
 use carpet_lang::ir::{Extension, Gauge, Model};
@@ -102,7 +102,7 @@ fn gauges(model: &Model, config: &GaugeConfig, geometry: &Geometry) -> Result<Ve
         for point in &points {
             let (series, cell) = (
                 format!("{written}@{}", point.name),
-                cell_of(point, geometry).map_err(Error::at(name))?,
+                cell_of(model, point, geometry).map_err(Error::at(name))?,
             );
             if !taken.insert(series.clone()) {
                 return Err(Error::at(name)(format!("`{series}` would be recorded twice")));
@@ -122,13 +122,21 @@ fn points(name: &Path, Geometry { georef, .. }: &Geometry) -> Result<Vec<NamedPo
 }
 
 fn cell_of(
+    model: &Model,
     NamedPoint { name, place }: &NamedPoint,
     Geometry { world, .. }: &Geometry,
 ) -> Result<[usize; 3], String> {
     let [column, row] =
         [0, 1].map(|axis| (place[axis] - world.map_edge[axis]) / world.map_stride[axis]);
     if (0.0..world.size[0] as f64).contains(&column) && (0.0..world.size[1] as f64).contains(&row) {
-        return Ok([column as usize, row as usize, 0]);
+        let cell = if model.is_hexagonal() {
+            hexagons::cell_at([column, row])
+        } else {
+            [column as i64, row as i64]
+        };
+        let [column, row] =
+            [0, 1].map(|axis| cell[axis].clamp(0, world.size[axis] as i64 - 1) as usize);
+        return Ok([column, row, 0]);
     }
     let [xs, ys] = [0, 1].map(|axis| {
         let (edge, far) = (

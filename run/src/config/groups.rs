@@ -44,9 +44,10 @@ pub struct InputConfig {
     pub nodata: Vec<(String, String)>,
 }
 
-/// The parameters' values, and the tables and rasters that drive parameters and substates.
+/// The macros, the parameters' values, and the tables and rasters that drive parameters and substates.
 pub struct ParameterConfig {
     pub set: Vec<(String, String)>,
+    pub define: Vec<(String, String)>,
     pub series: Vec<(String, String)>,
     pub series_every: Option<f64>,
     pub interpolate: Vec<String>,
@@ -117,6 +118,7 @@ impl Config {
             map_unit,
             steps,
             set,
+            define,
             seed,
             boundary,
             at: _,
@@ -192,7 +194,7 @@ impl Config {
             gauges: GaugeConfig { file: gauges, substates: gauge, every: gauge_every },
             world: WorldConfig { size, cell_size, map_unit, seed: seed.unwrap_or(1), boundary },
             inputs: InputConfig { files, nodata },
-            parameters: ParameterConfig { set, series, series_every, interpolate, hold },
+            parameters: ParameterConfig { set, define, series, series_every, interpolate, hold },
             outputs: OutputConfig {
                 save,
                 every,

@@ -1,14 +1,17 @@
 //! Gives a run's parameters their values and their tables.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use camelot_rasters::file_and_part;
 use camelot_runtime::Simulation;
-use camelot_runtime::files::{Series, Table};
+use camelot_runtime::files::{Series, Table, with_overrides};
+use carpet_lang::diagnostic::did_you_mean;
 use carpet_lang::ir::Model;
+use carpet_lang::source::{Overrides, Sources};
 
 use super::ParameterConfig;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// What `--set` and `--series` come to, with their tables read.
 pub struct Parameters {
@@ -21,10 +24,7 @@ impl Parameters {
     pub fn read(model: &Model, config: &ParameterConfig) -> Result<Parameters> {
         let mut values = Vec::new();
         for (name, value) in &config.set {
-            let numbers = match value.strip_prefix('@') {
-                Some(source) => column_of_numbers(source.as_ref(), name)?,
-                None => value.split(',').map(String::from).collect(),
-            };
+            let numbers = numbers(name, value)?;
             crate::interventions::check_numbers(model, name, &numbers)?;
             values.push((name.clone(), numbers));
         }
@@ -39,6 +39,40 @@ impl Parameters {
         }
         self.series.iter().try_for_each(|series| simulation.stop_driving(series.parameter()))?;
         Ok(self.series.into_iter().try_for_each(|series| simulation.drive(series))?)
+    }
+}
+
+/// The model with the macros of `--define`, and with its open arrays as long as `--set` makes them.
+pub fn overridden(
+    model: &Arc<Model>,
+    macros: &[(String, String)],
+    set: &[(String, String)],
+) -> Result<Arc<Model>> {
+    let is_open = |name: &str| model.open_arrays.iter().any(|&it| model.variables[it].name == name);
+    let mut lengths = Vec::new();
+    for (name, value) in set.iter().rev().filter(|it| is_open(&it.0)) {
+        lengths.push((name.clone(), numbers(name, value)?.len()));
+    }
+    with_overrides(model, &Overrides { macros: macros.into(), lengths })
+        .map_err(|it| Error::Model(it.into()))
+}
+
+/// Refuses a macro that can have no effect, since its name is probably misspelt.
+pub fn check_macros_are_used(sources: &Sources, macros: &[(String, String)]) -> Result {
+    let Some((name, _)) = macros.iter().find(|it| sources.words().all(|word| word != it.0)) else {
+        return Ok(());
+    };
+    let help = did_you_mean(name, sources.words()).map_or(String::new(), |it| format!("; {it}"));
+    Err(Error::Fault(format!(
+        "`--define {name}`: {} never mentions it{help}",
+        sources.files[0].name
+    )))
+}
+
+fn numbers(name: &str, value: &str) -> Result<Vec<String>> {
+    match value.strip_prefix('@') {
+        Some(source) => column_of_numbers(source.as_ref(), name),
+        None => Ok(value.split(',').map(String::from).collect()),
     }
 }
 

@@ -15,12 +15,13 @@ use super::keys::{Form, Key, settings};
 use super::stored::StoredSettings;
 use crate::interventions::{Intervention, TimedIntervention};
 use crate::values::{
-    DeviceChoice, Size, at_least, boundary, clock, crs, date, fraction, name, named, named_word,
-    parsed, positive, range, several, size, time, word,
+    DeviceChoice, Size, at_least, boundary, clock, crs, date, fraction, macro_definition, name,
+    named, named_word, parsed, positive, range, several, size, time, word,
 };
 
 /// The flags of `run` that a checkpoint has settled.
-pub const FIXED: [&str; 15] = [
+pub const FIXED: [&str; 16] = [
+    "define",
     "size",
     "cell_size",
     "map_unit",
@@ -55,6 +56,8 @@ settings! {
         until: Option<String> = "until" Single("TIME", time),
         /// Set a parameter: p=0.6, rate=1,2,4 or rate=@FILE[:COLUMN]
         set: Vec<(String, String)> = "set" Repeated("NAME=VALUE", named),
+        /// Define a macro, in place of any #define of it in the model
+        define: Vec<(String, String)> = "define" Repeated("NAME=VALUE", macro_definition),
         /// Decides every random draw [default: 1]
         seed: Option<u64> = "seed" Single("N", parsed),
         /// torus, fixed or clamp; one word, or one for each axis with commas
@@ -252,7 +255,16 @@ impl Settings {
         let rest =
             Settings { size, cell_size, map_unit, seed, boundary, set, at, at_times, ..self };
         let rest = Settings { load, like, crs, resample, domain, nodata, gauges, gauge, ..rest };
-        Settings { series, series_every, interpolate, hold, clock, start, ..rest }
+        Settings {
+            series,
+            series_every,
+            interpolate,
+            hold,
+            clock,
+            start,
+            define: Vec::new(),
+            ..rest
+        }
     }
 
     /// How the pictures are to look.
@@ -352,6 +364,7 @@ impl Settings {
             steps,
             until,
             set: by_name(base.set, self.set),
+            define: by_name(base.define, self.define),
             seed: self.seed.or(base.seed),
             boundary: self.boundary.or(base.boundary),
             at: [base.at, self.at].concat(),

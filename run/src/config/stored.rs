@@ -100,6 +100,7 @@ stored_settings! {
     "gauge-every" => gauge_every: Option<f64>,
     "device" => device: Vec<DeviceChoice>,
     "blocks" => blocks: Option<Size>,
+    "define" => define: Vec<(String, String)>,
 }
 
 impl Settings {

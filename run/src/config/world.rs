@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use camelot_rasters::Georef;
-use camelot_runtime::files::{Extent, Inputs, read_text};
+use camelot_runtime::files::{Extent, Inputs, hexagons, read_text};
 use carpet_lang::World;
 use carpet_lang::ir::{Boundary, MapUnit, Model};
 
@@ -21,7 +21,7 @@ pub struct Geometry {
 
 impl Geometry {
     pub(crate) fn extent(&self) -> Extent<'_> {
-        Extent { name: "the grid", size: self.world.size, georef: self.georef.as_ref() }
+        Extent { name: "the grid", size: self.world.file_size(), georef: self.georef.as_ref() }
     }
 }
 
@@ -53,6 +53,14 @@ pub fn geometry(
     if let Some(map) = &georef {
         (world.map_edge, world.map_stride) =
             ([map.west, map.north], [map.cell_width, -map.cell_height]);
+        if model.is_hexagonal() {
+            hexagons::cover(&mut world, map);
+        }
+    }
+    if model.is_hexagonal() && world.boundary[1] == Boundary::Torus && world.size[1] % 2 == 1 {
+        let message =
+            "hexagons wrap round only on an even number of rows: change `--size`, or the boundary";
+        return Err(Error::Fault(message.into()));
     }
     Ok(Geometry { world, georef })
 }

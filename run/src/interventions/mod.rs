@@ -8,9 +8,12 @@ mod text;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use camelot_runtime::files::{Layer, model_of, read_model, sources_of};
+use camelot_runtime::files::{
+    Layer, check_model, model_of, read_source, sources_of, with_overrides,
+};
 use camelot_runtime::parameter;
 use carpet_lang::ir::Model;
+use carpet_lang::source::Overrides;
 use carpet_lang::{Bits, Ty};
 use serde::{Deserialize, Serialize};
 
@@ -90,15 +93,16 @@ impl Action {
         }
     }
 
-    /// Takes in a stamp or a rule, so that a checkpoint does not need its file.
-    pub(crate) fn read_files(&mut self) -> Result {
+    /// Takes in a stamp or a rule, so that a checkpoint does not need its file. A rule gets the
+    /// macros of the model before it.
+    pub(crate) fn read_files(&mut self, model: &Model) -> Result {
         match self {
             Action::Stamp { pattern: pattern @ Pattern { size: [0, ..], .. }, .. } => {
                 *pattern = Pattern::read(&pattern.file.clone().unwrap_or_default())?
             }
             Action::Rule { file, sources } if sources.is_empty() => {
-                let (model, _) = read_model(file)?.map_err(|it| Error::Model(it.into()))?;
-                *sources = sources_of(&model);
+                let checked = check_model(file, &read_source(file)?, &model.overrides.macros);
+                *sources = sources_of(&checked.map_err(|it| Error::Model(it.into()))?.0);
             }
             _ => {}
         }
@@ -143,7 +147,13 @@ impl Action {
                         model.dimension
                     )));
                 }
-                return Ok(Some(next.into()));
+                if next.lattice != model.lattice {
+                    return Err(Error::at(file)("the grid has another `lattice`"));
+                }
+                let lengths = model.overrides.lengths.clone();
+                let overrides = Overrides { lengths, macros: next.overrides.macros.clone() };
+                let next = with_overrides(&next.into(), &overrides);
+                return next.map(Some).map_err(|it| Error::Model(it.into()));
             }
         }
         Ok(None)

@@ -25,7 +25,7 @@ pub fn digest(model: &Model, settings: &Settings) -> Result<String> {
         quiet: false,
         ..rest
     };
-    settings.at.iter_mut().try_for_each(|each| each.action.read_files())?;
+    settings.at.iter_mut().try_for_each(|each| each.action.read_files(model))?;
     let texts: Vec<_> = model.sources.files.iter().map(|file| &file.text).collect();
     let mut hasher = std::io::BufWriter::new(blake3::Hasher::new());
     serde_json::to_writer(&mut hasher, &(texts, settings.given()?, &settings.at))?;

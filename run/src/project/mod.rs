@@ -15,6 +15,7 @@ use camelot_runtime::files::{Inputs, Layer, check_model, read_source};
 use carpet_lang::ir::Model;
 
 use crate::config::extension::{drives_substate, extended};
+use crate::config::parameters::{check_macros_are_used, overridden};
 use crate::config::world::{Geometry, geometry};
 use crate::config::{Config, FIXED, Settings};
 use crate::context::{Context, Message};
@@ -83,7 +84,9 @@ impl Project {
         settings: Settings,
         context: &Context,
     ) -> Result<Project> {
-        let (model, warnings) = check_model(path, text).map_err(|it| Error::Model(it.into()))?;
+        let checked = check_model(path, text, &settings.define);
+        let (model, warnings) = checked.map_err(|it| Error::Model(it.into()))?;
+        check_macros_are_used(&model.sources, &settings.define)?;
         warnings.iter().for_each(|each| (context.listener)(Message::Warning(each, &model.sources)));
         Ok(Project::of_model(path, model.into(), settings))
     }
@@ -139,6 +142,7 @@ impl Project {
 
     /// Reads the heads of the inputs, and extends the model for the grid that they give.
     fn open_inputs(&mut self, config: &Config) -> Result<(Inputs, Geometry)> {
+        self.model = overridden(&self.model, &config.parameters.define, &config.parameters.set)?;
         let inputs = Inputs::open(&self.model, &config.inputs.files)?;
         let mut geometry = geometry(&self.model, &self.path, &config.world, &inputs)?;
         self.model = extended(&self.model, config, &geometry, self.records_time)?;

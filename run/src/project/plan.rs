@@ -91,7 +91,7 @@ impl Project {
     ) -> Result<Vec<Arc<Model>>> {
         let clock = timeline.calendar.clock.setting().unwrap_or("step".into());
         let mut check = |action: &mut Action, model: &Model| {
-            action.read_files()?;
+            action.read_files(model)?;
             let next = action.check(model)?;
             if let Action::Load { name, file } = action {
                 Inputs::open_on(model, (name, file), &config.inputs.files, geometry.extent())?;

@@ -41,6 +41,7 @@ impl Run {
             }
             Action::Load { name, file } => {
                 files_of(file).iter().try_for_each(|it| self.timeline.file_stamps.check(it))?;
+                let size = self.world().file_size();
                 let grid = Extent { name: "the grid", size, georef: self.georef.as_ref() };
                 Inputs::open_on(&model, (name, file), &self.config.inputs.files, grid)?
                     .overlay(&mut self.simulation)?

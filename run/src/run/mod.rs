@@ -118,7 +118,7 @@ impl Run {
     /// Changes a parameter, some cells or the rule now, and logs that in the settings' `at`.
     pub fn intervene(&mut self, mut action: Action) -> Result {
         self.start()?;
-        action.read_files()?;
+        action.read_files(self.simulation.model())?;
         action.check(self.simulation.model())?;
         if let Action::Load { file, .. } = &action {
             files_of(file).iter().try_for_each(|file| self.timeline.file_stamps.add(file, None))?;

@@ -236,7 +236,7 @@ struct SubstateFigures {
 
 fn figures(simulation: &mut Simulation) -> Result<Vec<SubstateFigures>> {
     let (model, mut all) = (simulation.model().clone(), Vec::new());
-    for substate in model.substates.iter().filter(|it| !is_internal(&it.name)) {
+    for substate in model.own_substates() {
         let statistics = simulation.statistics(substate.fields)?;
         // A finite sum rules them out, and saves a pass over the cells.
         let not_finite = if statistics.sum.is_finite() {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use camelot_rasters::{GeoKeys, Georef, Progress};
 use carpet_lang::World;
-use carpet_lang::ir::Boundary;
+use carpet_lang::ir::{Boundary, Squares};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::steering::FileJournal;
@@ -21,6 +21,8 @@ pub struct WorldFormat {
     loaded: Vec<bool>,
     map_edge: [f64; 2],
     map_stride: [f64; 2],
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    squares: Option<Squares>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use camelot_engine::geometry::{Stride, runs_within, strides_within};
-use camelot_engine::reduce::Partial;
+use camelot_engine::reduce::{CellQuery, CellResults, Partial};
 use camelot_engine::{Bins, Distribution};
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::{Bits, FieldId, Ty};
 use serde_bytes::ByteBuf;
 
 use super::Coordinator;
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, NodeFailure, Result, refuse};
 use crate::protocol::{Reply, Work};
 
 impl Coordinator {
@@ -83,6 +83,12 @@ impl Coordinator {
         let work = Work::Reduce { reductions: reductions.to_vec(), is_masked: self.world.masked };
         let parts: Vec<Partial> = self.ask(self.workers(), work)?;
         Ok(parts.iter().map(Partial::result).collect())
+    }
+
+    pub fn reduce_cells(&mut self, query: &CellQuery) -> Result<CellResults> {
+        let work = Work::ReduceCells { query: query.clone(), is_masked: self.world.masked };
+        let results: Option<CellResults> = self.ask(self.workers(), work)?;
+        Ok(results.ok_or(NodeFailure::WrongReply)?)
     }
 
     /// The results of some reducers over the whole of a field, each with its type.

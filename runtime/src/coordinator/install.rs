@@ -9,7 +9,6 @@ use camelot_engine::cpu::{self, BuildError};
 use camelot_engine::geometry::volume;
 use camelot_engine::{Code, Job, Plan};
 use carpet_lang::action::Reducer;
-use carpet_lang::ir::{self, Model, Question, Stmt};
 use carpet_lang::{FieldId, World};
 
 use super::{Backend, Coordinator};
@@ -327,13 +326,14 @@ impl Coordinator {
     fn plans(&self, installed: &Installed, partition: &Partition) -> Result<Vec<Option<Plan>>> {
         let (mut boxes, members) = (partition.boxes(), self.cluster.members());
         boxes.sort_by_key(|(_, area)| std::cmp::Reverse(volume(area)));
-        let mut tuning = self.options.tuning_for(installed.code(), self.is_stepwise);
+        let mut tuning = self.options.tuning_for(&self.model, installed.code(), self.is_stepwise);
 
         // Steps in place take halos of whole rows only.
         tuning.needs_tiles |= !partition.has_only_slabs(&self.grid);
         tuning.fuse =
             tuning.fuse.or(self.depth).or(if boxes.len() == 1 { self.chosen_fused } else { None });
-        let (mut known, has_reductions) = (HashMap::new(), has_reductions(&self.model));
+        let (mut known, has_reductions) =
+            (HashMap::new(), !self.model.reducers_in_sweeps().is_empty());
         'afresh: loop {
             let mut plans = vec![None; members.len()];
             for (index, (rank, area)) in boxes.iter().enumerate() {
@@ -364,17 +364,6 @@ impl Coordinator {
             return Ok(plans);
         }
     }
-}
-
-/// Whether steering may ask a sweep for reductions.
-fn has_reductions(model: &Model) -> bool {
-    let mut reduces = false;
-    for body in [&model.steering, &model.preamble] {
-        ir::walk(body, &mut |statement| {
-            reduces |= matches!(statement, Stmt::Ask(_, Question::Reduce { .. }))
-        });
-    }
-    reduces
 }
 
 /// All that two programs must agree on to work on one grid.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use camelot_codegen::{Target, Technique, Vectors};
 use camelot_engine::{Code, Tuning};
+use carpet_lang::ir::Model;
 use serde::{Deserialize, Serialize};
 
 /// How a run is carried out. None of it changes the result.
@@ -45,8 +46,9 @@ impl Options {
     }
 
     /// A run `is_stepwise` while steering leaves no steps to fuse.
-    pub(super) fn tuning_for(&self, code: &Code, is_stepwise: bool) -> Tuning {
+    pub(super) fn tuning_for(&self, model: &Model, code: &Code, is_stepwise: bool) -> Tuning {
         let fuse = match self.tuning.fuse {
+            _ if model.phases.is_some() => Some(1),
             _ if code.is_init() || self.without.contains(&Technique::Fusion) => Some(1),
             None if is_stepwise => Some(1),
             chosen => chosen,

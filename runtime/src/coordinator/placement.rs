@@ -97,7 +97,7 @@ impl Coordinator {
     /// Whether the number of steps in a sweep is neither the user's choice nor the scheduler's.
     pub fn can_choose_fused(&self) -> bool {
         let Some(installed) = &self.installed else { return false };
-        let tuning = self.options.tuning_for(installed.code(), self.is_stepwise);
+        let tuning = self.options.tuning_for(&self.model, installed.code(), self.is_stepwise);
         matches!(self.plan(), Some(Plan { tiling: Tiling::Cpu(_), .. }))
             && tuning.fuse.is_none()
             && tuning.tile.is_none()

@@ -120,7 +120,7 @@ impl Demand {
             has_margins: false,
             threads: 1,
             has_reductions: false,
-            tuning: options.tuning_for(code, is_stepwise),
+            tuning: options.tuning_for(model, code, is_stepwise),
         };
         let single = code.best_plan(&Job { tuning: Tuning { fuse: Some(1), ..job.tuning }, ..job });
         let in_tiles =

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use camelot_rasters::align::{self, MapGrid, Resampling, Target};
-use camelot_rasters::{Band, Georef, HeldGrid, Reader, file_and_part, misalignment};
+use camelot_rasters::{Band, Georef, Header, HeldGrid, Kind, Reader, file_and_part, misalignment};
 use carpet_lang::World;
 use carpet_lang::ir::Model;
 
 use super::Layer;
+use super::hexagons::Method;
 use crate::error::{Result, refuse};
 use crate::tables::PointTable;
 
@@ -55,6 +56,15 @@ impl InputFiles {
             grid,
             resampling,
             takes_all_cores: true,
+        }
+    }
+
+    /// How a layer with this header comes onto hexagons. Bytes are nearly always classes.
+    pub(super) fn method(&self, layer: &Layer, header: &Header) -> Method {
+        match self.target(layer, None).resampling {
+            Some(Resampling::Nearest) => Method::Nearest,
+            None if matches!(header.stored, Some(Kind::U8 | Kind::I8)) => Method::Nearest,
+            _ => Method::Mean,
         }
     }
 

@@ -40,7 +40,7 @@ impl Layer {
     pub fn find(model: &Model, written: &str) -> Result<Layer> {
         let name = written.split('[').next().unwrap_or_default().trim();
         let Some(substate) = model.substate(name) else {
-            let names: Vec<_> = model.substates.iter().map(|each| &*each.name).collect();
+            let names: Vec<_> = model.own_substates().map(|each| &*each.name).collect();
             let listed = format!("it has {}", names.join(", "));
             return refuse(format!(
                 "the model has no substate `{name}`; {}",
@@ -65,7 +65,7 @@ impl Layer {
 
     /// Every number of a cell, each as a layer of its own.
     pub fn all(model: &Model) -> Vec<Layer> {
-        let names = model.substates.iter().flat_map(|substate| {
+        let names = model.own_substates().flat_map(|substate| {
             (0..substate.fields.count).map(|element| match substate.is_array {
                 true => format!("{}[{element}]", substate.name),
                 false => substate.name.clone(),

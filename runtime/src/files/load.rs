@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use camelot_rasters::Band;
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, Ty};
+use carpet_lang::{Bits, Ty, World};
 
+use super::hexagons::Regridding;
 use super::inputs::{Input, Inputs};
 use super::{Layer, bands, outside};
 use crate::coordinator::Coordinator;
@@ -68,11 +69,18 @@ impl Inputs {
     /// Sets the cells of a run that is under way, apart from those that are NODATA in the files or
     /// outside the domain. Gives the number that it has set.
     pub fn overlay(mut self, simulation: &mut Simulation) -> Result<usize> {
-        let (size, mut written) = (simulation.world().size, 0);
-        for input in &mut self.all {
+        let (size, mut written) = (simulation.world().file_size(), 0);
+        let regriddings = self.regriddings(simulation.world());
+        for (input, mut regridding) in self.all.iter_mut().zip(regriddings) {
             let (layer, bytes) = (input.layer.clone(), input.layer.ty.bytes());
-            for cells in bands(simulation.cell_count(), layer.cell_bytes()) {
-                let band = input.read(cells.clone(), size)?;
+            for cells in bands(size.iter().product(), layer.cell_bytes()) {
+                let mut band = input.read(cells.clone(), size)?;
+                band.missing = missing_or_nan(layer.ty, &band);
+                let (first, band) = regridding.pass(cells.start, band);
+                let cells = first..first + band.values.len() / layer.cell_bytes();
+                if cells.is_empty() {
+                    continue;
+                }
                 let (gaps, outside) = (input.gaps(&band), outside(simulation, cells.clone())?);
                 let set: Vec<_> = (0..cells.len())
                     .filter(|&at| !gaps[at] && outside.get(at) != Some(&1))
@@ -93,12 +101,21 @@ impl Inputs {
         Ok(written)
     }
 
+    fn regriddings(&self, world: &World) -> Vec<Regridding> {
+        let of = |Input { layer, reader, .. }: &Input| {
+            let method = self.files.method(layer, reader.header());
+            Regridding::from_file(world, (layer.kind(), layer.fields.count), method)
+        };
+        self.all.iter().map(of).collect()
+    }
+
     fn copy(mut self, coordinator: &mut Coordinator, nodata: &Nodata) -> Result<LoadReport> {
-        let (model, size) = (coordinator.model.clone(), coordinator.world.size);
+        let (model, size) = (coordinator.model.clone(), coordinator.world.file_size());
         let roles = self.roles(&model, nodata)?;
         let (mut outside_count, mut counts) = (0, vec![Counts::default(); self.all.len()]);
         let widest = self.all.iter().map(|input| input.layer.cell_bytes()).sum();
-        let cell_count = if self.all.is_empty() { 0 } else { coordinator.cell_count() };
+        let cell_count = if self.all.is_empty() { 0 } else { size.iter().product() };
+        let mut regriddings = self.regriddings(&coordinator.world);
         for cells in bands(cell_count, usize::max(widest, 1)) {
             let mut read = Vec::new();
             for (input, role) in self.all.iter_mut().zip(&roles) {
@@ -116,19 +133,32 @@ impl Inputs {
             for (index, mut band) in read.into_iter().enumerate() {
                 let layer = &self.all[index].layer;
                 settle(layer, &mut band, roles[index].filling(), &outside, &mut counts[index]);
-                write(coordinator, layer, cells.start, band.values)?;
+                band.missing = repeated(&outside, layer.fields.count);
+                let (first, band) = regriddings[index].pass(cells.start, band);
+                // All layers lack the same cells.
+                if index == 0 && band.missing.contains(&true) {
+                    coordinator.world.masked = true;
+                    let flags =
+                        band.missing.iter().step_by(layer.fields.count).map(|&it| u8::from(it));
+                    coordinator.write(model.mask_field(), first, &flags.collect::<Vec<_>>())?;
+                }
+                if !band.values.is_empty() {
+                    write(coordinator, layer, first, band.values)?;
+                }
             }
-            if outside.contains(&true) {
-                outside_count += outside.iter().filter(|&&outside| outside).count();
-                coordinator.world.masked = true;
-                let flags = outside.into_iter().map(u8::from);
-                coordinator.write(model.mask_field(), cells.start, &flags.collect::<Vec<_>>())?;
-            }
+            outside_count += outside.iter().filter(|&&outside| outside).count();
         }
-        if outside_count == coordinator.cell_count() {
+        if outside_count == size.iter().product::<usize>() {
             return refuse("every cell is NODATA, so the domain is empty");
         }
         let mut report = LoadReport::default();
+        if coordinator.world.squares.is_some() {
+            let (squares, hexagons) =
+                (model.show_size(size), model.show_size(coordinator.world.size));
+            report
+                .notes
+                .push(format!("lattice: the map's {squares} cells become {hexagons} hexagons"));
+        }
         if outside_count > 0 {
             let (outside, within) = (cells(outside_count), cell_count - outside_count);
             report.notes.push(format!("NODATA: {outside} outside the domain, {within} within"));
@@ -271,6 +301,14 @@ fn settle(layer: &Layer, band: &mut Band, filling: Bits, outside: &[bool], count
         cells.filter(|(_, outside)| **outside).for_each(|(cell, _)| cell.fill(0));
     }
     counts.nan += count_nan(layer.ty, &band.values);
+}
+
+/// A flag for each value, from one for each cell.
+pub(super) fn repeated(flags: &[bool], elements: usize) -> Vec<bool> {
+    match elements {
+        1 => flags.into(),
+        _ => flags.iter().flat_map(|&flag| std::iter::repeat_n(flag, elements)).collect(),
+    }
 }
 
 fn write(

@@ -2,6 +2,7 @@
 
 mod background;
 mod frame_names;
+pub mod hexagons;
 mod inputs;
 mod layer;
 mod load;
@@ -24,7 +25,8 @@ pub use self::preloaded::Preloaded;
 pub use self::raster_series::{RasterSeries, SeriesOptions};
 pub use crate::checkpoint::AnimationState;
 pub use crate::source::{
-    check_model, model_of, read_model, read_source, read_text, sources_of, with_extension,
+    check_model, includes_beside, is_file_source, model_of, read_source, read_text, sources_of,
+    with_extension, with_overrides,
 };
 pub use crate::system::real_path;
 pub use crate::tables::{

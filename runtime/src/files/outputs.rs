@@ -12,7 +12,9 @@ use carpet_lang::{Fields, World};
 
 use super::background::{BackgroundWriter, Open, Request};
 use super::frame_names::{TimeStamp, frame_name, has_placeholder};
+use super::hexagons::{Regridding, lay_out};
 use super::layer::outside;
+use super::load::repeated;
 use super::{BAND, Layer, bands};
 use crate::checkpoint::AnimationState;
 use crate::error::{Result, refuse};
@@ -116,9 +118,10 @@ impl Outputs {
                     range,
                     slice,
                     shaded,
-                    classes: Vec::new(),
+                    ..Look::default()
                 },
             };
+            let layout = lay_out(layout, (model, world), path);
             camelot_rasters::check_writable(&frame_name(path, &TimeStamp::default()), &layout)?;
             let is_shared =
                 |it: &&mut Output| is_stack(path) && real_path(&it.path) == real_path(path);
@@ -308,12 +311,15 @@ impl Outputs {
             Request::BeginFile(path.clone(), layout.into(), summary(simulation, &layer)?)
         };
         self.send(index, begin)?;
-        for (layer, _) in &grids {
+        for (layer, layout) in &grids {
+            let mut regridding = Regridding::to_file(simulation.world(), layout);
             for cells in bands(simulation.cell_count(), layer.cell_bytes()) {
                 let heights =
                     terrain.as_ref().map(|terrain| terrain.numbers(simulation, cells.clone()));
-                let band = band(simulation, layer, cells)?;
-                self.send(index, Request::Band(band, heights.transpose()?))?;
+                let (_, band) = regridding.pass(cells.start, band(simulation, layer, cells)?);
+                if !band.values.is_empty() {
+                    self.send(index, Request::Band(band, heights.transpose()?))?;
+                }
             }
         }
         self.send(index, Request::End)?;
@@ -366,10 +372,6 @@ fn band(simulation: &mut Simulation, layer: &Layer, cells: Range<usize>) -> Resu
     }
     let flags =
         Some(outside(simulation, cells)?).filter(|flags| flags.contains(&1)).unwrap_or_default();
-    let mut missing: Vec<_> = flags.into_iter().map(|flag| flag == 1).collect();
-    if elements > 1 {
-        missing =
-            missing.into_iter().flat_map(|flag| std::iter::repeat_n(flag, elements)).collect();
-    }
-    Ok(Band { values, missing })
+    let missing: Vec<_> = flags.into_iter().map(|flag| flag == 1).collect();
+    Ok(Band { values, missing: repeated(&missing, elements) })
 }

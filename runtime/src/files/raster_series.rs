@@ -7,10 +7,12 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
 use camelot_rasters::align::{FrameTimes, Stack, files_behind};
+use camelot_rasters::{Band, Kind};
 use camelot_rasters::{file_and_part, xyz};
 use carpet_lang::ir::{InterpolationNames, Model, TimeUnit};
 use carpet_lang::{Bits, Ty};
 
+use super::hexagons::{Method, Regridding};
 use super::load::{count_nan, missing_or_nan};
 use super::{Extent, InputFiles, Layer, bands, check_alignment, outside};
 use crate::error::{Error, NodeFailure, Result, refuse};
@@ -40,6 +42,7 @@ pub struct RasterSeries {
     /// That of its values, if the file names one.
     pub unit: Option<String>,
     filling: Bits,
+    method: Method,
     /// Until the first frame is wanted.
     stack: Option<Stack>,
     loader: Option<Loader>,
@@ -96,6 +99,7 @@ impl RasterSeries {
             treatment: stack.treatment.clone(),
             unit: stack.header.units.iter().find(|it| !it.is_empty()).cloned(),
             filling: filling.unwrap_or(0),
+            method: files.method(&layer, &stack.header),
             stack: Some(stack),
             loader: None,
             latest: None,
@@ -150,7 +154,17 @@ impl RasterSeries {
         }
         if let Some(stack) = self.stack.take() {
             let outside = outside(simulation, 0..simulation.cell_count())?;
-            self.loader = Some(Loader::start(stack, self.layer.clone(), self.filling, outside)?);
+            let (layer, filling, method) = (self.layer.clone(), self.filling, self.method);
+            let world = simulation.world().clone();
+            self.loader = Some(Loader::start(stack, layer.kind(), move |band| {
+                let Frame { values, gaps } = match world.squares {
+                    Some(_) => Frame::of(band, layer.ty, filling, &[]),
+                    None => return Frame::of(band, layer.ty, filling, &outside),
+                };
+                let mut regridding = Regridding::from_file(&world, (layer.kind(), 1), method);
+                let (_, band) = regridding.pass(0, Band { values, missing: Vec::new() });
+                Frame { gaps, ..Frame::of(band, layer.ty, filling, &outside) }
+            })?);
         }
         let loader = self.loader.as_mut().ok_or(NodeFailure::FileReader)?;
         let frame = Arc::new(loader.take(index)?);
@@ -244,12 +258,16 @@ fn difference(ty: Ty, later: &[u8], earlier: &[u8]) -> Vec<u8> {
 }
 
 impl Loader {
-    fn start(mut stack: Stack, layer: Layer, filling: Bits, outside: Vec<u8>) -> Result<Loader> {
+    fn start(
+        mut stack: Stack,
+        kind: Kind,
+        prepare: impl Fn(Band) -> Frame + Send + 'static,
+    ) -> Result<Loader> {
         let ((requests, inbox), (outbox, frames)) = (channel(), channel());
         let thread = spawn(move || {
             for index in inbox {
-                let frame = stack.read(index, layer.kind()).map_err(Error::from);
-                let _ = outbox.send(frame.map(|band| Frame::of(band, layer.ty, filling, &outside)));
+                let frame = stack.read(index, kind).map_err(Error::from);
+                let _ = outbox.send(frame.map(&prepare));
             }
         })?;
         Ok(Loader { requests: Some(requests), frames, ahead: None, thread: Some(thread) })
@@ -281,7 +299,7 @@ impl Drop for Loader {
 }
 
 impl Frame {
-    fn of(mut band: camelot_rasters::Band, ty: Ty, filling: Bits, outside: &[u8]) -> Frame {
+    fn of(mut band: Band, ty: Ty, filling: Bits, outside: &[u8]) -> Frame {
         if count_nan(ty, &band.values) > 0 {
             band.missing = missing_or_nan(ty, &band);
         }

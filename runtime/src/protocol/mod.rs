@@ -13,6 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use camelot_engine::geometry::Stride;
+use camelot_engine::reduce::CellQuery;
 use camelot_engine::{Advance, Bins, Code, Plan};
 use carpet_lang::action::Reduction;
 use carpet_lang::ir::Model;
@@ -124,6 +125,10 @@ pub enum Work {
     Rewind,
     Reduce {
         reductions: Vec<Reduction>,
+        is_masked: bool,
+    },
+    ReduceCells {
+        query: CellQuery,
         is_masked: bool,
     },
     /// Runs the code on a grid of its own, to see how fast the node is.

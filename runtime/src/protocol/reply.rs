@@ -1,7 +1,7 @@
 //! What nodes answer, and how the answers of several are joined.
 
 use camelot_engine::effects::{CellEffect, CellFault};
-use camelot_engine::reduce::Partial;
+use camelot_engine::reduce::{CellResults, Partial};
 use camelot_engine::{Distribution, Readings};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -21,6 +21,7 @@ pub enum Reply {
     Done,
     Values(ByteBuf),
     Reduced(Vec<Partial>),
+    CellsReduced(Option<CellResults>),
     Distributions(Vec<Distribution>),
     Stepped(Stepped),
     Effects(EffectBatch),
@@ -70,6 +71,7 @@ impl Reply {
             (own @ Reply::Done, next) => *own = next,
             (Reply::Values(own), Reply::Values(next)) => own.extend_from_slice(&next),
             (Reply::Reduced(own), Reply::Reduced(next)) => join_partials(own, next),
+            (Reply::CellsReduced(Some(own)), Reply::CellsReduced(Some(next))) => own.join(next),
             (Reply::Distributions(own), Reply::Distributions(next)) => own.extend(next),
             (Reply::Stepped(own), Reply::Stepped(next)) => own.join(next),
             (Reply::Effects(own), Reply::Effects(next)) => own.join(next),
@@ -133,5 +135,5 @@ contents! {
     Values(ByteBuf), Reduced(Vec<Partial>), Distributions(Vec<Distribution>), Stepped(Stepped),
     Effects(EffectBatch), Usage(Vec<Usage>), Pieces(Vec<Piece>), Nodes(Vec<NodeInfo>),
     Loads(Vec<(usize, LoadSample)>), Seconds(Vec<f64>), Copies(Vec<HeldCopy>),
-    Refusal(Option<String>), Traffic(Traffic)
+    Refusal(Option<String>), Traffic(Traffic), CellsReduced(Option<CellResults>)
 }

@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use camelot_engine::Advance;
+use camelot_engine::reduce::{CellQuery, CellResults};
 use carpet_lang::Bits;
 use carpet_lang::action::Reduction;
 use carpet_lang::ir::{Model, Stmt};
 
 use super::Simulation;
 use super::fusing::{Batch, Fusing};
-use crate::coordinator::Outcome;
+use crate::coordinator::{Coordinator, Outcome};
 use crate::error::{NodeFailure, Result};
 use crate::recovery::Recoverable;
-use crate::steering::{Pause, dropped_updates};
+use crate::steering::{Pause, Reducing, dropped_updates};
 
 /// A sleeping grid may wake at any step, so its speed alone must not size a batch. With every cell
 /// awake, one is thought to take no more than so many moments.
@@ -86,7 +87,7 @@ impl Simulation {
     /// Makes a run that the model has ended fit to go on, as if `cpt_abort` had not been called.
     pub fn go_on_after_abort(&mut self) -> Result<()> {
         let (model, world) = (self.model().clone(), self.world().clone());
-        self.steering.go_on_after_abort((&model, &world), &mut |it| reduce(&mut self.nodes, it))
+        self.steering.go_on_after_abort((&model, &world), &mut self.nodes)
     }
 
     /// Steps until `end` steps are done or the model aborts.
@@ -214,11 +215,26 @@ impl Simulation {
         known: HashMap<Reduction, Bits>,
     ) -> Result<()> {
         let (model, world) = (self.model().clone(), self.world().clone());
-        let reduce = &mut |reduction| reduce(&mut self.nodes, reduction);
-        self.steering.steer((&model, &world), (body, steps), known, reduce)
+        self.steering.steer((&model, &world), (body, steps), known, &mut self.nodes)
     }
 }
 
-fn reduce(nodes: &mut Recoverable, reduction: Reduction) -> Result<Bits> {
-    Ok(nodes.retry(|coordinator| coordinator.reduce(&[reduction]))?[0])
+impl Reducing for Coordinator {
+    fn one(&mut self, reduction: Reduction) -> Result<Bits> {
+        Ok(self.reduce(&[reduction])?[0])
+    }
+
+    fn cells(&mut self, query: &CellQuery) -> Result<CellResults> {
+        self.reduce_cells(query)
+    }
+}
+
+impl Reducing for Recoverable {
+    fn one(&mut self, reduction: Reduction) -> Result<Bits> {
+        self.retry(|coordinator| coordinator.one(reduction))
+    }
+
+    fn cells(&mut self, query: &CellQuery) -> Result<CellResults> {
+        self.retry(|coordinator| coordinator.cells(query))
+    }
 }

@@ -47,6 +47,9 @@ impl Simulation {
                 old.dimension, model.dimension
             ));
         }
+        if model.lattice != old.lattice {
+            return refuse("a grid cannot go on under a rule with another `lattice`");
+        }
         let (cells, stored) = self.snapshot(folder)?.open()?.into_parts()?;
         let mut targets = vec![None; old.fields().count];
         for substate in &old.substates {
@@ -80,8 +83,7 @@ impl Simulation {
             if has_new {
                 if !model.preamble.is_empty() {
                     let (world, steps) = (coordinator.world.clone(), [steering.step(); 2]);
-                    let reduce = &mut |reduction| Ok(coordinator.reduce(&[reduction])?[0]);
-                    steering.steer((&model, &world), (&[], steps), HashMap::new(), reduce)?;
+                    steering.steer((&model, &world), (&[], steps), HashMap::new(), coordinator)?;
                 }
                 coordinator.run_init(steering.values().clone())?;
                 carry_over(coordinator)?;

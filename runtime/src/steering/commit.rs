@@ -3,16 +3,20 @@
 use std::collections::HashMap;
 
 use camelot_engine::effects::{CellFault, SortedEffects, Turn};
+use camelot_engine::reduce::{CellQuery, CellResults};
 use carpet_lang::action::{Action, Reduction};
 use carpet_lang::interpret::Fault;
-use carpet_lang::ir::{Model, Stmt};
+use carpet_lang::ir::{Model, Stmt, is_internal};
 use carpet_lang::{Bits, World};
 
 use super::{Pause, Replicated, SteeringResult, SteeringState};
 use crate::error::{Error, Result};
 
 /// Reduces the grid as it stands.
-pub type Reducing<'a> = &'a mut dyn FnMut(Reduction) -> Result<Bits>;
+pub trait Reducing {
+    fn one(&mut self, reduction: Reduction) -> Result<Bits>;
+    fn cells(&mut self, query: &CellQuery) -> Result<CellResults>;
+}
 
 impl SteeringState {
     /// Runs `body` at the first of `steps`, and makes ready for the second. The grid answers
@@ -22,20 +26,34 @@ impl SteeringState {
         setting: (&Model, &World),
         (body, steps): (&[Stmt], [i32; 2]),
         mut known: HashMap<Reduction, Bits>,
-        reduce: Reducing,
+        grid: &mut dyn Reducing,
     ) -> Result<()> {
+        let mut cell_results = Vec::new();
         loop {
             let mut wanted = None;
-            let result = self.pass(setting, &self.variables, body, steps, &mut |reduction| {
+            let answers = &mut |reduction| {
                 wanted = Some(reduction);
                 known.get(&reduction).copied()
-            });
-            match wanted {
-                Some(reduction) if result.is_unanswered => {
-                    known.insert(reduction, reduce(reduction)?)
+            };
+            let result = self.pass(setting, &self.variables, body, steps, (answers, &cell_results));
+            match (wanted, &result.cell_query) {
+                (_, Some(query)) => match grid.cells(query)?.results() {
+                    Ok(results) => cell_results.push(results),
+                    Err(CellFault { turn, fault }) => {
+                        self.commit(setting.0, result, steps[0], &known)?;
+                        let when = format!(
+                            "in steering at step {}, {}",
+                            steps[0],
+                            cell_named(setting, turn)
+                        );
+                        return Err(describe(setting.0, &fault, when));
+                    }
+                },
+                (Some(reduction), _) if result.is_unanswered => {
+                    _ = known.insert(reduction, grid.one(reduction)?)
                 }
                 _ => return self.commit(setting.0, result, steps[0], &known),
-            };
+            }
         }
     }
 
@@ -51,7 +69,7 @@ impl SteeringState {
     ) -> Result<bool> {
         let answers = &mut |reduction| known.get(&reduction).copied();
         let result =
-            self.pass(setting, &self.variables, &model.steering, [step, step + 1], answers);
+            self.pass(setting, &self.variables, &model.steering, [step, step + 1], (answers, &[]));
         let values = &result.variables.values;
         let agrees = !result.is_unanswered
             && !result.breaks
@@ -87,7 +105,7 @@ impl SteeringState {
     pub fn go_on_after_abort(
         &mut self,
         setting @ (model, _): (&Model, &World),
-        reduce: Reducing,
+        grid: &mut dyn Reducing,
     ) -> Result<()> {
         let step = self.step();
         // A checkpoint of format 1 does not say where steering had started from.
@@ -98,7 +116,7 @@ impl SteeringState {
         };
         self.reopen_streams()?;
         self.skips_abort = true;
-        let outcome = self.steer(setting, (body, [first, step]), HashMap::new(), reduce);
+        let outcome = self.steer(setting, (body, [first, step]), HashMap::new(), grid);
         self.skips_abort = false;
         outcome
     }
@@ -138,20 +156,21 @@ impl SteeringState {
             self.carry_out(model, each.turn.step, each.action, &each.values)?;
         }
         let Some(CellFault { turn, fault }) = fault else { return Ok(()) };
-        let [width, height, _] = world.size;
-        let place = [turn.cell % width, turn.cell / width % height, turn.cell / width / height]
-            .map(|at| (at + 1).to_string());
-        let when = match &model.processes[..] {
+        let name = &model.processes[turn.process].name;
+        let own = model.processes.iter().filter(|process| !is_internal(&process.name));
+        let when = match own.count() {
             _ if !self.has_started() => "in `init`, before step 0".into(),
-            [_] => format!("at step {}", turn.step),
-            all => format!("at step {} in `{}`", turn.step, all[turn.process].name),
+            1 => format!("at step {}", turn.step),
+            _ => format!("at step {} in `{name}`", turn.step),
         };
-        Err(describe(
-            model,
-            fault,
-            format!("{when}, cell ({})", place[..model.dimension].join(", ")),
-        ))
+        Err(describe(model, fault, format!("{when}, {}", cell_named((model, world), *turn))))
     }
+}
+
+fn cell_named((model, world): (&Model, &World), Turn { cell, .. }: Turn) -> String {
+    let [width, height, _] = world.size;
+    let place = [cell % width, cell / width % height, cell / width / height];
+    format!("cell ({})", place.map(|at| (at + 1).to_string())[..model.dimension].join(", "))
 }
 
 fn describe(model: &Model, fault: &Fault, when: String) -> Error {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use camelot_engine::reduce::CellQuery;
 use carpet_lang::Bits;
 use carpet_lang::action::{Action, Reduction, Stream};
 use carpet_lang::interpret::{Context, Fault, Interpreter};
@@ -23,6 +24,10 @@ pub struct SteeringContext<'a> {
     open: &'a mut BTreeSet<Stream>,
     actions: &'a mut Vec<Requested>,
     answers: Answers<'a>,
+    /// The results of the cell reductions that it asks for, in their order, as far as they are known.
+    pub cell_results: &'a [Vec<Bits>],
+    /// The first that it has asked for beyond those.
+    pub cell_query: Option<CellQuery>,
     /// Whether it stopped at a question that it got no answer to.
     pub is_unanswered: bool,
     /// Whether it asked to abort or to save, which need the grid as it is at that step.
@@ -47,6 +52,8 @@ impl<'a> SteeringContext<'a> {
             open,
             actions,
             answers,
+            cell_results: &[],
+            cell_query: None,
             is_unanswered,
             breaks,
             skips_abort,
@@ -128,6 +135,15 @@ impl Context for SteeringContext<'_> {
         let answer = (self.answers)(reduction);
         (self.is_over, self.is_unanswered) = (answer.is_none(), answer.is_none());
         answer
+    }
+
+    fn reduce_cells(&mut self, reduction: usize, step: i32, values: &[Bits]) -> Option<Vec<Bits>> {
+        let known = self.cell_results.split_off_first();
+        if known.is_none() {
+            self.cell_query = Some(CellQuery::new(self.model, reduction, step, values));
+            (self.is_over, self.is_unanswered) = (true, true);
+        }
+        known.cloned()
     }
 
     fn next_time(&mut self, values: &[Bits]) -> Option<f64> {

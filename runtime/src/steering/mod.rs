@@ -28,12 +28,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use camelot_engine::Readings;
+use camelot_engine::reduce::CellQuery;
 use carpet_lang::action::{Action, Reduction, Stream};
 use carpet_lang::interpret::{Fault, Interpreter};
 use carpet_lang::ir::{Model, Stmt};
 use carpet_lang::{Bits, World};
 use serde::{Deserialize, Serialize};
 
+pub use self::commit::Reducing;
 use self::context::{Answers, Requested, SteeringContext, follow};
 pub use self::dropped_updates::dropped_updates;
 pub use self::model_files::FileJournal;
@@ -115,6 +117,8 @@ struct SteeringResult {
     fault: Option<Fault>,
     /// Whether it stopped at a reduction that it got no answer to.
     is_unanswered: bool,
+    /// The cell reduction at which it stopped, if it did.
+    cell_query: Option<CellQuery>,
     /// Whether it asked to abort or to save, which need the grid as it is at that step.
     breaks: bool,
 }
@@ -197,16 +201,16 @@ impl SteeringState {
         from: &Variables,
         body: &[Stmt],
         [step, next]: [i32; 2],
-        answers: Answers,
+        (answers, cell_results): (Answers, &[Vec<Bits>]),
     ) -> SteeringResult {
         let (mut open, mut actions) = (from.open.clone(), Vec::new());
         let mut context =
             SteeringContext::new((model, &self.timetable), &mut open, &mut actions, answers);
-        context.skips_abort = self.skips_abort;
+        (context.skips_abort, context.cell_results) = (self.skips_abort, cell_results);
         let mut interpreter = Interpreter::new(model, world, &from.values, step);
         let drive = |values: &mut [Bits]| self.series.iter().for_each(|it| it.drive(next, values));
         let fault = context.run(&mut interpreter, (body, [step, next]), drive);
-        let SteeringContext { is_unanswered, breaks, .. } = context;
+        let SteeringContext { is_unanswered, cell_query, breaks, .. } = context;
         let values = &interpreter.values_mut()[..from.values.len()];
         let values = if *values == *from.values { from.values.clone() } else { values.into() };
         SteeringResult {
@@ -214,6 +218,7 @@ impl SteeringState {
             actions,
             fault,
             is_unanswered,
+            cell_query,
             breaks,
         }
     }

@@ -37,20 +37,25 @@ impl SteeringState {
                 &variables,
                 &model.steering,
                 [step, step + 1],
-                &mut |reduction| {
-                    if !asked.contains(&reduction) {
-                        asked.push(reduction);
-                    }
-                    Some(guess(reduction))
-                },
+                (
+                    &mut |reduction| {
+                        if !asked.contains(&reduction) {
+                            asked.push(reduction);
+                        }
+                        Some(guess(reduction))
+                    },
+                    &[],
+                ),
             );
-            let mut is_last =
-                result.breaks || result.fault.is_some() || pause.is_due(&result.variables.values);
+            let mut is_last = result.breaks
+                || result.cell_query.is_some()
+                || result.fault.is_some()
+                || pause.is_due(&result.variables.values);
             if !asked.is_empty() || doubt.is_some() {
                 let from = doubt.as_ref().unwrap_or(&variables);
                 let mut other = |reduction| Some(another(model, reduction, guess(reduction)));
                 let other = self
-                    .pass(setting, from, &model.steering, [step, step + 1], &mut other)
+                    .pass(setting, from, &model.steering, [step, step + 1], (&mut other, &[]))
                     .variables;
                 is_last |= !self.visible.are_same(&other.values, &result.variables.values);
                 plan.steps.end =

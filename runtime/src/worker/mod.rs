@@ -5,6 +5,7 @@ mod arrange;
 mod backup;
 mod halo;
 mod node;
+mod phases;
 mod ping;
 mod sample;
 mod stepping;

@@ -38,6 +38,8 @@ pub struct Node {
     pub(super) fused: usize,
     /// What the other nodes need in the halos of the next sweep.
     pub(super) halo_fields: HaloFields,
+    /// Whether the next sweep is only timed, and then taken back.
+    pub(super) is_trial: bool,
     pub(super) meter: Meter,
     pub(super) visible: Arc<Visible>,
     /// What the cells asked for in the last steps, as far as it has not been fetched.
@@ -70,6 +72,7 @@ impl Node {
             ranks: Vec::new(),
             fused: 1,
             halo_fields: HaloFields::All,
+            is_trial: false,
             meter: Meter::new(gpu.is_some()),
             gpu,
             effects: Effects::default(),
@@ -114,15 +117,26 @@ impl Node {
             }
             Work::Steer { plan, .. } => reply = Reply::Stepped(self.steer(plan, endpoint)?),
             Work::Usage => reply = Reply::Usage(vec![self.meter.take(endpoint.rank())]),
-            Work::AllowRewind => self.executor_mut().allow_rewind(),
+            Work::AllowRewind => {
+                self.executor_mut().allow_rewind();
+                self.is_trial = true;
+            }
             Work::FetchEffects => reply = Reply::Effects(self.next_effects(endpoint.rank())?),
             Work::Rewind => {
                 self.executor_mut().rewind();
-                self.halo_fields = HaloFields::All;
+                (self.halo_fields, self.is_trial) = (HaloFields::All, false);
             }
             Work::Reduce { reductions, is_masked } => {
                 let parts = reductions.iter().map(|&it| self.executor().reduce(it, *is_masked));
                 reply = Reply::Reduced(parts.collect());
+            }
+            Work::ReduceCells { query, is_masked } => {
+                self.environment.world.masked = *is_masked;
+                reply = Reply::CellsReduced(Some(query.answer(
+                    self.executor(),
+                    &self.environment,
+                    &self.own,
+                )));
             }
             Work::Time(sample) => reply = Reply::Usage(vec![self.time(sample, endpoint.rank())?]),
             Work::Pack(packing) => {

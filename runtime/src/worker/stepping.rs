@@ -98,7 +98,7 @@ impl Node {
     }
 
     /// Adds the results over all nodes to `known`, unless it learns of a fault. It says which.
-    fn combine(
+    pub(super) fn combine(
         &mut self,
         reductions: &[Reduction],
         mut parts: Parts,
@@ -116,7 +116,7 @@ impl Node {
         Ok(parts.is_some())
     }
 
-    fn send_halos(&mut self, endpoint: &mut Endpoint) {
+    pub(super) fn send_halos(&mut self, endpoint: &mut Endpoint) {
         let fields = std::mem::replace(&mut self.halo_fields, HaloFields::Written);
         self.exchange.send(self.executor(), fields, endpoint);
         endpoint.release_paced(false);
@@ -125,7 +125,23 @@ impl Node {
         }
     }
 
+    /// The first halos have been sent.
     fn sweep(
+        &mut self,
+        advance: &Advance,
+        steps: Range<i32>,
+        endpoint: &mut Endpoint,
+        results: &mut Results,
+    ) -> Result<()> {
+        // An executor can take back one phase only, so a trial takes no more.
+        match self.environment.model.phases.is_some() && !self.is_trial && !self.loaded.0.is_init()
+        {
+            true => self.step_in_phases(advance, steps.start, endpoint, results),
+            false => self.sweep_once(advance, steps, endpoint, results),
+        }
+    }
+
+    pub(super) fn sweep_once(
         &mut self,
         advance: &Advance,
         steps: Range<i32>,

@@ -6,6 +6,7 @@ mod few_states;
 mod general;
 mod smooth;
 mod sparse;
+mod structured;
 
 use std::ops::Range;
 
@@ -20,6 +21,7 @@ pub enum Flavour {
     Sparse,
     Smooth,
     Adaptive,
+    Structured,
 }
 
 impl Flavour {
@@ -31,6 +33,7 @@ impl Flavour {
             Self::FewStates => few_states::generate(rng, seed),
             Self::Sparse => sparse::generate(rng, seed, portable),
             Self::Adaptive => adaptive::generate(rng, seed),
+            Self::Structured => structured::generate(rng, seed, portable),
             Self::Smooth => smooth::generate(rng, seed, portable),
         };
         // The layer that a domain's map is loaded into.

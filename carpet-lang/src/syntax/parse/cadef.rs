@@ -12,6 +12,7 @@ impl Tree<'_> {
             Rule::radius => Definition::Radius(self.expression(parts.one())),
             Rule::threshold => Definition::Threshold(self.expression(parts.one())),
             Rule::domain => Definition::Domain(self.name(parts.one())),
+            Rule::lattice => Definition::Lattice(self.name(parts.one())),
             Rule::map_unit => Definition::MapUnit(self.name(parts.one())),
             Rule::clock => Definition::Clock {
                 parameter: self.name(parts.one()),

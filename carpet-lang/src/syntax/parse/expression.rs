@@ -21,6 +21,7 @@ static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
         .op(Level::prefix(unary) | Level::prefix(cast))
         .op(Level::postfix(index)
             | Level::postfix(arguments)
+            | Level::postfix(substate)
             | Level::postfix(member)
             | Level::postfix(count))
 });
@@ -47,6 +48,11 @@ impl Tree<'_> {
             Rule::name => Ok(ExprKind::Name(text.into())),
             Rule::number => literal::number(text).map(number),
             Rule::character => literal::character(text).map(number),
+            Rule::compound => {
+                let mut parts = Parts::of(pair);
+                let ty = self.type_name(parts.one());
+                Ok(ExprKind::Compound(ty, self.initialiser(parts.one()).into()))
+            }
             Rule::size_of_type => Ok(ExprKind::SizeOfType(self.type_name(Parts::of(pair).one()))),
             _ => children(pair)
                 .map(|string| literal::string(string.as_str().trim_end()))
@@ -91,7 +97,16 @@ impl Tree<'_> {
         let operand = Box::new(operand);
         let kind = match pair.as_rule() {
             Rule::index => ExprKind::Index(operand, self.expression(Parts::of(pair).one()).into()),
-            Rule::member => ExprKind::Member(operand, self.name(pair)),
+            Rule::substate => ExprKind::Substate(operand, self.name(pair)),
+            Rule::member => {
+                let structure = match pair.as_str().starts_with("->") {
+                    true => {
+                        Expr { span, kind: ExprKind::Unary(Unary::Dereference, operand) }.into()
+                    }
+                    false => operand,
+                };
+                ExprKind::Member(structure, self.name(Parts::of(pair).one()))
+            }
             Rule::count => ExprKind::Count(operation(&pair.as_str()[..1]).expect(GRAMMAR), operand),
             _ => ExprKind::Call(operand, children(pair).map(|p| self.expression(p)).collect()),
         };

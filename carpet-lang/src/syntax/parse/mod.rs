@@ -2,6 +2,7 @@
 
 mod cadef;
 mod expression;
+mod recovery;
 mod statement;
 
 use std::cell::RefCell;
@@ -10,6 +11,7 @@ use std::collections::HashSet;
 use pest::Parser;
 use pest::error::{Error, ErrorVariant, InputLocation};
 
+pub use self::recovery::recovered;
 use super::ast::{Expr, Item, Name};
 use super::lex::Token;
 use super::screen::screen;
@@ -107,14 +109,24 @@ impl<'a> Tree<'a> {
         let mut type_names = TypeNames::default();
         for (index, token) in tokens.iter().enumerate() {
             starts.push(text.len());
-            let is_tag = index > 0 && tokens[index - 1].is("enum");
-            if type_names.known.contains(&*token.text) && !is_tag {
+            let is_tag_or_member =
+                index > 0 && ["enum", "struct", ".", "->"].contains(&&*tokens[index - 1].text);
+            if type_names.known.contains(&*token.text) && !is_tag_or_member {
                 text.push('$');
             }
             text.extend([&*token.text, " "]);
             type_names.follow(token, tokens.get(index + 1));
         }
         Tree { tokens, text, starts, errors: RefCell::default() }
+    }
+
+    /// The names that `typedef` gives at file level.
+    fn type_names(tokens: &[Token]) -> Vec<&str> {
+        let mut names = TypeNames::default();
+        for (index, token) in tokens.iter().enumerate() {
+            names.follow(token, tokens.get(index + 1));
+        }
+        names.declared.into_iter().map(|(name, _)| name).collect()
     }
 
     fn report(&self, span: Span, message: String) {
@@ -135,10 +147,15 @@ impl<'a> Tree<'a> {
         Name { text, span: self.span(&pair) }
     }
 
+    /// The index of the token at which parsing failed.
+    fn failure(&self, error: &Error<Rule>) -> usize {
+        let (InputLocation::Pos(position) | InputLocation::Span((position, _))) = error.location;
+        self.starts.partition_point(|&start| start < position)
+    }
+
     /// The index of the token at which parsing failed, and what to say about it.
     fn complaint(&self, error: &Error<Rule>, nowhere: Span) -> (usize, Diagnostic) {
-        let (InputLocation::Pos(position) | InputLocation::Span((position, _))) = error.location;
-        let at = self.starts.partition_point(|&start| start < position);
+        let at = self.failure(error);
         let expected = match &error.variant {
             ErrorVariant::ParsingError { positives, .. } => &positives[..],
             ErrorVariant::CustomError { .. } => &[],
@@ -178,7 +195,6 @@ fn advice(statement: &[Token], found: &Token, is_in_block: bool) -> Option<Strin
     let first = statement.first().unwrap_or(found);
     let help = match &*found.text {
         ";" if found.span.end - found.span.start > 1 => "this macro's `#define` has a `;` in it",
-        "." => "a neighbour's substate is written `North_h` or `cross[i]_h`",
         "else" if statement.is_empty() => {
             "look for a `;` after `if (...)`, or for missing braces around its statements"
         }
@@ -192,12 +208,12 @@ fn advice(statement: &[Token], found: &Token, is_in_block: bool) -> Option<Strin
 }
 
 fn is_unknown_word(token: &Token) -> bool {
-    token.is_name() && !WORDS.split(' ').any(|word| token.is(word))
+    token.is_name() && !words().any(|word| token.is(word))
 }
 
 fn meant_keyword(token: &Token) -> Option<String> {
     let could_be = token.text.len() > 2 && is_unknown_word(token);
-    if could_be { did_you_mean(&token.text, WORDS.split(' ')) } else { None }
+    if could_be { did_you_mean(&token.text, words()) } else { None }
 }
 
 /// The names that `typedef` has declared in the blocks that are still open.
@@ -215,7 +231,7 @@ impl<'a> TypeNames<'a> {
     fn follow(&mut self, token: &'a Token, next: Option<&Token>) {
         match &*token.text {
             "typedef" => self.declaring = Some(self.depth),
-            ";" => self.declaring = None,
+            ";" if self.declaring == Some(self.depth) => self.declaring = None,
             "{" => self.depth += 1,
             "}" => {
                 while let Some((name, _)) = self.declared.pop_if(|(_, at)| *at == self.depth) {
@@ -235,7 +251,7 @@ impl<'a> TypeNames<'a> {
 }
 
 /// The first of these that the grammar would have taken is the one to ask for.
-const EXPECTATIONS: [(Rule, &str); 18] = [
+const EXPECTATIONS: [(Rule, &str); 19] = [
     (Rule::program, "a declaration, a function or a block"),
     (Rule::cadef, "a declaration, a function or a block"),
     (Rule::dimension, "`dimension`, `radius`, `state`, `neighbor`, `parameter` or the like"),
@@ -247,6 +263,7 @@ const EXPECTATIONS: [(Rule, &str); 18] = [
     (Rule::colon, "`:`"),
     (Rule::open_paren, "`(`"),
     (Rule::while_word, "`while`"),
+    (Rule::stable_word, "`stable`"),
     (Rule::block, "`{`"),
     (Rule::offset, "an offset such as `[0,1]`"),
     (Rule::assignment, "an expression"),
@@ -256,10 +273,15 @@ const EXPECTATIONS: [(Rule, &str); 18] = [
     (Rule::declarator, "a name"),
 ];
 
-const WORDS: &str = "cadef dimension radius state neighbor parameter region boundary domain map_unit clock \
-    deterministic threshold init process setup steering float double int char short long \
-    unsigned void const static return while switch break continue else if for do case \
-    default typedef enum";
+pub const C_WORDS: &str = "float double int char short long unsigned signed void const static return \
+    while switch break continue else if for do case default typedef enum struct sizeof";
+/// None of these is reserved.
+pub const CARPET_WORDS: &str = "cadef dimension radius state neighbor parameter region boundary domain \
+    lattice map_unit clock deterministic threshold init process setup steering";
+
+fn words() -> impl Iterator<Item = &'static str> {
+    C_WORDS.split(' ').chain(CARPET_WORDS.split(' '))
+}
 
 /// The parts of a pair, without its punctuation.
 fn children(pair: Pair) -> impl Iterator<Item = Pair> {
@@ -273,6 +295,7 @@ fn children(pair: Pair) -> impl Iterator<Item = Pair> {
                 | Rule::close_bracket
                 | Rule::close_brace
                 | Rule::while_word
+                | Rule::stable_word
                 | Rule::EOI
         )
     })

@@ -3,7 +3,7 @@
 use super::{Pair, Parts, Rule, Tree, children};
 use crate::syntax::ast::{
     Declaration, Declarator, Expr, Function, Initialiser, Item, Loop, Name, RoutineKind,
-    Specifiers, Stmt, StmtKind,
+    Specifiers, Stmt, StmtKind, Structure, UntilStable,
 };
 
 impl Tree<'_> {
@@ -25,7 +25,11 @@ impl Tree<'_> {
             }
             Rule::old_function => return Item::Function(self.old_function(parts)),
             Rule::block => return Item::Routine(RoutineKind::Transition, span, self.block(pair)),
-            Rule::process => RoutineKind::Process(self.name(parts.one())),
+            Rule::process => {
+                let name = self.name(parts.one());
+                let until = |p| UntilStable { span: self.span(&p), limit: self.optional(p) };
+                RoutineKind::Process(name, parts.maybe(Rule::until_stable).map(until))
+            }
             Rule::init => RoutineKind::Init,
             Rule::setup => RoutineKind::Setup,
             _ => RoutineKind::Steering,
@@ -67,6 +71,15 @@ impl Tree<'_> {
         for part in children(pair) {
             match part.as_rule() {
                 Rule::type_alias => specifiers.alias = Some(self.name(part)),
+                Rule::structure => {
+                    specifiers.words.push("struct".into());
+                    let mut parts = Parts::of(part);
+                    let members = |p| children(p).map(|p| self.declaration(p)).collect();
+                    specifiers.structure = Some(Structure {
+                        tag: parts.maybe(Rule::name).map(|p| self.name(p)),
+                        members: parts.maybe(Rule::members).map(members),
+                    });
+                }
                 Rule::type_word => specifiers.words.push(self.name(part).text),
                 _ => {
                     specifiers.words.push("int".into());
@@ -97,14 +110,19 @@ impl Tree<'_> {
         Declarator { name, stars, extents, formals, initialiser }
     }
 
-    fn initialiser(&self, pair: Pair) -> Initialiser {
-        let inner = Parts::of(pair).one();
-        match inner.as_rule() {
+    pub(super) fn initialiser(&self, pair: Pair) -> Initialiser {
+        match pair.as_rule() {
+            Rule::initialiser => self.initialiser(Parts::of(pair).one()),
             Rule::list => Initialiser::List(
-                self.span(&inner),
-                children(inner).map(|p| self.initialiser(p)).collect(),
+                self.span(&pair),
+                children(pair).map(|p| self.initialiser(p)).collect(),
             ),
-            _ => Initialiser::Value(self.expression(inner)),
+            Rule::designated => {
+                let mut parts = Parts::of(pair);
+                let member = self.name(parts.one());
+                Initialiser::Designated(member, self.initialiser(parts.one()).into())
+            }
+            _ => Initialiser::Value(self.expression(pair)),
         }
     }
 
@@ -119,6 +137,7 @@ impl Tree<'_> {
 
     fn statement(&self, pair: Pair) -> Stmt {
         let span = self.token_at(pair.as_span().start()).span;
+        let extent = self.span(&pair);
         let kind = match pair.as_rule() {
             Rule::block | Rule::empty => StmtKind::Block(self.block(pair)),
             Rule::declaration => StmtKind::Declare(self.declaration(pair)),
@@ -145,7 +164,7 @@ impl Tree<'_> {
             Rule::give => StmtKind::Return(self.optional(pair)),
             _ => StmtKind::Loop(self.repetition(pair)),
         };
-        Stmt { span, kind }
+        Stmt { span, extent, kind }
     }
 
     fn repetition(&self, pair: Pair) -> Box<Loop> {

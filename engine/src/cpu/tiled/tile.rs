@@ -43,7 +43,7 @@ pub fn run(sweep: &Sweep, own: &Area, wave: [usize; 2], workspace: &mut Workspac
     let cell = sweep.slab.grid.index(own.clone().map(|range| range.start));
     let fault = lock(sweep.report).fault.as_ref().map(|fault| fault.turn);
     let matters = |&Stage { step, process, .. }: &Stage| {
-        fault.is_none_or(|fault| Turn { step, process, cell } < fault)
+        fault.is_none_or(|fault| Turn::new(step, process, cell) < fault)
     };
     Tile {
         sweep,

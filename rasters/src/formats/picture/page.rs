@@ -6,6 +6,7 @@ use super::scale::Scale;
 use super::sink::{FrameSink, Rgb};
 use super::view::View;
 use crate::error::Result;
+use crate::hexagons;
 
 pub const PAPER: Rgb = [255; 3];
 const INK: u8 = 30;
@@ -17,7 +18,17 @@ pub struct Page {
     marks: Vec<Mark>,
     map_corner: [usize; 2],
     cell_size: [usize; 2],
+    hexagons: Option<Hexagons>,
     next_line: usize,
+}
+
+/// The lines of a map of hexagons cross two rows.
+struct Hexagons {
+    cells: [usize; 2],
+    pixels: [usize; 2],
+    /// The number of rows so far, and the colours of the last.
+    rows: usize,
+    above: Vec<Rgb>,
 }
 
 struct Mark {
@@ -47,8 +58,20 @@ impl Page {
             if axes.is_some() { [9 * letter / 2, 5 * letter / 2] } else { [letter, 0] };
         let (left, top) = (margin + (heading_width - width) / 2, 3 * letter);
         let cell_size = [0, 1].map(|axis| view.pixels[axis] / view.cells[axis]);
-        let mut page =
-            Page { size: [0; 2], marks: vec![], map_corner: [left, top], cell_size, next_line: 0 };
+        let hexagons = view.is_hexagonal.then(|| Hexagons {
+            cells: view.cells,
+            pixels: view.pixels,
+            rows: 0,
+            above: vec![],
+        });
+        let mut page = Page {
+            size: [0; 2],
+            marks: vec![],
+            map_corner: [left, top],
+            cell_size,
+            hexagons,
+            next_line: 0,
+        };
         let pen = (letter / 20).max(1);
         page.outline([left, top], view.pixels, pen);
 
@@ -140,6 +163,9 @@ impl Page {
         while self.next_line < top {
             sink.add_line(&self.render_line())?;
         }
+        if let Some(hexagons) = self.hexagons.take() {
+            return self.add_hexagons(hexagons, colours, sink);
+        }
         for _ in 0..cell_height {
             let mut line = self.render_line();
             line[left..]
@@ -148,6 +174,32 @@ impl Page {
                 .for_each(|(cell, &colour)| cell.fill(colour));
             sink.add_line(&line)?;
         }
+        Ok(())
+    }
+
+    /// Adds the lines down to the centres of this row, or after the last row to the map's edge.
+    fn add_hexagons(
+        &mut self,
+        map: Hexagons,
+        colours: &[Rgb],
+        sink: &mut impl FrameSink,
+    ) -> Result<()> {
+        let (Hexagons { cells, pixels, rows: row, above }, [left, top]) = (map, self.map_corner);
+        let place = |axis: usize, pixel: usize| {
+            (pixel as f64 + 0.5) * cells[axis] as f64 / pixels[axis] as f64
+        };
+        let end = if row + 1 == cells[1] { cells[1] as f64 } else { row as f64 + 0.5 };
+        while place(1, self.next_line - top) < end {
+            let y = place(1, self.next_line - top);
+            let mut line = self.render_line();
+            for (x, pixel) in line[left..][..pixels[0]].iter_mut().enumerate() {
+                let [column, at] = hexagons::cell_at([place(0, x), y]);
+                let colours = if at < row as i64 && row > 0 { &above } else { colours };
+                *pixel = colours[column.clamp(0, cells[0] as i64 - 1) as usize];
+            }
+            sink.add_line(&line)?;
+        }
+        self.hexagons = Some(Hexagons { cells, pixels, rows: row + 1, above: colours.into() });
         Ok(())
     }
 

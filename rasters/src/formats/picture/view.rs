@@ -4,6 +4,7 @@ use crate::error::{Result, bail};
 use crate::geo::georef::Georef;
 use crate::grid::Layout;
 use crate::grid::look::Slice;
+use crate::hexagons::ROW_SPACING;
 
 /// Small grids are enlarged until their longer side has at least this many pixels.
 const LEAST_SIDE: usize = 720;
@@ -18,6 +19,7 @@ pub struct View {
     pub pixels: [usize; 2],
     /// Only every so-manyth cell shows.
     pub thinning: usize,
+    pub is_hexagonal: bool,
     first: usize,
     /// From one cell shown to the next, across and down, in positions of the grid.
     strides: [usize; 2],
@@ -51,10 +53,15 @@ impl View {
         let zoom = LEAST_SIDE.div_ceil(side).min(longest_side / side);
         // A grid that is only a line would be too thin to see.
         let least_breadth = side * zoom / if rows == 1 { 12 } else { 40 };
+        let mut pixels = cells.map(|length| length * zoom.max(least_breadth / length));
+        if layout.look.hexagonal {
+            pixels[1] = (pixels[1] as f64 * ROW_SPACING).round() as usize;
+        }
         View {
+            is_hexagonal: layout.look.hexagonal,
             slice: (layout.shape.len() >= 3).then_some(slice),
             cells,
-            pixels: cells.map(|length| length * zoom.max(least_breadth / length)),
+            pixels,
             thinning,
             first: slice.index * strides[slice.axis],
             strides: axes.map(|axis| strides[axis] * thinning),

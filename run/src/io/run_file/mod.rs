@@ -23,7 +23,8 @@ use crate::config::{KEYS, Settings};
 use crate::error::{Error, Result};
 
 /// The keys whose entries are `NAME=...`.
-const BY_NAME: [&str; 7] = ["load", "save", "set", "nodata", "series", "range", "resample"];
+const BY_NAME: [&str; 8] =
+    ["load", "save", "set", "define", "nodata", "series", "range", "resample"];
 
 impl Settings {
     /// The model and the settings that a model or a run file and these flags come to.
