@@ -77,16 +77,18 @@ impl Ty {
         if self.is_signed() { (bits as i64).into() } else { bits.into() }
     }
 
+    #[inline]
     pub fn to_f64(self, bits: Bits) -> f64 {
         f64::from_bits(Ty::F64.convert(self, bits))
     }
 
+    #[inline]
     pub fn of_f64(self, value: f64) -> Bits {
         self.convert(Ty::F64, value.to_bits())
     }
 
     /// Converts to this type as C's assignment does, saturating where C leaves it undefined.
-    #[inline]
+    #[inline(always)]
     pub fn convert(self, from: Ty, bits: Bits) -> Bits {
         macro_rules! cast {
             ($value:expr, $zero:literal) => {
@@ -114,7 +116,7 @@ impl Ty {
     }
 
     /// Reads one native-endian number from the start of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn load(self, bytes: &[u8]) -> Bits {
         let mut raw = [0; 8];
         raw[..self.bytes()].copy_from_slice(&bytes[..self.bytes()]);

@@ -5,7 +5,7 @@ use carpet_lang::ir::Model;
 use crate::graph::{Kind, Rule};
 use crate::guards::share_at;
 use crate::layout::Layout;
-use crate::passes::{Pass, Pipeline, Traced};
+use crate::passes::{Pass, Pipeline, Traced, join_parities};
 use crate::target::{Target, Technique, Vectors};
 
 /// A rule of more nodes would take too long to compile twice.
@@ -37,25 +37,44 @@ pub fn dense(
         let traced = pipeline.try_run(unfinished, &[passes, &layout.passes(target)].concat());
         traced.ok().map(|traced| Dense { traced, slices })
     };
-    let (mut best, mut rows) = (Dense { traced: finished.clone(), slices: 1 }, Vec::new());
-    let (cost, dimension) = (finished.rule.cost(layout.floor()), pipeline.model.dimension);
-    if dimension > 1 && target.uses(Technique::RowSharing) && cost < SHARING_LIMIT {
-        for slices in [4, 2] {
-            let Some(shared) = finish(&[Pass::ShareRows { slices }], slices) else { continue };
-            let joint = shared.traced.rule.cost(layout.floor());
+    let dimension = pipeline.model.dimension;
+    let with_shared_rows = |one: Dense, finish: &dyn Fn(&[Pass], usize) -> Option<Dense>| {
+        let cost = one.traced.rule.usual_part().cost(layout.floor());
+        let may_share = dimension > 1 && target.uses(Technique::RowSharing) && cost < SHARING_LIMIT;
+        let counts = [4, 2].into_iter().filter(|_| may_share);
+        let mut shared = counts.filter_map(|slices| finish(&[Pass::ShareRows { slices }], slices));
+        let pays = |shared: &Dense| {
+            let joint = shared.traced.rule.usual_part().cost(layout.floor());
             // A rule that spills registers must save a third of its instructions to make up.
-            if joint <= register_budget(target.vectors) || joint * 3 < cost * slices * 2 {
-                (best, rows) = (shared, vec![Pass::ShareRows { slices }]);
-                break;
-            }
-        }
+            joint <= register_budget(target.vectors) || joint * 3 < cost * shared.slices * 2
+        };
+        shared.find(pays).unwrap_or(one)
+    };
+    let mut best = with_shared_rows(Dense { traced: finished.clone(), slices: 1 }, &finish);
+    let slices = best.slices;
+    let rows = Vec::from_iter((slices > 1).then_some(Pass::ShareRows { slices }));
+    let cost =
+        |it: &Dense| usual_cost(pipeline.model, &it.traced.rule, layout.floor()) / it.slices as f64;
+
+    let by_parity = |passes: &[Pass], slices: usize| {
+        let form = |parity| {
+            finish(&[passes, &[Pass::RowParity { parity }, Pass::GroupSums]].concat(), slices)
+        };
+        let (even, odd) = (form(0)?.traced, form(1)?.traced);
+        let joined = join_parities([&even.rule, &odd.rule]);
+        Some(Dense { traced: pipeline.record("join_parities", joined, &even.dumps), slices })
+    };
+    if pipeline.model.is_hexagonal()
+        && target.uses(Technique::UsualCase)
+        && let Some(one) = by_parity(&[], 1)
+    {
+        let forms = with_shared_rows(one, &by_parity);
+        best = if cost(&forms) < cost(&best) { forms } else { best };
     }
     if layout == Layout::Bits {
         return Some(best);
     }
 
-    let cost =
-        |it: &Dense| usual_cost(pipeline.model, &it.traced.rule, layout.floor()) / it.slices as f64;
     let finished = |traced: &Traced, slices| Dense {
         traced: pipeline.run(traced, &layout.passes(target)),
         slices,
@@ -67,7 +86,7 @@ pub fn dense(
     };
     let mut least = cost(&best);
     if let Some(shorter) = with_usual_case(&pipeline.run(unfinished, &rows)) {
-        let shorter = finished(&shorter, best.slices);
+        let shorter = finished(&shorter, slices);
         let cost = cost(&shorter);
         if cost < USUAL_CASE_SHARE * least {
             (best, least) = (shorter, cost);

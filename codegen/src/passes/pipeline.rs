@@ -4,7 +4,7 @@ use carpet_lang::ir::Model;
 use carpet_lang::source::Span;
 
 use super::{
-    bit_planes, fuse_logic, group_sums, legalise, narrow, share_rows, share_translates,
+    bit_planes, fuse_logic, group_sums, legalise, narrow, row_parity, share_rows, share_translates,
     split_upwind, thresholds, track, usual_case,
 };
 use crate::graph::{Range, Rule, validate};
@@ -17,6 +17,9 @@ pub enum Pass {
     Track,
     ShareRows {
         slices: usize,
+    },
+    RowParity {
+        parity: i32,
     },
     SplitUpwind,
     UsualCase,
@@ -38,6 +41,7 @@ impl Pass {
             Pass::GroupSums => "group_sums",
             Pass::Track => "track",
             Pass::ShareRows { .. } => "share_rows",
+            Pass::RowParity { .. } => "row_parity",
             Pass::SplitUpwind => "split_upwind",
             Pass::UsualCase => "usual_case",
             Pass::ShareTranslates => "share_translates",
@@ -55,6 +59,7 @@ impl Pass {
             Pass::GroupSums => group_sums::group_sums(rule),
             Pass::Track => track::track(rule, model, ranges),
             Pass::ShareRows { slices } => share_rows::share_rows(rule, slices as i32),
+            Pass::RowParity { parity } => row_parity::row_parity(rule, parity),
             Pass::SplitUpwind => split_upwind::split_upwind(rule),
             Pass::UsualCase => usual_case::usual_case(rule, model),
             Pass::ShareTranslates => share_translates::share_translates(rule),
@@ -113,7 +118,7 @@ impl Pipeline<'_> {
         self.try_run(input, passes).expect("only `bit_planes` can fail")
     }
 
-    fn record(&self, pass: &'static str, rule: Rule, earlier: &[Dump]) -> Traced {
+    pub fn record(&self, pass: &'static str, rule: Rule, earlier: &[Dump]) -> Traced {
         if cfg!(debug_assertions)
             && let Err(problem) = validate(&rule)
         {

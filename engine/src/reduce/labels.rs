@@ -42,17 +42,44 @@ pub struct TotalsInProgress {
     totals: Vec<(usize, Total)>,
 }
 
+/// The magnitude of a finite term is the first times 2 to the power of the second - 1074.
+fn digits_and_place(term: f64) -> (u64, u32) {
+    let (exponent, fraction) = ((term.to_bits() >> 52) as u32 & 0x7ff, term.to_bits() << 12 >> 12);
+    (fraction | u64::from(exponent > 0) << 52, exponent.max(1) - 1)
+}
+
 impl BinnedSum {
+    /// As `add` for each, but quick for the terms that lie within the two bins.
     #[inline]
+    fn add_all(&mut self, terms: impl Iterator<Item = f64>) {
+        let mut bins = [0; 2];
+        for term in terms.filter(|&term| term != 0.0) {
+            let (digits, place) = digits_and_place(term);
+            let shift = (place + 64).wrapping_sub(64 * self.top);
+            if shift <= 128 - f64::MANTISSA_DIGITS && term.is_finite() {
+                let (shifted, sign) =
+                    (u128::from(digits) << shift, i128::from(term.to_bits() as i64 >> 63));
+                bins[0] += ((shifted >> 64) as i128 ^ sign) - sign;
+                bins[1] += (i128::from(shifted as u64) ^ sign) - sign;
+            } else {
+                self.join(&BinnedSum {
+                    top: self.top,
+                    bins: std::mem::take(&mut bins),
+                    unbounded: 0.0,
+                });
+                self.add(term);
+            }
+        }
+        self.bins = [self.bins[0] + bins[0], self.bins[1] + bins[1]];
+    }
+
+    #[cold]
     fn add(&mut self, term: f64) {
         if !term.is_finite() {
             self.unbounded += term;
             return;
         }
-        let (exponent, fraction) =
-            ((term.to_bits() >> 52) as u32 & 0x7ff, term.to_bits() << 12 >> 12);
-        // The term is `digits` times 2 to the power of `place` - 1074.
-        let (digits, place) = (fraction | u64::from(exponent > 0) << 52, exponent.max(1) - 1);
+        let (digits, place) = digits_and_place(term);
         let (shifted, sign) = (u128::from(digits) << (place % 64), if term < 0.0 { -1 } else { 1 });
         let [high, low] = [shifted >> 64, shifted << 64 >> 64].map(|part| sign * part as i128);
         let (top, bins) =
@@ -117,9 +144,15 @@ impl TotalsInProgress {
                 self.totals.push((label, Total::empty(reducer, ty)));
                 self.places[label] = self.totals.len() as u32;
             }
-            let values = cells.map(|at| values[at]);
+            let (all, values) = (&values[end - same.len()..end], cells.map(|at| values[at]));
             match &mut self.totals[self.places[label] as usize - 1].1 {
-                Total::Sum(sum) => values.for_each(|it| sum.add(ty.to_f64(it))),
+                Total::Sum(sum) if outside.is_none() && ty == Ty::F32 => {
+                    sum.add_all(all.iter().map(|&it| Ty::F32.to_f64(it)))
+                }
+                Total::Sum(sum) if outside.is_none() => {
+                    sum.add_all(all.iter().map(|&it| ty.to_f64(it)))
+                }
+                Total::Sum(sum) => sum.add_all(values.map(|it| ty.to_f64(it))),
                 Total::Other(total) if reducer == Reducer::Count => {
                     *total += values.filter(|&it| Ty::Bool.convert(ty, it) == 1).count() as Bits;
                 }
@@ -190,7 +223,7 @@ mod tests {
 
     fn sum(terms: &[f64]) -> BinnedSum {
         let mut sum = BinnedSum::default();
-        terms.iter().for_each(|&term| sum.add(term));
+        sum.add_all(terms.iter().copied());
         sum
     }
 
@@ -221,5 +254,8 @@ mod tests {
             joined.join(&sum(&terms[cut..]));
             assert_eq!(joined.value().to_bits(), whole.to_bits());
         }
+        let mut singly = BinnedSum::default();
+        terms.iter().for_each(|&term| singly.add(term));
+        assert_eq!(singly.bins, sum(&terms).bins);
     }
 }

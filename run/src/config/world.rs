@@ -57,12 +57,17 @@ pub fn geometry(
             hexagons::cover(&mut world, map);
         }
     }
+    check_wrapping(model, &world)?;
+    Ok(Geometry { world, georef })
+}
+
+pub fn check_wrapping(model: &Model, world: &World) -> Result {
     if model.is_hexagonal() && world.boundary[1] == Boundary::Torus && world.size[1] % 2 == 1 {
         let message =
             "hexagons wrap round only on an even number of rows: change `--size`, or the boundary";
         return Err(Error::Fault(message.into()));
     }
-    Ok(Geometry { world, georef })
+    Ok(())
 }
 
 /// Why no model that takes cell sizes for metres can run on these inputs, if that is so.

@@ -10,7 +10,7 @@ use carpet_lang::ir::{Model, is_internal};
 
 use super::Run;
 use crate::config::extension::carried_over;
-use crate::config::world::needs_metres;
+use crate::config::world::{check_wrapping, needs_metres};
 use crate::error::{Error, Result};
 use crate::interventions::{Action, bits, shapes};
 
@@ -101,6 +101,7 @@ impl Run {
         if self.config.world.boundary.is_none() && model.boundary != old.boundary {
             world.boundary = carpet_lang::World::new(&model, world.size).boundary;
         }
+        check_wrapping(&model, &world)?;
 
         self.finish_checkpoint()?;
         self.simulation.replace_model(model, world, &std::env::temp_dir())?;
