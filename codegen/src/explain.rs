@@ -140,7 +140,7 @@ pub(crate) fn explain(
         (
             Technique::UsualCase,
             has(|dense| dense.has_usual_case),
-            "vectors away from edges and from flagged cells skip the tests for them",
+            "most vectors skip the tests for edges, flagged cells or shifted rows",
         ),
         (
             Technique::FaceSharing,

@@ -174,7 +174,9 @@ fn apply(op: Op, [ty, from]: [Ty; 2], a: &mut [Bits], b: &[Bits], c: &[Bits]) {
     match op {
         Op::Convert => specialised!(from in [Ty::F32, Ty::F64, Ty::I32, Ty::Bool] => {
             specialised!(ty in [Ty::F32, Ty::F64, Ty::I32, Ty::I64] => {
-                operands.for_each(|((a, _), _)| *a = ty.convert(from, *a))
+                for ((a, _), _) in operands {
+                    *a = ty.convert(from, *a);
+                }
             })
         }),
         _ => specialised!(from in [Ty::F32, Ty::F64] => {
