@@ -11,6 +11,12 @@ use crate::error::{Result, refuse};
 pub fn parameter(model: &Model, written: &str) -> Result<(carpet_lang::Ty, Range<usize>)> {
     let name = written.split('[').next().unwrap_or_default().trim();
     let Some(found) = model.parameters().find(|parameter| parameter.name == name) else {
+        let words = || model.sources.words().filter(|word| !word.is_empty());
+        if words().zip(words().skip(1)).any(|pair| pair == ("define", name)) {
+            return refuse(format!(
+                "the model has no parameter `{name}`; `--define` changes a macro"
+            ));
+        }
         let names: Vec<_> = model.parameters().map(|parameter| &*parameter.name).collect();
         let listed = if names.is_empty() {
             "it has none".into()

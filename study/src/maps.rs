@@ -4,7 +4,7 @@ use std::path::Path;
 
 use camelot_rasters::{Band, Georef, Kind, Layout, Look, Summary, file_and_part};
 use camelot_run::{Error, Geometry, Project, Result};
-use camelot_runtime::files::hexagons::{Regridding, lay_out};
+use camelot_runtime::files::hexagons::{Method, Regridding, lay_out};
 use camelot_runtime::files::{Extent, Layer, real_path};
 use carpet_lang::World;
 
@@ -90,7 +90,7 @@ impl MapGrid {
             _ => known.flat_map(f64::to_ne_bytes).collect(),
         };
         let (band, layout) = (Band { values, missing }, self.layout(path, kind, look));
-        let (_, band) = Regridding::to_file(&self.world, &layout).pass(0, band);
+        let (_, band) = Regridding::to_file(&self.world, &layout, Method::Mean).pass(0, band);
         let mut writer = camelot_rasters::create(path, &layout, &summary)?;
         match &self.project.settings.shade {
             Some(terrain) if layout.look.shaded => {

@@ -125,6 +125,46 @@ def test_no_marked_cell_falls_between_the_hexagons() -> None:
     assert spatial.KDTree(np.argwhere(back)).query(np.argwhere(kinds))[0].max() < 1.5
 
 
+def test_a_vent_is_one_hexagon_and_no_wall_leaks() -> None:
+    kinds = np.zeros((120, 120), np.uint8)
+    kinds[2::4, 2::4] = 1
+    write_map("k.tif", kinds)
+    write("m.cpt", STILL)
+    camelot("run m.cpt --load kind=k.tif --steps 1 --records r.csv")
+    assert read_table("r.csv")["marked"][0] == kinds.sum()
+
+    write(
+        "m.cpt",
+        """cadef { dimension 2; lattice hexagonal; boundary fixed;
+          neighbor near = hexagonal(1); state (char wall; int low, high); }
+        process spread until stable {
+          int low = cell_low, high = cell_high;
+          for (int i = 0; i < 6; i++)
+            if (InDomain(near[i]) && !near[i]_wall && near[i]_low && low) {
+              low = min(low, near[i]_low);
+              high = max(high, near[i]_high);
+            }
+          update(cell_low, low);
+          update(cell_high, high);
+        }
+        steering { record("mixed", region_count(All, !wall && low != high)); }""",
+    )
+    y, x = np.mgrid[:120, :120]
+    for across in [x, y, x + y, x - y + 120, x + y // 3, y + x // 2]:
+        write_map("w.tif", (across % 5 == 4).astype(np.uint8))
+        write_map("s.tif", (across // 5 + 1).astype(np.int32))
+        strips = "--load low=s.tif --load high=s.tif"
+        camelot(f"run m.cpt --load wall=w.tif {strips} --steps 1 --records r.csv")
+        assert read_table("r.csv")["mixed"][0] == 0
+
+
+def test_an_angle_is_saved_without_averaging() -> None:
+    write_map("z.tif", np.zeros((30, 30)))
+    write("m.cpt", STILL.replace("MapX", "random(1) ? 0.1 : 6.2"))
+    camelot("run m.cpt --load z=z.tif --steps 1 --resample x=nearest --save x=x.tif")
+    assert set(np.unique(read_map("x.tif"))) == {0.1, 6.2}
+
+
 def test_series_loads_gauges_and_checkpoints_use_the_map() -> None:
     frames = np.zeros((2, 30, 40))
     frames[0, 10:20, 10:20], frames[1, 5:10, 20:30] = 1, 4

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import camelot, read_map, shell, write, write_map
+from helpers import camelot, read_map, refused, shell, write, write_map
 from scipy import ndimage, optimize
 
 TERRAIN = """cadef { dimension 2; LATTICE boundary fixed; state (TYPE z, slope, aspect, x, y); }
@@ -39,16 +39,19 @@ def test_a_plane_has_its_slope_on_the_rim_and_beside_holes(lattice: str) -> None
 
 
 @pytest.mark.parametrize("length", [1, 2, 7, 300])
-def test_a_lookup_is_numpy_s_interpolation(length: int) -> None:
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_lookup_is_numpy_s_interpolation(length: int, order: int) -> None:
     rng = np.random.default_rng(length)
     xs, ys = np.sort(rng.uniform(0, 10, length)), rng.normal(size=length)
     np.save("x.npy", np.concatenate([rng.uniform(-2, 12, 200), xs]))
-    write("t.csv", "xs,ys\n" + "".join(f"{x},{y}\n" for x, y in zip(xs, ys)))
+    write("t.csv", "xs,ys\n" + "".join(f"{x},{y}\n" for x, y in zip(xs[::order], ys[::order])))
     write(
         "m.cpt",
         "cadef { dimension 1; state (double x, y); parameter (double xs[], ys[]); }"
         "{ update(cell_y, Lookup(cell_x, xs, ys)); }",
     )
+    refused("run m.cpt --load x=x.npy --steps 1", "`xs[]` has no values")
+    refused("run m.cpt --size 3 --steps 1 --define xs=2", "write `--set xs=2`")
     camelot("run m.cpt --load x=x.npy --set xs=@t.csv --set ys=@t.csv --steps 1 --save y=y.npy")
     assert np.load("y.npy") == pytest.approx(np.interp(np.load("x.npy"), xs, ys), abs=1e-12)
 

@@ -293,7 +293,10 @@ impl fmt::Display for Cause {
             }
             Cause::Unsettled { cells, repetitions } => {
                 let cells = counted(*cells as usize, "cell");
-                write!(f, "{cells} still changed in repetition {repetitions}, the limit,")
+                write!(
+                    f,
+                    "{cells} still changed in repetition {repetitions}, the limit that `until stable (N)` sets,"
+                )
             }
         }
     }

@@ -59,6 +59,8 @@ pub struct Model {
     pub variables: Vec<Variable>,
     /// The parameters that are as long as their data.
     pub open_arrays: Vec<VariableId>,
+    /// Those of them that have neither an initialiser nor data.
+    pub empty_arrays: Vec<VariableId>,
     pub init: Option<Routine>,
     pub processes: Vec<Routine>,
     /// There are some if a process repeats.

@@ -168,6 +168,7 @@ impl Checker<'_> {
             },
         };
         let wanted = self.model.overrides.lengths.iter().find(|it| is_open && it.0 == name.text);
+        let is_empty = is_open && wanted.is_none() && declarator.initialiser.is_none();
         if let Some(&(_, length)) = wanted {
             if length > limits::TABLE_LENGTH {
                 let most = limits::TABLE_LENGTH;
@@ -185,6 +186,7 @@ impl Checker<'_> {
         }
         let variable = self.initialised(&name.text, ty, Storage::Parameter, initial);
         self.model.open_arrays.extend(is_open.then_some(variable));
+        self.model.empty_arrays.extend(is_empty.then_some(variable));
         Ok(Term::Object(Object::whole(variable, shape)))
     }
 

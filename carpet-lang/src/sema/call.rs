@@ -231,7 +231,8 @@ impl<'a> Checker<'a> {
             _ => return Ok(Term::Cell(path)),
         };
         self.reserve(length, span)?;
-        let variable = self.local("copy", ty, length);
+        let name = path.substate.map(|it| self.model.substates[it].name.clone());
+        let variable = self.local(&name.unwrap_or_default(), ty, length);
         for at in 0..length {
             let index = Expr::int(at as i32, span);
             let element = self.index(Term::Cell(path.clone()), index.clone(), span)?;

@@ -4,7 +4,7 @@ use super::initialiser::Contents;
 use super::names::{Object, Term};
 use super::structure::assembled;
 use super::types::{Type, tag_key};
-use super::{Checked, Checker, Reported};
+use super::{Checked, Checker, Reported, Side};
 use crate::ir::action::Stream;
 use crate::ir::{Expr, Op, Place, Stmt, Storage, Ty};
 use crate::limits;
@@ -188,7 +188,8 @@ impl Checker<'_> {
             let limit = limits::PRIVATE_ELEMENTS;
             let message =
                 format!("local and scratch arrays hold more than {limit} elements in all");
-            return Err(self.error(span, message));
+            let help = (self.side == Side::Steering).then(|| "declare it at file level".into());
+            return Err(self.error_with(span, message, help));
         }
         Ok(())
     }

@@ -23,6 +23,13 @@ impl Checker<'_> {
         Some(match &*specifiers.alias.as_ref()?.text {
             "__substate" => self.substate_argument(argument).and_then(|path| {
                 self.only_in(Side::Cell, "a cell's substates or neighbours", argument.span)?;
+                if let (None, ast::ExprKind::Name(name)) = (self.frame.site, &argument.kind)
+                    && self.declared(name).is_some()
+                {
+                    let message =
+                        format!("this is the substate `cell_{name}`, not the variable `{name}`");
+                    self.warn(argument.span, message);
+                }
                 self.element(&path, argument.span).map(|_| Term::Cell(path))
             }),
             "__neighbourhood" => self.neighbourhood_argument(argument).map(|list| {
@@ -33,12 +40,21 @@ impl Checker<'_> {
                 })
             }),
             "__array" => self.row_argument(argument),
-            "__real" => self.number(argument).map(|value| {
-                let ty = value.ty.max(Ty::F32);
-                Term::Number(self.snapshot(value.to(ty)))
-            }),
+            "__real" => self.real_argument(argument),
             _ => return None,
         })
+    }
+
+    fn real_argument(&mut self, argument: &ast::Expr) -> Checked<Term> {
+        let value = match self.term(argument)? {
+            Term::Object(array) if !array.shape.is_empty() => {
+                let help = "a call has its numbers first, and then its arrays".to_owned();
+                return Err(self.error_with(argument.span, "expected a number", help));
+            }
+            term => self.value(term, self.at(argument.span))?,
+        };
+        let ty = value.ty.max(Ty::F32);
+        Ok(Term::Number(self.snapshot(value.to(ty))))
     }
 
     fn row_argument(&mut self, argument: &ast::Expr) -> Checked<Term> {
@@ -92,13 +108,19 @@ impl Checker<'_> {
                     _ => unreachable!("the library passes a neighbour and a substate"),
                 }
             }
-            ("__refuse_unless", [condition, message]) => match self.constant(condition)?.bits() {
-                Some(0) => {
-                    let message = String::from_utf8_lossy(&self.literal(message)?).into_owned();
-                    Err(self.error(span, message))
+            ("__same_length", [first, second, message]) => {
+                let [first, second] = [
+                    self.whole_number(first, 1, i64::MAX)?,
+                    self.whole_number(second, 1, i64::MAX)?,
+                ];
+                if first != second {
+                    let arrays = String::from_utf8_lossy(&self.literal(message)?).into_owned();
+                    let message =
+                        format!("{arrays} must have one length, not {first} and {second}");
+                    return Err(self.error(span, message));
                 }
-                _ => Ok(Some(Term::Void)),
-            },
+                Ok(Some(Term::Void))
+            }
             _ => Ok(None),
         }
     }

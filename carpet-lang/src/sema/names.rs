@@ -122,6 +122,11 @@ impl Checker<'_> {
         if let (true, substate @ Some(_)) =
             (self.frame.has_bare_substates, self.model.substate(name))
         {
+            if self.declared(name).is_some() {
+                let help = format!("write `cell_{name}` for the substate, or rename the variable");
+                let message = format!("`{name}` could be the substate or the variable");
+                return Err(self.error_with(span, message, help));
+            }
             return Ok(Term::Cell(CellPath {
                 who: Who::One(Neighbour::At([0; 3])),
                 substate,

@@ -47,6 +47,9 @@ impl Checker<'_> {
                 }
                 Term::Cell(path)
             }
+            Term::Structure(_) => {
+                return Err(self.error(span, "this is one structure, so its members follow a `.`"));
+            }
             _ => return Err(self.error(span, "this is not an array")),
         })
     }

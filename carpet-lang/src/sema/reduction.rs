@@ -221,6 +221,11 @@ impl Checker<'_> {
         };
         let place = self.writable(&Term::Object(array.element(0)), results.span)?;
         let written = self.cell_expressions(value, Some((label, array.length())))?;
+        let (held, given) = (self.model.variables[place.variable].ty, written.value.ty);
+        let loses_fractions = given.is_float() && kind != "count";
+        if !held.is_float() && (loses_fractions || held < Ty::I32 && !kind.starts_with('m')) {
+            self.warn(results.span, "this array's type may not hold the results: make it `double`");
+        }
         let reduction = self.model.cell_reductions.len();
         self.model.cell_reductions.push(CellReduction {
             reducer: reducer_named(kind),

@@ -21,7 +21,11 @@ impl Checker<'_> {
         arguments: &[ast::Expr],
         span: Span,
     ) -> Checked<Option<Term>> {
-        if !FUNCTIONS.split(' ').any(|known| known == name) && name != "exit" {
+        if name == "region_mean_by" {
+            let help =
+                "divide what `region_sum_by` gives by what `region_count_by` gives".to_owned();
+            return Err(self.error_with(span, "there is no mean by label", help));
+        } else if !FUNCTIONS.split(' ').any(|known| known == name) && name != "exit" {
             return self.output_call(name, arguments, span);
         }
         let value = match name {

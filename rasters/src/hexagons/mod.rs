@@ -2,6 +2,7 @@
 //!
 //! Places are counted from the grid's corner, in widths of a cell across and in rows down.
 
+mod marks;
 mod resample;
 
 pub use self::resample::{Direction, Method, Resampler};

@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::marks::{Square, mark_for};
 use crate::values::Band;
 use crate::values::kind::{Kind, Number};
 
@@ -20,8 +21,7 @@ pub enum Direction {
 pub enum Method {
     /// For floats.
     Mean,
-    /// The value at the centre. If that is 0, any other whose centre the cell covers, so that no
-    /// vent and no barrier falls between the cells.
+    /// The value at the centre, with care that no vent and no barrier falls between the cells.
     Nearest,
 }
 
@@ -34,8 +34,7 @@ pub struct Resampler {
     target: [usize; 2],
     /// A target row's height, in source rows.
     height: f64,
-    /// How far the odd rows of the source lie to the right, in its cells.
-    source_shift: f64,
+    direction: Direction,
     /// Where each target cell lies in a source row, by the parities of the two rows.
     spans: [[Vec<Span>; 2]; 2],
     /// The source rows that are still needed, the number of the first, and the next as far as it has come.
@@ -56,6 +55,8 @@ struct Span {
     /// Each cell that it overlaps, by how much, and where the middle of that lies from its centre.
     overlaps: Vec<(usize, f64, f64)>,
     at_centre: usize,
+    /// Where it starts and ends. The first and the last reach at least to the edge.
+    ends: [f64; 2],
     /// The cells whose centres it covers.
     covered: Range<usize>,
 }
@@ -75,11 +76,15 @@ impl Span {
             overlaps.push((at_centre, 1.0, 0.0));
         }
         let centres_before = |at: f64| ((at - 0.5).ceil().max(0.0) as usize).min(count);
-        let first = if is_first { 0 } else { centres_before(start) };
+        let ends = [
+            if is_first { start.min(0.0) } else { start },
+            if is_last { end.max(count as f64) } else { end },
+        ];
         Span {
             overlaps,
             at_centre,
-            covered: first..if is_last { count } else { centres_before(end) },
+            ends,
+            covered: centres_before(ends[0])..centres_before(ends[1]),
         }
     }
 
@@ -135,7 +140,7 @@ impl Resampler {
             source,
             target,
             height,
-            source_shift,
+            direction,
             spans,
             rows,
             first_row,
@@ -185,7 +190,7 @@ impl Resampler {
         if let [.., above, own, below] = self.rows.make_contiguous() {
             // Among hexagons, what lies straight above a cell is midway between two.
             let is_shifted = number % 2 == 1;
-            let across = |at: usize| match self.source_shift > 0.0 {
+            let across = |at: usize| match self.direction == Direction::ToSquares {
                 true if is_shifted => at + elements,
                 true => at.wrapping_sub(elements),
                 false => at,
@@ -236,7 +241,24 @@ impl Resampler {
         done.missing.push(is_missing);
         let value = &mut done.values[start..];
         let is_zero = |value: &[u8]| value.iter().all(|&byte| byte == 0);
-        if self.method == Method::Nearest && !is_missing && is_zero(value) {
+        if self.method == Method::Nearest && !is_missing && self.direction == Direction::ToHexagons
+        {
+            let read = |at: [i64; 2]| {
+                let [x, y] = [0, 1].map(|it| (at[it].max(0) as usize).min(self.source[it] - 1));
+                let band = &self.rows[y - self.first_row].band;
+                (&band.values[place(x) * bytes..][..bytes], band.missing[place(x)])
+            };
+            let square = |at| match read(at) {
+                (_, true) => Square::Missing,
+                (value, _) if is_zero(value) => Square::Zero,
+                _ => Square::Mark,
+            };
+            let central = [across.at_centre as i64, down.at_centre as i64];
+            match mark_for([across.ends, down.ends], central, square) {
+                Some(at) => value.copy_from_slice(read(at).0),
+                None => value.fill(0),
+            }
+        } else if self.method == Method::Nearest && !is_missing && is_zero(value) {
             let mut covered = down.covered.clone().map(in_row).flat_map(|(row, across)| {
                 across
                     .covered

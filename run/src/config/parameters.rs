@@ -22,6 +22,11 @@ pub struct Parameters {
 impl Parameters {
     /// It has no series yet.
     pub fn read(model: &Model, config: &ParameterConfig) -> Result<Parameters> {
+        if let Some(name) = model.empty_arrays.first().map(|&it| &model.variables[it].name) {
+            return Err(Error::Fault(format!(
+                "the parameter `{name}[]` has no values: give it an initialiser, or `--set {name}=@FILE`"
+            )));
+        }
         let mut values = Vec::new();
         for (name, value) in &config.set {
             let numbers = numbers(name, value)?;
@@ -67,6 +72,16 @@ pub fn check_macros_are_used(sources: &Sources, macros: &[(String, String)]) -> 
         "`--define {name}`: {} never mentions it{help}",
         sources.files[0].name
     )))
+}
+
+/// Says so if a model fails because a macro has taken the name of one of its parameters.
+pub fn check_macros_are_no_parameters(plain: &Model, macros: &[(String, String)]) -> Result {
+    match macros.iter().find(|it| plain.parameters().any(|parameter| parameter.name == it.0)) {
+        Some((name, value)) => Err(Error::Fault(format!(
+            "`--define {name}`: it is a parameter, so write `--set {name}={value}`"
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn numbers(name: &str, value: &str) -> Result<Vec<String>> {

@@ -271,7 +271,9 @@ impl Settings {
     pub fn appearance(&self) -> Appearance {
         let (colours, ranges) = (self.colours.unwrap_or_default(), self.range.clone());
         let compression = self.compress.unwrap_or_default();
-        Appearance { colours, ranges, shade: self.shade.clone(), slice: self.slice, compression }
+        let nearest = self.resample.iter().filter(|it| it.1 == Resampling::Nearest);
+        let (nearest, shade) = (nearest.map(|it| it.0.clone()).collect(), self.shade.clone());
+        Appearance { colours, ranges, shade, slice: self.slice, compression, nearest }
     }
 
     /// Every file that the run is asked for.

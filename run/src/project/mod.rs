@@ -15,7 +15,9 @@ use camelot_runtime::files::{Inputs, Layer, check_model, read_source};
 use carpet_lang::ir::Model;
 
 use crate::config::extension::{drives_substate, extended};
-use crate::config::parameters::{check_macros_are_used, overridden};
+use crate::config::parameters::{
+    check_macros_are_no_parameters, check_macros_are_used, overridden,
+};
 use crate::config::world::{Geometry, geometry};
 use crate::config::{Config, FIXED, Settings};
 use crate::context::{Context, Message};
@@ -85,6 +87,11 @@ impl Project {
         context: &Context,
     ) -> Result<Project> {
         let checked = check_model(path, text, &settings.define);
+        if checked.is_err()
+            && let Ok((plain, _)) = check_model(path, text, &[])
+        {
+            check_macros_are_no_parameters(&plain, &settings.define)?;
+        }
         let (model, warnings) = checked.map_err(|it| Error::Model(it.into()))?;
         check_macros_are_used(&model.sources, &settings.define)?;
         warnings.iter().for_each(|each| (context.listener)(Message::Warning(each, &model.sources)));

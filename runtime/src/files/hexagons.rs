@@ -49,12 +49,12 @@ impl Regridding {
         Regridding::new(Direction::ToHexagons, world, cell, method)
     }
 
-    pub fn to_file(world: &World, layout: &Layout) -> Regridding {
+    pub fn to_file(world: &World, layout: &Layout, method: Method) -> Regridding {
         match layout.look.hexagonal {
             true => Regridding { resampler: None },
             false => {
                 let cell = (layout.kind, layout.components.unwrap_or(1));
-                Regridding::new(Direction::ToSquares, world, cell, Method::Mean)
+                Regridding::new(Direction::ToSquares, world, cell, method)
             }
         }
     }

@@ -12,7 +12,7 @@ use carpet_lang::{Fields, World};
 
 use super::background::{BackgroundWriter, Open, Request};
 use super::frame_names::{TimeStamp, frame_name, has_placeholder};
-use super::hexagons::{Regridding, lay_out};
+use super::hexagons::{Method, Regridding, lay_out};
 use super::layer::outside;
 use super::load::repeated;
 use super::{BAND, Layer, bands};
@@ -33,11 +33,14 @@ pub struct Appearance {
     pub shade: Option<String>,
     pub slice: Option<Slice>,
     pub compression: Compression,
+    /// The substates that are not averaged on their way from hexagons to a map's squares.
+    pub nearest: Vec<String>,
 }
 
 pub struct Outputs {
     outputs: Vec<Output>,
     terrain: Option<Layer>,
+    nearest: Vec<String>,
     /// No more than one save's worth of bands waits, so it is at most one more copy.
     backlog: usize,
     /// It is started for the first file.
@@ -138,7 +141,13 @@ impl Outputs {
         outputs
             .iter_mut()
             .for_each(|it| it.grids.sort_by_key(|(layer, _)| layer.fields.first.index()));
-        Ok(Outputs { outputs, terrain, backlog: 0, writer: None })
+        Ok(Outputs {
+            outputs,
+            terrain,
+            nearest: appearance.nearest.clone(),
+            backlog: 0,
+            writer: None,
+        })
     }
 
     /// Refuses a model under which the run would take frames that are unlike the last.
@@ -312,7 +321,9 @@ impl Outputs {
         };
         self.send(index, begin)?;
         for (layer, layout) in &grids {
-            let mut regridding = Regridding::to_file(simulation.world(), layout);
+            let is_nearest = self.nearest.contains(&layer.name);
+            let method = if is_nearest { Method::Nearest } else { Method::Mean };
+            let mut regridding = Regridding::to_file(simulation.world(), layout, method);
             for cells in bands(simulation.cell_count(), layer.cell_bytes()) {
                 let heights =
                     terrain.as_ref().map(|terrain| terrain.numbers(simulation, cells.clone()));
