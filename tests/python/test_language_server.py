@@ -31,7 +31,7 @@ float outflow(Flow flow, float h) { return flow.depth * h * rate; }
   update(cell_h, North_h - outflow(flow, South_h));
   // HERE
 }
-steering { float h = 2; rate = h / region_max(All, h * z); }
+steering { float k = 2; rate = k / region_max(All, h * z); }
 """
 
 
@@ -130,7 +130,7 @@ async def test_hover_and_definitions(client: LanguageClient) -> None:
     for words, uri, line in [
         ("flow.depth * h", buffer.uri, 11),
         ("All, h", buffer.uri, 5),
-        ("rate = h", buffer.uri, 18),
+        ("rate = k", buffer.uri, 18),
         ("+= LEV", buffer.uri, 1),
         ("GRAV", Path("my models/shared.h").absolute().as_uri(), 1),
     ]:

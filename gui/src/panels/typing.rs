@@ -133,11 +133,16 @@ impl Typing<'_> {
         let start = CCursor::new(
             self.text[..self.text.floor_char_boundary(replaced.start)].chars().count(),
         );
-        let corner =
-            output.galley.pos_from_cursor(start).left_bottom() + output.galley_pos.to_vec2();
+        let line = output.galley.pos_from_cursor(start).translate(output.galley_pos.to_vec2());
+        // Near the window's foot, the list would be pushed up over the line.
+        let (pivot, corner) = match line.bottom() > 0.6 * ui.ctx().content_rect().bottom() {
+            true => (egui::Align2::LEFT_BOTTOM, line.left_top()),
+            false => (egui::Align2::LEFT_TOP, line.left_bottom()),
+        };
         let (first, mut is_clicked) = (chosen.saturating_sub(MOST_SHOWN - 1), false);
         egui::Area::new(self.id.with("completions"))
             .order(egui::Order::Foreground)
+            .pivot(pivot)
             .fixed_pos(corner)
             .show(ui.ctx(), |ui| {
                 egui::Frame::popup(ui.style()).show(ui, |ui| {
