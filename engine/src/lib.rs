@@ -2,6 +2,7 @@
 //!
 //! This crate knows nothing of other nodes, of steering or of a run's files.
 
+mod cell_reduction;
 mod changes;
 pub mod cpu;
 mod devices;
@@ -20,6 +21,7 @@ mod storage;
 pub mod system;
 mod turn;
 
+pub use cell_reduction::{CellQuery, CellResults};
 pub use devices::{Code, Executable, Plan, Tiling};
 pub use distribution::{Bins, Distribution, numbers};
 pub use error::{Error, Result};

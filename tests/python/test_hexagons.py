@@ -74,6 +74,31 @@ def test_neighbours_are_the_nearest_cells_and_lie_where_their_offsets_say(
     assert np.load("distance.npy").ravel() == pytest.approx(distances[3 * 70 + 8])
 
 
+@pytest.mark.parametrize("boundary", ["torus", "fixed", "clamp"])
+@pytest.mark.parametrize(
+    "ty, start, rule",
+    [("float", "uniform()", "sum / 7"), ("char", "random(1)", "sum == 2 || sum == 3 && !cell_a")],
+)
+def test_the_code_for_odd_and_even_rows_is_the_interpreter_s(
+    boundary: str, ty: str, start: str, rule: str
+) -> None:
+    write(
+        "m.cpt",
+        f"""cadef {{ dimension 2; lattice hexagonal; boundary {boundary};
+          neighbor near = hexagonal(1); state ({ty} a); }}
+        init {{ update(cell_a, {start}); }}
+        {{ {ty} sum = 0; for (int i = 0; i < 6; i++) sum += near[i]_a;
+          update(cell_a, {rule}); }}""",
+    )
+    assert "yes  usual-case" in camelot("check m.cpt --explain")
+    run = "run m.cpt --size 301x46 --steps 12 --without quiet-tiles --save a=a.npy"
+    camelot(f"{run} --backend interpreter")
+    expected = np.load("a.npy")
+    for flags in [*PLACEMENTS[:3], "--backend cranelift --shares 3,5,2 --fuse 3"]:
+        camelot(f"{run} {flags}")
+        assert (np.load("a.npy") == expected).all(), flags
+
+
 def test_a_flow_on_a_cone_is_round() -> None:
     cone = "--size 300x346 --steps 200 --set gullies=0"
     camelot(f"run {EXAMPLES}/debris.cpt {cone} --save h=h.npy --records r.csv")

@@ -4,10 +4,7 @@
 //! the pieces, in the order of a plain loop, are the leaves of a
 //! binary tree. A node folds the whole subtrees that it owns.
 
-mod cells;
-mod columns;
 mod extremes;
-mod labels;
 mod partial;
 mod pieces;
 mod rows;
@@ -21,9 +18,9 @@ use carpet_lang::interpret::{Interpreter, Nowhere};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, FieldId, Ty, World};
 
-pub use self::cells::{CellQuery, CellResults};
 pub use self::partial::Partial;
-use self::partial::{Subtree, combine, identity, is_ordered};
+use self::partial::Subtree;
+pub(crate) use self::partial::{combine, identity, is_ordered};
 use self::rows::PlaneRows;
 pub(crate) use self::rows::Row;
 use crate::geometry::{Area, Grid, PIECE, intersection, lines, overlap, runs_within, volume};
@@ -33,7 +30,7 @@ use crate::storage::{Slab, decode, extreme, ones};
 pub(crate) struct Accumulator {
     pub reduction: Reduction,
     /// The field's declared type.
-    ty: Ty,
+    pub ty: Ty,
     /// The node's cells within the region.
     pub area: Area,
     /// In pieces: the whole grid, and the box that has leaves here.

@@ -81,7 +81,7 @@ impl Partial {
 }
 
 /// Whether the result depends on the order in which values are joined.
-pub(super) fn is_ordered(reducer: Reducer, ty: Ty) -> bool {
+pub(crate) fn is_ordered(reducer: Reducer, ty: Ty) -> bool {
     ty.is_float() && matches!(reducer, Reducer::Sum | Reducer::Product)
 }
 
@@ -101,7 +101,7 @@ fn total(reducer: Reducer, ty: Ty, subtrees: &[Subtree]) -> Bits {
 }
 
 /// The value that changes no other, to the bit: so for a sum it is -0.
-pub(super) fn identity(reducer: Reducer, ty: Ty) -> Bits {
+pub(crate) fn identity(reducer: Reducer, ty: Ty) -> Bits {
     let result = reducer.ty(ty);
     let extreme = |value: f64| if ty == Ty::U64 { ty.of_f64(value) } else { result.of_f64(value) };
     match reducer {
@@ -114,7 +114,7 @@ pub(super) fn identity(reducer: Reducer, ty: Ty) -> Bits {
 }
 
 #[inline(always)]
-pub(super) fn combine(reducer: Reducer, ty: Ty, a: Bits, b: Bits) -> Bits {
+pub(crate) fn combine(reducer: Reducer, ty: Ty, a: Bits, b: Bits) -> Bits {
     let (x, y) = (f64::from_bits(a), f64::from_bits(b));
     let is_less = || match ty {
         Ty::F32 | Ty::F64 => x.total_cmp(&y).is_lt(),

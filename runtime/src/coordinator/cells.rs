@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use camelot_engine::geometry::{Stride, runs_within, strides_within};
-use camelot_engine::reduce::{CellQuery, CellResults, Partial};
-use camelot_engine::{Bins, Distribution};
+use camelot_engine::reduce::Partial;
+use camelot_engine::{Bins, CellQuery, CellResults, Distribution};
 use carpet_lang::action::{Reducer, Reduction};
 use carpet_lang::{Bits, FieldId, Ty};
 use serde_bytes::ByteBuf;

@@ -13,8 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use camelot_engine::geometry::Stride;
-use camelot_engine::reduce::CellQuery;
-use camelot_engine::{Advance, Bins, Code, Plan};
+use camelot_engine::{Advance, Bins, CellQuery, Code, Plan};
 use carpet_lang::action::Reduction;
 use carpet_lang::ir::Model;
 use carpet_lang::{FieldId, World};

@@ -1,8 +1,8 @@
 //! What nodes answer, and how the answers of several are joined.
 
 use camelot_engine::effects::{CellEffect, CellFault};
-use camelot_engine::reduce::{CellResults, Partial};
-use camelot_engine::{Distribution, Readings};
+use camelot_engine::reduce::Partial;
+use camelot_engine::{CellResults, Distribution, Readings};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use camelot_engine::Advance;
-use camelot_engine::reduce::{CellQuery, CellResults};
+use camelot_engine::{Advance, CellQuery, CellResults};
 use carpet_lang::Bits;
 use carpet_lang::action::Reduction;
 use carpet_lang::ir::{Model, Stmt};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use camelot_engine::effects::{CellFault, SortedEffects, Turn};
-use camelot_engine::reduce::{CellQuery, CellResults};
+use camelot_engine::{CellQuery, CellResults};
 use carpet_lang::action::{Action, Reduction};
 use carpet_lang::interpret::Fault;
 use carpet_lang::ir::{Model, Stmt, is_internal};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use camelot_engine::reduce::CellQuery;
+use camelot_engine::CellQuery;
 use carpet_lang::Bits;
 use carpet_lang::action::{Action, Reduction, Stream};
 use carpet_lang::interpret::{Context, Fault, Interpreter};

@@ -27,8 +27,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use camelot_engine::Readings;
-use camelot_engine::reduce::CellQuery;
+use camelot_engine::{CellQuery, Readings};
 use carpet_lang::action::{Action, Reduction, Stream};
 use carpet_lang::interpret::{Fault, Interpreter};
 use carpet_lang::ir::{Model, Stmt};

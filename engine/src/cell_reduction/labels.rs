@@ -4,7 +4,7 @@ use carpet_lang::action::Reducer;
 use carpet_lang::{Bits, Ty};
 use serde::{Deserialize, Serialize};
 
-use super::partial::{combine, identity, is_ordered};
+use crate::reduce::{combine, identity, is_ordered};
 
 /// A sum of floats in fixed point, after Demmel and Nguyen's binned sums.
 ///

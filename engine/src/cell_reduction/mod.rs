@@ -1,5 +1,8 @@
 //! Reduces expressions, and reduces by label, over the cells of any executor.
 
+mod columns;
+mod labels;
+
 use std::sync::Mutex;
 
 use camelot_codegen::Stored;
@@ -9,12 +12,12 @@ use carpet_lang::ir::{CellReduction, Model};
 use carpet_lang::{Bits, FieldId, Ty};
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Columns, Run};
-use super::labels::{Totals, TotalsInProgress};
-use super::{Accumulator, Partial, Row};
+use self::columns::{Columns, Run};
+use self::labels::{Totals, TotalsInProgress};
 use crate::effects::{CellFault, Turn};
 use crate::executor::{Environment, Executor};
 use crate::geometry::{Area, Grid, PIECE, batches, lines, volume};
+use crate::reduce::{Accumulator, Partial, Row};
 use crate::system::lock;
 
 /// The cells that a thread reads at a time, and those that it works on.
