@@ -243,6 +243,15 @@ impl Resampler {
         let is_zero = |value: &[u8]| value.iter().all(|&byte| byte == 0);
         if self.method == Method::Nearest && !is_missing && self.direction == Direction::ToHexagons
         {
+            // Most of a map of vents or walls is empty.
+            let [xs, ys] = [(across, 0), (down, 1)].map(|(span, axis)| {
+                let reach = span.reach();
+                reach.start.saturating_sub(1)..self.source[axis].min(reach.end + 1)
+            });
+            let near = xs.start * self.elements * bytes..xs.end * self.elements * bytes;
+            if ys.map(in_row).all(|(row, _)| is_zero(&row.band.values[near.clone()])) {
+                return;
+            }
             let read = |at: [i64; 2]| {
                 let [x, y] = [0, 1].map(|it| (at[it].max(0) as usize).min(self.source[it] - 1));
                 let band = &self.rows[y - self.first_row].band;
