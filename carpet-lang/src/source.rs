@@ -75,8 +75,7 @@ impl Sources {
 
     /// Every word of every file, comments included.
     pub fn words(&self) -> impl Iterator<Item = &str> {
-        let is_gap = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
-        self.files.iter().flat_map(move |file| file.text.split(is_gap))
+        self.files.iter().flat_map(|file| file.text.split(|letter| !is_word_letter(letter)))
     }
 
     /// `file:line`.
@@ -92,4 +91,13 @@ pub struct Overrides {
     pub macros: Vec<(String, String)>,
     /// The numbers that parameters declared with `[]` are to hold.
     pub lengths: Vec<(String, usize)>,
+}
+
+pub(crate) fn is_word_letter(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || letter == '_'
+}
+
+/// Whether this is spelt like a name of C's.
+pub fn is_identifier(text: &str) -> bool {
+    text.chars().all(is_word_letter) && text.starts_with(|first: char| !first.is_ascii_digit())
 }

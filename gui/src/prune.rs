@@ -20,11 +20,11 @@ pub fn prune_inputs(settings: &mut Settings, model: &Arc<Model>) -> Vec<String> 
     removed.named("load", &mut settings.load, |name, _| has_layer(name), |it| file_name(it));
     removed.named("nodata", &mut settings.nodata, |name, _| has_layer(name), String::clone);
     removed.single("domain", &mut settings.domain, |name| has_layer(name));
-    let is_open = |name: &str| model.open_arrays.iter().any(|&it| model.variables[it].name == name);
-    let is_settable = |name: &str, value: &String| match value.starts_with('@') || is_open(name) {
-        true => parameter(model, name).is_ok(),
-        false => suits(model, &Action::Set { name: name.into(), value: value.clone() }),
-    };
+    let is_settable =
+        |name: &str, value: &String| match value.starts_with('@') || model.is_open_array(name) {
+            true => parameter(model, name).is_ok(),
+            false => suits(model, &Action::Set { name: name.into(), value: value.clone() }),
+        };
     removed.named("set", &mut settings.set, is_settable, String::clone);
     let is_mentioned = |name: &str, _: &String| model.sources.words().any(|word| word == name);
     removed.named("define", &mut settings.define, is_mentioned, String::clone);

@@ -35,8 +35,7 @@ pub fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), String
 pub fn macro_definition(text: &str) -> Result<(String, String), String> {
     let (name, value) =
         if text.contains('=') { named(text)? } else { (text.trim().into(), "1".into()) };
-    let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    match is_word && name.starts_with(|first: char| !first.is_ascii_digit()) {
+    match carpet_lang::source::is_identifier(&name) {
         true => Ok((name, value)),
         false => Err("the name of a macro has letters, digits and `_`".into()),
     }

@@ -15,9 +15,9 @@ use super::document::{Document, Lines};
 
 impl Document {
     pub fn completion(&self, params: CompletionParams) -> CompletionList {
-        let at = self.byte_at(params.text_document_position.position);
-        let (Completions { replaced, choices }, lines) =
-            (self.index().complete(&self.text, at), Lines::of(&self.text));
+        let lines = Lines::of(&self.text);
+        let at = lines.byte_at(params.text_document_position.position);
+        let Completions { replaced, choices } = self.index().complete(&self.text, at);
         let range = Range::new(lines.position(replaced.start), lines.position(replaced.end));
         let items = choices.into_iter().enumerate().map(|(place, choice)| CompletionItem {
             kind: Some(choice.kind.map_or(CompletionItemKind::KEYWORD, |kind| kinds(kind).0)),

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::{Index, Symbol, SymbolKind, highlight, reference};
+use crate::source::is_word_letter;
 
 pub struct Completions {
     /// The start of the word, up to the cursor.
@@ -22,9 +23,9 @@ pub struct Completion {
 }
 
 pub fn word_around(text: &str, at: usize) -> Range<usize> {
-    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
     let (before, after) = text.split_at(text.floor_char_boundary(at));
-    before.trim_end_matches(is_letter).len()..text.len() - after.trim_start_matches(is_letter).len()
+    before.trim_end_matches(is_word_letter).len()
+        ..text.len() - after.trim_start_matches(is_word_letter).len()
 }
 
 impl Index {
@@ -49,10 +50,7 @@ impl Index {
             of_kind(SymbolKind::Substate).map(move |it| after(&prefix, it))
         };
         let mut choices: Vec<_> = if before.ends_with('.') || before.ends_with("->") {
-            let is_number = before
-                .trim_end_matches('.')
-                .rsplit(|it: char| !it.is_ascii_alphanumeric() && it != '_')
-                .next();
+            let is_number = before.trim_end_matches('.').rsplit(|it| !is_word_letter(it)).next();
             let is_number =
                 is_number.is_some_and(|it| it.starts_with(|first: char| first.is_ascii_digit()));
             of_kind(SymbolKind::Member).filter(|_| !is_number).map(|it| after("", it)).collect()

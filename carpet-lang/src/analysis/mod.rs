@@ -17,7 +17,7 @@ pub use self::highlight::{Highlight, highlights};
 pub use self::indent::{indent_of_closing_brace, indent_of_new_line};
 pub use self::symbols::{Symbol, SymbolKind};
 use self::uses::Use;
-use crate::source::{Sources, Span};
+use crate::source::{Sources, Span, is_identifier};
 use crate::syntax::{self, C_WORDS, Includes};
 
 /// The names of a model and of the files that it includes. Places are bytes of their normalised texts.
@@ -83,8 +83,7 @@ impl Index {
     pub fn rename(&self, at: usize, name: &str) -> Result<Vec<Span>, String> {
         let (_, symbol) =
             self.symbol_at(at).ok_or("only a name that the model declares can be renamed")?;
-        let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-        if !is_word || !name.starts_with(|first: char| !first.is_ascii_digit()) {
+        if !is_identifier(name) {
             return Err("a name has letters, digits and `_`, and starts with no digit".into());
         } else if C_WORDS.split(' ').any(|word| word == name)
             || reference::find(name).is_some_and(|it| !it.is_keyword)

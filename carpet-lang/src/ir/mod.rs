@@ -391,6 +391,11 @@ impl Model {
         self.variables.iter().filter(|variable| variable.storage == Storage::Parameter)
     }
 
+    /// Whether this parameter is as long as its data.
+    pub fn is_open_array(&self, name: &str) -> bool {
+        self.open_arrays.iter().any(|&it| self.variables[it].name == name)
+    }
+
     /// The bytes of a cell's state in its declared types.
     pub fn cell_bytes(&self) -> usize {
         self.fields().iter().map(|field| self.field_type(field).bytes()).sum()

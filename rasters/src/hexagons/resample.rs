@@ -239,10 +239,12 @@ impl Resampler {
         let start = done.values.len();
         done.values.extend(&row.band.values[central * bytes..][..bytes]);
         done.missing.push(is_missing);
+        if is_missing {
+            return;
+        }
         let value = &mut done.values[start..];
         let is_zero = |value: &[u8]| value.iter().all(|&byte| byte == 0);
-        if self.method == Method::Nearest && !is_missing && self.direction == Direction::ToHexagons
-        {
+        if self.method == Method::Nearest && self.direction == Direction::ToHexagons {
             // Most of a map of vents or walls is empty.
             let [xs, ys] = [(across, 0), (down, 1)].map(|(span, axis)| {
                 let reach = span.reach();
@@ -267,7 +269,7 @@ impl Resampler {
                 Some(at) => value.copy_from_slice(read(at).0),
                 None => value.fill(0),
             }
-        } else if self.method == Method::Nearest && !is_missing && is_zero(value) {
+        } else if self.method == Method::Nearest && is_zero(value) {
             let mut covered = down.covered.clone().map(in_row).flat_map(|(row, across)| {
                 across
                     .covered
@@ -278,7 +280,7 @@ impl Resampler {
                 .find(|other| !is_zero(other))
                 .into_iter()
                 .for_each(|it| value.copy_from_slice(it));
-        } else if self.method == Method::Mean && !is_missing {
+        } else if self.method == Method::Mean {
             let (mut sum, mut area, mut is_level) = (0.0, 0.0, true);
             for &(number, height, y) in &down.overlaps {
                 let (other, across) = in_row(number);

@@ -53,9 +53,8 @@ pub fn overridden(
     macros: &[(String, String)],
     set: &[(String, String)],
 ) -> Result<Arc<Model>> {
-    let is_open = |name: &str| model.open_arrays.iter().any(|&it| model.variables[it].name == name);
     let mut lengths = Vec::new();
-    for (name, value) in set.iter().rev().filter(|it| is_open(&it.0)) {
+    for (name, value) in set.iter().rev().filter(|it| model.is_open_array(&it.0)) {
         lengths.push((name.clone(), numbers(name, value)?.len()));
     }
     with_overrides(model, &Overrides { macros: macros.into(), lengths })
