@@ -25,22 +25,13 @@ pub struct Arguments {
     #[command(flatten)]
     observed: ObservedArguments,
     /// A recorded series should end at this value
-    #[arg(long, value_name = "NAME=VALUE", value_parser = target, help_heading = "Study")]
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Study")]
     target: Vec<Target>,
     /// The most runs to try
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..=1_000_000), help_heading = "Study")]
     evaluations: u32,
     #[command(flatten, next_help_heading = None)]
     common: StudyArguments,
-}
-
-fn target(text: &str) -> Result<Target, String> {
-    let (name, value) = text.rsplit_once('=').unwrap_or_default();
-    let value = value.trim().parse().ok().filter(|value: &f64| value.is_finite());
-    Ok(Target {
-        name: name.trim().into(),
-        value: value.ok_or("expected a name, `=` and a number")?,
-    })
 }
 
 pub fn fit(Arguments { vary, observed, target, evaluations, common }: Arguments) -> Result {

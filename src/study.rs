@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use camelot_run::words::count;
-use camelot_run::{Error, Flags, Message, Project, Result, Settings};
+use camelot_run::{Error, ExtraKeys, Flags, Message, Project, Result, Settings};
 use camelot_scheduler::Kind;
 use camelot_study::{MapRequest, Observations, Score, SeriesRequest, Study, StudyEvent};
 use clap::parser::ValueSource;
@@ -24,6 +24,9 @@ pub struct StudyArguments {
     /// Start afresh if the folder holds another study
     #[arg(long)]
     overwrite: bool,
+    /// Keep the table and the maps so far in progress/, as preview.csv and preview-N.npy
+    #[arg(long)]
+    preview: bool,
     #[command(flatten)]
     pub slurm: Slurm,
     #[command(flatten)]
@@ -84,6 +87,8 @@ impl StudyArguments {
         let reporter = move |event: StudyEvent| match event {
             StudyEvent::Done(done) if wants_lines => tell(format_args!("progress: {done}/{total}")),
             StudyEvent::Done(done) => shown.set_position(done as u64),
+            StudyEvent::Previewed if wants_lines => tell("preview: written"),
+            StudyEvent::Previewed => {}
             StudyEvent::Failed { member, cause } => {
                 warn(format_args!("{noun} {member} has failed: {cause}"))
             }
@@ -115,6 +120,7 @@ impl StudyArguments {
             folder: self.flags.settings.out.clone().unwrap_or(usual.into()),
             project,
             overwrites: self.overwrite,
+            previews: self.preview,
             stop,
             listener: Arc::new(listener),
             reporter: Arc::new(reporter),
@@ -140,8 +146,9 @@ pub fn with_run_file_flags(program: clap::Command) -> Vec<OsString> {
             given.value_source(it.get_id().as_str()) != Some(ValueSource::CommandLine)
         })
     };
-    let flags = given.get_one::<PathBuf>("file").map(|file| camelot_run::study_flags(file));
-    let flags = flags.into_iter().flatten().filter(|(key, _)| is_open(key));
+    let keys =
+        given.get_one::<PathBuf>("file").map(|file| ExtraKeys::read(file)).unwrap_or_default();
+    let flags = keys.iter().filter(|(key, _)| is_open(key));
     arguments.splice(2..2, flags.map(|(key, value)| format!("--{key}={value}").into()));
     arguments
 }

@@ -11,8 +11,13 @@ use crate::chooser::Chooser;
 use crate::command::{Checked, Command, Purpose};
 use crate::document::Document;
 use crate::engine::{MessageKind, Status};
+use crate::figure::FigureSettings;
+use crate::layer_file::Reading;
+use crate::panels::help::HelpState;
+use crate::panels::start::StartState;
 use crate::session::Session;
-use crate::store::{Places, SavedWork};
+use crate::store::Places;
+use crate::study::Study;
 use crate::tasks::TaskThread;
 
 /// Unsaved work reaches the disk at least this often.
@@ -24,18 +29,24 @@ pub struct App {
     pub(crate) session: Option<Session>,
     /// Whether the start page is in front of the session.
     pub(crate) is_at_start: bool,
-    pub(crate) saved_work: SavedWork,
-    /// The examples' pictures, once they have been shown.
-    pub(crate) gallery: Vec<egui::TextureHandle>,
+    pub(crate) start: StartState,
+    pub(crate) help: HelpState,
     pub(crate) chooser: Option<Chooser>,
     /// A raster that has been dropped, until the user says what it is.
     pub(crate) dropped: Option<PathBuf>,
-    /// A draft that the user has asked to discard, until that is confirmed.
-    pub(crate) discarding: Option<u128>,
+    /// While the user is asked how a figure is to look: whether it is a film.
+    pub(crate) figure: Option<bool>,
+    /// Those of figures and those of films.
+    pub(crate) figure_settings: [FigureSettings; 2],
     pub(crate) notice: Option<(MessageKind, String)>,
     pub(crate) queue: Vec<Command>,
     pub(crate) files: TaskThread,
     pub(crate) checker: TaskThread,
+    /// Reads the layers that the run is compared with, and waits for the system's file dialog.
+    pub(crate) layers: TaskThread,
+    pub(crate) dialog: TaskThread,
+    /// The number of those readings so far.
+    readings: usize,
     drafted: Option<DraftCheck>,
     title: String,
 }
@@ -50,20 +61,28 @@ struct DraftCheck {
 impl App {
     pub fn new(window: &egui::Context, places: Places, file: Option<PathBuf>) -> App {
         crate::theme::install(window);
+        window.set_theme(places.theme());
         let mut app = App {
             window: window.clone(),
             places,
             session: None,
             is_at_start: true,
-            saved_work: SavedWork::default(),
-            gallery: Default::default(),
+            start: StartState::default(),
+            help: HelpState::default(),
             chooser: None,
             dropped: None,
-            discarding: None,
+            figure: None,
+            figure_settings: [
+                FigureSettings::default(),
+                FigureSettings { width: 1280, ..Default::default() },
+            ],
             notice: None,
             queue: Vec::from_iter(file.map(|file| Command::Chosen(Purpose::Open, file))),
             files: TaskThread::new(window),
             checker: TaskThread::new(window),
+            layers: TaskThread::detached(window),
+            dialog: TaskThread::detached(window),
+            readings: 0,
             drafted: None,
             title: String::new(),
         };
@@ -71,13 +90,15 @@ impl App {
         app
     }
 
-    /// Whether all that has been asked for is done and shown, and the run stands still.
+    /// Whether all that has been asked for is done and shown, and the run and the study stand still.
     pub fn is_at_rest(&self) -> bool {
         let is_still = |session: &Session| {
             let is_done =
                 |it: &Status| it.requests_handled == session.engine.requests_sent && it.is_refined;
             let is_paused = session.live().is_some_and(is_done) && !session.is_running();
-            session.undo.requests.is_empty() && (session.failure.is_some() || is_paused)
+            let is_idle =
+                session.undo.requests.is_empty() && !session.study.iter().any(Study::is_running);
+            is_idle && (session.failure.is_some() || is_paused && !session.view.is_reading())
         };
         self.queue.is_empty()
             && self.files.is_idle()
@@ -90,8 +111,8 @@ impl App {
         let Some(session) = &mut self.session else { return };
         let Document { text, model, settings, .. } = &session.document;
         let is_new = session.checked.as_ref().is_none_or(|it| it.text != *text);
-        if self.checker.is_idle() && (is_new || session.editor.wants_checking) {
-            session.editor.wants_checking = false;
+        if self.checker.is_idle() && (is_new || session.wants_checking) {
+            session.wants_checking = false;
             let (text, path, macros) = (text.clone(), model.clone(), settings.define.clone());
             self.checker.add(move || {
                 let (model, sources, diagnostics) = match check_model(&path, &text, &macros) {
@@ -110,6 +131,20 @@ impl App {
         let is_choosing = self.window.egui_is_using_pointer() || self.window.text_edit_focused();
         if session.is_stale() && session.is_expendable() && !is_choosing {
             session.restart();
+        }
+    }
+
+    /// Has the next of the view's files read, if one is due.
+    pub(crate) fn read_layers(&mut self) {
+        let Some(Session { status: Some(status), view, .. }) = &mut self.session else { return };
+        let due = view.files().find(|file| file.state == Reading::Due);
+        if let (Some(file), true) = (due, self.layers.is_idle() && !status.is_outdated) {
+            self.readings += 1;
+            file.state = Reading::Begun(self.readings);
+            let (file, grid, reading) = (file.clone(), status.grid.clone(), self.readings);
+            self.layers.add(move || {
+                Ok(Some(Command::LayerRead(reading, file.read(&grid).map_err(|it| it.to_string()))))
+            });
         }
     }
 

@@ -1,5 +1,7 @@
 //! Where on the screen each cell of a plane is.
 
+use std::f64::consts::FRAC_PI_2;
+
 use camelot_rasters::hexagons;
 use camelot_runtime::Stride;
 use carpet_lang::ir::Model;
@@ -12,6 +14,29 @@ const LARGEST_CELL: f64 = 110.0;
 /// The cell at the middle of the pane, and the points for each cell. `None` fits the plane in.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Camera(Option<([f64; 2], f64)>);
+
+/// Where the terrain is seen from in three dimensions. Angles are in radians.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Orbit {
+    /// How far the map is turned clockwise.
+    pub azimuth: f64,
+    pub elevation: f64,
+    /// What heights are multiplied by. By default, what lets the relief show.
+    pub exaggeration: Option<f64>,
+}
+
+impl Default for Orbit {
+    fn default() -> Orbit {
+        Orbit { azimuth: 0.45, elevation: 0.6, exaggeration: None }
+    }
+}
+
+impl Orbit {
+    pub fn turn(&mut self, drag: Vec2) {
+        self.azimuth -= f64::from(drag.x) / 160.0;
+        self.elevation = (self.elevation + f64::from(drag.y) / 160.0).clamp(0.08, FRAC_PI_2);
+    }
+}
 
 /// A camera on a plane in a pane. Places on the plane are in cells from its corner.
 #[derive(Clone, Copy)]
@@ -58,6 +83,22 @@ impl Camera {
 }
 
 impl Projection {
+    /// The part of the pane that the plane covers, and the places at its sides across and down.
+    pub fn visible(&self) -> (Rect, [[f64; 2]; 2]) {
+        let [low, high] = [self.pane.min, self.pane.max].map(|corner| self.place(corner));
+        let [xs, ys] = [0, 1]
+            .map(|axis| [low[axis], high[axis]].map(|it| it.clamp(0.0, self.extent[axis] as f64)));
+        (Rect::from_min_max(self.screen([xs[0], ys[0]]), self.screen([xs[1], ys[1]])), [xs, ys])
+    }
+
+    /// The same cells, so that they fill another pane.
+    pub fn filling(&self, pane: Rect) -> Projection {
+        let sides = self.visible().1;
+        let scale =
+            [0, 1].map(|axis| f64::from(pane.size()[axis]) / (sides[axis][1] - sides[axis][0]));
+        Projection { pane, centre: sides.map(|[low, high]| (low + high) / 2.0), scale, ..*self }
+    }
+
     pub fn screen(&self, place: [f64; 2]) -> Pos2 {
         let [x, y] =
             [0, 1].map(|axis| ((place[axis] - self.centre[axis]) * self.scale[axis]) as f32);

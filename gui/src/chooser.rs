@@ -1,6 +1,8 @@
-//! Asks for a file. It is the program's own, so it works over `ssh -X` and without a desktop.
+//! Asks for a file: in the system's dialog or, as over `ssh -X` and without a desktop, in the
+//! program's own.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use camelot_rasters::file_and_part;
 use camelot_run::{Error, Result};
@@ -8,7 +10,19 @@ use eframe::egui::{self, Id, Key, Modal, ScrollArea, TextEdit, Ui};
 
 use crate::command::{Command, FolderEntry, Purpose};
 use crate::document::file_name;
-use crate::session::Session;
+
+/// A dialog that gives nothing sooner than this has not opened: its library does not say which.
+const QUICKEST_CANCEL: Duration = Duration::from_millis(400);
+
+/// What the names that are proposed for new files are made of.
+#[derive(Default)]
+pub struct Naming {
+    pub document: String,
+    pub step: i32,
+    /// The substate of each pane.
+    pub layers: Vec<String>,
+    pub dimension: usize,
+}
 
 pub struct Chooser {
     purpose: Purpose,
@@ -22,6 +36,8 @@ pub struct Chooser {
     /// A file that exists, until the user says to replace it.
     unconfirmed: Option<PathBuf>,
     is_new: bool,
+    /// Whether the system's dialog is open in its place.
+    pub is_waiting: bool,
 }
 
 pub fn list(folder: PathBuf) -> Result<Option<Command>> {
@@ -64,19 +80,33 @@ pub fn examine(
 }
 
 impl Chooser {
-    pub fn new(purpose: Purpose, session: Option<&Session>) -> Chooser {
-        let name = session.map(|session| session.document.name()).unwrap_or_default();
-        let stem = Path::new(&name).file_stem().unwrap_or_default().to_string_lossy();
-        let step = session.and_then(Session::live).map_or(0, |status| status.step);
-        let layer = |pane: &usize| {
-            session.map_or(String::new(), |it| it.view.panes[*pane].layer.replace(['[', ']'], ""))
-        };
+    pub fn new(purpose: Purpose, Naming { document, step, layers, dimension }: Naming) -> Chooser {
+        let stem = Path::new(&document).file_stem().unwrap_or_default().to_string_lossy();
+        let layer = |pane: &usize| layers[*pane].replace(['[', ']'], "");
         let (title, written) = match &purpose {
             Purpose::Open => ("Open a model, run file, checkpoint or raster".into(), None),
             Purpose::Layer(name) => (format!("Load {name} from"), None),
             Purpose::Series(name) => (format!("Drive {name} from"), None),
             Purpose::Like => ("Take the grid from".into(), None),
             Purpose::Gauges => ("Choose the gauges' points".into(), None),
+            Purpose::Overlay => ("Lay a raster or a vector layer over the map".into(), None),
+            Purpose::Footprint => ("Choose the observed extent".into(), None),
+            Purpose::Observed(name) => (format!("Choose the observations of {name}"), None),
+            Purpose::Baseline(name) => {
+                (format!("Choose a raster of {name}, or a checkpoint"), None)
+            }
+            Purpose::Figure(_, false) => {
+                ("Export a figure".into(), Some((format!("{stem}-{step}"), "png")))
+            }
+            Purpose::Figure(_, true) => {
+                ("Export a film: .gif, .png, or {step}.png".into(), Some((stem.into(), "gif")))
+            }
+            Purpose::Profile => {
+                ("Export the profile".into(), Some((format!("{stem}-profile-{step}"), "csv")))
+            }
+            Purpose::Totals => {
+                ("Export the totals".into(), Some((format!("{stem}-totals-{step}"), "csv")))
+            }
             Purpose::Grid => ("Choose a grid file".into(), None),
             Purpose::Pattern => ("Choose a pattern".into(), None),
             Purpose::SaveAs | Purpose::RunFile => {
@@ -98,8 +128,7 @@ impl Chooser {
                 ("Export the steps so far".into(), Some((layer(pane), "gif")))
             }
             Purpose::Raster(pane) => {
-                let kind =
-                    if session.is_some_and(|it| it.dimension() == 2) { "tif" } else { "npy" };
+                let kind = if dimension == 2 { "tif" } else { "npy" };
                 (
                     "Export a raster: .tif, .asc, .npy, .csv, .vti".into(),
                     Some((format!("{}-{step}", layer(pane)), kind)),
@@ -123,6 +152,34 @@ impl Chooser {
             typed,
             unconfirmed,
             is_new: true,
+            is_waiting: false,
+        }
+    }
+
+    /// Gives the task that asks in the system's dialog.
+    pub fn ask_the_system(
+        &mut self,
+        folder: &Path,
+    ) -> impl FnOnce() -> Result<Option<Command>> + use<> {
+        self.is_waiting = true;
+        let dialog = rfd::AsyncFileDialog::new().set_title(&self.title).set_directory(folder);
+        let (purpose, extension, name) = (self.purpose.clone(), self.extension, self.typed.clone());
+        move || {
+            let began = Instant::now();
+            let chosen = match extension {
+                Some(_) => pollster::block_on(dialog.set_file_name(name).save_file()),
+                None => pollster::block_on(dialog.pick_file()),
+            };
+            let Some(path) = chosen.map(|file| file.path().to_owned()) else {
+                return Ok(Some(Command::DialogClosed(began.elapsed() < QUICKEST_CANCEL)));
+            };
+            Ok(match examine(purpose.clone(), path.clone(), extension)? {
+                // The dialog has asked about that file already.
+                Some(Command::Doubted(doubted)) if doubted == path => {
+                    Some(Command::Chosen(purpose, path))
+                }
+                other => other,
+            })
         }
     }
 
@@ -134,7 +191,7 @@ impl Chooser {
     }
 
     pub fn ask_to_confirm(&mut self, path: PathBuf) {
-        self.unconfirmed = Some(path);
+        (self.unconfirmed, self.is_waiting) = (Some(path), false);
     }
 
     /// Says whether it stays open.
@@ -142,6 +199,11 @@ impl Chooser {
         let shown = Modal::new(Id::unique("chooser")).show(ui.ctx(), |ui| {
             ui.set_width(560.0);
             ui.heading(&self.title);
+            if self.is_waiting {
+                ui.label("The system's file dialog is open.");
+                self.is_waiting = !ui.button("Choose here instead").clicked();
+                return true;
+            }
             ui.horizontal(|ui| {
                 let places =
                     [("Up", self.folder.parent().map(Path::to_owned)), ("Home", dirs::home_dir())];

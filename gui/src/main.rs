@@ -13,6 +13,9 @@ use eframe::egui;
 struct Arguments {
     /// A model, a run file, a checkpoint or a raster
     file: Option<PathBuf>,
+    /// Use Wayland even if X11 is there; files can then not be dropped on the window
+    #[arg(long)]
+    wayland: bool,
 }
 
 struct Window(App);
@@ -24,11 +27,16 @@ impl eframe::App for Window {
 }
 
 fn main() -> ExitCode {
-    let Arguments { file } = Arguments::parse();
-    if camelot_runtime::os::HAS_X11 && std::env::var_os("DISPLAY").is_none_or(|it| it.is_empty()) {
+    let Arguments { file, wayland } = Arguments::parse();
+    let has = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
+    if has("DISPLAY") && !wayland {
+        // SAFETY: no other thread has been started yet.
+        unsafe { std::env::remove_var("WAYLAND_DISPLAY") };
+    }
+    if camelot_runtime::os::HAS_X11 && !has("DISPLAY") && !has("WAYLAND_DISPLAY") {
         eprintln!(
-            "error: there is no display to open a window on, since DISPLAY is not set. Over ssh, \
-             log in with `ssh -X`; `camelot run` needs no window"
+            "error: there is no display to open a window on, since neither DISPLAY nor \
+             WAYLAND_DISPLAY is set. Over ssh, log in with `ssh -X`; `camelot run` needs no window"
         );
         return ExitCode::FAILURE;
     }

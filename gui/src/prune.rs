@@ -44,7 +44,9 @@ pub fn prune_inputs(settings: &mut Settings, model: &Arc<Model>) -> Vec<String> 
     removed.listed("interpolate", &mut settings.interpolate, can_drive);
     removed.listed("hold", &mut settings.hold, can_drive);
     removed.listed("gauge", &mut settings.gauge, has_layer);
-    settings.gauges.take_if(|_| settings.gauge.is_empty());
+    if settings.gauge.is_empty() {
+        (settings.gauges, settings.gauge_at) = Default::default();
+    }
     settings.resample.retain(|(name, _)| has_layer(name));
     let is_unfit = |each: &mut TimedIntervention| {
         !has_clock || !matches!(each.action, Action::Rule { .. }) && !suits(model, &each.action)
@@ -96,6 +98,9 @@ pub fn prune_outputs(settings: &mut Settings, first: &Arc<Model>) -> Vec<String>
     removed.single("every", &mut settings.every, |_| has_frames || first.reads_next_time);
     let has_range = |name: &str, _: &[f64; 2]| form(last, name).is_some();
     removed.named("range", &mut settings.range, has_range, |[low, high]| format!("{low}:{high}"));
+    let is_there = |name: &str| form(last, name).is_some();
+    removed.named("threshold", &mut settings.threshold, |name, _| is_there(name), f64::to_string);
+    removed.listed("log-scale", &mut settings.log_scale, is_there);
     let is_shade = |name: &String| form(last, name).is_some() && (!has_frames || is_constant(name));
     removed.single("shade", &mut settings.shade, is_shade);
     removed.single("slice", &mut settings.slice, |_| last.dimension == 3);

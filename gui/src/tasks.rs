@@ -32,6 +32,13 @@ impl TaskThread {
         TaskThread { queue: Some(queue), results, thread: thread.ok(), pending: 0 }
     }
 
+    /// One whose tasks lose nothing if the program ends under them.
+    pub fn detached(context: &Context) -> TaskThread {
+        let mut tasks = TaskThread::new(context);
+        tasks.thread = None;
+        tasks
+    }
+
     pub fn add(&mut self, task: impl FnOnce() -> Result<Option<Command>> + Send + 'static) {
         let sent = self.queue.as_ref().is_some_and(|queue| queue.send(Box::new(task)).is_ok());
         self.pending += usize::from(sent);

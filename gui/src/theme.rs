@@ -29,15 +29,23 @@ pub fn install(context: &egui::Context) {
             each.corner_radius = CornerRadius::same(4);
         }
     });
-    for (theme, text, panel, well, selection, warning) in [
-        (Theme::Dark, 212, [30, 32, 37], [19, 20, 24], [36, 92, 150], [255, 170, 60]),
-        (Theme::Light, 30, [244, 245, 247], [255; 3], [176, 210, 245], [170, 70, 0]),
+    for (theme, text, panel, well, selection, warning, error) in [
+        (
+            Theme::Dark,
+            212,
+            [30, 32, 37],
+            [19, 20, 24],
+            [36, 92, 150],
+            [255, 170, 60],
+            [255, 130, 130],
+        ),
+        (Theme::Light, 30, [244, 245, 247], [255; 3], [176, 210, 245], [160, 70, 0], [180, 15, 25]),
     ] {
         context.style_mut_of(theme, |style| {
             let visuals = &mut style.visuals;
             visuals.widgets.noninteractive.fg_stroke.color = Color32::from_gray(text);
             visuals.widgets.inactive.fg_stroke.color = Color32::from_gray(text);
-            visuals.warn_fg_color = rgb(warning);
+            (visuals.warn_fg_color, visuals.error_fg_color) = (rgb(warning), rgb(error));
             (visuals.panel_fill, visuals.window_fill) = (rgb(panel), rgb(panel));
             (visuals.extreme_bg_color, visuals.selection.bg_fill) = (rgb(well), rgb(selection));
         });
@@ -65,4 +73,36 @@ pub fn accent(ui: &Ui, index: usize) -> Color32 {
 pub fn section(ui: &mut Ui, title: &str) {
     ui.add_space(8.0);
     ui.label(egui::RichText::new(title).strong().size(14.5));
+}
+
+/// A message of the library's, whose names stand in backticks.
+pub fn plain(message: &str) -> String {
+    message.replace('`', "'")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As the Web Content Accessibility Guidelines define it, which ask for 4.5 in text.
+    fn contrast(one: Color32, other: Color32) -> f32 {
+        let [one, other] = [one, other]
+            .map(egui::Rgba::from)
+            .map(|linear| 0.2126 * linear.r() + 0.7152 * linear.g() + 0.0722 * linear.b() + 0.05);
+        one.max(other) / one.min(other)
+    }
+
+    #[test]
+    fn errors_and_warnings_can_be_read_in_both_themes() {
+        let context = egui::Context::default();
+        install(&context);
+        for theme in [Theme::Light, Theme::Dark] {
+            let visuals = &context.style_of(theme).visuals;
+            for ink in [visuals.error_fg_color, visuals.warn_fg_color] {
+                for paper in [visuals.panel_fill, visuals.extreme_bg_color] {
+                    assert!(contrast(ink, paper) > 5.0, "{ink:?} on {paper:?}");
+                }
+            }
+        }
+    }
 }

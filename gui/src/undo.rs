@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use camelot_run::Settings;
 
 use crate::engine::Revision;
+use crate::study::Member;
 
 /// Older entries make way.
 const MOST_ENTRIES: usize = 500;
@@ -19,6 +20,8 @@ pub struct Launch {
     pub includes: Vec<(String, String)>,
     /// The settings that a running model cannot take on.
     pub settings: Settings,
+    /// A member of a study that runs in its place, and how far the document's own run had come.
+    pub member: Option<(Member, Revision)>,
 }
 
 /// All that it takes to work a run out again.

@@ -4,11 +4,13 @@ use eframe::egui::{self, Ui};
 
 use crate::app::App;
 use crate::command::{Button, Command};
-use crate::panels;
+use crate::layout;
 
 impl App {
     pub fn ui(&mut self, ui: &mut Ui) {
-        self.queue.extend(self.files.finished().into_iter().chain(self.checker.finished()));
+        for tasks in [&mut self.files, &mut self.checker, &mut self.layers, &mut self.dialog] {
+            self.queue.extend(tasks.finished());
+        }
         self.read_input(ui);
         self.act_on_queue();
         if let Some(session) = &mut self.session {
@@ -18,11 +20,11 @@ impl App {
                 session.engine.note_activity();
             }
             // Another program may have changed a file that the model includes.
-            session.editor.wants_checking |=
+            session.wants_checking |=
                 ui.input(|input| input.events.contains(&egui::Event::WindowFocused(true)));
             self.notice = session.poll().or(self.notice.take());
         }
-        panels::show(ui, self);
+        layout::show(ui, self);
         if !self.queue.is_empty() {
             // The engine asks for a frame itself, when it has something to show for a request.
             if !self.queue.iter().all(|command| matches!(command, Command::Request(_))) {
@@ -31,6 +33,7 @@ impl App {
             self.act_on_queue();
         }
         self.follow_edits();
+        self.read_layers();
         self.keep_draft(false);
     }
 

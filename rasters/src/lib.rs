@@ -22,7 +22,9 @@ pub use error::Error;
 pub use formats::held::HeldGrid;
 pub use formats::is_pattern;
 pub use formats::netcdf::{StackWriter, TimeAxis};
-pub use formats::picture::{Animation, Scale, font, paint, round_up};
+pub use formats::picture::{
+    Animation, MapAxes, Palette, Scale, font, paint, round_up, rounded_threshold,
+};
 pub use geo::geo_keys::GeoKeys;
 pub use geo::georef::{Georef, misalignment};
 pub use geo::sidecar::sidecars_read_by_gdal;

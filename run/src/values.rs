@@ -121,6 +121,25 @@ pub fn range(text: &str) -> Result<(String, [f64; 2]), String> {
     Ok((name, ends.ok_or("expected a low and a higher number, as in h=0:10")?))
 }
 
+pub fn threshold(text: &str) -> Result<(String, f64), String> {
+    let (name, size) = named::<String>(text)?;
+    let size = size.parse().ok().filter(|size| (0.0..f64::INFINITY).contains(size));
+    Ok((name, size.ok_or("expected a number from 0 up, as in h=0.01")?))
+}
+
+/// Reads `NAME=X,Y`.
+pub fn point(text: &str) -> Result<(String, [f64; 2]), String> {
+    let (name, place) = named::<String>(text)?;
+    Ok((name, coordinates(&place).ok_or("expected x and y, as in bridge=5120.5,980")?))
+}
+
+/// Reads `X,Y`.
+pub fn coordinates(text: &str) -> Option<[f64; 2]> {
+    let number = |text: &str| text.trim().parse().ok().filter(|it: &f64| it.is_finite());
+    let (x, y) = text.split_once(',')?;
+    Some([number(x)?, number(y)?])
+}
+
 pub fn fraction(text: &str) -> Result<f64, String> {
     positive(text)
         .ok()

@@ -10,7 +10,8 @@ fn check(before: &str, flags: &str, after: &str) {
     let (path, model) = (folder.join("r.toml"), folder.join("m.cpt"));
     let mut settings = Settings::parse(flags.split('|')).unwrap();
     settings.map_paths(|file| folder.join(file), |file| folder.join(file));
-    settings.write_run_file_from(&format!("model = './m.cpt'\n{before}"), &path, &model).unwrap();
+    let template = format!("model = './m.cpt'\n{before}");
+    settings.write_run_file_from(&template, &path, &model, &Default::default()).unwrap();
     assert_eq!(std::fs::read_to_string(&path).unwrap(), format!("model = './m.cpt'\n{after}"));
 }
 

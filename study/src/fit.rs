@@ -22,6 +22,7 @@ use crate::measure::Target;
 use crate::member::{Assignment, Member, Role};
 use crate::observed_series::Points;
 use crate::outcome::{Measurements, Outcome};
+use crate::preview::{Previewer, preview_table};
 use crate::progress::ProgressStore;
 use crate::queue::MemberQueue;
 use crate::study::{Study, StudyEvent};
@@ -70,6 +71,7 @@ struct Search<'a> {
     store: ProgressStore,
     member_queue: MemberQueue,
     history: Vec<(Member, Outcome)>,
+    previewer: Previewer<'a>,
     stopped: Result,
 }
 
@@ -132,14 +134,19 @@ impl Fit {
             store,
             member_queue,
             history: vec![],
+            previewer: Previewer::new(study),
             stopped: Ok(()),
         };
-        let Search { history, stopped, store: _lock, .. } = search.swarm(particles)?;
+        let Search { history, stopped, mut previewer, store: _lock, .. } =
+            search.swarm(particles)?;
 
         let [best_file, history_file, .., picture] = PRODUCTS.map(|name| study.folder.join(name));
         let misfits: Vec<_> =
             history.iter().map(|(_, outcome)| self.misfit(study, outcome)).collect();
-        self.write_history(study, &history, &history_file)?;
+        let write =
+            |path: &Path| self.write_history(study, history.iter().map(|it| (&it.0, &it.1)), path);
+        write(&history_file)?;
+        previewer.offer(history.len(), true, || write(&preview_table(&study.folder)))?;
         let best = history
             .iter()
             .zip(&misfits)
@@ -216,14 +223,19 @@ impl Fit {
         if outcome.error.is_none() && misfit.is_finite() { misfit } else { f64::INFINITY }
     }
 
-    fn write_history(&self, study: &Study, history: &[(Member, Outcome)], path: &Path) -> Result {
+    fn write_history<'a>(
+        &self,
+        study: &Study,
+        history: impl Iterator<Item = (&'a Member, &'a Outcome)>,
+        path: &Path,
+    ) -> Result {
         let names = self.varied.iter().map(|it| it.name.clone()).chain(["misfit".into()]);
         let scores = self.observations.headings();
         let names = names.chain(scores.iter().map(|it| as_text(it)));
         let names = names.chain(self.targets.iter().map(|it| as_text(&it.name)));
         let headings: Vec<_> =
             ["evaluation".into()].into_iter().chain(names).chain(["error".into()]).collect();
-        let rows = history.iter().map(|(member, outcome)| {
+        let rows = history.map(|(member, outcome)| {
             let scores = (0..scores.len()).map(|it| outcome.measurements.numbers.get(it).copied());
             let results = [Some(self.misfit(study, outcome)).filter(|it| it.is_finite())]
                 .into_iter()
@@ -270,7 +282,7 @@ impl Search<'_> {
 
     /// The swarm always takes the same course, so what the progress store has is not run again.
     fn evaluate(&mut self, points: Vec<&Vec<f64>>) -> Result<Vec<f64>> {
-        let Search { fit, study, spans, store, member_queue, history, .. } = self;
+        let Search { fit, study, spans, store, member_queue, history, previewer, .. } = self;
         let (first, seed) = (history.len() + 1, study.project.settings.seed.unwrap_or(1));
         let members = points.into_iter().zip(first..).map(|(point, number)| {
             let values = fit.varied.iter().zip(&*spans).zip(point);
@@ -293,8 +305,14 @@ impl Search<'_> {
                 .for_each(|cause| (study.reporter)(StudyEvent::Failed { member, cause }));
             store.put_outcome(member, &outcome)?;
             outcomes[member - first] = Some(outcome);
-            (study.reporter)(StudyEvent::Done(first - 1 + outcomes.iter().flatten().count()));
-            Ok(())
+            let done = first - 1 + outcomes.iter().flatten().count();
+            (study.reporter)(StudyEvent::Done(done));
+            previewer.offer(done, false, || {
+                let round =
+                    members.iter().zip(&outcomes).filter_map(|it| Some((it.0, it.1.as_ref()?)));
+                let all = history.iter().map(|it| (&it.0, &it.1)).chain(round);
+                fit.write_history(study, all, &preview_table(&study.folder))
+            })
         })?;
         history.extend(members.into_iter().zip(outcomes.into_iter().flatten()));
         Ok(history[first - 1..].iter().map(|(_, outcome)| fit.misfit(study, outcome)).collect())

@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use camelot_rasters::{Kind, rounded_threshold};
 use camelot_run::{Result, Run};
 use camelot_runtime::files::{Extent, Layer, check_alignment};
 use carpet_lang::Ty;
 use carpet_lang::ir::Model;
 
-const COMPARISONS: [&str; 6] = [">=", "<=", "==", "!=", ">", "<"];
+pub const COMPARISONS: [&str; 6] = [">=", "<=", "==", "!=", ">", "<"];
 
 /// A substate, or whether it meets a condition.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measure {
     pub name: String,
-    pub(crate) condition: Option<(&'static str, f64)>,
+    pub condition: Option<(&'static str, f64)>,
     /// A member counts only in the cells where this condition holds.
     pub(crate) filter: Option<Box<Measure>>,
 }
@@ -46,11 +47,51 @@ pub struct Target {
     pub value: f64,
 }
 
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Target, String> {
+        let (name, value) = text.rsplit_once('=').unwrap_or_default();
+        let value = value.trim().parse().ok().filter(|value: &f64| value.is_finite());
+        Ok(Target {
+            name: name.trim().into(),
+            value: value.ok_or("expected a name, `=` and a number")?,
+        })
+    }
+}
+
 impl MapRequest {
     /// From `h=FILE` or `h[h>0]=FILE`.
     pub fn of_values(text: &str, statistic: Statistic) -> Result<MapRequest, String> {
         let (subject, file) = split_at_file(text)?;
         Ok(MapRequest { measure: Measure::of_values(subject)?, statistic, file })
+    }
+
+    /// The maps that the keys of a run file ask for, in the order of a sweep's previews.
+    pub fn of_keys(keys: &camelot_run::ExtraKeys) -> Vec<MapRequest> {
+        let read = |(key, text): (&str, &str)| match key {
+            "probability" => text.parse().ok(),
+            "mean" => MapRequest::of_values(text, Statistic::Mean).ok(),
+            "std" => MapRequest::of_values(text, Statistic::StandardDeviation).ok(),
+            "min" => MapRequest::of_values(text, Statistic::Min).ok(),
+            "max" => MapRequest::of_values(text, Statistic::Max).ok(),
+            "percentile" => MapRequest::of_percentile(text).ok(),
+            _ => None,
+        };
+        keys.iter().filter_map(read).collect()
+    }
+
+    /// What the map shows, such as "probability of h>0.1".
+    pub fn title(&self) -> String {
+        let measure = &self.measure;
+        match self.statistic {
+            _ if measure.is_condition() => format!("probability of {measure}"),
+            Statistic::Mean => format!("mean {measure}"),
+            Statistic::Min => format!("least {measure}"),
+            Statistic::Max => format!("greatest {measure}"),
+            Statistic::StandardDeviation => format!("standard deviation of {measure}"),
+            Statistic::Percentile(level) => format!("percentile {level} of {measure}"),
+        }
     }
 
     /// From `h:90=FILE` or `h[h>0]:90=FILE`.
@@ -136,8 +177,7 @@ impl Measure {
     /// Whether each of these values of that type meets the condition. NaN meets none.
     pub fn flags(&self, values: &[f64], ty: Ty) -> Vec<u8> {
         let (comparison, level) = self.condition.unwrap_or(("!=", 0.0));
-        // As `cell_h > 0.1f` would have it: a float that was set to 0.1 is not above that.
-        let level = if ty == Ty::F32 { f64::from(level as f32) } else { level };
+        let level = rounded_threshold(level, if ty == Ty::F32 { Kind::F32 } else { Kind::F64 });
         let [below, at, above] = [["<", "<=", "!="], ["==", "<=", ">="], [">", ">=", "!="]]
             .map(|signs| signs.contains(&comparison));
         let meets =

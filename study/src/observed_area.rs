@@ -2,56 +2,40 @@
 
 use std::path::Path;
 
-use camelot_rasters::align::{self, Resampling, Target};
-use camelot_rasters::{ColourMap, Kind, Look};
+use camelot_rasters::{ColourMap, Georef, Kind, Look};
 use camelot_run::{Error, Result};
-use camelot_runtime::files::hexagons::{Method, Regridding};
-use camelot_runtime::files::{Extent, check_alignment, numbers};
-use carpet_lang::Ty;
+use camelot_runtime::files::ReferenceLayer;
+use carpet_lang::World;
 use carpet_lang::ir::Model;
 
 use crate::maps::MapGrid;
 use crate::measure::MapRequest;
 
 /// A flag for each cell.
-pub struct ObservedArea(Vec<u8>);
+pub struct ObservedArea(pub Vec<u8>);
 
 impl ObservedArea {
-    /// A file with one value besides 0 is a mask. To any other the condition is applied.
+    /// A file with one value besides 0 is a mask. To any other the condition is applied. A raster
+    /// on another grid is refused unless this `aligns` it.
     pub fn read(
         MapRequest { measure, file, .. }: &MapRequest,
-        model: &Model,
-        map_grid: &MapGrid,
+        grid: (&Model, &World, Option<&Georef>),
+        aligns: bool,
     ) -> Result<ObservedArea> {
-        let (grid, substate) = (map_grid.extent().map_grid(), measure.name.clone());
-        let target = Target {
-            substate,
-            is_integer: false,
-            grid: None,
-            resampling: Some(Resampling::Nearest),
-            takes_all_cores: true,
-        };
-        let mut reader = match grid {
-            Some(grid) if align::is_vector(file) => align::burn(file, &grid, &target)?,
-            grid => align::open_aligned(
-                file,
-                &Target { grid: grid.filter(|_| map_grid.aligns()), ..target },
-            )?,
-        };
-        let header = reader.header();
-        let (name, georef) = (file.display().to_string(), header.georef.as_ref());
-        let size = camelot_rasters::xyz(&header.shape);
-        check_alignment(model, [Extent { name: &name, size, georef }, map_grid.extent()])?;
-        let band = reader.read(size.iter().product(), Kind::F64)?;
-        let (_, band) =
-            Regridding::from_file(&map_grid.world, (Kind::F64, 1), Method::Nearest).pass(0, band);
-        let values = numbers(Ty::F64, &band.values, bytemuck::cast_slice(&band.missing));
-        let is_marked = |value: &&f64| **value != 0.0 && !value.is_nan();
-        let mark = values.iter().find(is_marked);
-        let flags = match values.iter().filter(is_marked).all(|value| Some(value) == mark) {
-            true => values.iter().map(|value| is_marked(&value).into()).collect(),
-            false => measure.flags(&values, measure.check(model)?),
-        };
+        let (ty, mut mark, mut is_mask) = (measure.check(grid.0)?, None, true);
+        // Until the last band it is open which holds, so each cell gets a bit for either.
+        let mut flags = Vec::new();
+        ReferenceLayer { file, substate: &measure.name, kind: Kind::F64, aligns }.read(
+            grid,
+            |values| {
+                for (&value, meets) in values.iter().zip(measure.flags(values, ty)) {
+                    let is_marked = value != 0.0 && !value.is_nan();
+                    is_mask &= !is_marked || *mark.get_or_insert(value) == value;
+                    flags.push(u8::from(is_marked) << 1 | meets);
+                }
+            },
+        )?;
+        flags.iter_mut().for_each(|flag| *flag = if is_mask { *flag >> 1 } else { *flag & 1 });
         match flags.contains(&1) {
             true => Ok(ObservedArea(flags)),
             false => Err(Error::at(file)(format!("it has no cell with {measure}"))),
@@ -66,7 +50,7 @@ impl ObservedArea {
         count(|a, b| a & b) / count(|a, b| a | b)
     }
 
-    pub fn draw(&self, simulated: &[u8], map_grid: &MapGrid, path: &Path) -> Result {
+    pub(crate) fn draw(&self, simulated: &[u8], map_grid: &MapGrid, path: &Path) -> Result {
         let classes = self
             .0
             .iter()

@@ -74,6 +74,13 @@ impl ObservedSeries {
         matches!(self.times, Times::Steps(_))
     }
 
+    /// All the observations, at readings of this calendar's clock or [by step](Self::is_by_step).
+    pub fn points(&self, calendar: &Calendar) -> Result<Points> {
+        let (times, _) = self.times.on(calendar, &self.request.file.display().to_string())?;
+        let all = times.into_iter().zip(self.values.iter().copied());
+        Ok(all.filter(|(_, value)| !value.is_nan()).collect())
+    }
+
     /// The observations within the run's time, and the whole of what the run has recorded.
     pub fn beside(&self, run: &Run) -> Result<[Points; 2]> {
         let SeriesRequest { record, file } = &self.request;

@@ -16,6 +16,8 @@ pub struct Study {
     pub folder: PathBuf,
     /// Whether another study in the folder is to make way.
     pub overwrites: bool,
+    /// Whether it keeps a preview of its results so far.
+    pub previews: bool,
     /// Raising it stops the study where it can go on.
     pub stop: Arc<AtomicBool>,
     /// Gets the messages of every member.
@@ -70,6 +72,8 @@ pub enum StudyEvent<'a> {
     /// So many members were done before this start.
     Resumed(usize),
     Done(usize),
+    /// The preview has been written anew.
+    Previewed,
     Failed {
         member: usize,
         cause: &'a str,

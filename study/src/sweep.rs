@@ -17,6 +17,7 @@ use crate::maps::MapGrid;
 use crate::measure::{MapRequest, Statistic};
 use crate::member::Role;
 use crate::outcome::Measurements;
+use crate::preview::{Previewer, preview_map, preview_table};
 use crate::progress::ProgressStore;
 use crate::queue::MemberQueue;
 use crate::statistics::MapTotals;
@@ -175,9 +176,24 @@ impl ParameterSweep {
         let teams = if left > 0 { teams(study, &typical, left)? } else { Vec::new() };
         let members =
             (first..=count).filter(|it| !held.contains(it)).map(|it| self.design.member(it));
-        let ran = MemberQueue::new(study, teams, Arc::new(measure_run), false)?
-            .run(members, |it| aggregator.receive(it));
+        let mut previewer = Previewer::new(study);
+        let mut preview = |aggregator: &mut Aggregator, is_last| {
+            previewer.offer(aggregator.totals.members, is_last, || {
+                aggregator.save()?;
+                aggregator.write_table(&preview_table(&study.folder))?;
+                aggregator.map_totals.finish(&aggregator.totals, |index, values| {
+                    let file = preview_map(&study.folder, index);
+                    map_grid.write(&file, &values, Kind::F64, Look::default())
+                })
+            })
+        };
+        let ran =
+            MemberQueue::new(study, teams, Arc::new(measure_run), false)?.run(members, |it| {
+                aggregator.receive(it)?;
+                preview(&mut aggregator, false)
+            });
         aggregator.save()?;
+        preview(&mut aggregator, true)?;
         let TableColumns { varied, results } = aggregator.write_table(&products[0])?;
         ran?;
         let (failed, failures) = (aggregator.totals.failed, aggregator.totals.failures.clone());
@@ -205,7 +221,7 @@ pub fn coverage(members: usize, failed: usize) -> String {
 
 fn look(
     study: &Study,
-    MapRequest { measure, statistic, .. }: &MapRequest,
+    map @ MapRequest { measure, statistic, .. }: &MapRequest,
     values: &[f64],
     coverage: &str,
 ) -> Look {
@@ -213,14 +229,11 @@ fn look(
     let given = settings.range.iter().find(|range| range.0 == measure.name).map(|range| range.1);
     // Each of many small fires burns few cells, so the chances are often far below 1.
     let highest = round_up(values.iter().copied().fold(1e-6, f64::max));
-    let (title, range) = match statistic {
-        _ if measure.is_condition() => (format!("probability of {measure}"), Some([0.0, highest])),
-        Statistic::Mean => (format!("mean {measure}"), given),
-        Statistic::Min => (format!("least {measure}"), given),
-        Statistic::Max => (format!("greatest {measure}"), given),
-        Statistic::StandardDeviation => (format!("standard deviation of {measure}"), None),
-        Statistic::Percentile(level) => (format!("percentile {level} of {measure}"), given),
+    let range = match statistic {
+        _ if measure.is_condition() => Some([0.0, highest]),
+        Statistic::StandardDeviation => None,
+        _ => given,
     };
-    let (caption, colours) = (coverage.into(), settings.colours);
+    let (title, caption, colours) = (map.title(), coverage.into(), settings.colours);
     Look { title, caption, range, colours: colours.unwrap_or_default(), ..Look::default() }
 }

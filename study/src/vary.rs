@@ -23,8 +23,8 @@ pub enum Values {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
-    pub(crate) ends: [f64; 2],
-    pub(crate) is_logarithmic: bool,
+    pub ends: [f64; 2],
+    pub is_logarithmic: bool,
 }
 
 impl FromStr for Varied {
@@ -53,6 +53,30 @@ impl FromStr for Varied {
         };
         let forms = "expected p=1,2,5 or p=LOW:HIGH:COUNT or p=LOW:HIGH, perhaps with :log if both are above 0";
         Ok(Varied { name, values: values.ok_or(forms)? })
+    }
+}
+
+impl Values {
+    /// There is none for a list.
+    pub fn span(&self) -> Option<Span> {
+        match self {
+            Values::Listed(_) => None,
+            Values::Spaced(span, _) | Values::Any(span) => Some(*span),
+        }
+    }
+}
+
+/// As `--vary` takes it.
+impl std::fmt::Display for Varied {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (span, count) = match &self.values {
+            Values::Listed(values) => return write!(f, "{}={}", self.name, values.join(",")),
+            Values::Spaced(span, count) => (span, format!(":{count}")),
+            Values::Any(span) => (span, String::new()),
+        };
+        let [low, high] = span.ends.map(camelot_run::words::exact);
+        let spacing = if span.is_logarithmic { ":log" } else { "" };
+        write!(f, "{}={low}:{high}{count}{spacing}", self.name)
     }
 }
 

@@ -63,7 +63,13 @@ fn unbroken(label: &str) -> Scratch {
 fn a_restart_file_survives_any_signal_at_any_time() {
     let scratch = unbroken("restarts");
     let run = format!("run {RUN} --out broken --save t=broken/t.gif --restart-file broken/x.ckpt");
-    for (part, name) in [(1, "KILL"), (3, "TERM"), (5, "KILL"), (7, "HUP"), (9, "KILL")] {
+    // A quick machine may reach the end before a signal does, and another run would append anew.
+    let has_ended = || {
+        let [last, journal] = ["part11.txt", "x.ckpt.journal"].map(|it| format!("broken/{it}"));
+        scratch.path(&last).exists() && !scratch.path(&journal).exists()
+    };
+    let signals = [(1, "KILL"), (3, "TERM"), (5, "KILL"), (7, "HUP"), (9, "KILL")];
+    for (part, name) in signals.into_iter().take_while(|_| !has_ended()) {
         let mut running = scratch.start(&run);
         running.until(|| scratch.path(&format!("broken/part{part}.txt")).exists());
         signal(running.id(), name);
@@ -75,7 +81,9 @@ fn a_restart_file_survives_any_signal_at_any_time() {
             }
         }
     }
-    scratch.camelot(&run).succeeded();
+    if !has_ended() {
+        scratch.camelot(&run).succeeded();
+    }
     assert_same_files(&scratch, "broken", "whole");
 }
 

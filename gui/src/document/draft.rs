@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use camelot_run::{Intervention, Settings};
+use camelot_run::{ExtraKeys, Intervention, Settings};
 use serde::{Deserialize, Serialize};
 
 use super::{Document, Origin};
@@ -30,6 +30,10 @@ struct DocumentFormat {
     on_disk: Option<(PathBuf, Settings)>,
     #[serde(default)]
     rule_files: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "ExtraKeys::is_empty")]
+    keys: ExtraKeys,
+    #[serde(default, skip_serializing_if = "ExtraKeys::is_empty")]
+    saved_keys: ExtraKeys,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ mod rules;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use camelot_run::{Context, Error, Intervention, Project, Result, Settings, Size};
+use camelot_run::{Context, Error, ExtraKeys, Intervention, Project, Result, Settings, Size};
 use camelot_runtime::Checkpoint;
 
 pub use self::draft::Draft;
@@ -35,6 +35,9 @@ pub struct Document {
     pub on_disk: Option<(PathBuf, Settings)>,
     /// The user's other models that the run file has named as rules.
     pub rule_files: Vec<PathBuf>,
+    /// The run file's keys for studies and the view, and those that it had when last saved.
+    pub keys: ExtraKeys,
+    pub saved_keys: ExtraKeys,
 }
 
 #[derive(Clone, PartialEq)]
@@ -84,7 +87,10 @@ impl Document {
         let id = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let saved = (text.clone(), settings.clone());
         let (history, first_includes, on_disk, rule_files) = Default::default();
+        let keys = run_file.as_deref().map(ExtraKeys::read).unwrap_or_default();
         Document {
+            saved_keys: keys.clone(),
+            keys,
             id,
             origin,
             model,
@@ -198,6 +204,7 @@ impl Document {
         let is_browsing = matches!(self.origin, Origin::Frames(_));
         self.text != self.saved.0
             || Intervention::texts(self.log()) != Intervention::texts(&self.saved.1.at)
+            || self.keys != self.saved_keys
             || !is_browsing && without_log(&self.settings) != without_log(&self.saved.1)
     }
 }
@@ -217,6 +224,8 @@ pub fn with_launch_settings(launch: &Settings, rest: &Settings) -> Settings {
         restart_file: rest.restart_file,
         colours: rest.colours,
         range: rest.range,
+        threshold: rest.threshold,
+        log_scale: rest.log_scale,
         shade: rest.shade,
         slice: rest.slice,
         compress: rest.compress,

@@ -1,5 +1,7 @@
 //! Thins a long series for a plot, and keeps every peak and trough that the plot has room for.
 
+use camelot_study::Score;
+
 /// A curve has the lowest and the highest point of up to so many stretches of its series.
 const MOST_STRETCHES: usize = 1024;
 
@@ -7,13 +9,17 @@ const MOST_STRETCHES: usize = 1024;
 pub type Point = (i32, f64);
 
 /// A series as it is plotted.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Curve {
     pub name: String,
-    /// Finite points of the series, among them its first, its last and its extremes.
+    /// Times and finite values of the series, among them its first, its last and its extremes.
     pub points: Vec<[f64; 2]>,
     /// The latest value, which may be NaN.
     pub latest: Option<f64>,
+    pub is_gauge: bool,
+    pub observed: Vec<[f64; 2]>,
+    /// How well the series matches those so far.
+    pub score: Option<(Score, f64)>,
 }
 
 /// The extremes of a growing series, so that a curve costs only a look at the new points.
@@ -34,7 +40,7 @@ impl Envelope {
     }
 
     /// `series` begins with the points that the last call had, unless it has been cut back.
-    pub fn curve(&mut self, name: &str, series: &[Point]) -> Curve {
+    pub fn curve(&mut self, name: &str, series: &[Point], time_of: impl Fn(i32) -> f64) -> Curve {
         while series.len() >> self.level > MOST_STRETCHES {
             let pairs = self.stretches.chunks_exact(2);
             self.stretches = pairs.map(|it| extremes(it.iter().flatten().flatten())).collect();
@@ -45,10 +51,17 @@ impl Envelope {
         self.stretches.extend(new.map(extremes));
         let inner = self.stretches.iter().chain([&rest]).flatten().flatten();
         let kept = series.first().into_iter().chain(inner).chain(series.last());
-        let mut points: Vec<_> =
-            kept.filter(|it| it.1.is_finite()).map(|&(step, value)| [step.into(), value]).collect();
+        let mut points: Vec<_> = kept
+            .filter(|it| it.1.is_finite())
+            .map(|&(step, value)| [time_of(step), value])
+            .collect();
         points.dedup();
-        Curve { name: name.into(), points, latest: series.last().map(|point| point.1) }
+        Curve {
+            name: name.into(),
+            points,
+            latest: series.last().map(|point| point.1),
+            ..Curve::default()
+        }
     }
 }
 

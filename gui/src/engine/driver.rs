@@ -1,6 +1,7 @@
 //! The engine's loop: it handles requests, takes a few steps, and shows where it is.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -59,6 +60,7 @@ pub struct Driver<'a> {
     pub planned: Option<i32>,
     pub fault: Option<String>,
     pub drained: BTreeSet<String>,
+    pub compared_files: Vec<PathBuf>,
     pub requests_handled: usize,
     pub edits_handled: usize,
     /// Orders that are meant for the step that it is on its way back to.
@@ -66,6 +68,8 @@ pub struct Driver<'a> {
     limit: Option<f64>,
     /// When the speed limit allows more steps.
     next_steps: Instant,
+    /// When the last batch of steps ended.
+    stepped_at: Instant,
     /// The seconds that a step took in the last batch.
     step_seconds: f64,
     /// When the last picture was made.
@@ -99,11 +103,13 @@ pub fn drive(
         recording: None,
         fault: None,
         drained: BTreeSet::new(),
+        compared_files: Vec::new(),
         requests_handled: 0,
         edits_handled: 0,
         deferred: Vec::new(),
         limit: None,
         next_steps: now,
+        stepped_at: now,
         step_seconds: 1.0,
         is_stale: true,
     };
@@ -197,7 +203,13 @@ impl Driver<'_> {
             Request::Intervene(action, joins) => self.intervene(action, joins)?,
             Request::RemoveIntervention(index) => self.remove_intervention(index)?,
             Request::Restore(revision) => self.restore(revision)?,
-            Request::Look(viewport) => self.watcher.look(viewport, &mut self.run)?,
+            Request::Look(viewport) => self.watcher.look(*viewport, &mut self.run)?,
+            Request::Observe(tables, score) => {
+                for cause in self.watcher.records.observe(&self.run, &tables, score) {
+                    self.launcher.mailbox.post(MessageKind::Warning, cause);
+                }
+            }
+            Request::Protect(files) => self.compared_files = files,
             Request::Point(cell) => self.watcher.pointer = cell,
             Request::Probe(cell) => {
                 self.watcher.probe = cell.map(Probe::new);
@@ -243,7 +255,9 @@ impl Driver<'_> {
         let stops_at_time = self.motion == Motion::Playing && !self.run.is_at_end_time();
         if self.run.step() < end && !self.run.is_aborted() {
             self.run.scheduler().set_steps(ahead);
+            self.run.scheduler().discount(self.stepped_at.elapsed());
             self.take_steps(end)?;
+            self.stepped_at = Instant::now();
         }
         if self.run.step() >= end
             || self.run.is_aborted()
@@ -251,7 +265,7 @@ impl Driver<'_> {
         {
             (self.motion, self.is_stale) = (Motion::Paused, true);
             self.run.pause_clock();
-            self.record_frame()?;
+            self.record_frame();
         }
         let is_unhurried = self.next_steps > Instant::now();
         let pause =

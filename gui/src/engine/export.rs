@@ -9,6 +9,10 @@ use camelot_runtime::{Distribution, Stride};
 
 use super::MessageKind;
 use super::driver::{Driver, Motion};
+use super::film::{Figure, Filming};
+use super::tables::{write_profile, write_totals};
+
+const NO_VIEW: &str = "nothing is in view yet";
 
 pub enum Export {
     /// Substates as rasters or pictures.
@@ -17,7 +21,11 @@ pub enum Export {
     Diagram((String, PathBuf), Appearance),
     /// A frame at every so many steps, from the first to the present one.
     Animation((String, PathBuf), Appearance, i32),
+    Figure(Box<Figure>),
     Records(PathBuf),
+    /// Along the line that is in view.
+    Profile(PathBuf),
+    Totals(PathBuf),
     /// With the settings that it is to resume under.
     Checkpoint(PathBuf, Box<Settings>),
 }
@@ -29,12 +37,21 @@ impl Export {
             Export::Diagram((_, file), _)
             | Export::Animation((_, file), ..)
             | Export::Records(file)
+            | Export::Profile(file)
+            | Export::Totals(file)
             | Export::Checkpoint(file, _) => vec![file],
+            Export::Figure(figure) => vec![&figure.file],
         }
     }
 }
 
-pub struct Recording {
+/// An export that takes the run through its steps.
+pub enum Recording {
+    Animation(Box<Animation>),
+    Figure(Box<Filming>),
+}
+
+pub struct Animation {
     outputs: Outputs,
     file: PathBuf,
     every: i32,
@@ -58,10 +75,26 @@ impl Driver<'_> {
             }
             Export::Animation(grid, appearance, every) => {
                 let outputs = self.run.open_outputs(std::slice::from_ref(&grid), &appearance)?;
-                self.recording =
-                    Some(Recording { outputs, file: grid.1, every, last: self.run.step() });
+                let animation = Animation { outputs, file: grid.1, every, last: self.run.step() };
+                self.recording = Some(Recording::Animation(animation.into()));
                 self.motion = Motion::Seeking(self.history.first);
                 vec![]
+            }
+            Export::Figure(figure) => {
+                self.begin_figure(*figure);
+                vec![]
+            }
+            Export::Profile(file) => {
+                let viewport =
+                    self.watcher.viewport.as_ref().ok_or_else(|| Error::at(&file)(NO_VIEW))?;
+                write_profile(&mut self.run, viewport, &file)?;
+                vec![file]
+            }
+            Export::Totals(file) => {
+                let viewport =
+                    self.watcher.viewport.as_ref().ok_or_else(|| Error::at(&file)(NO_VIEW))?;
+                write_totals(&mut self.run, viewport, &file)?;
+                vec![file]
             }
             Export::Records(file) => {
                 self.run.write_records(&file)?;
@@ -85,11 +118,12 @@ impl Driver<'_> {
     }
 
     /// Going back reads the inputs again, so they must stay as they are.
-    fn refuse_input(&self, file: &Path) -> Result {
+    pub(super) fn refuse_input(&self, file: &Path) -> Result {
         let (project, file) = (&self.launcher.project, frame_name(file, &self.run.time_stamp()));
         let sources = project.model.sources.files.iter().skip(1);
         let mut inputs = project.inputs();
         inputs.extend(sources.map(|source| project.path.with_file_name(&source.name)));
+        inputs.extend(self.compared_files.iter().flat_map(|name| camelot_run::files_read(name)));
         inputs.extend([project.path.clone(), self.launcher.opened.clone()]);
         match inputs.iter().any(|input| real_path(input) == real_path(&file)) {
             true => Err(Error::at(&file)("it is an input of this run, and would be lost")),
@@ -115,6 +149,8 @@ impl Driver<'_> {
             caption,
             colours: appearance.colours,
             range: fixed.or(self.run.colour_range(layer.substate)),
+            threshold: appearance.thresholds.iter().find(|it| it.0 == name).map(|it| it.1),
+            logarithmic: appearance.logarithmic.iter().any(|it| it == name),
             ..Look::default()
         };
         let (shape, kind) = (vec![steps.len(), xs.count], layer.kind());
@@ -141,8 +177,18 @@ impl Driver<'_> {
     }
 
     /// Takes the frame that the run has come to, if it is being filmed, and sends it to the next.
-    pub fn record_frame(&mut self) -> Result {
-        let Some(mut recording) = self.recording.take() else { return Ok(()) };
+    pub fn record_frame(&mut self) {
+        let taken = match self.recording.take() {
+            Some(Recording::Animation(animation)) => self.animate(animation),
+            Some(Recording::Figure(filming)) => self.film(filming),
+            None => Ok(()),
+        };
+        if let Err(error) = taken {
+            self.launcher.mailbox.post(MessageKind::Error, error.to_string());
+        }
+    }
+
+    fn animate(&mut self, mut recording: Box<Animation>) -> Result {
         if self.run.step() >= recording.last || self.run.is_aborted() {
             self.run.finish_outputs(&mut recording.outputs)?;
             self.wrote(&recording.file);
@@ -151,11 +197,11 @@ impl Driver<'_> {
         self.run.save_frame(&mut recording.outputs)?;
         self.motion =
             Motion::Seeking(recording.last.min(self.run.step().saturating_add(recording.every)));
-        self.recording = Some(recording);
+        self.recording = Some(Recording::Animation(recording));
         Ok(())
     }
 
-    fn wrote(&self, file: &Path) {
+    pub(super) fn wrote(&self, file: &Path) {
         self.launcher.mailbox.post(MessageKind::Done, format!("Wrote {}", file.display()));
     }
 }

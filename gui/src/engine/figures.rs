@@ -1,20 +1,22 @@
-//! The numbers that go with the map: extremes, histograms, and counts of cells that are not finite.
+//! The numbers that go with the map: extremes, histograms, totals, and counts of cells that are not
+//! finite.
 //!
-//! The nodes count every cell. Only while a large grid is changing is a sample taken instead, and
-//! the figures then say so.
+//! Every cell is counted. Only while a large grid is changing is a sample taken instead, and the
+//! figures then say so.
 
-use std::collections::HashMap;
 use std::time::Instant;
 
+use camelot_rasters::{Kind, Slice};
 use camelot_run::{Result, Run};
 use camelot_runtime::files::Layer;
 use camelot_runtime::{Bins, Distribution, Stride};
-use carpet_lang::FieldId;
 
-/// So many cells are counted for every frame.
-const FEW: usize = 1 << 19;
-/// A sample has up to so many cells.
-const SAMPLE: usize = 1 << 16;
+use super::overlap::Overlap;
+use super::sampling::{Known, Sample};
+use super::totals::Totals;
+use super::viewport::{Subject, Viewport, bands_of_planes};
+use crate::layer_file::SharedCells;
+
 const BINS: usize = 48;
 /// While the run goes on, the steps get so many times what a search for NaN costs.
 const STEPS_PER_SEARCH: f64 = 100.0;
@@ -31,11 +33,15 @@ pub struct Measurement {
 }
 
 /// The figures of one pane.
+#[derive(Clone)]
 pub struct Figures {
     /// The measurement of the whole plane.
     pub range: Measurement,
     /// The measurement of the cells in view.
     pub histogram: Option<(Bins, Measurement)>,
+    pub kind: Kind,
+    /// The ends of the colour bar, if the model has set them.
+    pub model_range: Option<[f64; 2]>,
 }
 
 /// A substate with values that are not finite.
@@ -52,7 +58,9 @@ pub struct NotFinite {
 pub struct Statistics {
     /// Whether there is time to count every cell of a large grid.
     pub has_time: bool,
-    ranges: HashMap<(FieldId, [Stride; 3]), Measurement>,
+    ranges: Known<(Subject, [Stride; 3]), Measurement>,
+    totals: Known<(Subject, Slice, Vec<[f64; 2]>), Totals>,
+    overlaps: Known<(String, SharedCells), Overlap>,
     pub not_finite: Vec<NotFinite>,
     is_searched: bool,
     /// When the last search for NaN ended, and the seconds that it took.
@@ -62,37 +70,65 @@ pub struct Statistics {
 impl Statistics {
     /// To be called whenever the cells have changed.
     pub fn invalidate(&mut self) {
-        self.ranges.clear();
+        (self.ranges, self.totals, self.overlaps) = Default::default();
         (self.has_time, self.is_searched) = (false, false);
     }
 
     pub fn range(
         &mut self,
         run: &mut Run,
-        layer: &Layer,
+        subject: &Subject,
         cells: [Stride; 3],
     ) -> Result<Measurement> {
-        let key = (layer.fields.first, cells);
+        let key = (Subject { threshold: None, ..subject.clone() }, cells);
         if let Some(known) = self.ranges.get(&key) {
-            return Ok(known.clone());
+            return Ok(known);
         }
-        let measured = self.measure(run, layer, cells, None)?;
+        let measured = self.measure(run, subject, cells, None)?;
         if measured.is_exact {
-            self.ranges.insert(key, measured.clone());
+            self.ranges.keep(key, &measured);
         }
         Ok(measured)
+    }
+
+    pub fn totals(
+        &mut self,
+        run: &mut Run,
+        viewport: &Viewport,
+        subject: &Subject,
+    ) -> Result<Totals> {
+        let key = (subject.clone(), viewport.plane, viewport.region.clone());
+        if let Some(known) = self.totals.get(&key) {
+            return Ok(known);
+        }
+        let totals = Totals::measure(run, viewport, subject, self.has_time)?;
+        if totals.is_exact {
+            self.totals.keep(key, &totals);
+        }
+        Ok(totals)
+    }
+
+    pub fn overlap(&mut self, run: &mut Run, footprint: &(String, SharedCells)) -> Result<Overlap> {
+        if let Some(known) = self.overlaps.get(footprint) {
+            return Ok(known);
+        }
+        let overlap = Overlap::measure(run, footprint, self.has_time)?;
+        if overlap.is_exact {
+            self.overlaps.keep(footprint.clone(), &overlap);
+        }
+        Ok(overlap)
     }
 
     /// In bins that span `range`. `None` if that has no finite value.
     pub fn histogram(
         &self,
         run: &mut Run,
-        (layer, range): (&Layer, &Distribution),
+        (subject, kind, range): (&Subject, Kind, &Distribution),
         cells: [Stride; 3],
     ) -> Result<Option<(Bins, Measurement)>> {
         let Distribution { min, max, .. } = *range;
         let width = max / BINS as f64 - min / BINS as f64;
-        let bins = match layer.ty.is_float() {
+        let bins = match kind.is_float() {
             _ if min > max => return Ok(None),
             true if width > 0.0 => Bins { start: min, width, count: BINS },
             // Each bin has as many whole numbers as the next.
@@ -101,26 +137,29 @@ impl Statistics {
                 Bins { start: min - 0.5, width, count: ((max - min) / width) as usize + 1 }
             }
         };
-        Ok(Some((bins, self.measure(run, layer, cells, Some(bins))?)))
+        Ok(Some((bins, self.measure(run, subject, cells, Some(bins))?)))
     }
 
     fn measure(
         &self,
         run: &mut Run,
-        layer: &Layer,
+        subject: &Subject,
         all: [Stride; 3],
         bins: Option<Bins>,
     ) -> Result<Measurement> {
-        let count = |axes: [Stride; 3]| axes.iter().map(|axis| axis.count).product::<usize>();
-        let is_exact = self.has_time || count(all) <= FEW;
-        let (mut cells, mut step) = (all, 1);
-        while !is_exact && count(cells) > SAMPLE {
-            // An odd step does not keep to one colour of a chequerboard.
-            step += 2;
-            cells = all.map(|axis| Stride { step, count: axis.count.div_ceil(step), ..axis });
+        let Sample { cells, is_exact, weight } = Sample::of(all, self.has_time);
+        let mut distribution = Distribution::new(bins);
+        if subject.baseline.is_none() {
+            let field = Layer::single(run.model(), &subject.layer)?.fields.first;
+            distribution = run.distribution(field, cells, bins)?;
+        } else {
+            // The nodes do not have the baseline.
+            for band in bands_of_planes(cells) {
+                let (values, outside) = subject.fetch(run, band)?;
+                distribution.join(&Distribution::of(&values, &outside, bins));
+            }
         }
-        let distribution = run.distribution(layer.fields.first, cells, bins)?;
-        Ok(Measurement { distribution, is_exact, weight: count(all) as f64 / count(cells) as f64 })
+        Ok(Measurement { distribution, is_exact, weight })
     }
 
     /// Counts what is not finite in every substate, unless that would hold up the steps.

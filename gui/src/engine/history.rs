@@ -38,6 +38,8 @@ pub struct History {
     pub furthest: i32,
     /// In the order of their steps.
     pub marks: Vec<Mark>,
+    /// What the clock read at the furthest step.
+    furthest_time: f64,
     /// The seconds that all steps have taken.
     pub spent: f64,
     is_small: bool,
@@ -52,6 +54,7 @@ impl History {
         History {
             first: run.step(),
             furthest: run.step(),
+            furthest_time: run.time(),
             marks: Vec::new(),
             // Such a grid is loaded again instead.
             cost: if bytes > BUDGET / 2 { f64::INFINITY } else { bytes as f64 * SECONDS_A_BYTE },
@@ -59,6 +62,15 @@ impl History {
             unsaved: 0.0,
             spent: 0.0,
         }
+    }
+
+    /// The step at which a run with an end time reaches it, as far as can be told.
+    pub fn end_step(&mut self, run: &Run) -> Option<i32> {
+        if run.step() == self.furthest {
+            self.furthest_time = run.time();
+        }
+        let ratio = run.until()? / self.furthest_time;
+        ratio.is_finite().then(|| (f64::from(self.furthest) * ratio.max(1.0)).round() as i32)
     }
 
     /// After steps that took so long.

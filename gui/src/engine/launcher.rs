@@ -29,11 +29,13 @@ impl<'a> Launcher<'a> {
     pub fn new(document: &Document, host: &'a Host, mailbox: &'a Mailbox) -> Result<Launcher<'a>> {
         let scratch = camelot_runtime::TemporaryFolder::new()?;
         let mut project = project(document, &context(mailbox, host))?;
+        project.records_time = true;
         let settings = &mut project.settings;
         *settings = document.sized(project.model.dimension).without_outputs(&project.model);
         settings.at = document.log().into();
         // A picture's settings that do not suit the model are no reason not to run it.
-        (settings.shade, settings.range) = Default::default();
+        (settings.shade, settings.range, settings.threshold, settings.log_scale) =
+            Default::default();
         (settings.steps, settings.deadline) = (None, None);
         settings.out.get_or_insert(host.files.chosen().unwrap_or(scratch.path().into()));
         for each in &mut settings.at {

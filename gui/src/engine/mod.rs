@@ -5,11 +5,18 @@ mod diagram;
 mod driver;
 mod export;
 mod figures;
+mod film;
 mod history;
 mod launcher;
 mod model_files;
+mod overlap;
 mod probe;
+mod profile;
+mod records;
+mod sampling;
 mod status;
+mod tables;
+mod totals;
 mod viewport;
 mod watcher;
 
@@ -21,6 +28,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use camelot_run::{Action, Settings};
+use camelot_study::Score;
 use carpet_lang::diagnostic::Diagnostic;
 use carpet_lang::source::Sources;
 use eframe::egui;
@@ -29,10 +37,14 @@ pub use self::curve::Curve;
 pub use self::diagram::TIME_ROWS;
 pub use self::export::Export;
 pub use self::figures::{Measurement, NotFinite};
+pub use self::film::{Figure, FrameSink};
 pub use self::history::Revision;
 pub use self::model_files::ModelFiles;
-pub use self::status::{GridInfo, Status};
-pub use self::viewport::{Frame, SampledLayers, Viewport};
+pub use self::overlap::Overlap;
+pub use self::profile::Profile;
+pub use self::status::Status;
+pub use self::totals::Totals;
+pub use self::viewport::{Frame, Plot, SampledLayers, Subject, Viewport};
 pub use self::watcher::Pointed;
 use crate::document::{Document, file_name};
 
@@ -55,7 +67,11 @@ pub enum Request {
     RemoveIntervention(usize),
     /// Puts an earlier log back, and works the present step out again under it.
     Restore(Revision),
-    Look(Viewport),
+    Look(Box<Viewport>),
+    /// The tables to compare records with, each as `--observed` takes it.
+    Observe(Vec<String>, Score),
+    /// The files that the run is compared with, which no export may replace.
+    Protect(Vec<PathBuf>),
     Point(Option<[usize; 3]>),
     Probe(Option<[usize; 3]>),
     Export(Export),
@@ -66,7 +82,7 @@ pub enum Request {
 
 impl Request {
     /// Whether it changes the log of interventions.
-    fn is_edit(&self) -> bool {
+    pub fn is_edit(&self) -> bool {
         matches!(
             self,
             Request::Intervene(..) | Request::RemoveIntervention(_) | Request::Restore(_)

@@ -1,6 +1,7 @@
 //! The values of one cell at every step.
 
 use super::curve::{Curve, Envelope, Point};
+use super::records::Times;
 
 /// When the traces have so many points in all, their older halves make way.
 const MOST_POINTS: usize = 1 << 23;
@@ -41,7 +42,9 @@ impl Probe {
         }
     }
 
-    pub fn curves(&mut self) -> Vec<Curve> {
-        self.traces.iter_mut().map(|it| it.envelope.curve(&it.layer, &it.points)).collect()
+    pub fn curves(&mut self, times: &Times) -> Vec<Curve> {
+        let curve =
+            |it: &mut Trace| it.envelope.curve(&it.layer, &it.points, |step| times.after(step));
+        self.traces.iter_mut().map(curve).collect()
     }
 }

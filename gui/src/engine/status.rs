@@ -3,22 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use camelot_rasters::Georef;
 use camelot_run::{Block, Intervention, Result};
-use camelot_scheduler::{EventLog, IdleNode, Rules};
+use camelot_runtime::files::Calendar;
+use camelot_scheduler::{EventLog, Forecast, IdleNode, Rules};
+use carpet_lang::Bits;
 use carpet_lang::ir::Model;
-use carpet_lang::{Bits, World};
 
 use super::driver::{Driver, Motion};
-use super::probe::Probe;
+use super::records::Times;
 use super::{Curve, NotFinite, Pointed};
-
-/// The model that is running, and where.
-pub struct GridInfo {
-    pub model: Arc<Model>,
-    pub world: World,
-    pub georef: Option<Georef>,
-}
+use crate::grid::GridInfo;
 
 pub struct Status {
     pub grid: GridInfo,
@@ -33,6 +27,12 @@ pub struct Status {
     pub step: i32,
     pub first: i32,
     pub furthest: i32,
+    pub calendar: Calendar,
+    /// What the clock reads, and where the settings end the run.
+    pub time: f64,
+    pub until: Option<f64>,
+    /// The step at which the clock will read that, if it keeps the pace that it has had.
+    pub end_step: Option<i32>,
     /// The seconds that all steps have taken.
     pub spent: f64,
     pub is_playing: bool,
@@ -45,7 +45,8 @@ pub struct Status {
     pub pace: f64,
     /// The parameters, by slot.
     pub values: Vec<Bits>,
-    pub colour_ranges: Vec<Option<[f64; 2]>>,
+    /// The names of those that a series sets.
+    pub driven: Vec<String>,
     pub log: Arc<Vec<Intervention>>,
     /// How many of those have been made.
     pub made: usize,
@@ -62,13 +63,27 @@ pub struct Status {
     pub idle: Vec<IdleNode>,
     pub event_log: EventLog,
     pub rules: Rules,
+    /// Of the steps that are left, at full speed.
+    pub forecast: Option<Forecast>,
+}
+
+impl Status {
+    pub fn is_running(&self) -> bool {
+        !self.is_outdated && (self.is_playing || self.goal.is_some())
+    }
+
+    /// Whether the curves are drawn against the clock, and not against steps.
+    pub fn has_times(&self) -> bool {
+        self.grid.model.time_series().is_some()
+    }
 }
 
 impl Driver<'_> {
     pub fn status(&mut self) -> Result<Status> {
         let Driver { run, watcher, history, .. } = self;
-        let (pointed, records) = (watcher.pointed(run)?, watcher.records(run));
-        let (georef, made, step) = (run.georef().cloned(), run.interventions().0.len(), run.step());
+        let pointed = watcher.pointed(run)?;
+        let records = watcher.records.curves(run, self.motion == Motion::Paused);
+        let (made, step) = (run.interventions().0.len(), run.step());
         let (event_log, rules) = (run.scheduler().event_log(), run.scheduler().rules());
         let (model, blocks) = (run.model().clone(), run.blocks());
         Ok(Status {
@@ -80,6 +95,10 @@ impl Driver<'_> {
             step,
             first: history.first,
             furthest: history.furthest,
+            calendar: run.calendar().clone(),
+            time: run.time_stamp().time,
+            until: run.until(),
+            end_step: history.end_step(run),
             spent: history.spent,
             is_playing: self.motion == Motion::Playing,
             goal: if let Motion::Seeking(goal) = self.motion { Some(goal) } else { None },
@@ -88,7 +107,11 @@ impl Driver<'_> {
             writes_files: self.launcher.has_files,
             pace: self.pace.steps_a_second,
             values: run.values().into(),
-            colour_ranges: (0..model.substates.len()).map(|it| run.colour_range(it)).collect(),
+            driven: model
+                .parameters()
+                .map(|it| it.name.clone())
+                .filter(|it| run.is_driven(it))
+                .collect(),
             log: run.settings().at.clone().into(),
             made,
             marks: history.marks.iter().map(|mark| mark.step).collect(),
@@ -96,13 +119,14 @@ impl Driver<'_> {
             not_finite: watcher.statistics.not_finite.clone(),
             pointed,
             probed: watcher.probe.as_ref().map(|probe| probe.cell),
-            traces: watcher.probe.as_mut().map(Probe::curves).unwrap_or_default(),
+            traces: watcher.probe.as_mut().map(|it| it.curves(&Times::of(run))).unwrap_or_default(),
             blocks,
             drained: self.drained.clone(),
             idle: run.scheduler().idle_nodes(step),
             event_log,
             rules,
-            grid: GridInfo { model, world: run.world().clone(), georef },
+            forecast: run.scheduler().time_left().filter(|it| it.step <= step),
+            grid: GridInfo::of(run),
         })
     }
 }

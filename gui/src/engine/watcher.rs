@@ -3,16 +3,19 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use camelot_rasters::Kind;
 use camelot_run::{Result, Run};
 use camelot_runtime::files::Layer;
 use camelot_runtime::{Distribution, Stride};
 use carpet_lang::ir::Model;
 
-use super::curve::{Curve, Envelope};
 use super::diagram::{Diagram, Row, TIME_ROWS};
 use super::figures::{Figures, Statistics};
 use super::probe::Probe;
-use super::viewport::{Cells, Frame, SampledLayer, SampledLayers, Viewport, spread};
+use super::profile::Profile;
+use super::records::Records;
+use super::viewport::{Cells, Frame, Plot, SampledLayer, SampledLayers, Subject, Viewport, spread};
+use crate::grid::axes_of;
 
 /// Of a grid of one dimension, so many cells are kept whole; of a longer one, those in view.
 const WHOLE_LINE: usize = 4096;
@@ -26,7 +29,7 @@ const INTERVAL_TOLERANCE: i32 = 8;
 pub struct Watcher {
     model: Arc<Model>,
     layers: Arc<[Layer]>,
-    viewport: Option<Viewport>,
+    pub viewport: Option<Viewport>,
     /// Whether the window has the frame of this viewport and state, and whether it has no estimate.
     is_drawn: bool,
     is_exact: bool,
@@ -38,8 +41,7 @@ pub struct Watcher {
     /// In one dimension.
     pub diagram: Option<Diagram>,
     pub statistics: Statistics,
-    /// For each recorded series.
-    envelopes: Vec<Envelope>,
+    pub records: Records,
 }
 
 /// The cell under the pointer.
@@ -65,7 +67,7 @@ impl Watcher {
             pointer: None,
             probe: None,
             statistics: Statistics::default(),
-            envelopes: Vec::new(),
+            records: Records::default(),
         };
         watcher.follow(run)?;
         Ok(watcher)
@@ -87,14 +89,12 @@ impl Watcher {
 
     /// To be called whenever the cells have changed.
     pub fn follow(&mut self, run: &mut Run) -> Result {
-        if !Arc::ptr_eq(&self.model, run.model()) {
+        let has_new_model = !Arc::ptr_eq(&self.model, run.model());
+        if has_new_model {
             self.model = run.model().clone();
             self.layers = watched_layers(&self.model, self.viewport.as_ref());
-            self.envelopes.clear();
         }
-        for (envelope, series) in self.envelopes.iter_mut().zip(run.records()) {
-            envelope.cut_back(series.len());
-        }
+        self.records.follow(run, has_new_model);
         (self.is_drawn, self.changed) = (false, Some(Instant::now()));
         self.statistics.invalidate();
         self.record(run)
@@ -163,15 +163,6 @@ impl Watcher {
         self.is_drawn &= self.is_exact;
     }
 
-    pub fn records(&mut self, run: &mut Run) -> Vec<Curve> {
-        let series = self.model.series.iter().zip(run.records());
-        self.envelopes.resize_with(series.len(), Envelope::default);
-        series
-            .zip(&mut self.envelopes)
-            .map(|((name, all), it)| it.curve(name, all.points()))
-            .collect()
-    }
-
     pub fn pointed(&self, run: &mut Run) -> Result<Option<Pointed>> {
         let Some(mut cell) = self.pointer else { return Ok(None) };
         let mut step = None;
@@ -194,13 +185,25 @@ impl Watcher {
         let (Some(viewport), false) = (self.viewport.clone(), self.is_drawn) else {
             return Ok(None);
         };
-        let names = viewport.layers.iter().chain(&viewport.terrain);
-        let Ok(wanted) =
-            names.map(|name| Layer::single(&self.model, name)).collect::<Result<Vec<_>, _>>()
-        else {
+        let Some(frame) = self.frame_of(run, viewport)? else { return Ok(None) };
+        let figures = frame.figures.iter();
+        let measurements =
+            figures.flat_map(|it| it.histogram.iter().map(|it| &it.1).chain([&it.range]));
+        let mut exact = (measurements.map(|it| it.is_exact))
+            .chain(frame.totals.iter().map(|it| it.is_exact))
+            .chain(frame.overlap.map(|it| it.is_exact))
+            .chain(frame.profile.as_ref().map(|it| it.is_exact));
+        (self.is_drawn, self.is_exact) = (true, exact.all(|is_exact| is_exact));
+        drop(exact);
+        Ok(Some(frame))
+    }
+
+    /// `None` if what is asked for is not in this model.
+    pub fn frame_of(&mut self, run: &mut Run, viewport: Viewport) -> Result<Option<Frame>> {
+        if viewport.layers().any(|name| Layer::single(&self.model, name).is_err()) {
             return Ok(None);
-        };
-        let mut extent = Viewport::axes_of(viewport.plane).map(|axis| run.size()[axis]);
+        }
+        let mut extent = axes_of(viewport.plane).map(|axis| run.size()[axis]);
         let is_long_line = self.diagram.is_some() && extent[0] > WHOLE_LINE;
         if self.diagram.is_some() {
             extent[1] = TIME_ROWS;
@@ -209,56 +212,90 @@ impl Watcher {
             (0..2).all(|axis| viewport.axes[axis].count * viewport.axes[axis].step >= extent[axis]);
         let overview = match is_whole || is_long_line {
             true => None,
-            false => Some(self.sampled_layers(
-                run,
-                &viewport,
-                &wanted,
-                extent.map(|it| spread(it, OVERVIEW)),
-            )?),
+            false => {
+                Some(self.sampled_layers(run, &viewport, extent.map(|it| spread(it, OVERVIEW)))?)
+            }
         };
-        let detail = self.sampled_layers(run, &viewport, &wanted, viewport.axes)?;
-        let panes = wanted.iter().zip(&detail.layers);
-        self.is_exact = true;
-        let figures = panes.map(|(layer, sampled)| self.figures(run, &viewport, layer, sampled));
+        let detail = self.sampled_layers(run, &viewport, viewport.axes)?;
+        let panes = viewport.panes.iter().zip(&detail.layers);
+        let figures =
+            panes.map(|(subject, sampled)| self.figures(run, &viewport, subject, sampled));
         let figures = figures.collect::<Result<_>>()?;
+        let mut arrows = Vec::new();
+        if let Some(([across, down], cells)) = &viewport.arrows {
+            let mut part = |name| Subject::of(name).fetch(run, viewport.cells(*cells));
+            arrows = part(across)?.0.into_iter().zip(part(down)?.0).map(Into::into).collect();
+        }
+        let (statistics, mut profile, mut totals) = (&mut self.statistics, None, Vec::new());
+        match viewport.plot {
+            Some(Plot::Profile) => {
+                profile = Some(Profile::measure(run, &viewport, statistics.has_time)?)
+            }
+            Some(Plot::Totals) => {
+                for subject in &viewport.panes {
+                    totals.push(statistics.totals(run, &viewport, subject)?);
+                }
+            }
+            _ => {}
+        }
+        // A later rule may lack the substate of the condition.
+        let overlap = viewport.footprint.as_ref().and_then(|it| statistics.overlap(run, it).ok());
         let row_steps = self.diagram.as_ref().map(Diagram::steps).unwrap_or_default();
-        self.is_drawn = true;
-        Ok(Some(Frame { viewport, detail, overview, figures, row_steps }))
+        let stamp = run.time_stamp();
+        Ok(Some(Frame {
+            viewport,
+            stamp,
+            detail,
+            overview,
+            figures,
+            row_steps,
+            arrows,
+            overlap,
+            profile,
+            totals,
+        }))
     }
 
-    /// `wanted` ends with the terrain, if the viewport has one.
     fn sampled_layers(
         &self,
         run: &mut Run,
         viewport: &Viewport,
-        wanted: &[Layer],
         axes: [Stride; 2],
     ) -> Result<SampledLayers> {
         if let Some(diagram) = &self.diagram {
-            let layers = viewport.layers.iter().map(|name| diagram.sampled(name, axes)).collect();
+            let layers = viewport.panes.iter().map(|it| diagram.sampled(&it.layer, axes)).collect();
             return Ok(SampledLayers { layers, heights: Vec::new() });
         }
-        let Cells { mut layers, outside } = Cells::fetch(run, wanted, viewport.cells(axes))?;
-        let heights = layers.pop_if(|_| viewport.terrain.is_some()).unwrap_or_default();
-        let sampled = |values| SampledLayer { axes, values, outside: outside.clone() };
-        Ok(SampledLayers { layers: layers.into_iter().map(sampled).collect(), heights })
+        let mut fetch = |subject: &Subject| {
+            let (values, outside) = subject.fetch(run, viewport.cells(axes))?;
+            Ok(SampledLayer { axes, values, outside })
+        };
+        let layers = viewport.panes.iter().map(&mut fetch).collect::<Result<_>>()?;
+        let terrain =
+            viewport.terrain.as_deref().map(|name| fetch(&Subject::of(name))).transpose()?;
+        Ok(SampledLayers { layers, heights: terrain.map(|it| it.values).unwrap_or_default() })
     }
 
     fn figures(
         &mut self,
         run: &mut Run,
         viewport: &Viewport,
-        layer: &Layer,
+        subject: &Subject,
         drawn: &SampledLayer,
     ) -> Result<Figures> {
-        let extent = Viewport::axes_of(viewport.plane).map(|axis| run.size()[axis]);
+        let layer = Layer::single(&self.model, &subject.layer)?;
+        let (kind, model_range) = match subject.baseline {
+            Some(_) => (Kind::F64, None),
+            None => (layer.kind(), run.colour_range(layer.substate)),
+        };
+        let extent = axes_of(viewport.plane).map(|axis| run.size()[axis]);
         let mut range =
-            self.statistics.range(run, layer, viewport.cells(extent.map(Stride::all)))?;
+            self.statistics.range(run, subject, viewport.cells(extent.map(Stride::all)))?;
         if !range.is_exact {
             range.distribution.join(&Distribution::of(&drawn.values, &drawn.outside, None));
         }
         let mut histogram = None;
-        if viewport.has_histograms {
+        if viewport.plot == Some(Plot::Histogram) {
             // In one dimension, that leaves the present state of the cells in view.
             let in_view = [0, 1].map(|axis| {
                 let Stride { first, step, count } = viewport.axes[axis];
@@ -266,20 +303,21 @@ impl Watcher {
                 Stride { first, step: 1, count: (step * count).min(extent[axis] - first) }
             });
             let cells = viewport.cells(in_view);
-            histogram = self.statistics.histogram(run, (layer, &range.distribution), cells)?;
+            histogram =
+                self.statistics.histogram(run, (subject, kind, &range.distribution), cells)?;
         }
-        self.is_exact &= range.is_exact && histogram.iter().all(|it| it.1.is_exact);
         if let Some(diagram) = &self.diagram {
             range.distribution.join(&diagram.range(&layer.name));
             range.is_exact &= extent[0] <= WHOLE_LINE || diagram.steps() == [run.step()];
         }
-        Ok(Figures { range, histogram })
+        Ok(Figures { range, histogram, kind, model_range })
     }
 }
 
 fn watched_layers(model: &Model, viewport: Option<&Viewport>) -> Arc<[Layer]> {
-    let is_shown =
-        |layer: &Layer| viewport.is_some_and(|viewport| viewport.layers.contains(&layer.name));
+    let is_shown = |layer: &Layer| {
+        viewport.is_some_and(|viewport| viewport.panes.iter().any(|it| it.layer == layer.name))
+    };
     let layers = Layer::all(model).into_iter();
     layers.filter(|layer| layer.fields.first.index() < MOST_LAYERS || is_shown(layer)).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use carpet_lang::analysis::Completions;
 use carpet_lang::diagnostic::Severity;
 use eframe::egui::text::{CCursor, CCursorRange};
 use eframe::egui::{
@@ -11,29 +12,56 @@ use eframe::egui::{
 use super::highlight::{Mark, highlighted};
 use super::typing::Typing;
 use crate::command::{Button, Checked, Command};
-use crate::session::Session;
-use crate::session::panel_state::{EditorState, Jump};
 
-pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
-    let is_sound = session.checked.as_ref().is_some_and(|checked| checked.model.is_some());
+#[derive(Default)]
+pub struct EditorState {
+    /// While the search field shows.
+    search: Option<String>,
+    /// Which of the matches was last gone to.
+    current: usize,
+    pub wants_search: bool,
+    jump: Option<Jump>,
+    /// The completions on offer, and which is chosen.
+    pub(super) offer: Option<(Completions, usize)>,
+}
+
+/// A part of the text to select and scroll to.
+struct Jump {
+    bytes: Range<usize>,
+    /// Whether the text then takes the keyboard.
+    takes_keys: bool,
+}
+
+pub struct Editor<'a> {
+    pub state: &'a mut EditorState,
+    /// Tells the document from others.
+    pub id: u128,
+    pub text: &'a mut String,
+    pub checked: Option<&'a Checked>,
+    /// Whether the text is another rule than the one that runs.
+    pub has_new_rule: bool,
+}
+
+pub fn show(ui: &mut Ui, editor: Editor, queue: &mut Vec<Command>) {
+    let is_sound = editor.checked.is_some_and(|checked| checked.model.is_some());
     let found = ui.horizontal(|ui| {
-        let apply = ui.add_enabled(is_sound && session.has_new_rule(), egui::Button::new("Apply"));
+        let apply = ui.add_enabled(is_sound && editor.has_new_rule, egui::Button::new("Apply"));
         let apply = apply.on_hover_text("Go on under this rule, and keep the grid (Ctrl+Enter)");
         if apply.clicked() {
             queue.push(Command::Button(Button::Apply));
         }
-        search(ui, &mut session.editor, &session.document.text)
+        search(ui, editor.state, editor.text)
     });
     let mut marks: Vec<_> = found.inner.into_iter().map(|bytes| (bytes, Mark::Found)).collect();
-    if let Some(checked) = &session.checked {
+    if let Some(checked) = editor.checked {
         Panel::bottom("problems")
             .frame(egui::Frame::new().inner_margin(4))
-            .show(ui, |ui| problems(ui, checked, &mut session.editor));
+            .show(ui, |ui| problems(ui, checked, editor.state));
         let own = checked
             .diagnostics
             .iter()
             .rev()
-            .filter(|it| it.span.file == 0 && checked.text == session.document.text);
+            .filter(|it| it.span.file == 0 && checked.text == *editor.text);
         marks.extend(own.map(|it| {
             let start = it.span.start as usize;
             (
@@ -44,7 +72,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
     }
     let well = egui::Frame::new().fill(ui.visuals().extreme_bg_color);
     well.show(ui, |ui| {
-        ScrollArea::both().auto_shrink(false).show(ui, |ui| text(ui, session, &marks))
+        ScrollArea::both().auto_shrink(false).show(ui, |ui| text(ui, editor, &marks))
     });
 }
 
@@ -116,12 +144,10 @@ fn problems(ui: &mut Ui, Checked { diagnostics, sources, .. }: &Checked, state: 
     });
 }
 
-fn text(ui: &mut Ui, session: &mut Session, marks: &[(Range<usize>, Mark)]) {
-    let (id, font) =
-        (Id::unique(("model", session.document.id)), TextStyle::Monospace.resolve(ui.style()));
-    let index = session.checked.as_ref().map(|checked| &checked.index);
-    let mut typing =
-        Typing { id, text: &mut session.document.text, state: &mut session.editor, index };
+fn text(ui: &mut Ui, editor: Editor, marks: &[(Range<usize>, Mark)]) {
+    let (id, font) = (Id::unique(("model", editor.id)), TextStyle::Monospace.resolve(ui.style()));
+    let index = editor.checked.map(|checked| &checked.index);
+    let mut typing = Typing { id, text: editor.text, state: editor.state, index };
     typing.before(ui);
     let text = &mut *typing.text;
     let gutter = 16.0 + 7.3 * (text.lines().count() + 1).to_string().len().max(2) as f32;
@@ -139,7 +165,7 @@ fn text(ui: &mut Ui, session: &mut Session, marks: &[(Range<usize>, Mark)]) {
         .layouter(&mut layouter)
         .show(ui);
     typing.after(ui, &output);
-    let text = &session.document.text;
+    let text = &*editor.text;
     let response = egui::Response::clone(&output.response).accessible_name("Model text");
     let line_of =
         |byte: usize| text.as_bytes().iter().take(byte).filter(|&&it| it == b'\n').count();
@@ -159,7 +185,7 @@ fn text(ui: &mut Ui, session: &mut Session, marks: &[(Range<usize>, Mark)]) {
             ui.painter().text(corner, Align2::RIGHT_TOP, line + 1, font.clone(), colour);
         }
     }
-    if let Some(Jump { bytes, takes_keys }) = session.editor.jump.take() {
+    if let Some(Jump { bytes, takes_keys }) = editor.state.jump.take() {
         let [start, end] = [bytes.start, bytes.end]
             .map(|at| CCursor::new(text[..text.floor_char_boundary(at)].chars().count()));
         ui.scroll_to_rect(

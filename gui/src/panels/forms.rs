@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 
 use camelot_run::Settings;
+use camelot_run::words::number;
+use camelot_runtime::files::Layer;
+use carpet_lang::ir::Model;
 use eframe::egui::{self, ComboBox, DragValue, Grid, TextEdit, Ui, emath::Numeric};
 
 use crate::command::{Command, Purpose};
@@ -70,12 +73,25 @@ pub fn removable(ui: &mut Ui, path: &std::path::Path) -> bool {
 
 /// A row for a text. It takes effect when the field is left, if the flag of this name accepts it.
 pub fn typed(ui: &mut Ui, name: &str, (flag, hint): (&str, &str), value: &mut Option<String>) {
+    let check = |text: &str| {
+        Settings::parse([format!("--{flag}={text}")]).map(drop).map_err(|it| it.to_string())
+    };
+    typed_if(ui, name, (check, hint), value)
+}
+
+/// As [`typed`], for any check.
+pub fn typed_if(
+    ui: &mut Ui,
+    name: &str,
+    (check, hint): (impl Fn(&str) -> Result<(), String>, &str),
+    value: &mut Option<String>,
+) {
     let (label, id) = (ui.label(name), ui.make_persistent_id(name));
     let draft: Option<String> = ui.data(|data| data.get_temp(id));
     let mut text = draft.clone().or(value.clone()).unwrap_or_default();
     let refusal = match text.trim() {
         "" => None,
-        text => Settings::parse([format!("--{flag}={text}")]).err(),
+        text => check(text).err(),
     };
     let colour = refusal.is_some().then(|| ui.visuals().error_fg_color);
     let field = TextEdit::singleline(&mut text).hint_text(hint).text_color_opt(colour);
@@ -83,7 +99,7 @@ pub fn typed(ui: &mut Ui, name: &str, (flag, hint): (&str, &str), value: &mut Op
     if field.changed() {
         ui.data_mut(|data| data.insert_temp(id, text));
     } else if let Some(refusal) = refusal {
-        field.on_hover_text(refusal.to_string());
+        field.on_hover_text(refusal);
     } else if draft.is_some() && !field.has_focus() {
         *value = Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         ui.data_mut(|data| data.remove::<String>(id));
@@ -123,4 +139,23 @@ pub fn listed_name(ui: &mut Ui, label: &str, name: &str, list: &mut Vec<String>)
         list.retain(|each| each != name);
         list.extend(is_listed.then(|| name.to_owned()));
     }
+}
+
+/// A field for any number, which takes effect when it is left.
+pub fn number_field(value: &mut f64) -> DragValue<'_> {
+    let speed = if *value == 0.0 { 0.001 } else { value.abs() / 200.0 };
+    DragValue::new(value)
+        .speed(speed)
+        .custom_formatter(|it, _| number(it))
+        .update_while_editing(false)
+}
+
+/// A list of the model's layers. Says whether another has been chosen.
+pub fn layer_list(ui: &mut Ui, name: &str, chosen: &mut String, model: &Model) -> bool {
+    let list = ComboBox::from_id_salt(name).selected_text(&*chosen).width(60.0).show_ui(ui, |ui| {
+        let names = Layer::all(model).into_iter().map(|layer| layer.name);
+        names.filter(|name| ui.selectable_value(chosen, name.clone(), name).changed()).count() > 0
+    });
+    list.response.accessible_name(name);
+    list.inner == Some(true)
 }

@@ -1,113 +1,155 @@
-//! Under Setup: the layers that are loaded, and how their files are to be understood.
+//! What the result is seen with: observations, other layers, a saved run, and arrows.
 
-use std::path::{Path, PathBuf};
-
-use camelot_rasters::align::Resampling;
-use camelot_run::{MapUnit, Settings};
+use camelot_run::ExtraKeys;
+use camelot_run::words::number;
+use camelot_runtime::files::Layer;
 use carpet_lang::ir::Model;
-use eframe::egui::Ui;
+use eframe::egui::{Label, RichText, Slider, TextWrapMode, Ui};
 
-use super::forms::{choice, file, form, optional, removable, typed, words};
+use super::forms::{form, layer_list};
+use super::{colours, observations};
 use crate::command::{Command, Purpose};
+use crate::engine::{Overlap, Status};
+use crate::layer_file::{LayerFile, Role};
+use crate::scene::Pictures;
+use crate::theme::{plain, section};
+use crate::view::{Arrows, Overlay, View};
 
-pub fn show(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<Command>) {
-    if settings.load.is_empty() && settings.series.is_empty() && settings.like.is_none() {
+pub struct Layers<'a> {
+    pub view: &'a mut View,
+    pub keys: &'a mut ExtraKeys,
+    pub status: &'a Status,
+    pub pictures: &'a Pictures,
+}
+
+pub fn show(
+    ui: &mut Ui,
+    Layers { view, keys, status, pictures }: Layers,
+    queue: &mut Vec<Command>,
+) {
+    let model = &*status.grid.model;
+    section(ui, "Result");
+    for (index, pane) in view.panes.iter_mut().enumerate() {
+        let subject = pictures.frame.as_ref().and_then(|frame| frame.viewport.panes.get(index));
+        ui.monospace(subject.map_or(&pane.layer, |subject| &subject.title));
+        pane.baseline.iter().for_each(|file| state(ui, file));
+        colours::threshold_and_scale(
+            ui,
+            pane,
+            pictures.panes.get(index).map(|it| it.scale.range()),
+        );
+    }
+    if model.dimension == 1 {
         return;
     }
-    form("layers").show(ui, |ui| {
-        let mut load = std::mem::take(&mut settings.load);
-        load.retain_mut(|(name, file)| layer(ui, settings, name, file));
-        settings.load = load;
-        let unsaid = if model.domain.is_some() { "the model's" } else { "by all layers" };
-        let (before, loaded) = (settings.domain.clone(), settings.load.iter().map(|it| &*it.0));
-        choice(ui, "Domain", &mut settings.domain, unsaid, words(loaded));
-        if settings.domain != before {
-            settings.nodata.retain(|nodata| Some(&nodata.0) != settings.domain.as_ref());
+    ui.horizontal_wrapped(|ui| {
+        ui.checkbox(&mut view.shows_result, "Draw it");
+        if ui.button("Difference from a saved run…").clicked() {
+            queue.push(Command::Choose(Purpose::Baseline(view.panes[0].layer.clone())));
         }
-        if model.dimension == 2 {
-            file(ui, "Grid like", &mut settings.like, Purpose::Like, queue);
-            typed(ui, "Coordinate system", ("crs", "EPSG:32633"), &mut settings.crs);
-        }
-        let units = [(MapUnit::Metres, "metres".into()), (MapUnit::Own, "the map's own".into())];
-        choice(ui, "Map unit", &mut settings.map_unit, "the model's", units);
     });
-}
-
-/// The rows of one layer. Says whether it stays.
-fn layer(ui: &mut Ui, settings: &mut Settings, name: &str, path: &mut PathBuf) -> bool {
-    let (file, band_before) = file_and_band(path);
-    ui.monospace(name);
-    let is_removed = ui.horizontal(|ui| removable(ui, &file)).inner;
-    ui.end_row();
-    let mut band = band_before;
-    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-    if band.is_some() || extension == "tif" || extension == "tiff" {
-        optional(ui, &format!("Band for {name}"), &mut band, 1, 1..=u16::MAX);
-    } else if !["asc", "npy", "png"].iter().any(|it| extension == *it)
-        && !camelot_rasters::is_pattern(path)
+    section(ui, "Observed");
+    observations::footprint(ui, keys, model, queue);
+    if let Some(overlap) = pictures.frame.as_ref().and_then(|frame| frame.overlap) {
+        counts(ui, overlap);
+    }
+    let records: Vec<_> = status.records.iter().map(|record| &*record.name).collect();
+    observations::series(ui, keys, &records, queue);
+    section(ui, "Over the map");
+    let mut removed = None;
+    for (index, each) in view.overlays.iter_mut().enumerate().rev() {
+        if ui.push_id(index, |ui| overlay(ui, each)).inner {
+            removed = Some(index);
+        }
+    }
+    removed.into_iter().for_each(|index| drop(view.overlays.remove(index)));
+    if ui.button("Add a layer…").on_hover_text("A raster, vectors or a table of points").clicked()
     {
-        *path = path.to_str().map_or(path.clone(), |source| part(ui, name, source).into());
+        queue.push(Command::Choose(Purpose::Overlay));
     }
-    resampling(ui, settings, name);
-    if band != band_before {
-        *path = file.clone();
-        if let Some(band) = band {
-            path.as_mut_os_string().push(format!(":{band}"));
-        }
-    }
-    let given = settings.nodata.iter().find(|nodata| nodata.0 == name);
-    let before = given.map(|it| it.1.parse().ok().filter(|it: &f64| it.is_finite()).unwrap_or(0.0));
-    let mut value = before;
-    if !camelot_rasters::is_pattern(&file) {
-        optional(ui, &format!("NODATA in {name} is"), &mut value, 0.0, f64::MIN..=f64::MAX);
-    }
-    if value != before || is_removed {
-        settings.nodata.retain(|nodata| nodata.0 != name);
-        settings.domain.take_if(|domain| domain == name);
-        if let (Some(value), false) = (value, is_removed) {
-            settings.nodata.push((name.into(), value.to_string()));
-        }
-    }
-    !is_removed
+    section(ui, "Arrows");
+    arrows(ui, &mut view.arrows, model);
 }
 
-/// A row for the variable, the field or the column of a file. Gives the file's name with that.
-pub fn part(ui: &mut Ui, name: &str, source: &str) -> String {
-    let own_name = source.rfind('/').map_or(0, |at| at + 1);
-    let end = source[own_name..].find(':').map_or(source.len(), |at| own_name + at);
-    let mut part = source.get(end + 1..).map(String::from);
-    typed(ui, &format!("Part for {name}"), ("domain", "variable, field, column"), &mut part);
-    part.map_or(source[..end].into(), |part| format!("{}:{part}", &source[..end]))
+fn counts(ui: &mut Ui, overlap: Overlap) {
+    let Overlap { both, only_observed, only_simulated, .. } = overlap;
+    let [both, observed, simulated] =
+        [both, only_observed, only_simulated].map(|it| number(it.round()));
+    let text = format!(
+        "{overlap}: {both} cells in both, {observed} only observed, {simulated} only simulated"
+    );
+    ui.add(Label::new(text).wrap());
 }
 
-/// A row for how a layer is brought onto the grid, if layers are.
-pub fn resampling(ui: &mut Ui, settings: &mut Settings, name: &str) {
-    let before = settings.resample.iter().find(|each| each.0 == name).map(|each| each.1);
-    if before.is_none() && settings.like.is_none() && settings.crs.is_none() {
+/// Says whether it is to be removed.
+fn overlay(ui: &mut Ui, overlay: &mut Overlay) -> bool {
+    let title = overlay.title.clone();
+    let is_removed = ui.horizontal(|ui| {
+        let is_own = overlay.file.role == Role::Overlay;
+        let is_removed =
+            is_own && ui.small_button("✕").accessible_name(format!("Remove {title}")).clicked();
+        ui.style_mut().wrap_mode = Some(TextWrapMode::Truncate);
+        ui.checkbox(&mut overlay.is_shown, &title)
+            .on_hover_text(overlay.file.path.display().to_string());
+        is_removed
+    });
+    state(ui, &overlay.file);
+    if let Some(cells) = &overlay.file.cells {
+        ui.horizontal(|ui| {
+            ui.add_space(18.0);
+            if cells.is_mask() {
+                let mut colour = [overlay.colour.r(), overlay.colour.g(), overlay.colour.b()];
+                ui.color_edit_button_srgb(&mut colour)
+                    .accessible_name(format!("Colour of {title}"));
+                overlay.colour = crate::theme::rgb(colour);
+            } else {
+                let own = (cells.range.finite > 0).then_some([cells.range.min, cells.range.max]);
+                colours::menu(ui, (&mut overlay.colours, &mut overlay.range), own, |_| {});
+            }
+            ui.weak("Opacity");
+            let slider = Slider::new(&mut overlay.opacity, 0.0..=1.0).show_value(false);
+            ui.add(slider).accessible_name(format!("Opacity of {title}"));
+        });
+    }
+    is_removed.inner
+}
+
+fn state(ui: &mut Ui, file: &LayerFile) {
+    if let Some(cause) = file.failure() {
+        ui.add(Label::new(RichText::new(plain(cause)).color(ui.visuals().error_fg_color)).wrap());
+    } else if file.cells.is_none() {
+        ui.weak("Reading…");
+    }
+}
+
+fn arrows(ui: &mut Ui, arrows: &mut Option<Arrows>, model: &Model) {
+    let mut is_on = arrows.is_some();
+    ui.checkbox(&mut is_on, "Arrows for a pair of substates");
+    if !is_on {
+        *arrows = None;
         return;
     }
-    let (mut method, all) = (
-        before,
-        [Resampling::Nearest, Resampling::Bilinear, Resampling::Average, Resampling::Touched],
-    );
-    choice(
-        ui,
-        &format!("Resample {name}"),
-        &mut method,
-        "as suits it",
-        all.map(|it| (it, format!("{it:?}").to_lowercase())),
-    );
-    if method != before {
-        settings.resample.retain(|each| each.0 != name);
-        settings.resample.extend(method.map(|method| (name.to_owned(), method)));
-    }
+    let arrows =
+        arrows.get_or_insert_with(|| Arrows { layers: likely_pair(model), points_north: false });
+    form("arrows").show(ui, |ui| {
+        for (layer, name) in arrows.layers.iter_mut().zip(["Across", "Down"]) {
+            ui.label(name);
+            layer_list(ui, &format!("Arrows {}", name.to_lowercase()), layer, model);
+            ui.end_row();
+        }
+    });
+    ui.checkbox(&mut arrows.points_north, "The second counts northwards");
 }
 
-/// Splits `FILE:2` by its spelling alone, since a panel must not wait for the disk.
-fn file_and_band(path: &Path) -> (PathBuf, Option<u16>) {
-    let split = path.to_str().and_then(|text| text.rsplit_once(':'));
-    match split.map(|(file, band)| (file, band.parse())) {
-        Some((file, Ok(band))) => (file.into(), Some(band)),
-        _ => (path.into(), None),
-    }
+/// Two layers that are named like the parts of a vector, or else the last two.
+fn likely_pair(model: &Model) -> [String; 2] {
+    const ENDINGS: [[&str; 2]; 4] = [["x", "y"], ["u", "v"], ["east", "south"], ["right", "down"]];
+    let names: Vec<_> = Layer::all(model).into_iter().map(|layer| layer.name).collect();
+    let pairs = names.iter().flat_map(|name| {
+        ENDINGS.map(|[first, second]| {
+            Some([name.clone(), name.strip_suffix(first)?.to_owned() + second])
+        })
+    });
+    let found = pairs.flatten().find(|pair| names.contains(&pair[1]));
+    found.unwrap_or([2, 1].map(|back| names[names.len().saturating_sub(back)].clone()))
 }

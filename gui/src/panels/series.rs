@@ -1,12 +1,13 @@
 //! Under Setup: the clock, the series that follow it, and the gauges.
 
 use camelot_run::Settings;
+use camelot_run::words::exact;
 use camelot_runtime::files::Layer;
 use carpet_lang::ir::{Model, TimeUnit};
 use eframe::egui::{Label, Ui};
 
 use super::forms::{choice, file, form, listed_name, optional, removable, typed, words};
-use super::layers::{part, resampling};
+use super::inputs::{part, resampling};
 use crate::command::{Command, Purpose};
 use crate::theme::section;
 
@@ -82,9 +83,19 @@ pub fn gauges(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut V
     }
     section(ui, "Gauges");
     form("gauges").show(ui, |ui| {
-        let had_points = settings.gauges.is_some();
+        let has_points = |it: &Settings| it.gauges.is_some() || !it.gauge_at.is_empty();
+        let had_points = has_points(settings);
         file(ui, "Points", &mut settings.gauges, Purpose::Gauges, queue);
-        if settings.gauges.is_some() {
+        let mut number = 0;
+        settings.gauge_at.retain_mut(|(name, point)| {
+            let mut text = Some(format!("{name}={}", point.map(exact).join(",")));
+            number += 1;
+            typed(ui, &format!("Gauge {number}"), ("gauge-at", "empty, to remove it"), &mut text);
+            let edited =
+                text.and_then(|text| Settings::parse(["--gauge-at", &text]).ok()?.gauge_at.pop());
+            edited.map(|edited| (*name, *point) = edited).is_some()
+        });
+        if has_points(settings) {
             ui.label("Record");
             ui.menu_button(settings.gauge.join(", "), |ui| {
                 for Layer { name, .. } in Layer::all(model) {
@@ -94,8 +105,9 @@ pub fn gauges(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut V
             ui.end_row();
             optional(ui, "A reading every", &mut settings.gauge_every, 60.0, 1e-9..=1e15);
         }
-        if had_points && (settings.gauges.is_none() || settings.gauge.is_empty()) {
-            (settings.gauges, settings.gauge, settings.gauge_every) = Default::default();
+        if had_points && (!has_points(settings) || settings.gauge.is_empty()) {
+            (settings.gauges, settings.gauge_at, settings.gauge, settings.gauge_every) =
+                Default::default();
         }
     });
 }

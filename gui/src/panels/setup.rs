@@ -10,48 +10,54 @@ use eframe::egui::{DragValue, Ui};
 
 use super::forms::{choice, file, form, optional, removable, typed, words};
 use crate::command::{Button, Command, Purpose};
-use crate::document::Origin;
+use crate::engine::Status;
 use crate::saving::USUAL_STEPS;
-use crate::session::Session;
 use crate::theme::section;
 
-pub fn show(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
-    ask_for_restart(ui, session, queue);
-    let Some(model) = session.sound_model.clone() else {
+pub struct Setup<'a> {
+    pub settings: &'a mut Settings,
+    /// The last one without errors.
+    pub model: Option<&'a Model>,
+    pub status: Option<&'a Status>,
+    /// Whether a checkpoint has settled the grid and the inputs.
+    pub is_settled: bool,
+}
+
+pub fn show(
+    ui: &mut Ui,
+    Setup { settings, model, status, is_settled }: Setup,
+    queue: &mut Vec<Command>,
+) {
+    let Some(model) = model else {
         ui.weak("The model has errors. Mend them under Model.");
         return;
     };
-    let size = session.status.as_ref().map(|status| status.grid.world.size);
-    let (is_settled, step) =
-        (session.document.origin == Origin::Checkpoint, session.live().map_or(0, |it| it.step));
-    let settings = &mut session.document.settings;
+    let (size, step) = (status.map(|it| it.grid.world.size), status.map_or(0, |it| it.step));
     section(ui, "Grid");
     form("grid").show(ui, |ui| {
         optional(ui, "Steps", &mut settings.steps, step.max(USUAL_STEPS), 0..=i32::MAX);
         typed(ui, "Until", ("until", "a time or a date"), &mut settings.until);
         if !is_settled {
-            grid(ui, settings, &model, size);
+            grid(ui, settings, model, size);
         }
     });
     if !is_settled {
         section(ui, "Input layers");
-        inputs(ui, settings, &model, queue);
-        super::series::time(ui, settings, &model);
-        super::series::gauges(ui, settings, &model, queue);
+        inputs(ui, settings, model, queue);
+        super::series::time(ui, settings, model);
+        super::series::gauges(ui, settings, model, queue);
     }
     section(ui, "Outputs");
-    outputs(ui, settings, &model, queue);
+    outputs(ui, settings, model, queue);
 }
 
-pub fn ask_for_restart(ui: &mut Ui, session: &Session, queue: &mut Vec<Command>) {
-    if session.is_stale() && !session.is_expendable() {
-        ui.horizontal(|ui| {
-            ui.colored_label(ui.visuals().warn_fg_color, "These settings take a new start.");
-            if ui.button("Restart").clicked() {
-                queue.push(Command::Button(Button::Reset));
-            }
-        });
-    }
+pub fn ask_for_restart(ui: &mut Ui, queue: &mut Vec<Command>) {
+    ui.horizontal(|ui| {
+        ui.colored_label(ui.visuals().warn_fg_color, "These settings take a new start.");
+        if ui.button("Restart").clicked() {
+            queue.push(Command::Button(Button::Reset));
+        }
+    });
 }
 
 fn grid(ui: &mut Ui, settings: &mut Settings, model: &Model, running: Option<[usize; 3]>) {
@@ -129,7 +135,7 @@ fn adder<'a>(
 }
 
 fn inputs(ui: &mut Ui, settings: &mut Settings, model: &Model, queue: &mut Vec<Command>) {
-    super::layers::show(ui, settings, model, queue);
+    super::inputs::show(ui, settings, model, queue);
     super::series::show(ui, settings, model);
     ui.horizontal(|ui| {
         adder(ui, "Load a layer", model.own_substates().map(|it| &it.name), Purpose::Layer, queue);

@@ -6,14 +6,29 @@ use eframe::egui::{
     TextureHandle, Ui, WidgetInfo, pos2, vec2,
 };
 
-use crate::app::App;
 use crate::command::{Button, Command, Purpose};
-use crate::document::file_name;
+use crate::document::{Document, file_name};
+use crate::store::SavedWork;
 use crate::theme::section;
 
 const CARD_WIDTH: f32 = 196.0;
 
-pub fn show(ui: &mut Ui, app: &mut App) {
+#[derive(Default)]
+pub struct StartState {
+    pub saved_work: SavedWork,
+    /// The examples' pictures, once they have been shown.
+    gallery: Vec<TextureHandle>,
+    /// A draft that the user has asked to discard, until that is confirmed.
+    discarding: Option<u128>,
+}
+
+/// `open` is the document behind the page.
+pub fn show(
+    ui: &mut Ui,
+    state: &mut StartState,
+    open: Option<&Document>,
+    queue: &mut Vec<Command>,
+) {
     ui.horizontal_top(|ui| {
         ui.add_space(12.0);
         ui.allocate_ui_with_layout(
@@ -21,7 +36,9 @@ pub fn show(ui: &mut Ui, app: &mut App) {
             egui::Layout::top_down_justified(egui::Align::LEFT),
             |ui| {
                 ui.set_width(230.0);
-                ScrollArea::vertical().id_salt("files").show(ui, |ui| files(ui, app));
+                ScrollArea::vertical()
+                    .id_salt("files")
+                    .show(ui, |ui| files(ui, state, open, queue));
             },
         );
         ui.add_space(16.0);
@@ -29,24 +46,29 @@ pub fn show(ui: &mut Ui, app: &mut App) {
             ScrollArea::vertical()
                 .id_salt("gallery")
                 .auto_shrink(false)
-                .show(ui, |ui| gallery(ui, app))
+                .show(ui, |ui| gallery(ui, state, queue))
         });
     });
 }
 
-fn files(ui: &mut Ui, app: &mut App) {
+fn files(ui: &mut Ui, state: &mut StartState, open: Option<&Document>, queue: &mut Vec<Command>) {
     ui.add_space(10.0);
     ui.label(RichText::new("camelot").size(30.0).strong());
     ui.weak("Cellular automata on real maps");
     ui.add_space(12.0);
-    if ui.button("Open a file…").clicked() {
-        app.queue.push(Command::Button(Button::Open));
+    for (label, button) in [
+        ("New model", Button::New),
+        ("Open a file…", Button::Open),
+        ("Read the manual", Button::Help),
+    ] {
+        if ui.button(label).clicked() {
+            queue.push(Command::Button(button));
+        }
     }
-    let open = app.session.as_ref().map(|session| &session.document);
     if open.is_some_and(|document| ui.button(format!("Back to {}", document.name())).clicked()) {
-        app.is_at_start = false;
+        queue.push(Command::BackToDocument);
     }
-    let drafts: Vec<_> = app
+    let drafts: Vec<_> = state
         .saved_work
         .drafts
         .iter()
@@ -58,58 +80,58 @@ fn files(ui: &mut Ui, app: &mut App) {
     for draft in drafts {
         ui.horizontal(|ui| {
             let discard = ui.small_button("✕").accessible_name(format!("Discard {}", draft.name()));
-            let is_asked = app.discarding == Some(draft.id);
+            let is_asked = state.discarding == Some(draft.id);
             if discard.on_hover_text("Discard").clicked() {
-                app.discarding = Some(draft.id);
+                state.discarding = Some(draft.id);
             }
             if is_asked {
                 if ui.button("Keep it").clicked() {
-                    app.discarding = None;
+                    state.discarding = None;
                 }
                 let words = RichText::new("Discard for good").color(ui.visuals().error_fg_color);
                 if ui.button(words).clicked() {
-                    app.queue.push(Command::Discard(draft.id));
+                    queue.push(Command::Discard(draft.id));
                 }
                 return;
             }
             let restore = ui.add(egui::Button::new(format!("Restore {}", draft.name())).truncate());
             if restore.on_hover_text(draft.model.display().to_string()).clicked() {
-                app.queue.push(Command::Opened(draft.clone().into()));
+                queue.push(Command::Opened(draft.clone().into()));
             }
         });
     }
-    if !app.saved_work.recent.is_empty() {
+    if !state.saved_work.recent.is_empty() {
         section(ui, "Recent");
     }
-    for path in &app.saved_work.recent {
+    for path in &state.saved_work.recent {
         let item = ui
             .add(egui::Button::selectable(false, file_name(path)).truncate())
             .on_hover_text(path.display().to_string());
         if item.clicked() {
-            app.queue.push(Command::Chosen(Purpose::Open, path.clone()));
+            queue.push(Command::Chosen(Purpose::Open, path.clone()));
         }
     }
 }
 
-fn gallery(ui: &mut Ui, app: &mut App) {
-    if app.gallery.is_empty() {
+fn gallery(ui: &mut Ui, state: &mut StartState, queue: &mut Vec<Command>) {
+    if state.gallery.is_empty() {
         let load = |example: &Example| {
             ui.ctx().load_texture(example.name, picture(example.picture), Default::default())
         };
-        app.gallery = ALL.iter().map(load).collect();
+        state.gallery = ALL.iter().map(load).collect();
     }
     section(ui, "Examples");
     let (gap, room) = (12.0, ui.available_width() - 14.0);
     let columns = ((room + gap) / (CARD_WIDTH + gap)).clamp(1.0, 6.0) as usize;
     let width = (room + gap) / columns as f32 - gap;
     ui.spacing_mut().item_spacing = vec2(gap, gap);
-    for (examples, pictures) in ALL.chunks(columns).zip(app.gallery.chunks(columns)) {
+    for (examples, pictures) in ALL.chunks(columns).zip(state.gallery.chunks(columns)) {
         ui.horizontal(|ui| {
             let chosen = examples
                 .iter()
                 .zip(pictures)
                 .filter(|(example, picture)| card(ui, example, picture, width));
-            app.queue.extend(chosen.map(|(example, _)| Command::OpenExample(example)));
+            queue.extend(chosen.map(|(example, _)| Command::OpenExample(example)));
         });
     }
 }

@@ -1,20 +1,27 @@
 //! The steps so far, to scrub through, or the saved frames of a raster.
 
+use std::path::PathBuf;
+
 use eframe::egui::{
     self, Align, DragValue, Layout, Rect, Role, Sense, Slider, Ui, WidgetInfo, pos2, vec2,
 };
 
 use crate::command::Command;
-use crate::document::Origin;
 use crate::engine::{Request, Status};
-use crate::session::Session;
 use crate::theme::accent;
 
-pub fn show(ui: &mut Ui, session: &Session, queue: &mut Vec<Command>) {
+pub enum Timeline<'a> {
+    /// The files with their numbers, and the one that is shown.
+    Frames(&'a [(u64, PathBuf)], Option<&'a PathBuf>),
+    /// With the planned last step.
+    Steps(&'a Status, Option<i32>),
+    Empty,
+}
+
+pub fn show(ui: &mut Ui, timeline: Timeline, queue: &mut Vec<Command>) {
     ui.add_space(3.0);
-    ui.horizontal(|ui| match (&session.document.origin, &session.status) {
-        (Origin::Frames(frames), _) => {
-            let shown = session.document.settings.load.first().map(|load| &load.1);
+    ui.horizontal(|ui| match timeline {
+        Timeline::Frames(frames, shown) => {
             let mut index = frames.iter().position(|frame| Some(&frame.1) == shown).unwrap_or(0);
             let label = ui.label(format!("Frame {}", frames.get(index).map_or(0, |frame| frame.0)));
             ui.spacing_mut().slider_width = ui.available_width() - 12.0;
@@ -24,11 +31,11 @@ pub fn show(ui: &mut Ui, session: &Session, queue: &mut Vec<Command>) {
                 queue.push(Command::ShowFrame(frames[index].1.clone()));
             }
         }
-        (_, Some(status)) => {
-            let goal = steps(ui, status, session.document.settings.steps);
+        Timeline::Steps(status, planned) => {
+            let goal = steps(ui, status, planned);
             queue.extend(goal.map(|step| Command::Request(Request::GoTo(step))));
         }
-        _ => drop(ui.weak("Step")),
+        Timeline::Empty => drop(ui.weak("Step")),
     });
     ui.add_space(1.0);
 }
@@ -45,13 +52,28 @@ fn steps(ui: &mut Ui, status: &Status, planned: Option<i32>) -> Option<i32> {
         .labelled_by(label.id)
         .on_hover_text("Type a step to run to, or to go back to");
     let typed = (field.changed() && step != status.step).then_some(step);
+    let has_clock = status.calendar.clock.setting().is_some();
+    if has_clock {
+        // The track must not move as the text changes, or dragging it would never settle.
+        let room = vec2(if status.calendar.date_of(0.0).is_some() { 128.0 } else { 108.0 }, 21.0);
+        ui.allocate_ui_with_layout(room, Layout::left_to_right(Align::Center), |ui| {
+            ui.set_min_size(room);
+            ui.add(egui::Label::new(status.calendar.show(status.time)).truncate());
+        });
+    }
     let last = planned
+        .or(status.end_step)
         .unwrap_or(0)
         .max(status.furthest)
         .max(status.goal.unwrap_or(0))
         .max(status.first.saturating_add(1));
     let bar = ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-        ui.weak(last.to_string());
+        ui.weak(match status.until {
+            Some(until) if planned.is_none() && status.end_step == Some(last) => {
+                status.calendar.show(until)
+            }
+            _ => last.to_string(),
+        });
         track(ui, status, last)
     });
     typed.or(bar.inner)

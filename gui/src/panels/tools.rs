@@ -1,33 +1,115 @@
 //! What the pointer does on the map, and the bar that chooses that and what is shown.
 
-use camelot_run::Action;
+use camelot_run::{Action, Pattern};
 use camelot_runtime::files::Layer;
 use eframe::egui::{
     self, Align, ComboBox, DragValue, Layout, PointerButton, Response, Slider, Stroke, StrokeKind,
     Ui,
 };
 
-use crate::camera::Projection;
-use crate::command::{Button, Command, Purpose};
-use crate::engine::{Request, Viewport};
-use crate::session::Session;
-use crate::session::panel_state::{PATTERNS, PlotTab, Tool, ToolsState, built_in};
-use crate::view::{MOST_PANES, Pane};
+use crate::camera::{Orbit, Projection};
+use crate::command::{Button, Command, PlotTab, Purpose};
+use crate::document::file_name;
+use crate::engine::Request;
+use crate::grid::{GridInfo, axes_of};
+use crate::view::{MOST_PANES, Pane, View};
 
-pub fn bar(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
-    let (state, dimension) =
-        (&mut session.tools, session.status.as_ref().map_or(0, |it| it.grid.model.dimension));
+const PATTERNS: [(&str, &str); 4] = [
+    ("glider", "010;001;111"),
+    ("spaceship", "01001;10000;10001;11110"),
+    ("R-pentomino", "011;110;010"),
+    ("acorn", "0100000;0001000;1100111"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Pan,
+    Probe,
+    Brush,
+    Rectangle,
+    Stamp,
+    Line,
+    Region,
+    Gauge,
+}
+
+pub struct ToolsState {
+    pub tool: Tool,
+    value: f64,
+    radius: u32,
+    pattern: (String, Pattern),
+    /// Where the drag in hand began, or the brush last was.
+    held: Option<[i32; 2]>,
+}
+
+impl Default for ToolsState {
+    fn default() -> ToolsState {
+        ToolsState {
+            tool: Tool::Pan,
+            value: 1.0,
+            radius: 4,
+            pattern: built_in(PATTERNS[0]),
+            held: None,
+        }
+    }
+}
+
+impl ToolsState {
+    pub fn take_pattern(&mut self, pattern: Pattern) {
+        self.pattern = (pattern.file.as_deref().map(file_name).unwrap_or_default(), pattern);
+    }
+}
+
+fn built_in((name, rows): (&str, &str)) -> (String, Pattern) {
+    let values: Vec<_> =
+        rows.chars().filter_map(|digit| digit.to_digit(2)).map(f64::from).collect();
+    let height = rows.split(';').count();
+    (
+        name.into(),
+        Pattern { file: None, size: [values.len() / height, height, 1], values: values.into() },
+    )
+}
+
+pub fn bar(
+    ui: &mut Ui,
+    state: &mut ToolsState,
+    view: &mut View,
+    grid: Option<&GridInfo>,
+    queue: &mut Vec<Command>,
+) {
+    let dimension = grid.map_or(0, |grid| grid.model.dimension);
     ui.add_space(4.0);
     ui.horizontal_wrapped(|ui| {
-        for (tool, name) in [
-            (Tool::Pan, "Pan"),
-            (Tool::Probe, "Probe"),
-            (Tool::Brush, "Brush"),
-            (Tool::Rectangle, "Rectangle"),
-            (Tool::Stamp, "Stamp"),
-        ] {
-            ui.selectable_value(&mut state.tool, tool, name);
+        ui.spacing_mut().item_spacing.x = 2.0;
+        let tools = [
+            (Tool::Pan, "Pan", "Drag the map", true),
+            (Tool::Probe, "Probe", "Plot every substate of one cell", true),
+            (Tool::Brush, "Brush", "Paint cells", true),
+            (Tool::Rectangle, "Rectangle", "Fill a box of cells", true),
+            (Tool::Stamp, "Stamp", "Put a pattern down", true),
+            (Tool::Line, "Line", "Drag, or click each corner, for a profile", dimension > 1),
+            (
+                Tool::Region,
+                "Region",
+                "Drag a box, or click each corner, for its totals",
+                dimension > 1,
+            ),
+            (
+                Tool::Gauge,
+                "Gauge",
+                "Click a cell to record it, from the first step on",
+                dimension == 2,
+            ),
+        ];
+        for (tool, name, help, _) in tools.into_iter().filter(|tool| tool.3) {
+            if ui.selectable_value(&mut state.tool, tool, name).on_hover_text(help).clicked()
+                && tool != Tool::Pan
+            {
+                view.orbit = None;
+            }
         }
+        ui.spacing_mut().item_spacing.x = 6.0;
+        ui.add_space(4.0);
         if matches!(state.tool, Tool::Brush | Tool::Rectangle) {
             let field = DragValue::new(&mut state.value)
                 .speed(0.05)
@@ -43,58 +125,63 @@ pub fn bar(ui: &mut Ui, session: &mut Session, queue: &mut Vec<Command>) {
                 .accessible_name("Radius"),
             ),
             Tool::Stamp => patterns(ui, state, queue),
+            Tool::Line | Tool::Region => {
+                let corners =
+                    if state.tool == Tool::Line { &mut view.line } else { &mut view.region };
+                if ui.add_enabled(!corners.is_empty(), egui::Button::new("Clear")).clicked() {
+                    corners.clear();
+                }
+            }
             _ => {}
         }
-        if ui.available_size_before_wrap().x < 290.0 {
+        let Some(grid) = grid else { return };
+        if ui.available_size_before_wrap().x < 310.0 {
             ui.end_row();
         }
-        let Some(status) = &session.status else { return };
-        let (view, layers) = (&mut session.view, Layer::all(&status.grid.model));
-        ui.allocate_ui_with_layout(
-            egui::vec2(ui.available_size_before_wrap().x, 21.0),
-            Layout::right_to_left(Align::Center),
-            |ui| {
-                if ui.button("Fit").clicked() {
-                    queue.push(Command::Button(Button::Fit));
-                }
-                if ui
-                    .add_enabled(view.panes.len() < MOST_PANES, egui::Button::new("Add pane"))
-                    .clicked()
-                {
-                    let unshown = layers
-                        .iter()
-                        .find(|layer| view.panes.iter().all(|pane| pane.layer != layer.name));
-                    view.panes.push(Pane {
-                        layer: unshown.unwrap_or(&layers[0]).name.clone(),
-                        colours: Default::default(),
-                        range: None,
-                    });
-                }
-                if dimension > 1 {
-                    let chosen = view
-                        .terrain
-                        .as_ref()
-                        .map_or("No terrain".into(), |name| format!("Terrain: {name}"));
-                    let list =
-                        ComboBox::from_id_salt("terrain").selected_text(chosen).show_ui(ui, |ui| {
-                            ui.selectable_value(&mut view.terrain, None, "No terrain");
-                            for layer in &layers {
-                                ui.selectable_value(
-                                    &mut view.terrain,
-                                    Some(layer.name.clone()),
-                                    format!("Shade by {}", layer.name),
-                                );
-                            }
-                        });
-                    list.response.accessible_name("Terrain");
-                }
-            },
-        );
+        let room = egui::vec2(ui.available_size_before_wrap().x, 21.0);
+        ui.allocate_ui_with_layout(room, Layout::right_to_left(Align::Center), |ui| {
+            if ui.button("Fit").clicked() {
+                queue.push(Command::Button(Button::Fit));
+            }
+            looks(ui, view, grid);
+        });
     });
-    if dimension == 3 {
-        slices(ui, session);
+    if let Some(grid) = grid.filter(|_| dimension == 3) {
+        slices(ui, view, grid.world.size);
+    }
+    if view.relief().is_some() {
+        state.tool = Tool::Pan;
     }
     ui.add_space(2.0);
+}
+
+fn looks(ui: &mut Ui, view: &mut View, grid: &GridInfo) {
+    let layers = Layer::all(&grid.model);
+    if ui.add_enabled(view.panes.len() < MOST_PANES, egui::Button::new("Add pane")).clicked() {
+        let unshown = layers.iter().find(|it| view.panes.iter().all(|pane| pane.layer != it.name));
+        view.panes.push(Pane::of(unshown.unwrap_or(&layers[0]).name.clone()));
+    }
+    if grid.model.dimension == 1 {
+        return;
+    }
+    let is_relief = view.relief().is_some();
+    let relief =
+        ui.selectable_label(is_relief, "3-D").on_hover_text("Drape the map on the terrain");
+    if relief.clicked() {
+        view.orbit = (!is_relief).then(Orbit::default);
+        let domain =
+            grid.model.domain.and_then(|it| layers.iter().find(|layer| layer.substate == it));
+        view.terrain.get_or_insert_with(|| domain.unwrap_or(&layers[0]).name.clone());
+    }
+    let chosen =
+        view.terrain.as_ref().map_or("No terrain".into(), |name| format!("Terrain: {name}"));
+    let list = ComboBox::from_id_salt("terrain").selected_text(chosen).show_ui(ui, |ui| {
+        ui.selectable_value(&mut view.terrain, None, "No terrain");
+        for Layer { name, .. } in &layers {
+            ui.selectable_value(&mut view.terrain, Some(name.clone()), format!("Shade by {name}"));
+        }
+    });
+    list.response.accessible_name("Terrain");
 }
 
 fn patterns(ui: &mut Ui, state: &mut ToolsState, queue: &mut Vec<Command>) {
@@ -116,8 +203,7 @@ fn patterns(ui: &mut Ui, state: &mut ToolsState, queue: &mut Vec<Command>) {
     list.response.accessible_name("Pattern");
 }
 
-fn slices(ui: &mut Ui, Session { view, status, .. }: &mut Session) {
-    let Some(size) = status.as_ref().map(|status| status.grid.world.size) else { return };
+fn slices(ui: &mut Ui, view: &mut View, size: [usize; 3]) {
     ui.horizontal(|ui| {
         let label = ui.label("Slice");
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
@@ -129,19 +215,65 @@ fn slices(ui: &mut Ui, Session { view, status, .. }: &mut Session) {
         ui.spacing_mut().slider_width = 220.0;
         ui.add(Slider::new(&mut plane, 1..=size[view.plane.axis])).labelled_by(label.id);
         view.plane.index = plane - 1;
-        let [across, down] = Viewport::axes_of(view.plane).map(|axis| ["x", "y", "z"][axis]);
+        let [across, down] = axes_of(view.plane).map(|axis| ["x", "y", "z"][axis]);
         ui.weak(format!("{across} across, {down} down"));
     });
 }
 
-/// Uses the tool on the substate of the pane that has this response.
+/// Draws the profile's line or the region, or places a gauge, on the pane of this substate.
+pub fn measure(
+    (state, view): (&mut ToolsState, &mut View),
+    (layer, response): (&str, &Response),
+    (grid, projection): (&GridInfo, &Projection),
+    queue: &mut Vec<Command>,
+) {
+    let (Tool::Line | Tool::Region | Tool::Gauge, Some(pointer)) =
+        (state.tool, response.interact_pointer_pos())
+    else {
+        return;
+    };
+    let on_plane = |point| {
+        let cell = projection.cell(point);
+        [0, 1].map(|axis| cell[axis].clamp(0, projection.extent[axis] as i32 - 1))
+    };
+    let centre = |cell: [i32; 2]| grid.rounded_point_at(grid.centre_of(cell.map(|at| at as usize)));
+    let (here, is_dragged) = (on_plane(pointer), response.dragged_by(PointerButton::Primary));
+    if response.drag_started() {
+        state.held = response.ctx.input(|input| input.pointer.press_origin()).map(on_plane);
+    }
+    let from = state.held.unwrap_or(here);
+    state.held.take_if(|_| response.drag_stopped());
+    match state.tool {
+        Tool::Line if is_dragged => view.line = vec![centre(from), centre(here)],
+        Tool::Line if response.clicked() => view.line.push(centre(here)),
+        Tool::Region if is_dragged => {
+            let [left, top] = [0, 1].map(|axis| f64::from(from[axis].min(here[axis])));
+            let [right, bottom] = [0, 1].map(|axis| f64::from(from[axis].max(here[axis]) + 1));
+            let corners = [[left, top], [right, top], [right, bottom], [left, bottom]];
+            view.region = corners.map(|place| grid.rounded_point_at(place)).into();
+        }
+        Tool::Region if response.clicked() => {
+            view.region.push(grid.rounded_point_at(projection.place(pointer)))
+        }
+        Tool::Gauge if response.clicked() && here == projection.cell(pointer) => {
+            return queue.push(Command::PlaceGauge(centre(here), layer.into()));
+        }
+        _ => return,
+    }
+    queue.push(Command::ShowPlot(if state.tool == Tool::Line {
+        PlotTab::Profile
+    } else {
+        PlotTab::Totals
+    }));
+}
+
+/// Uses one of the other tools on the pane of this substate.
 pub fn apply(
     ui: &Ui,
-    session: &mut Session,
+    (state, view): (&mut ToolsState, &View),
     (name, response): (String, &Response),
-    projection: &Projection,
+    (dimension, projection): (usize, &Projection),
 ) -> Option<Request> {
-    let (dimension, state, view) = (session.dimension(), &mut session.tools, &session.view);
     let pointer = response.interact_pointer_pos().or(response.hover_pos())?;
     let (here, painter) = (projection.cell(pointer), ui.painter_at(projection.pane));
     let counted = |at: [i32; 2]| {
@@ -162,13 +294,12 @@ pub fn apply(
         }
     };
     match state.tool {
-        Tool::Pan => None,
+        Tool::Pan | Tool::Line | Tool::Region | Tool::Gauge => None,
         Tool::Probe => {
             let is_within =
                 (0..2).all(|axis| (0..projection.extent[axis] as i32).contains(&here[axis]));
-            let request = (response.clicked() && is_within)
-                .then(|| Request::Probe(Some(view.cell_of(here, dimension).map(|it| it as usize))));
-            request.inspect(|_| session.plots.tab = PlotTab::Probe)
+            let cell = view.cell_of(here, dimension).map(|it| it as usize);
+            (response.clicked() && is_within).then_some(Request::Probe(Some(cell)))
         }
         Tool::Brush => {
             let reach = state.radius as i32;

@@ -7,7 +7,7 @@ use eframe::egui::text::{CCursor, CCursorRange};
 use eframe::egui::text_edit::{TextEditOutput, TextEditState};
 use eframe::egui::{self, Event, Id, Key, Modifiers, RichText, Ui};
 
-use crate::session::panel_state::EditorState;
+use super::editor::EditorState;
 
 /// The completions that show at a time.
 const MOST_SHOWN: usize = 8;

@@ -5,7 +5,7 @@ mod versions;
 
 use std::path::{Path, PathBuf};
 
-use camelot_run::{Action, Context, Intervention, Merged, Project, Result, Settings};
+use camelot_run::{Action, Context, ExtraKeys, Intervention, Merged, Project, Result, Settings};
 use camelot_runtime::files::{check_model, model_of, read_source, read_text, real_path};
 use carpet_lang::source::{bytes_of, normalised};
 
@@ -80,13 +80,19 @@ impl Document {
 
     /// Writes a run file that takes the run as it has gone, whatever has been edited since.
     pub fn save_replay(mut self, path: &Path, steps: i32) -> Result {
-        self.read_rules();
-        self.relocate_files(path, Vec::new())?;
         self.settings.steps = Some(steps);
         self.history.iter_mut().for_each(|history| history.1.retain(|each| each.step <= steps));
+        self.relocate_keys(path);
+        self.save_frozen(path)
+    }
+
+    /// Writes a run file that has its own outputs and its own copies of the rules.
+    pub fn save_frozen(mut self, path: &Path) -> Result {
+        self.read_rules();
+        self.relocate_files(path, Vec::new())?;
         self.rule_files.clear();
         let (model, settings, _) = self.as_run_file(path, None)?;
-        settings.write_run_file(path, &model)
+        settings.write_run_file_from("", path, &model, &self.keys)
     }
 
     /// Gives a run file an end, and lets it reach the interventions that are new.
@@ -158,13 +164,16 @@ impl Document {
     ) -> Result<bool> {
         let (model, ours, left_out) = self.as_run_file(path, Some(edited))?;
         let (mut named, mut merged) = (model.clone(), ours.clone());
+        self.keys = comparable_keys(self.keys.clone());
         if let Some(theirs) = &found
             && is_in_place
         {
+            let keys = self.keys.merge(&comparable_keys(self.saved_keys.clone()), &theirs.keys);
             let (base_model, base) = self.run_file_on_disk();
             let Merged { settings, mut conflicts } =
                 ours.merge(&comparable(base.clone()), &theirs.settings)?;
             merged = settings;
+            conflicts.extend(keys);
             let [own, base, other] = [&model, base_model, &theirs.model].map(|it| real_path(it));
             if other != base && own == base {
                 named = other;
@@ -185,7 +194,7 @@ impl Document {
                 template = format!("{}\n{comment}\n", template.trim_end());
             }
         }
-        merged.write_run_file_from(&template, path, &named)?;
+        merged.write_run_file_from(&template, path, &named, &self.keys)?;
         if !left_out.is_empty() {
             let (name, entries) = (file_name(path), left_out.join(", "));
             warnings.push(format!("{name} leaves out what does not suit the model: {entries}"));
@@ -193,7 +202,7 @@ impl Document {
         let has_new_log = Intervention::texts(&merged.at) != Intervention::texts(&ours.at);
         let at = if has_new_log { merged.at.clone() } else { self.log().into() };
         self.settings = Settings { at, ..merged.merge(&ours, &self.settings)?.settings };
-        self.saved.1 = self.settings.clone();
+        (self.saved.1, self.saved_keys) = (self.settings.clone(), self.keys.clone());
         self.on_disk = Some((model, merged));
         Ok(has_new_log)
     }
@@ -248,11 +257,18 @@ struct RunFile {
     text: String,
     model: PathBuf,
     settings: Settings,
+    keys: ExtraKeys,
 }
 
 fn read_run_file(path: &Path) -> Result<RunFile> {
     let (model, settings) = Settings::default().resolve(path)?;
-    Ok(RunFile { text: read_text(path)?, model, settings: comparable(settings) })
+    let keys = comparable_keys(ExtraKeys::read(path));
+    Ok(RunFile { text: read_text(path)?, model, settings: comparable(settings), keys })
+}
+
+fn comparable_keys(mut keys: ExtraKeys) -> ExtraKeys {
+    keys.map_paths(real_path, real_path);
+    keys
 }
 
 /// With one spelling for each path, and the interventions in order.

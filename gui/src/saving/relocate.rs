@@ -17,6 +17,7 @@ const TAKEN: &str = "it exists already, so choose another name or folder";
 impl Document {
     /// Moves the model beside a new run file, with the files that it includes.
     pub(super) fn relocate(&mut self, run_file: &Path) -> Result {
+        self.relocate_keys(run_file);
         let model = run_file.with_extension("cpt");
         let is_own = self.run_file.is_none() && real_path(&model) == real_path(&self.model);
         if self.origin == Origin::Checkpoint || is_own && self.origin == Origin::Files {
@@ -44,6 +45,12 @@ impl Document {
         write_text(&model, &self.text)?;
         (self.origin, self.model, self.saved.0) = (Origin::Files, model, self.text.clone());
         Ok(())
+    }
+
+    /// Renames the maps of a sweep after a new run file.
+    pub(super) fn relocate_keys(&mut self, run_file: &Path) {
+        let old = self.opened().to_owned();
+        self.keys.map_paths(Path::to_owned, |file| renamed(file, &old, run_file));
     }
 
     /// Renames the outputs after a new run file, and makes these copies. An example's inputs are

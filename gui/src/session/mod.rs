@@ -1,7 +1,9 @@
 //! An open document with its run, and what each panel remembers of it.
 
-pub mod panel_state;
+mod member;
 mod restart;
+mod sight;
+mod study;
 
 use std::sync::Arc;
 
@@ -9,11 +11,21 @@ use camelot_run::{Action, Intervention, Settings};
 use camelot_runtime::files::sources_of;
 use carpet_lang::ir::Model;
 
-use self::panel_state::{EditorState, PlotsState, SliderState, ToolsState};
-use crate::command::Checked;
-use crate::document::{Document, Origin};
+use self::sight::Comparisons;
+use crate::command::{Checked, Tab};
+use crate::document::{Document, Origin, stem, with_launch_settings};
 use crate::engine::{Engine, Host, MessageKind, Request, Status, Viewport};
+use crate::layer_file::LayerFile;
 use crate::messages::Messages;
+use crate::panels::editor::EditorState;
+use crate::panels::map::Sight;
+use crate::panels::plots::PlotsState;
+use crate::panels::steer::SliderState;
+use crate::panels::study::StudyPanelState;
+use crate::panels::tools::ToolsState;
+use crate::scene::Pictures;
+use crate::store::UNTITLED;
+use crate::study::Study;
 use crate::undo::{Entry, Launch, UndoStack};
 use crate::view::View;
 
@@ -23,19 +35,15 @@ const USUAL_PACE: f64 = 60.0;
 /// In seconds of stepping.
 const WORTH_ASKING: f64 = 5.0;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tab {
-    Model,
-    Setup,
-    Steer,
-    Nodes,
-}
-
 pub struct Session {
     pub document: Document,
     pub checked: Option<Checked>,
     /// The last text without errors.
     pub sound_model: Option<Arc<Model>>,
+    /// Whether the text is to be checked again although it has not changed.
+    pub wants_checking: bool,
+    /// Whether the rule is to be applied as soon as it has been checked.
+    pub wants_applying: bool,
     pub engine: Engine,
     host: Host,
     launch: Launch,
@@ -46,8 +54,10 @@ pub struct Session {
     log: Arc<Vec<Intervention>>,
     /// What the engine was last told.
     aimed: Settings,
-    pub viewport: Option<Viewport>,
+    compared: Comparisons,
+    viewport: Option<Viewport>,
     pub pointer: Option<[usize; 3]>,
+    sight: Option<Sight>,
     pub status: Option<Status>,
     pub activity: Option<&'static str>,
     pub failure: Option<String>,
@@ -56,6 +66,9 @@ pub struct Session {
     pub limit: Option<f64>,
     pub tab: Tab,
     pub view: View,
+    pub pictures: Pictures,
+    pub study: Option<Study>,
+    pub study_panel: StudyPanelState,
     pub editor: EditorState,
     pub sliders: SliderState,
     pub tools: ToolsState,
@@ -65,6 +78,9 @@ pub struct Session {
 impl Session {
     pub fn new(document: Document, host: Host, previous: Option<Engine>) -> Session {
         let steps = document.settings.steps.map(|steps| (f64::from(steps) / SHOWING).max(25.0));
+        let (view, warnings) = View::new(&document.settings, &document.keys);
+        let is_new = document.origin == Origin::Example && stem(&document.model) == UNTITLED;
+        let is_bare = document.run_file.is_none() && document.origin == Origin::Files;
         let mut session = Session {
             engine: Engine::start(document.clone(), host.clone(), previous),
             host,
@@ -73,21 +89,25 @@ impl Session {
                 text: document.first_text().into(),
                 includes: document.first_includes.clone(),
                 settings: document.launch_settings(),
+                member: None,
             },
             restarts: 0,
             undo: UndoStack::default(),
             log: document.log().to_vec().into(),
             aimed: document.settings.clone(),
-            view: View::new(&document.settings),
-            tab: if document.run_file.is_none() && document.origin == Origin::Files {
-                Tab::Model
-            } else {
-                Tab::Steer
-            },
+            compared: Comparisons::default(),
+            view,
+            pictures: Pictures::default(),
+            study: None,
+            study_panel: StudyPanelState::default(),
+            tab: if is_new || is_bare { Tab::Model } else { Tab::Steer },
             limit: Some(steps.unwrap_or(USUAL_PACE).round()),
             document,
             checked: None,
             sound_model: None,
+            wants_checking: false,
+            wants_applying: false,
+            sight: None,
             viewport: None,
             pointer: None,
             status: None,
@@ -99,25 +119,47 @@ impl Session {
             tools: Default::default(),
             plots: Default::default(),
         };
-        session.document.history = None;
+        let is_restored = session.document.history.take().is_some();
         session.engine.request(Request::Limit(session.limit));
+        if session.document.origin == Origin::Example && !is_new && !is_restored {
+            session.engine.request(Request::Play);
+        }
+        warnings.into_iter().for_each(|text| session.messages.add((MessageKind::Warning, text)));
         session
+    }
+
+    /// The entries of the log that come from moving a slider, and have not been saved.
+    fn slider_moves(&self) -> Vec<Intervention> {
+        let is_own = |name: &str| {
+            self.sound_model.iter().all(|it| camelot_runtime::parameter(it, name).is_ok())
+        };
+        let made = self.status.iter().flat_map(|status| &status.log[..status.made]);
+        let made: Vec<_> = match &self.launch.member {
+            Some((_, own)) => own.log.iter().filter(|each| each.step <= own.step).collect(),
+            None => made.collect(),
+        };
+        let moves = made.into_iter().filter(|each| {
+            !self.document.saved.1.at.contains(each)
+                && matches!(&each.action, Action::Set { name, .. } if is_own(name))
+        });
+        moves.cloned().collect()
     }
 
     /// Makes the parameters that have been moved the ones to start with.
     pub fn keep_parameters(&mut self) {
-        let made = self.status.iter().flat_map(|status| &status.log[..status.made]);
-        let is_own = |name: &str| {
-            self.sound_model.iter().all(|it| camelot_runtime::parameter(it, name).is_ok())
-        };
-        for each in made.filter(|each| !self.document.saved.1.at.contains(each)) {
-            if let Action::Set { name, value } = &each.action
-                && is_own(name)
-            {
-                self.document.settings.set.retain(|set| set.0 != *name);
-                self.document.settings.set.push((name.clone(), value.clone()));
-            }
+        start_with(&self.slider_moves(), &mut self.document.settings);
+    }
+
+    /// Passes a request on. A member of a study cannot be changed, so this may say why not.
+    pub fn request(&mut self, request: Request) -> Option<&'static str> {
+        if request.is_edit() && self.member().is_some() {
+            self.sliders = Default::default();
+            return Some(
+                "This is a member of a study. Take its values, or go back to your run, to change it",
+            );
         }
+        self.engine.request(request);
+        None
     }
 
     /// Picks up the engine's update, and gives the last line that deserves to be pointed out.
@@ -137,20 +179,28 @@ impl Session {
         }
         self.activity = update.activity.unwrap_or(self.activity);
         if let Some(status) = update.status {
-            if self.status.as_ref().is_some_and(|old| old.grid.world.size != status.grid.world.size)
+            if let Some(old) =
+                self.status.as_ref().filter(|old| !old.grid.has_cells_of(&status.grid))
             {
-                (self.view.camera, self.view.frame) = Default::default();
+                if old.grid.world.size != status.grid.world.size {
+                    (self.view.camera, self.pictures) = Default::default();
+                }
+                self.view.files().for_each(LayerFile::forget);
             }
             self.view.fit_to(&status.grid);
             self.log = status.log.clone();
-            self.launch.includes = sources_of(&status.first_model).split_off(1);
+            if self.launch.member.is_none() {
+                self.launch.includes = sources_of(&status.first_model).split_off(1);
+            }
             self.status = Some(status);
         }
-        update.frame.into_iter().for_each(|frame| self.view.take_frame(frame));
+        update.frame.into_iter().for_each(|frame| self.pictures.take_frame(frame));
         if update.failure.is_some() {
-            (self.failure, self.status, self.view.frame) = (update.failure, None, None);
+            (self.failure, self.status, self.pictures.frame) = (update.failure, None, None);
+            self.view.files().for_each(LayerFile::forget);
         }
         self.serve_undo();
+        self.follow_study();
         let aims = |it: &Settings| {
             (it.steps, it.efficiency, it.minimum_efficiency, it.check_every, it.deadline)
         };
@@ -167,7 +217,7 @@ impl Session {
     }
 
     pub fn is_running(&self) -> bool {
-        self.live().is_some_and(|status| status.is_playing || status.goal.is_some())
+        self.status.as_ref().is_some_and(Status::is_running)
     }
 
     /// Whether starting again would lose nothing.
@@ -178,7 +228,7 @@ impl Session {
     /// Whether the log has entries that a new start would not make again.
     fn is_steered(&self) -> bool {
         let kept = Intervention::texts(&self.document.saved.1.at);
-        self.log.iter().any(|each| !kept.contains(&each.to_string()))
+        self.own_log().iter().any(|each| !kept.contains(&each.to_string()))
     }
 
     /// Whether starting again would lose so little that nobody need be asked.
@@ -211,25 +261,44 @@ impl Session {
         self.status.as_ref().map_or(2, |status| status.grid.model.dimension)
     }
 
-    /// Has the run's own pictures look as the first pane does.
+    /// Gives the document the view, and has the run's own pictures look as the first pane does.
     pub fn adopt_look(&mut self) {
         let dimension = self.dimension();
         self.view.write_look(&mut self.document.settings, dimension);
+        self.view.write_keys(&mut self.document.keys);
     }
 
-    /// The document with the settings that its run began with, and the course that it has taken.
+    /// The document with the text and the settings that the run on the screen began with, and the
+    /// course that it has taken.
     pub fn as_launched(&self) -> Document {
-        let Settings { save, every, records, report, .. } = self.document.settings.clone();
-        let settings = Settings { save, every, records, report, ..self.launch.settings.clone() };
-        Document { settings, ..self.whole() }
+        let (mut document, mut launch) = (self.whole(), &self.launch.settings);
+        if let Some(member) = self.member() {
+            document.history = Some((member.sources[0].1.clone(), self.log.to_vec()));
+            (document.first_includes, launch) = (member.sources[1..].into(), &member.settings);
+        }
+        Document { settings: with_launch_settings(launch, &self.document.settings), ..document }
     }
 
-    /// The document with the course of its run.
+    /// The document with the course of its own run.
     pub fn whole(&self) -> Document {
         Document {
-            history: Some((self.launch.text.clone(), self.log.to_vec())),
+            history: Some((self.launch.text.clone(), self.own_log().to_vec())),
             first_includes: self.launch.includes.clone(),
             ..self.document.clone()
+        }
+    }
+
+    fn own_log(&self) -> &[Intervention] {
+        self.launch.member.as_ref().map_or(&self.log, |(_, own)| &own.log)
+    }
+}
+
+/// Has the settings begin with the values that these interventions set.
+fn start_with(moves: &[Intervention], settings: &mut Settings) {
+    for each in moves {
+        if let Action::Set { name, value } = &each.action {
+            settings.set.retain(|set| set.0 != *name);
+            settings.set.push((name.clone(), value.clone()));
         }
     }
 }

@@ -26,7 +26,7 @@ impl Session {
 
     fn start_over(&mut self, begins_with_text: bool) {
         let (present, saved) = (self.present(), Intervention::texts(&self.document.saved.1.at));
-        let mut log = self.log.to_vec();
+        let mut log = self.own_log().to_vec();
         log.retain(|each| saved.contains(&each.to_string()));
         let history = Some((self.launch.text.clone(), log.clone()));
         let edited = Document { history, ..self.whole() }.edited();
@@ -38,7 +38,7 @@ impl Session {
         }
         self.restarts += 1;
         let (mut launch, mut left_out) =
-            (Launch { id: self.restarts, ..self.launch.clone() }, vec![]);
+            (Launch { id: self.restarts, member: None, ..self.launch.clone() }, vec![]);
         if begins_with_text || !matches!(edited, Edited::Rule(_)) {
             (launch.text, launch.includes) = (self.document.text.clone(), Vec::new());
         }
@@ -55,7 +55,7 @@ impl Session {
         let is_browsing = matches!(self.document.origin, Origin::Frames(_)) && self.log.is_empty();
         let is_same =
             (&launch.text, &launch.settings) == (&self.launch.text, &self.launch.settings);
-        if !(is_browsing || is_same && self.is_untouched()) {
+        if !(is_browsing || is_same && self.is_untouched() && self.member().is_none()) {
             self.undo.push(present);
         }
         self.engine.take_back_files();
@@ -67,26 +67,55 @@ impl Session {
     }
 
     /// Replaces the engine by one that runs this.
-    fn start(&mut self, launch: Launch, log: Arc<Vec<Intervention>>) {
+    pub(super) fn start(&mut self, launch: Launch, log: Arc<Vec<Intervention>>) {
         (self.launch, self.log) = (launch, log);
-        let settings = with_launch_settings(&self.launch.settings, &self.document.settings);
-        let previous = self.engine.shut_down();
-        self.aimed = settings.clone();
-        let document = Document { settings, ..self.whole() };
+        let (document, previous) = (self.as_launched(), self.engine.shut_down());
+        self.aimed = document.settings.clone();
         self.engine = Engine::start(document, self.host.clone(), Some(previous));
-        (self.viewport, self.pointer, self.failure, self.sliders) = Default::default();
+        (self.viewport, self.pointer, self.compared, self.failure, self.sliders) =
+            Default::default();
         self.status.iter_mut().for_each(|status| status.is_outdated = true);
         self.messages.begin_run();
         self.engine.request(Request::Limit(self.limit));
     }
 
     /// Starts a run again, and takes it to where it was.
-    fn resume(&mut self, Entry { launch, revision }: Entry) {
+    pub(super) fn resume(&mut self, Entry { launch, revision }: Entry) {
         self.start(launch, revision.log);
         self.engine.request(Request::GoTo(revision.step));
     }
 
-    fn present(&self) -> Entry {
+    /// Gives the launch of a run that is to take the present one's place, which Undo brings back.
+    pub(super) fn next_launch(&mut self) -> Launch {
+        self.undo.push(self.present());
+        self.restarts += 1;
+        self.engine.take_back_files();
+        Launch { id: self.restarts, ..self.launch.clone() }
+    }
+
+    /// The run is worked out again up to the present step, so that the gauge has all of it.
+    pub fn place_gauge(&mut self, point: [f64; 2], layer: String) {
+        let (revision, mut launch) = (self.present().revision, self.next_launch());
+        let series = self.status.iter().flat_map(|status| &status.grid.model.series);
+        let taken: Vec<_> = series.filter_map(|name| Some(name.split_once('@')?.1)).collect();
+        let mut names = (1..).map(|number| format!("g{number}"));
+        let is_free = |name: &String| {
+            !taken.contains(&&**name) && launch.settings.gauge_at.iter().all(|it| it.0 != *name)
+        };
+        let name = names.find(is_free).expect("the names do not end");
+        let of_member = launch.member.as_mut().map(|(member, _)| &mut member.settings);
+        for settings in
+            [&mut self.document.settings, &mut launch.settings].into_iter().chain(of_member)
+        {
+            settings.gauge_at.push((name.clone(), point));
+            if !settings.gauge.contains(&layer) {
+                settings.gauge.push(layer.clone());
+            }
+        }
+        self.resume(Entry { launch, revision });
+    }
+
+    pub(super) fn present(&self) -> Entry {
         let (step, furthest) =
             self.live().map_or((0, 0), |it| (it.goal.unwrap_or(it.step), it.furthest));
         let revision = Revision { log: self.log.clone(), step, furthest };
@@ -127,14 +156,13 @@ impl Session {
         let is_relocated = document.run_file != sent.run_file
             && (document.model != sent.model
                 || relocated.out != sent.settings.out.as_deref().map(real_path));
-        self.document = Document { text: text.clone(), settings, history: None, ..document };
+        let mut keys = self.document.keys.clone();
+        keys.merge(&sent.keys, &document.keys);
+        self.document = Document { text: text.clone(), settings, keys, history: None, ..document };
         let mut present = self.present();
         if has_new_log {
-            self.undo.push(self.present());
-            self.restarts += 1;
-            present.launch.id = self.restarts;
+            present.launch = Launch { member: None, ..self.next_launch() };
             present.revision.log = self.document.settings.at.clone().into();
-            self.engine.take_back_files();
             self.resume(present);
         } else if is_relocated && self.live().is_none_or(|status| status.writes_files) {
             self.host.files = self.host.files.renewed().into();

@@ -1,13 +1,14 @@
 //! The program in a harness, with a folder of its own.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use camelot_gui::{App, Places};
-use eframe::egui::{self, ColorImage, Event, Key, Modifiers, PointerButton, Pos2, Role, TextureId};
+use camelot_gui::{App, Places, Rasteriser};
+use eframe::egui::{
+    self, Color32, ColorImage, Event, Key, Modifiers, PointerButton, Pos2, Rect, Role,
+};
 use egui_kittest::kittest::{NodeT, Queryable};
 use egui_kittest::{Harness, Node, TestRenderer};
 
@@ -25,15 +26,11 @@ pub struct Desk {
 
 /// Stands in for the graphics card, and keeps the pictures that it is given.
 #[derive(Clone, Default)]
-struct Textures(Arc<Mutex<HashMap<TextureId, Arc<ColorImage>>>>);
+struct Textures(Arc<Mutex<Rasteriser>>);
 
 impl TestRenderer for Textures {
     fn handle_delta(&mut self, delta: &mut egui::TexturesDelta) {
-        for (id, changes) in &delta.set {
-            let egui::ImageData::Color(image) = &changes[0].image;
-            self.0.lock().unwrap().insert(*id, image.clone());
-        }
-        delta.clear();
+        self.0.lock().unwrap().update(delta);
     }
 }
 
@@ -54,6 +51,13 @@ pub fn camelot() -> PathBuf {
     path
 }
 
+/// An ESRI ASCII grid with cells of 10 m, whose lower left corner is at (5000, 8000).
+pub fn map([columns, rows]: [usize; 2], value: impl Fn(usize, usize) -> f64) -> String {
+    let row = |y| Vec::from_iter((1..=columns).map(|x| value(x, y).to_string())).join(" ");
+    let cells = Vec::from_iter((1..=rows).map(row)).join("\n");
+    format!("ncols {columns}\nnrows {rows}\nxllcorner 5000\nyllcorner 8000\ncellsize 10\n{cells}\n")
+}
+
 #[track_caller]
 pub fn soon(what: &str, mut has_happened: impl FnMut() -> bool) {
     let start = Instant::now();
@@ -64,10 +68,20 @@ pub fn soon(what: &str, mut has_happened: impl FnMut() -> bool) {
 }
 
 fn harness(folder: &Path, textures: &Textures) -> Harness<'static, Option<App>> {
-    let places = Places { store: folder.join(".store"), camelot: camelot(), folder: folder.into() };
+    let places = Places {
+        store: folder.join(".store"),
+        camelot: camelot(),
+        folder: folder.into(),
+        has_system_dialog: false,
+    };
     let ui = move |ui: &mut egui::Ui, app: &mut Option<App>| match app {
         Some(app) => app.ui(ui),
-        None => *app = Some(App::new(ui.ctx(), places.clone(), None)),
+        None => {
+            *app = Some(App::new(ui.ctx(), places.clone(), None));
+            ui.ctx().all_styles_mut(|style| {
+                style.scroll_animation = egui::style::ScrollAnimation::none()
+            });
+        }
     };
     Harness::builder()
         .with_size([1280.0, 720.0])
@@ -184,7 +198,50 @@ impl Desk {
     pub fn picture(&self, layer: &str) -> Arc<ColorImage> {
         let manager = self.harness.ctx.tex_manager();
         let id = *manager.read().allocated().find(|it| it.1.name == layer).unwrap().0;
-        self.textures.0.lock().unwrap()[&id].clone()
+        self.textures.0.lock().unwrap().texture(id).unwrap().clone()
+    }
+
+    /// What the window shows in an area.
+    pub fn screen(&self, area: Rect) -> ColorImage {
+        let (context, density) = (&self.harness.ctx, self.harness.ctx.pixels_per_point());
+        let size = context.content_rect().size() * density;
+        let paper = context.global_style().visuals.panel_fill;
+        let mut image = ColorImage::filled([size.x as usize, size.y as usize], paper);
+        let primitives = context.tessellate(self.harness.output().shapes.clone(), density);
+        self.textures.0.lock().unwrap().draw(&mut image, &primitives, density);
+        image.region(&area.intersect(context.content_rect()), Some(density))
+    }
+
+    /// The colour on the screen at a point.
+    pub fn colour_at(&self, point: Pos2) -> Color32 {
+        self.screen(Rect::from_min_size(point.floor(), egui::vec2(1.0, 1.0))).pixels()[0]
+    }
+
+    /// The middle of a cell, from 1, in parts of a pane that shows all of a plane of this size.
+    pub fn cell(&self, label: &str, size: [f32; 2], cell: [f32; 2]) -> [f32; 2] {
+        let pane = self.node(label).rect().size();
+        let scale = ((pane.x - 12.0) / size[0]).min((pane.y - 12.0) / size[1]);
+        [0, 1].map(|axis| 0.5 + (cell[axis] - 0.5 - size[axis] / 2.0) * scale / pane[axis])
+    }
+
+    /// Clicks a button that asks for a file, and names one.
+    #[track_caller]
+    pub fn choose(&mut self, label: &str, name: &str) {
+        self.click(label);
+        self.enter("File name", name);
+    }
+
+    /// The text of the last widget that has these words.
+    #[track_caller]
+    pub fn text(&self, words: &str) -> String {
+        let node = self.harness.get_all_by_label_contains(words).next_back().unwrap();
+        node.accesskit_node().label().or(node.value()).unwrap()
+    }
+
+    /// The rows of a CSV file, without its headings.
+    pub fn table(&self, name: &str) -> Vec<Vec<f64>> {
+        let row = |line: &str| line.split(',').map(|it| it.parse().unwrap_or(f64::NAN)).collect();
+        self.read(name).lines().skip(1).map(row).collect()
     }
 
     /// The last one, which is in the menu or the dialog if one is open.
@@ -196,6 +253,8 @@ impl Desk {
     /// Without waiting for a run to stop.
     #[track_caller]
     pub fn tap(&mut self, label: &str) {
+        self.node(label).scroll_to_me();
+        self.harness.run_steps(2);
         self.node(label).click();
         self.harness.run_steps(4);
     }
@@ -297,5 +356,48 @@ impl Desk {
         self.harness.remove_cursor();
         self.rest();
         text.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// Each step, water of depth `depth` covers `speed` more columns of a slope, in rows 6 to 15.
+pub const FRONT: &str = "cadef { dimension 2; boundary fixed; clock t seconds;
+  state (float z, h, u, v); parameter (speed 1, depth 2; double t 0); }
+{ int is_wet = GetX <= speed * (step + 1) && GetY >= 6 && GetY <= 15;
+  update(cell_h, is_wet ? depth : 0); update(cell_u, 3 * is_wet); update(cell_v, 4 * is_wet); }
+steering { cpt_set_param(t, t + 30); record(\"wet\", region_sum(All, h > 0)); }
+";
+pub const FRONT_SIZE: [f32; 2] = [40.0, 20.0];
+
+impl Desk {
+    /// With [`FRONT`] open. The ground falls by 2 m a column, and columns 1 to 20 of rows 1 to 10
+    /// are in `seen.asc`.
+    pub fn with_front(settings: &str) -> Desk {
+        let settings = format!(
+            "model = 'm.cpt'\nload.z = 'z.asc'\nsave.h = 'h.png'\nshade = 'z'\nsteps = 20\n{settings}"
+        );
+        let ground = map([40, 20], |x, _| 100.0 - 2.0 * x as f64);
+        let seen = map([40, 20], |x, y| f64::from(x <= 20 && y <= 10));
+        let mut desk = Desk::with(&[
+            ("m.cpt", FRONT),
+            ("m.toml", &settings),
+            ("z.asc", &ground),
+            ("seen.asc", &seen),
+        ]);
+        desk.open("m.toml");
+        desk
+    }
+
+    /// Uses the tool in hand on [`FRONT`]'s map: one cell is clicked, and two are dragged between.
+    pub fn use_tool(&mut self, cells: &[[f32; 2]]) {
+        let parts: Vec<_> = cells.iter().map(|&it| self.cell("Map of h", FRONT_SIZE, it)).collect();
+        self.drag("Map of h", &parts);
+        self.rest();
+        self.harness.remove_cursor();
+        self.rest();
+    }
+
+    /// The colour of a cell of [`FRONT`]'s map on the screen.
+    pub fn colour_of(&self, cell: [f32; 2]) -> Color32 {
+        self.colour_at(self.point("Map of h", self.cell("Map of h", FRONT_SIZE, cell)))
     }
 }

@@ -7,6 +7,8 @@ use crate::geo::crs::{Crs, Unit};
 use crate::geo::geo_keys::GeoKeys;
 
 const METRES_PER_DEGREE: f64 = 111_320.0;
+/// The radius at the equator and the squared eccentricity of the WGS 84 ellipsoid.
+const ELLIPSOID: [f64; 2] = [6_378_137.0, 6.694_379_990_14e-3];
 /// The part of a cell by which the corners of two layers may differ. A cell size that was rounded
 /// in a text file moves the far one more.
 const NEAR_CORNER_TOLERANCE: f64 = 0.001;
@@ -101,6 +103,38 @@ impl Georef {
         let unit = if is_in_degrees { METRES_PER_DEGREE } else { 1.0 };
         let narrowing = if is_in_degrees { self.north.to_radians().cos().max(0.1) } else { 1.0 };
         [self.cell_width * unit * narrowing, self.cell_height * unit]
+    }
+
+    pub(crate) fn unit(&self) -> Option<Unit> {
+        Crs::of(self)?.unit().ok()
+    }
+
+    /// Whether its coordinate system says how long a unit of the map is.
+    pub fn has_unit(&self) -> bool {
+        self.unit().is_some()
+    }
+
+    /// The width and the height of a cell so many rows down: in metres, if it [has a
+    /// unit](Self::has_unit).
+    pub fn cell_sides(&self, row: f64) -> [f64; 2] {
+        self.cell_sides_by_row()(row)
+    }
+
+    /// As [`Self::cell_sides`], for many rows.
+    pub fn cell_sides_by_row(&self) -> impl Fn(f64) -> [f64; 2] + use<> {
+        let (unit, north, sides) = (self.unit(), self.north, [self.cell_width, self.cell_height]);
+        move |row| match unit {
+            None => sides,
+            Some(Unit::Length(metres)) => sides.map(|side| side * metres),
+            Some(Unit::Degrees) => {
+                let (sine, cosine) = (north - row * sides[1]).to_radians().sin_cos();
+                let [radius, eccentricity] = ELLIPSOID;
+                let flattened = 1.0 - eccentricity * sine * sine;
+                let transverse = radius / flattened.sqrt();
+                let meridional = transverse * (1.0 - eccentricity) / flattened;
+                [sides[0].to_radians() * transverse * cosine, sides[1].to_radians() * meridional]
+            }
+        }
     }
 
     /// What a text grid without a georeference says, since its header must say something.

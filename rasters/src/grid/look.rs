@@ -18,6 +18,12 @@ pub struct Look {
     pub colours: ColourMap,
     /// The values at the ends of the colour bar; by default those of the `Summary`.
     pub range: Option<[f64; 2]>,
+    /// Values no larger than this in size are not drawn.
+    #[serde(default)]
+    pub threshold: Option<f64>,
+    /// Whether equal ratios get equal steps of colour.
+    #[serde(default)]
+    pub logarithmic: bool,
     /// By default the middle z.
     pub slice: Option<Slice>,
     /// The cells come through `Writer::write_over`, and are drawn on a hill shade.

@@ -78,22 +78,32 @@ fn own_series(model: &Model) -> &[String] {
 }
 
 fn gauges(model: &Model, config: &GaugeConfig, geometry: &Geometry) -> Result<Vec<Gauge>> {
-    let name = match (&config.file, &config.substates[..]) {
-        (None, []) => return Ok(Vec::new()),
-        (Some(name), [_, ..]) => name,
-        (None, _) => {
-            return Err(Error::Usage("`--gauge` needs the points, from `--gauges FILE`".into()));
+    match (config.file.is_some() || !config.points.is_empty(), &config.substates[..]) {
+        (false, []) => return Ok(Vec::new()),
+        (true, [_, ..]) => {}
+        (false, _) => {
+            let cause = "`--gauge` needs the points, from `--gauges FILE` or `--gauge-at NAME=X,Y`";
+            return Err(Error::Usage(cause.into()));
         }
-        (_, []) => {
-            return Err(Error::Usage(
-                "`--gauges` needs a substate to record, as in `--gauge h`".into(),
-            ));
+        (true, []) => {
+            let flag = if config.file.is_some() { "--gauges" } else { "--gauge-at" };
+            return Err(Error::Usage(format!(
+                "`{flag}` needs a substate to record, as in `--gauge h`"
+            )));
         }
-    };
+    }
     if model.dimension != 2 {
         return Err(Error::Usage("gauges need a model of dimension 2".into()));
     }
-    let (points, mut gauges) = (points(name, geometry)?, Vec::<Gauge>::new());
+    let (mut points, mut gauges) = (Vec::new(), Vec::new());
+    if let Some(file) = &config.file {
+        points = points_in(file, geometry)?;
+        if points.is_empty() {
+            return Err(Error::at(file)("it has no points"));
+        }
+    }
+    let given = config.points.iter().cloned();
+    points.extend(given.map(|(name, place)| NamedPoint { name, place }));
     let mut taken: std::collections::HashSet<_> = own_series(model).iter().cloned().collect();
     for written in &config.substates {
         let layer = Layer::single(model, written)?;
@@ -102,18 +112,33 @@ fn gauges(model: &Model, config: &GaugeConfig, geometry: &Geometry) -> Result<Ve
         for point in &points {
             let (series, cell) = (
                 format!("{written}@{}", point.name),
-                cell_of(model, point, geometry).map_err(Error::at(name))?,
+                cell_of(model, point, geometry)
+                    .map_err(|cause| config.fault(&point.name, cause))?,
             );
             if !taken.insert(series.clone()) {
-                return Err(Error::at(name)(format!("`{series}` would be recorded twice")));
+                return Err(
+                    config.fault(&point.name, format!("`{series}` would be recorded twice"))
+                );
             }
             gauges.push(Gauge { series, substate: layer.substate, element, cell });
         }
     }
-    if gauges.is_empty() { Err(Error::at(name)("it has no points")) } else { Ok(gauges) }
+    Ok(gauges)
 }
 
-fn points(name: &Path, Geometry { georef, .. }: &Geometry) -> Result<Vec<NamedPoint>> {
+impl GaugeConfig {
+    /// Names the file or the flag that this gauge comes from.
+    pub fn fault(&self, gauge: &str, cause: String) -> Error {
+        match &self.file {
+            Some(file) if self.points.iter().all(|point| point.0 != gauge) => {
+                Error::at(file)(cause)
+            }
+            _ => Error::Fault(format!("`--gauge-at`: {cause}")),
+        }
+    }
+}
+
+fn points_in(name: &Path, Geometry { georef, .. }: &Geometry) -> Result<Vec<NamedPoint>> {
     let (file, column) = file_and_part(name);
     Ok(match align::is_vector(name) {
         true => align::read_points(name, georef.as_ref())?,

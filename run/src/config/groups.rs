@@ -63,6 +63,8 @@ pub struct TimeConfig {
 
 pub struct GaugeConfig {
     pub file: Option<PathBuf>,
+    /// Named points besides those in the file.
+    pub points: Vec<(String, [f64; 2])>,
     pub substates: Vec<String>,
     pub every: Option<f64>,
 }
@@ -132,6 +134,7 @@ impl Config {
             start,
             compress: _,
             gauges,
+            gauge_at,
             gauge,
             gauge_every,
             load,
@@ -152,6 +155,8 @@ impl Config {
             quiet: _,
             colours: _,
             range: _,
+            threshold: _,
+            log_scale: _,
             shade: _,
             slice: _,
             threads,
@@ -191,7 +196,12 @@ impl Config {
         Config {
             steps,
             time: TimeConfig { clock, start, until },
-            gauges: GaugeConfig { file: gauges, substates: gauge, every: gauge_every },
+            gauges: GaugeConfig {
+                file: gauges,
+                points: gauge_at,
+                substates: gauge,
+                every: gauge_every,
+            },
             world: WorldConfig { size, cell_size, map_unit, seed: seed.unwrap_or(1), boundary },
             inputs: InputConfig { files, nodata },
             parameters: ParameterConfig { set, define, series, series_every, interpolate, hold },

@@ -16,11 +16,11 @@ use super::stored::StoredSettings;
 use crate::interventions::{Intervention, TimedIntervention};
 use crate::values::{
     DeviceChoice, Size, at_least, boundary, clock, crs, date, fraction, macro_definition, name,
-    named, named_word, parsed, positive, range, several, size, time, word,
+    named, named_word, parsed, point, positive, range, several, size, threshold, time, word,
 };
 
 /// The flags of `run` that a checkpoint has settled.
-pub const FIXED: [&str; 16] = [
+pub const FIXED: [&str; 17] = [
     "define",
     "size",
     "cell_size",
@@ -37,6 +37,7 @@ pub const FIXED: [&str; 16] = [
     "start",
     "gauges",
     "gauge",
+    "gauge_at",
 ];
 
 // Each entry is a field of `Settings`, a flag and a key of run files: its help, its field and type,
@@ -102,7 +103,9 @@ settings! {
         compress: Option<Compression> = "compress" Single("METHOD", word),
         /// Named points on the map: a table of name, x and y, or a vector layer
         gauges: Option<PathBuf> = "gauges" Path("FILE"),
-        /// Record this substate at each of the --gauges, as SUBSTATE@NAME
+        /// One more named point, in the coordinates of the map
+        gauge_at: Vec<(String, [f64; 2])> = "gauge-at" Repeated("NAME=X,Y", point),
+        /// Record this substate at each of those points, as SUBSTATE@NAME
         gauge: Vec<String> = "gauge" Commas("NAME", name),
         /// Read the gauges at this interval [default: after each step]
         gauge_every: Option<f64> = "gauge-every" Single("T", positive),
@@ -127,6 +130,10 @@ settings! {
         colours: Option<ColourMap> = "colours" Single("MAP", parsed),
         /// The values at the ends of a substate's colour bar
         range: Vec<(String, [f64; 2])> = "range" Repeated("NAME=LOW:HIGH", range),
+        /// Draw only the cells in which a substate is larger than this in size
+        threshold: Vec<(String, f64)> = "threshold" Repeated("NAME=SIZE", threshold),
+        /// Colour this substate by its logarithm
+        log_scale: Vec<String> = "log-scale" Commas("NAME", name),
         /// Draw over a hill shade of this substate
         shade: Option<String> = "shade" Single("NAME", parsed),
         /// The plane of a 3-D grid to draw, such as z=12 [default: the middle z]
@@ -263,6 +270,7 @@ impl Settings {
             clock,
             start,
             define: Vec::new(),
+            gauge_at: Vec::new(),
             ..rest
         }
     }
@@ -273,7 +281,9 @@ impl Settings {
         let compression = self.compress.unwrap_or_default();
         let nearest = self.resample.iter().filter(|it| it.1 == Resampling::Nearest);
         let (nearest, shade) = (nearest.map(|it| it.0.clone()).collect(), self.shade.clone());
-        Appearance { colours, ranges, shade, slice: self.slice, compression, nearest }
+        let (thresholds, logarithmic) = (self.threshold.clone(), self.log_scale.clone());
+        let slice = self.slice;
+        Appearance { colours, ranges, thresholds, logarithmic, shade, slice, compression, nearest }
     }
 
     /// Every file that the run is asked for.
@@ -318,6 +328,8 @@ impl Settings {
             checkpoint_every: kept.checkpoint_every,
             colours: kept.colours,
             range: kept.range,
+            threshold: kept.threshold,
+            log_scale: kept.log_scale,
             shade: kept.shade,
             slice: kept.slice,
             ..Settings::default()
@@ -387,6 +399,7 @@ impl Settings {
             save: whole(base.save, self.save),
             compress: self.compress.or(base.compress),
             gauges: self.gauges.or(base.gauges),
+            gauge_at: by_name(base.gauge_at, self.gauge_at),
             gauge: whole(base.gauge, self.gauge),
             gauge_every: self.gauge_every.or(base.gauge_every),
             records: self.records.or(base.records),
@@ -399,6 +412,8 @@ impl Settings {
             quiet: self.quiet || base.quiet,
             colours: self.colours.or(base.colours),
             range: by_name(base.range, self.range),
+            threshold: by_name(base.threshold, self.threshold),
+            log_scale: joined(base.log_scale, self.log_scale),
             shade: self.shade.or(base.shade),
             slice: self.slice.or(base.slice),
             threads: self.threads.or(base.threads),

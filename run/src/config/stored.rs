@@ -101,6 +101,9 @@ stored_settings! {
     "device" => device: Vec<DeviceChoice>,
     "blocks" => blocks: Option<Size>,
     "define" => define: Vec<(String, String)>,
+    "gauge-at" => gauge_at: Vec<(String, [f64; 2])>,
+    "threshold" => threshold: Vec<(String, f64)>,
+    "log-scale" => log_scale: Vec<String>,
 }
 
 impl Settings {

@@ -18,6 +18,8 @@ pub fn digest(model: &Model, settings: &Settings) -> Result<String> {
         out,
         colours,
         range,
+        threshold: Vec::new(),
+        log_scale: Vec::new(),
         shade,
         slice,
         backend,

@@ -168,13 +168,9 @@ fn check_gauges_are_in_domain(run: &mut Run) -> Result {
     for gauge in &model.extension.gauges {
         let cell = gauge.cell[1] * width + gauge.cell[0];
         if outside(&mut run.simulation, cell..cell + 1)? == [1] {
-            let (name, file) = (
-                gauge.series.split_once('@').unwrap_or_default().1,
-                run.config.gauges.file.clone(),
-            );
-            return Err(Error::at(&file.unwrap_or_default())(format!(
-                "the gauge `{name}` is on a NODATA cell, off the map"
-            )));
+            let name = gauge.series.split_once('@').unwrap_or_default().1;
+            let cause = format!("the gauge `{name}` is on a NODATA cell, off the map");
+            return Err(run.config.gauges.fault(name, cause));
         }
     }
     Ok(())

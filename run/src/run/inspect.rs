@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use camelot_runtime::{Cells, Record};
+use camelot_runtime::{Cells, Device, Record};
 use carpet_lang::ir::Model;
 use carpet_lang::{Bits, World};
 
@@ -13,6 +13,8 @@ use super::Run;
 pub struct Block {
     /// The node's name.
     pub node: String,
+    /// What computes its cells.
+    pub device: Device,
     /// Its cells along x, y and z, from 0.
     pub cells: Cells,
 }
@@ -43,6 +45,11 @@ impl Run {
         self.simulation.values()
     }
 
+    /// Whether a series sets this parameter.
+    pub fn is_driven(&self, parameter: &str) -> bool {
+        self.simulation.is_driven(parameter)
+    }
+
     /// Every recorded series, in the order of the model's `series`.
     pub fn records(&self) -> &[Record] {
         self.simulation.records()
@@ -62,6 +69,11 @@ impl Run {
     pub fn blocks(&mut self) -> Vec<Block> {
         let blocks = self.simulation.blocks().into_iter();
         let nodes = self.simulation.cluster().members();
-        blocks.map(|(rank, cells)| Block { node: nodes[rank].name.clone(), cells }).collect()
+        let block = |(rank, cells): (usize, Cells)| Block {
+            node: nodes[rank].name.clone(),
+            device: nodes[rank].device,
+            cells,
+        };
+        blocks.map(block).collect()
     }
 }

@@ -256,7 +256,7 @@ impl Run {
                 note(format!("`--{flag} {name}` has no effect without a `--series {name}=FILE`"));
             }
         }
-        if settings.gauge_every.is_some() && settings.gauges.is_none() {
+        if settings.gauge_every.is_some() && self.model().extension.gauges.is_empty() {
             note("`--gauge-every` has no effect without `--gauges`".into());
         }
     }

@@ -12,9 +12,12 @@ use crate::words::{as_text, exact};
 /// time and date follow the step.
 pub fn write(file: &mut dyn Write, simulation: &Simulation, calendar: &Calendar) -> io::Result<()> {
     let (model, records) = (simulation.model(), simulation.records());
-    let time = model.time_series();
+    // A front end may have had the time recorded for itself, which must not change the table.
+    let recorded = model.time_series();
+    let is_wanted = calendar.clock.unit.is_some() || !model.extension.gauges.is_empty();
+    let time = if is_wanted { recorded } else { None };
     let order: Vec<_> =
-        time.into_iter().chain((0..records.len()).filter(|&it| Some(it) != time)).collect();
+        time.into_iter().chain((0..records.len()).filter(|&it| Some(it) != recorded)).collect();
     let has_dates = time.is_some() && calendar.date_of(0.0).is_some();
     let mut headings = vec!["step".to_owned()];
     headings.extend(order.iter().map(|&series| as_text(&model.series[series])));

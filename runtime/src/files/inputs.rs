@@ -96,7 +96,7 @@ pub fn gives_size(name: &Path) -> bool {
     !camelot_rasters::is_pattern(name) && !is_vector(name)
 }
 
-fn is_vector(name: &Path) -> bool {
+pub(super) fn is_vector(name: &Path) -> bool {
     PointTable::is_one(&file_and_part(name).0) || align::is_vector(name)
 }
 
@@ -304,6 +304,33 @@ pub fn check_alignment(model: &Model, [one, other]: [Extent; 2]) -> Result<()> {
     }
 }
 
+pub(super) fn grid_for_vectors(
+    model: &Model,
+    path: &Path,
+    grid: Option<MapGrid>,
+) -> Result<MapGrid> {
+    match grid {
+        Some(grid) if model.dimension == 2 => Ok(grid),
+        _ => refuse(format!(
+            "{} has points, lines or polygons, which need a map of dimension 2. Load one, name one \
+             with `--like`, or give `--size` and `--cell-size`",
+            path.display()
+        )),
+    }
+}
+
+/// The cells that a vector layer or a table of points covers.
+pub(super) fn burn(path: &Path, grid: &MapGrid, target: &Target) -> Result<Reader> {
+    let (file, column) = file_and_part(path);
+    if !PointTable::is_one(&file) {
+        return Ok(align::burn(path, grid, target)?);
+    }
+    let table = PointTable::read(&file)?;
+    let points =
+        table.places(Some(&grid.georef))?.into_iter().zip(table.values(column.as_deref())?);
+    Ok(align::burn_points(&file, &points.collect::<Vec<_>>(), grid)?)
+}
+
 impl Input {
     fn of_vectors(
         model: &Model,
@@ -312,22 +339,9 @@ impl Input {
         files: &InputFiles,
         grid: Option<MapGrid>,
     ) -> Result<Input> {
-        let (layer, (file, column)) = (Layer::single(model, name)?, file_and_part(path));
-        let Some(grid) = grid.filter(|_| model.dimension == 2) else {
-            return refuse(format!(
-                "{} has points, lines or polygons, which need a map of dimension 2. Load one, name one \
-                 with `--like`, or give `--size` and `--cell-size`",
-                path.display()
-            ));
-        };
-        let reader = if PointTable::is_one(&file) {
-            let table = PointTable::read(&file)?;
-            let points =
-                table.places(Some(&grid.georef))?.into_iter().zip(table.values(column.as_deref())?);
-            align::burn_points(&file, &points.collect::<Vec<_>>(), &grid)?
-        } else {
-            align::burn(path, &grid, &files.target(&layer, None))?
-        };
+        let layer = Layer::single(model, name)?;
+        let grid = grid_for_vectors(model, path, grid)?;
+        let reader = burn(path, &grid, &files.target(&layer, None))?;
         Ok(Input {
             layer,
             path: path.into(),

@@ -9,6 +9,7 @@ mod load;
 mod outputs;
 mod preloaded;
 mod raster_series;
+mod reference;
 
 use std::ops::Range;
 
@@ -23,6 +24,7 @@ pub use self::load::{LoadReport, Nodata};
 pub use self::outputs::{Appearance, Outputs};
 pub use self::preloaded::Preloaded;
 pub use self::raster_series::{RasterSeries, SeriesOptions};
+pub use self::reference::ReferenceLayer;
 pub use crate::checkpoint::AnimationState;
 pub use crate::source::{
     check_model, includes_beside, is_file_source, model_of, read_source, read_text, sources_of,

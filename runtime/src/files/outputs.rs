@@ -29,12 +29,29 @@ const BACKLOG: [usize; 2] = [(1 << 30) / BAND, 4];
 pub struct Appearance {
     pub colours: ColourMap,
     pub ranges: Vec<(String, [f64; 2])>,
+    pub thresholds: Vec<(String, f64)>,
+    /// The substates whose colours follow their logarithm.
+    pub logarithmic: Vec<String>,
     /// The substate that gives the hill shading.
     pub shade: Option<String>,
     pub slice: Option<Slice>,
     pub compression: Compression,
     /// The substates that are not averaged on their way from hexagons to a map's squares.
     pub nearest: Vec<String>,
+}
+
+/// A setting that is given for some substates, or for elements of them. The last that applies counts.
+struct ByLayer<T>(Vec<(Layer, T)>);
+
+impl<T: Copy> ByLayer<T> {
+    fn new(model: &Model, given: &[(String, T)]) -> Result<ByLayer<T>> {
+        let found = given.iter().map(|(name, value)| Ok((Layer::find(model, name)?, *value)));
+        found.collect::<Result<_>>().map(ByLayer)
+    }
+
+    fn get(&self, layer: &Layer) -> Option<T> {
+        self.0.iter().rfind(|(named, _)| named.fields.contains(layer.fields.first)).map(|it| it.1)
+    }
 }
 
 pub struct Outputs {
@@ -81,11 +98,11 @@ impl Outputs {
         appearance: &Appearance,
     ) -> Result<Outputs> {
         let terrain = appearance.shade.as_ref().map(|name| Layer::find(model, name)).transpose()?;
-        let ranges = appearance
-            .ranges
-            .iter()
-            .map(|(name, range)| Ok((Layer::find(model, name)?.fields, *range)));
-        let ranges = ranges.collect::<Result<Vec<_>>>()?;
+        let logarithmic: Vec<_> =
+            appearance.logarithmic.iter().map(|it| (it.clone(), ())).collect();
+        let logarithmic = ByLayer::new(model, &logarithmic)?;
+        let ranges = ByLayer::new(model, &appearance.ranges)?;
+        let thresholds = ByLayer::new(model, &appearance.thresholds)?;
         let mut outputs: Vec<Output> = Vec::new();
         let mut layers = Vec::new();
         for (name, path) in files {
@@ -101,10 +118,6 @@ impl Outputs {
             }
         }
         for (layer, path) in layers {
-            let range = ranges
-                .iter()
-                .rfind(|(fields, _)| fields.contains(layer.fields.first))
-                .map(|found| found.1);
             let (colours, slice, shaded) =
                 (appearance.colours, appearance.slice, terrain.is_some() && is_picture(path));
             let layout = Layout {
@@ -118,7 +131,9 @@ impl Outputs {
                     title: layer.name.clone(),
                     caption: String::new(),
                     colours,
-                    range,
+                    range: ranges.get(&layer),
+                    threshold: thresholds.get(&layer),
+                    logarithmic: logarithmic.get(&layer).is_some(),
                     slice,
                     shaded,
                     ..Look::default()

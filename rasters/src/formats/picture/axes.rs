@@ -2,7 +2,8 @@
 
 use super::scale::round_up;
 use super::view::View;
-use crate::geo::crs::{Crs, Unit};
+use crate::geo::crs::Unit;
+use crate::geo::georef::Georef;
 use crate::grid::Layout;
 
 /// In pixels and words.
@@ -15,20 +16,31 @@ pub struct MapAxes {
 
 impl MapAxes {
     /// There are none unless the picture looks down on a map.
-    pub fn of(layout: &Layout, view: &View) -> Option<MapAxes> {
+    pub(super) fn of(layout: &Layout, view: &View) -> Option<MapAxes> {
         let is_plan = layout.shape.len() > 1 && view.slice.is_none_or(|slice| slice.axis == 2);
         let map = layout.georef.as_ref().filter(|_| is_plan)?;
-        let unit = Crs::of(map).and_then(|crs| crs.unit().ok());
-        let cells = view.cells.map(|cells| (cells * view.thinning) as f64);
-        let sides =
-            [(map.west, cells[0] * map.cell_width), (map.north, -cells[1] * map.cell_height)];
-        let longest = view.pixels[0].max(view.pixels[1]) as f64;
+        let cells = view.cells.map(|cells| [0.0, (cells * view.thinning) as f64]);
+        let pixels = view.pixels.map(|pixels| pixels as f64);
+        let longest = pixels[0].max(pixels[1]);
+        Some(MapAxes::new(map, cells, pixels, [longest / 5.5, longest / 8.0]))
+    }
+
+    /// For the cells between two places across and two down, drawn on so many pixels. Ticks lie at
+    /// least `gaps` pixels apart.
+    pub fn new(map: &Georef, cells: [[f64; 2]; 2], pixels: [f64; 2], gaps: [f64; 2]) -> MapAxes {
+        let unit = map.unit();
+        let counts = cells.map(|[from, to]| to - from);
+        let sides = [
+            (map.west + cells[0][0] * map.cell_width, counts[0] * map.cell_width),
+            (map.north - cells[1][0] * map.cell_height, -counts[1] * map.cell_height),
+        ];
         let ticks = [0, 1].map(|axis| {
-            let ((edge, span), pixels) = (sides[axis], view.pixels[axis] as f64);
-            let step = round_up(span.abs() / pixels * longest / [5.5, 8.0][axis]);
+            let ((edge, span), pixels) = (sides[axis], pixels[axis]);
+            let step = round_up(span.abs() / pixels * gaps[axis]);
             let decimals = (-step.log10().floor()).max(0.0) as usize;
             let first = (edge.min(edge + span) / step).ceil();
-            let values = (0..10).map(|count| (first + f64::from(count)) * step + 0.0);
+            let values = (0..=(pixels / gaps[axis]) as u32)
+                .map(|count| (first + f64::from(count)) * step + 0.0);
             let placed = values.map(|value| ((value - edge) / span * pixels, value));
             let sign = if unit == Some(Unit::Degrees) { "°" } else { "" };
             let shown = placed.filter(|(at, _)| (0.0..pixels).contains(at));
@@ -38,9 +50,7 @@ impl MapAxes {
                 })
                 .collect()
         });
-        let width = cells[0]
-            * map.ground_spacing()[0]
-            * if let Some(Unit::Length(metres)) = unit { metres } else { 1.0 };
+        let width = counts[0] * map.cell_sides((cells[1][0] + cells[1][1]) / 2.0)[0];
         let length = round_up(width / 8.0);
         let short = |number: f64| format!("{number:.0e}").parse::<f64>().unwrap_or(number);
         let bar_label = match unit {
@@ -49,10 +59,6 @@ impl MapAxes {
             _ if length >= 1000.0 => format!("{} km", short(length / 1000.0)),
             _ => format!("{} m", short(length)),
         };
-        Some(MapAxes {
-            ticks,
-            bar_length: (length / width * view.pixels[0] as f64).round() as usize,
-            bar_label,
-        })
+        MapAxes { ticks, bar_length: (length / width * pixels[0]).round() as usize, bar_label }
     }
 }

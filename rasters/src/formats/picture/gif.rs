@@ -14,9 +14,7 @@ const GREYS: usize = 52;
 /// A whole GIF of one frame.
 pub struct Frame {
     size: [u16; 2],
-    palette: Vec<Rgb>,
-    /// The palette's entry for each colour met so far, by the top six bits of its channels.
-    nearest: Vec<Option<u8>>,
+    palette: Palette,
     pixels: Vec<u8>,
 }
 
@@ -26,23 +24,18 @@ impl FrameSink for Frame {
     fn new(size: [usize; 2], look: &Look) -> Result<Frame> {
         Ok(Frame {
             size: size.map(|length| length as u16),
-            palette: palette(look),
-            nearest: vec![None; 1 << 18],
+            palette: Palette::new(palette(look)),
             pixels: Vec::new(),
         })
     }
 
     fn add_line(&mut self, line: &[Rgb]) -> Result<()> {
-        for colour in line {
-            let key = colour.iter().fold(0, |key, &channel| key << 6 | usize::from(channel >> 2));
-            self.pixels
-                .push(*self.nearest[key].get_or_insert_with(|| nearest(&self.palette, colour)));
-        }
+        self.pixels.extend(line.iter().map(|&colour| self.palette.index_of(colour)));
         Ok(())
     }
 
     fn finish(self, file: &mut dyn Write) -> Result<()> {
-        let ([width, height], palette) = (self.size, Some(self.palette.concat()));
+        let ([width, height], palette) = (self.size, Some(self.palette.colours.concat()));
         let buffer = self.pixels.into();
         let frame =
             gif::Frame { width, height, delay: DELAY, palette, buffer, ..Default::default() };
@@ -71,12 +64,27 @@ fn palette(look: &Look) -> Vec<Rgb> {
         .collect()
 }
 
-fn nearest(palette: &[Rgb], colour: &Rgb) -> u8 {
-    let distance = |entry: &Rgb| -> u32 {
-        entry.iter().zip(colour).map(|(a, b)| u32::from(a.abs_diff(*b)).pow(2)).sum()
-    };
-    (0..=u8::MAX)
-        .zip(palette)
-        .min_by_key(|(_, entry)| distance(entry))
-        .map_or(0, |(index, _)| index)
+/// Up to 256 colours.
+pub struct Palette {
+    pub colours: Vec<Rgb>,
+    /// The entry for each colour met so far, by the top six bits of its channels.
+    nearest: Vec<Option<u8>>,
+}
+
+impl Palette {
+    pub fn new(colours: Vec<Rgb>) -> Palette {
+        Palette { colours, nearest: vec![None; 1 << 18] }
+    }
+
+    /// The entry that is most like a colour.
+    #[inline]
+    pub fn index_of(&mut self, colour: Rgb) -> u8 {
+        let key = colour.iter().fold(0, |key, &channel| key << 6 | usize::from(channel >> 2));
+        let distance = |entry: &Rgb| -> u32 {
+            entry.iter().zip(colour).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
+        };
+        let entries = (0..=u8::MAX).zip(&self.colours);
+        let nearest = || entries.min_by_key(|(_, entry)| distance(entry)).map_or(0, |it| it.0);
+        *self.nearest[key].get_or_insert_with(nearest)
+    }
 }

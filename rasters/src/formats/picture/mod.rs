@@ -17,12 +17,13 @@ mod view;
 use std::io::Write;
 
 pub use self::animation::Animation;
-use self::axes::MapAxes;
+pub use self::axes::MapAxes;
+pub use self::gif::Palette;
 pub use self::lettering::font;
 use self::page::Page;
 pub use self::painter::paint;
 use self::painter::{Cell, Painter};
-pub use self::scale::{Scale, round_up};
+pub use self::scale::{Scale, round_up, rounded_threshold};
 use self::sink::{FrameSink, Rgb};
 use self::view::View;
 use crate::codec::{Description, Encoder, Saver, check_scalar};

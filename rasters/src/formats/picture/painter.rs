@@ -34,7 +34,8 @@ impl Painter {
 
     fn colour(&self, column: usize) -> Rgb {
         let Cell { value, height } = self.window[1][column];
-        let shown = value.filter(|&value| !self.is_shaded || value != 0.0);
+        let is_bare = |value: f64| self.is_shaded && value == 0.0 || self.scale.hides(value);
+        let shown = value.filter(|&value| !is_bare(value));
         match (shown, self.is_shaded && height.is_finite()) {
             (None, false) => PAPER,
             (None, true) => [(70.0 + 180.0 * self.light(column)) as u8; 3],

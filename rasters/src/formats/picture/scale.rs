@@ -7,6 +7,8 @@ use crate::values::kind::Kind;
 
 /// Up to this many whole numbers get a block each in the colour bar.
 const MOST_CLASSES: f64 = 12.0;
+/// The ratio of the ends of a logarithmic scale, if nothing gives it a low end above 0.
+const LOG_SPAN: f64 = 1e4;
 
 #[derive(Clone)]
 pub struct Scale {
@@ -14,6 +16,8 @@ pub struct Scale {
     /// Whether some values lie below the range, and above it.
     is_exceeded: [bool; 2],
     is_whole: bool,
+    is_logarithmic: bool,
+    threshold: Option<f64>,
     palette: Vec<Rgb>,
     names: Vec<String>,
 }
@@ -22,11 +26,30 @@ impl Scale {
     pub fn new(summary: &Summary, look: &Look, kind: Kind) -> Scale {
         let Summary { min, max, .. } = *summary;
         let has_values = min.is_finite() && max.is_finite() && min <= max;
-        let range = look.range.unwrap_or(if has_values { [min, max] } else { [0.0; 2] });
+        let threshold = look.threshold.map(|level| rounded_threshold(level, kind));
+        let hidden = look.threshold.unwrap_or(0.0);
+        let mut range = look.range.unwrap_or(match has_values {
+            true if min >= 0.0 && max > hidden => [min.max(hidden), max],
+            true => [min, max],
+            false => [0.0; 2],
+        });
+        let is_logarithmic = look.logarithmic && range[1] > 0.0;
+        if is_logarithmic && range[0] <= 0.0 {
+            let is_between = 0.0 < hidden && hidden < range[1];
+            range[0] = if is_between { hidden } else { range[1] / LOG_SPAN };
+        }
+        let hides_the_low = threshold.is_some() && min >= -hidden && range[0] <= hidden;
         Scale {
             range,
-            is_exceeded: [has_values && min < range[0], has_values && max > range[1]],
-            is_whole: !kind.is_float() && range.iter().all(|end| end.fract() == 0.0),
+            is_exceeded: [
+                has_values && min < range[0] && !hides_the_low,
+                has_values && max > range[1],
+            ],
+            is_whole: !kind.is_float()
+                && !is_logarithmic
+                && range.iter().all(|end| end.fract() == 0.0),
+            is_logarithmic,
+            threshold,
             names: look.classes.clone(),
             palette: (0..256).map(|level| look.colours.colour(f64::from(level) / 255.0)).collect(),
         }
@@ -34,6 +57,11 @@ impl Scale {
 
     pub fn range(&self) -> [f64; 2] {
         self.range
+    }
+
+    /// Whether the threshold leaves this value undrawn.
+    pub fn hides(&self, value: f64) -> bool {
+        self.threshold.is_some_and(|threshold| value.abs() <= threshold)
     }
 
     pub fn colour(&self, value: f64) -> Rgb {
@@ -59,6 +87,7 @@ impl Scale {
             Some(classes) => {
                 ((0..classes as u8).map(|class| low + f64::from(class)).collect(), 1.0)
             }
+            None if self.is_logarithmic && high / low >= 10.0 => (self.round_ratios(), high),
             None => self.round_values(),
         };
         let ticks = values.iter().enumerate().map(|(index, &value)| {
@@ -69,7 +98,8 @@ impl Scale {
                 _ => "",
             };
             let place = self.classes().map_or(self.fraction(value), |n| (index as f64 + 0.5) / n);
-            let number = || format!("{sign}{}", label(value, step, low.abs().max(high.abs())));
+            let largest = if self.is_logarithmic { value } else { low.abs().max(high.abs()) };
+            let number = || format!("{sign}{}", label(value, step, largest));
             (place, self.names.get(index).cloned().unwrap_or_else(number))
         });
         ticks.collect()
@@ -86,7 +116,21 @@ impl Scale {
         (values, step)
     }
 
+    /// The ends, and the powers of ten that do not crowd them or each other.
+    fn round_ratios(&self) -> Vec<f64> {
+        let [low, high] = self.range;
+        let [first, last] = self.range.map(|end| end.log10().ceil() as i32);
+        let exponents = (first..=last).step_by(1 + (last - first) as usize / 7);
+        let powers = exponents.map(|exponent| 10f64.powi(exponent));
+        let inner = powers.filter(|&value| (0.1..=0.9).contains(&self.fraction(value)));
+        [low].into_iter().chain(inner).chain([high]).collect()
+    }
+
     fn fraction(&self, value: f64) -> f64 {
+        if self.is_logarithmic {
+            let [low, high] = self.range;
+            return (value.max(low) / low).ln() / (high / low).ln();
+        }
         // Halving keeps the widest range finite.
         let [low, high] = self.range.map(|end| end / 2.0);
         (value / 2.0 - low) / (high - low)
@@ -98,6 +142,11 @@ impl Scale {
         (self.range[0] == self.range[1] || (self.is_whole && count <= MOST_CLASSES))
             .then_some(count)
     }
+}
+
+/// As `cell_h > 0.1f` would have it: a float that was set to 0.1 is not above that.
+pub fn rounded_threshold(level: f64, kind: Kind) -> f64 {
+    if kind == Kind::F32 { f64::from(level as f32) } else { level }
 }
 
 /// The first of 1, 2, 5, 10, 20 and so on, in any decade, that is not below a positive number.

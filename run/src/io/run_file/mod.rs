@@ -1,9 +1,9 @@
 //! Reads and writes run files.
 
 mod edit;
+mod extra_keys;
 mod keys;
 mod merge;
-mod study;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -15,16 +15,26 @@ use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
 use self::edit::Entry;
+use self::extra_keys::EXTRA_KEYS;
+pub use self::extra_keys::ExtraKeys;
 use self::keys::Reader;
 pub use self::merge::Merged;
-use self::study::STUDY_KEYS;
-pub use self::study::study_flags;
 use crate::config::{KEYS, Settings};
 use crate::error::{Error, Result};
 
 /// The keys whose entries are `NAME=...`.
-const BY_NAME: [&str; 8] =
-    ["load", "save", "set", "define", "nodata", "series", "range", "resample"];
+const BY_NAME: [&str; 10] = [
+    "load",
+    "save",
+    "set",
+    "define",
+    "nodata",
+    "series",
+    "range",
+    "resample",
+    "gauge-at",
+    "threshold",
+];
 
 impl Settings {
     /// The model and the settings that a model or a run file and these flags come to.
@@ -38,17 +48,26 @@ impl Settings {
 
     /// Writes the run file that gives this model and these settings back.
     pub fn write_run_file(&self, path: &Path, model: &Path) -> Result {
-        self.write_run_file_from("", path, model)
+        self.write_run_file_from("", path, model, &ExtraKeys::default())
     }
 
     /// As [`Self::write_run_file`], but as an edit of `template`, the text of a sound run file
     /// or one with no entries. Its comments stay, and so do the entries that are still right.
-    pub fn write_run_file_from(&self, template: &str, path: &Path, model: &Path) -> Result {
+    pub fn write_run_file_from(
+        &self,
+        template: &str,
+        path: &Path,
+        model: &Path,
+        extra: &ExtraKeys,
+    ) -> Result {
         let folder = real_path(path).with_file_name("");
-        let before = match DeTable::parse(template).is_ok_and(|it| it.get_ref().is_empty()) {
+        let mut before = match DeTable::parse(template).is_ok_and(|it| it.get_ref().is_empty()) {
             true => Vec::new(),
             false => parse(path, template).and_then(|(model, old)| old.entries(&model, &folder))?,
         };
+        before.extend(ExtraKeys::parse(path, template).entries(&folder));
+        let mut after = self.entries(model, &folder)?;
+        after.extend(extra.entries(&folder));
         let normalise = |flag: &str, argument: &str| {
             let mut reader = Reader::default();
             reader.read(keys::find(flag)?, &[argument.into()]).ok()?;
@@ -59,8 +78,7 @@ impl Settings {
                 _ => None,
             }
         };
-        let text = edit::edited(template, &before, &self.entries(model, &folder)?, &normalise)
-            .map_err(Error::at(path))?;
+        let text = edit::edited(template, &before, &after, &normalise).map_err(Error::at(path))?;
         Ok(camelot_rasters::write_file(path, |file| file.write_all(text.as_bytes()))?)
     }
 
@@ -113,8 +131,11 @@ fn entry(key: &str, value: &Value) -> Entry {
     };
     Entry::Single(match value {
         Value::Array(items) if key == "at" || BY_NAME.contains(&key) => {
+            let separator = if key == "range" { ":" } else { "," };
             let argument = |item: &Value| match item {
-                Value::Array(pair) => format!("{}={}", plain(&pair[0]), joined(&pair[1], ":")),
+                Value::Array(pair) => {
+                    format!("{}={}", plain(&pair[0]), joined(&pair[1], separator))
+                }
                 _ => plain(item),
             };
             return Entry::List(items.iter().map(argument).collect());
@@ -151,9 +172,9 @@ fn parse(path: &Path, text: &str) -> Result<(PathBuf, Settings)> {
                 Ok(())
             }
             (None, _) if name == "model" => Err("`model` is the name of a file, in quotes".into()),
-            (None, _) if STUDY_KEYS.iter().any(|key| key.0 == name) => Ok(()),
+            (None, _) if EXTRA_KEYS.iter().any(|key| key.0 == name) => Ok(()),
             (None, _) => {
-                let known = KEYS.iter().map(|key| key.name).chain(STUDY_KEYS.map(|key| key.0));
+                let known = KEYS.iter().map(|key| key.name).chain(EXTRA_KEYS.map(|key| key.0));
                 let help = did_you_mean(&name, known.chain(["model"]))
                     .unwrap_or("the keys are `model` and the flags of `camelot run`".into());
                 Err(format!("unknown key `{written}`; {help}"))
@@ -177,7 +198,7 @@ fn arguments(flag: &str, value: &DeValue) -> Vec<String> {
     match value {
         DeValue::Table(entries) => {
             let kind = match flag {
-                "set" => "",
+                "set" | "gauge-at" => "",
                 "range" => ":",
                 _ => flag,
             };

@@ -7,7 +7,7 @@ mod predict;
 mod recover;
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use camelot_runtime::{
     Cluster, Demand, Link, Options, Placement, Result, Simulation, guess_on_gpu,
@@ -124,6 +124,12 @@ impl Scheduler {
         (supervisor.first_step, supervisor.request.steps, supervisor.began) =
             (step, steps, Instant::now());
         (supervisor.event_log, supervisor.losses, supervisor.outlook) = Default::default();
+    }
+
+    /// Leaves a time in which a front end has held the run out of the deadline and of the log.
+    pub fn discount(&self, pause: Duration) {
+        let began = &mut lock(&self.0).began;
+        *began = Instant::now().min(*began + pause);
     }
 
     /// Sets the step at which the run ends, if that is known.

@@ -1,23 +1,22 @@
 //! Carries out commands.
 
-use std::path::{Path, PathBuf};
+mod files;
+mod study;
+
+use std::path::PathBuf;
 
 use camelot_run::{Action, Pattern, Result};
-use camelot_runtime::files::Appearance;
-use camelot_runtime::files::gives_size;
 use eframe::egui::ViewportCommand;
 
+use self::files::{naming, use_in};
 use crate::app::App;
 use crate::chooser::{Chooser, examine, list};
-use crate::command::{Button, Command, Purpose};
+use crate::command::{Button, Command, PlotTab, Purpose, Tab};
 use crate::document::{Document, Origin, is_version};
 use crate::engine::{Export, Host, MessageKind, ModelFiles, Request};
 use crate::saving::Destination;
-use crate::session::{Session, Tab};
+use crate::session::Session;
 use crate::undo::Direction;
-
-/// An animation has about so many frames.
-const FRAMES: i32 = 100;
 
 impl App {
     pub(crate) fn act(&mut self, command: Command) {
@@ -31,11 +30,29 @@ impl App {
                 })
             }),
             Command::Choose(purpose) => {
-                let chooser = Chooser::new(purpose, self.session.as_ref());
-                let folder = self.places.folder.clone();
+                let naming = self.session.as_ref().map(naming).unwrap_or_default();
+                let (mut chooser, folder) = (Chooser::new(purpose, naming), places.folder);
+                if places.has_system_dialog && self.dialog.is_idle() {
+                    self.dialog.add(chooser.ask_the_system(&folder));
+                }
                 self.files.add(move || list(folder));
                 self.chooser = Some(chooser);
             }
+            Command::DialogClosed(true) => {
+                self.places.has_system_dialog = false;
+                self.chooser.iter_mut().for_each(|chooser| chooser.is_waiting = false);
+            }
+            Command::DialogClosed(false) => {
+                drop(self.chooser.take_if(|chooser| chooser.is_waiting))
+            }
+            Command::Theme(theme) => {
+                self.window.set_theme(theme);
+                self.files.add(move || places.keep_theme(theme).map(|()| None));
+            }
+            Command::ShowPage(page) => self.help.open_page(page),
+            Command::BackToDocument => self.is_at_start = false,
+            Command::AskAboutFigure(is_film) => self.figure = Some(is_film),
+            Command::Study(command) => self.act_on_study(command),
             Command::Browse(folder) => self.files.add(move || list(folder)),
             Command::Examine(purpose, path, extension) => {
                 self.files.add(move || examine(purpose, path, extension))
@@ -69,9 +86,12 @@ impl App {
                 });
             }
             Command::Opened(document) => self.begin(*document),
-            Command::SavedWorkRead(saved_work) => self.saved_work = saved_work,
+            Command::SavedWorkRead(saved_work) => self.start.saved_work = saved_work,
             Command::Inform(text) => self.notice = Some((MessageKind::Done, text)),
-            Command::Complain(text) => self.notice = Some((MessageKind::Error, text)),
+            Command::Complain(text) => {
+                self.chooser.iter_mut().for_each(|chooser| chooser.is_waiting = false);
+                self.notice = Some((MessageKind::Error, text));
+            }
             _ => self.act_on_session(command),
         }
     }
@@ -79,7 +99,34 @@ impl App {
     fn act_on_session(&mut self, command: Command) {
         let Some(session) = &mut self.session else { return };
         match command {
-            Command::Request(request) => session.engine.request(request),
+            Command::Request(request) => {
+                if let Some(refusal) = session.request(request) {
+                    self.notice = Some((MessageKind::Error, refusal.into()));
+                }
+            }
+            Command::ShowTab(tab) => session.tab = tab,
+            Command::ShowPlot(tab) => session.plots.tab = Some(tab),
+            Command::PlaceGauge(point, layer) => {
+                let pointed = session.live().and_then(|status| status.pointed.as_ref());
+                let refusal = match session.document.origin {
+                    Origin::Checkpoint | Origin::Frames(_) => {
+                        "A gauge needs a run from its first step. Probe follows a cell from here on"
+                    }
+                    _ if pointed.is_some_and(|cell| cell.values.is_empty()) => {
+                        "That cell is outside the domain"
+                    }
+                    _ => {
+                        session.plots.tab = Some(PlotTab::Gauges);
+                        return session.place_gauge(point, layer);
+                    }
+                };
+                self.notice = Some((MessageKind::Error, refusal.into()));
+            }
+            Command::LayerRead(reading, cells) => {
+                if let Some(cause) = session.take_layer(reading, cells) {
+                    self.notice = Some((MessageKind::Error, cause));
+                }
+            }
             Command::ShowFrame(path) => {
                 session
                     .document
@@ -92,10 +139,9 @@ impl App {
             }
             Command::Checked(checked) => {
                 session.sound_model = checked.model.clone().or(session.sound_model.take());
-                let is_current =
-                    checked.text == session.document.text && !session.editor.wants_checking;
+                let is_current = checked.text == session.document.text && !session.wants_checking;
                 session.checked = Some(*checked);
-                if is_current && std::mem::take(&mut session.editor.wants_applying) {
+                if is_current && std::mem::take(&mut session.wants_applying) {
                     self.apply();
                 }
             }
@@ -117,22 +163,28 @@ impl App {
         if document.origin != Origin::Example {
             self.places.folder = document.opened().with_file_name("");
         }
-        let plays = document.origin == Origin::Example && document.history.is_none();
         let previous = self.session.take().map(|mut session| session.engine.shut_down());
         let files = ModelFiles::new(self.places.store.join("files")).into();
         let host =
             Host { camelot: self.places.camelot.clone(), window: self.window.clone(), files };
-        let mut session = Session::new(document, host, previous);
-        if plays {
-            session.engine.request(Request::Play);
-        }
-        (self.session, self.is_at_start) = (Some(session), false);
+        (self.session, self.is_at_start) = (Some(Session::new(document, host, previous)), false);
+        self.list_studies();
         (self.notice, self.chooser, self.dropped) = (None, None, None);
     }
 
     fn press(&mut self, button: Button) {
         match button {
             Button::Open => return self.act(Command::Choose(Purpose::Open)),
+            Button::Help => return self.help.is_open = !self.help.is_open,
+            Button::New => {
+                let places = self.places.clone();
+                return self.open(move || {
+                    Ok(Document {
+                        origin: Origin::Example,
+                        ..Document::open(&places.new_model()?)?
+                    })
+                });
+            }
             Button::Quit => return self.window.send_viewport_cmd(ViewportCommand::Close),
             // A save that is under way may give the document another place.
             Button::Save if !self.files.is_idle() => {
@@ -163,8 +215,7 @@ impl App {
             }
             // It is checked again first, since an included file may have changed.
             Button::Apply => {
-                return (session.editor.wants_checking, session.editor.wants_applying) =
-                    (true, true);
+                return (session.wants_checking, session.wants_applying) = (true, true);
             }
             Button::Reset => {
                 session.keep_parameters();
@@ -190,7 +241,7 @@ impl App {
             }
             Button::Save | Button::SaveAs => return self.act(Command::Choose(Purpose::SaveAs)),
             Button::WriteOutputs => return self.write_outputs(),
-            Button::Open | Button::Quit | Button::Start => return,
+            Button::Open | Button::Quit | Button::Start | Button::New | Button::Help => return,
         };
         session.engine.request(request);
     }
@@ -202,7 +253,8 @@ impl App {
             return self.notice =
                 Some((MessageKind::Error, "The rule has errors, so the old one stays".into()));
         };
-        let fits = session.live().is_some_and(|it| it.grid.model.dimension == model.dimension);
+        let fits = session.live().is_some_and(|it| it.grid.model.dimension == model.dimension)
+            && session.member().is_none();
         self.notice = None;
         match fits && (!session.is_untouched() || session.document.origin == Origin::Checkpoint) {
             true if session.has_new_rule() => {
@@ -256,6 +308,14 @@ impl App {
                 self.files.add(move || Ok(Some(Command::PatternRead(Pattern::read(&path)?))))
             }
             Purpose::Replay => self.save_replay(path),
+            Purpose::Figure(settings, is_film) => {
+                let session = self.session.as_mut();
+                if let Some(Err(error)) =
+                    session.map(|it| it.export_figure(settings, (path, is_film)))
+                {
+                    self.notice = Some((MessageKind::Error, error.to_string()));
+                }
+            }
             _ => self.session.iter_mut().for_each(|session| use_in(session, &purpose, &path)),
         }
     }
@@ -265,65 +325,10 @@ impl App {
         let (mut document, step) =
             (session.as_launched(), session.live().map_or(0, |status| status.step));
         session.view.write_look(&mut document.settings, session.dimension());
+        session.view.write_keys(&mut document.keys);
         self.files.add(move || {
             document.save_replay(&path, step)?;
             Ok(Some(Command::Inform(format!("Wrote {}", path.display()))))
         });
     }
-}
-
-fn use_in(session: &mut Session, purpose: &Purpose, path: &Path) {
-    let (dimension, view, path) = (session.dimension(), &session.view, path.to_owned());
-    let settings = &mut session.document.settings;
-    let pane = |index: &usize| {
-        let pane = &view.panes[*index];
-        ((pane.layer.clone(), path.clone()), view.appearance(pane, dimension))
-    };
-    let export = match purpose {
-        Purpose::Layer(name) => {
-            settings.load.retain(|load| load.0 != *name);
-            settings.series.retain(|series| series.0 != *name);
-            settings.size.take_if(|_| gives_size(&path));
-            return settings.load.push((name.clone(), path));
-        }
-        Purpose::Like => {
-            return (settings.like, settings.size, settings.cell_size) = (Some(path), None, None);
-        }
-        Purpose::Gauges => {
-            let shown = view.panes[0].layer.clone();
-            if settings.gauge.is_empty() {
-                settings.gauge.push(shown);
-            }
-            return settings.gauges = Some(path);
-        }
-        Purpose::Series(name) => {
-            settings.load.retain(|load| load.0 != *name);
-            settings.series.retain(|series| series.0 != *name);
-            return settings.series.push((name.clone(), path.display().to_string()));
-        }
-        Purpose::Output(name) => return settings.save.push((name.clone(), path)),
-        Purpose::Grid => {
-            return (settings.grid, settings.nodes, settings.shares) = (Some(path), None, vec![]);
-        }
-        Purpose::Checkpoint => Export::Checkpoint(path, settings.clone().into()),
-        Purpose::Records => Export::Records(path),
-        Purpose::Picture(index) if dimension == 1 && camelot_rasters::is_picture(&path) => {
-            let (grid, appearance) = pane(index);
-            Export::Diagram(grid, appearance)
-        }
-        Purpose::Picture(index) | Purpose::Raster(index) => {
-            let (grid, appearance) = pane(index);
-            let compression = settings.compress.unwrap_or_default();
-            Export::Grids(vec![grid], Appearance { compression, ..appearance })
-        }
-        Purpose::Animation(index) => {
-            let (steps, (grid, appearance)) =
-                (session.status.as_ref().map_or(0, |it| it.step - it.first), pane(index));
-            Export::Animation(grid, appearance, (steps / FRAMES).max(1))
-        }
-        Purpose::Open | Purpose::SaveAs | Purpose::RunFile | Purpose::Replay | Purpose::Pattern => {
-            return;
-        }
-    };
-    session.engine.request(Request::Export(export));
 }
