@@ -1,4 +1,4 @@
-"""Times the desktop program on a real X server: what watching costs, and how soon steering shows.
+"""Times the desktop program on a real X server: what watching costs, and how soon input shows.
 
 usage: python3 window.py FOLDER_OF_THE_PROGRAMS. It needs Xvfb and xdotool.
 """
@@ -12,12 +12,14 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 WIDTH, HEIGHT = 1280, 720
+ROUNDS = 3
 # Where things are in a new window.
-NO_LIMIT, BRUSH, RADIUS, MAP = (620, 16), (459, 54), (720, 54), (768, 300)
+NO_LIMIT, BRUSH, RADIUS, MAP = (668, 16), (455, 50), (880, 50), (768, 280)
 MODEL = """
 cadef { dimension 2; state (float t; char paint);
   neighbor n = vonneumann(1); parameter (int last 0); }
@@ -27,6 +29,27 @@ steering { if (step == last - 1) { FILE *done = fopen("done", "w"); fclose(done)
 """
 
 
+# An observed extent, a raster, a profile and two gauges, as parts of the map's side.
+OUTLINE = [(0.2, 0.3), (0.7, 0.15), (0.85, 0.6), (0.4, 0.8), (0.2, 0.3)]
+LINE = [(0.1, 0.2), (0.9, 0.7)]
+GAUGES = {"west": (0.3, 0.5), "east": (0.7, 0.4)}
+
+
+def layers(side: int) -> str:
+    """Writes the files, and gives the lines of the run file that lay them over a square map."""
+    ring = [[x * side, y * side] for x, y in OUTLINE]
+    Path("seen.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [ring]}))
+    rows = "\n".join(" ".join(str(1 + x * y) for x in range(64)) for y in range(32))
+    head = f"ncols 64\nnrows 32\nxllcorner 0\nyllcorner 0\ncellsize {side / 128}"
+    Path("other.asc").write_text(f"{head}\n{rows}\n")
+    line = " ".join(f"{x * side},{y * side}" for x, y in LINE)
+    gauges = "".join(f"gauge-at.{k} = [{x * side}, {y * side}]\n" for k, (x, y) in GAUGES.items())
+    return (
+        f"cell-size = 1\nshade = 't'\nmatch = 't>1=seen.geojson'\noverlay = ['other.asc']\n"
+        f"profile = '{line}'\ngauge = 't'\n{gauges}"
+    )
+
+
 def xdotool(*words: object) -> None:
     subprocess.run(["xdotool", *map(str, words)], check=True)
 
@@ -34,9 +57,9 @@ def xdotool(*words: object) -> None:
 def seconds_until(has_happened: Callable[[], bool]) -> float:
     began = time.monotonic()
     while not has_happened():
-        if time.monotonic() > began + 40:
+        if time.monotonic() > began + 120:
             raise SystemExit("the window did not answer")
-        time.sleep(0.002)
+        time.sleep(0.001)
     return time.monotonic() - began
 
 
@@ -46,10 +69,10 @@ def cpu_seconds(process: int) -> float:
 
 
 @contextmanager
-def window(size: str, steps: int, shown: str) -> Iterator[int]:
+def window(size: str, steps: int, shown: str, more: str = "") -> Iterator[int]:
     """Loaded, paused and without a speed limit."""
     settings = f"size = '{size}'\nsteps = {steps}\nset.last = {steps}\nsave.{shown} = 'a.npy'"
-    Path("m.toml").write_text(f"model = 'm.cpt'\nout = '.'\n{settings}")
+    Path("m.toml").write_text(f"model = 'm.cpt'\nout = '.'\n{settings}\n{more}")
     with subprocess.Popen(["camelot-gui", "m.toml"]) as process:
 
         def is_still() -> bool:
@@ -68,14 +91,13 @@ def window(size: str, steps: int, shown: str) -> Iterator[int]:
             process.kill()
 
 
-def watching(size: str, steps: int) -> float:
+def watching(side: int, steps: int, more: str = "") -> float:
     """The window's speed as a part of the command line's."""
-    flags = ["--size", size, "--steps", str(steps), "--report", "r.json", "-q"]
-    subprocess.run(["camelot", "run", "m.cpt", *flags], check=True)
-    with window(size, steps, "t"):
+    with window(f"{side}x{side}", steps, "t", more):
         Path("done").unlink(missing_ok=True)
         xdotool("key", "space")
         seconds = seconds_until(Path("done").exists)
+    subprocess.run(["camelot", "run", "m.toml", "--report", "r.json", "-q"], check=True)
     return float(json.loads(Path("r.json").read_text())["seconds"]["stepping"]) / seconds
 
 
@@ -102,6 +124,35 @@ def steering(screen: mmap.mmap, size: str) -> float:
         return median(times)
 
 
+def panning(screen: mmap.mmap, side: int, is_running: bool) -> list[float]:
+    """For each move of a drag, the milliseconds until a row of the map has followed it."""
+    start = len(screen) - 4 * WIDTH * HEIGHT + 4 * (MAP[1] * WIDTH + MAP[0] - 200)
+
+    def row() -> bytes:
+        return screen[start : start + 4 * 400]
+
+    with window(f"{side}x{side}", 10**9, "t", layers(side)):
+        xdotool("mousemove", *MAP, "click", "--repeat", 12, "--delay", 100, 4, "sleep", 3)
+        xdotool(*(["key", "space"] if is_running else []), "mousedown", 1, "sleep", 1)
+        xdotool("mousemove_relative", 10, 0, "sleep", 1)
+        # One process takes all the moves, so that its start is not timed.
+        with subprocess.Popen(["xdotool", "-"], stdin=subprocess.PIPE, text=True) as hand:
+            assert hand.stdin
+            times = []
+            for move in range(60):
+                time.sleep(0.03 + 0.01 * (move % 7))
+                before = row()
+                print(f"mousemove_relative -- {7 if move < 30 else -7} 0", file=hand.stdin)
+                hand.stdin.flush()
+                times.append(1000 * seconds_until(partial(differs, row, before)))
+        xdotool("mouseup", 1)
+        return sorted(times)
+
+
+def differs(read: Callable[[], bytes], before: bytes) -> bool:
+    return read() != before
+
+
 def main() -> None:
     Path("m.cpt").write_text(MODEL)
     command = f"Xvfb -displayfd 1 -nolisten tcp -screen 0 {WIDTH}x{HEIGHT}x24 -fbdir ."
@@ -111,9 +162,17 @@ def main() -> None:
         try:
             with Path("Xvfb_screen0").open("rb") as file:
                 screen = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-            for size, steps in [("1024x1024", 40000), ("4096x4096", 5000)]:
-                print(f"{size}: watching keeps {100 * watching(size, steps):.0f}% of the speed")
+            for side, steps in [(1024, 100_000), (4096, 6000)]:
+                size = f"{side}x{side}"
+                for name, more in [("plain", ""), ("with layers", layers(side))]:
+                    speed = median(watching(side, steps, more) for _ in range(ROUNDS))
+                    print(f"{size}, {name}: watching keeps {100 * speed:.0f}% of the speed")
                 print(f"{size}: a stroke shows after {steering(screen, size):.0f} ms", flush=True)
+            for state in ["paused", "running"]:
+                times = panning(screen, 16384, state == "running")
+                usual, slow = median(times), times[len(times) * 9 // 10]
+                print(f"16384x16384, {state}: a pan shows after {usual:.0f} ms", end="")
+                print(f", and nine in ten within {slow:.0f} ms", flush=True)
         finally:
             server.terminate()
 

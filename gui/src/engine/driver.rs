@@ -250,6 +250,8 @@ impl Driver<'_> {
             Motion::Paused => return self.refine_when_idle(),
             Motion::Playing if Instant::now() < self.next_steps => return Ok(()),
             Motion::Playing => ahead.unwrap_or(i32::MAX),
+            // A snapshot may lie beyond that time.
+            Motion::Seeking(step) if self.time_sought().is_some() => step,
             Motion::Seeking(step) => self.seek_snapshot(step).map(|()| step)?,
         };
         let stops_at_time = self.motion == Motion::Playing && !self.run.is_at_end_time();
@@ -261,6 +263,7 @@ impl Driver<'_> {
         }
         if self.run.step() >= end
             || self.run.is_aborted()
+            || self.is_at_time_sought()
             || stops_at_time && self.run.is_at_end_time()
         {
             (self.motion, self.is_stale) = (Motion::Paused, true);
@@ -275,6 +278,17 @@ impl Driver<'_> {
         // A window that is hidden picks nothing up.
         let is_wanted = is_due && self.launcher.mailbox.lock().status.is_none();
         if is_wanted || self.motion == Motion::Paused { self.show() } else { Ok(()) }
+    }
+
+    /// That of a film's next frame.
+    fn time_sought(&self) -> Option<f64> {
+        let Some(Recording::Figure(filming)) = &self.recording else { return None };
+        filming.time_sought
+    }
+
+    fn is_at_time_sought(&self) -> bool {
+        let clock = &self.run.calendar().clock;
+        self.time_sought().is_some_and(|time| clock.has_reached(self.run.time(), time))
     }
 
     /// Once a paused run has been left alone, completes the diagram and makes the figures exact.
@@ -316,10 +330,14 @@ impl Driver<'_> {
         self.launcher.mailbox.printing_at(first + 1);
         let was_at_end_time = self.run.is_at_end_time();
         loop {
-            self.run.advance(self.watcher.next_stop(self.run.step()).min(last))?;
+            match self.time_sought() {
+                Some(time) => drop(self.run.advance_until(time)?),
+                None => self.run.advance(self.watcher.next_stop(self.run.step()).min(last))?,
+            }
             self.watcher.follow(&mut self.run)?;
             let is_over = self.run.step() >= last
                 || self.run.is_aborted()
+                || self.is_at_time_sought()
                 || self.run.is_at_end_time() != was_at_end_time;
             if is_over || start.elapsed().as_secs_f64() > BATCH {
                 break;

@@ -1,22 +1,17 @@
 //! Takes the run to each step that a figure or a film shows, and hands over its frame.
 
-use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use camelot_run::{Error, Result};
+use camelot_run::{Error, Result, Run};
 use camelot_runtime::files::frame_name;
 
 use super::driver::{Driver, Motion};
 use super::export::Recording;
-use super::records::Times;
 use super::viewport::{Frame, Viewport};
 
 /// What draws the frames, and writes them.
 pub trait FrameSink: Send {
-    /// Whether the colour scales depend on frames besides the last.
-    fn needs_survey(&self) -> bool;
-
-    /// Gets frames before any is drawn, and the last one last.
+    /// Gets every frame before any is drawn, so that all can have one colour scale.
     fn survey(&mut self, frame: Frame);
 
     fn draw(&mut self, frame: Frame, count: usize) -> Result;
@@ -32,25 +27,28 @@ pub struct Figure {
     pub sink: Box<dyn FrameSink>,
 }
 
+/// The run is taken through its steps twice: to survey the frames, and then to draw them.
 pub struct Filming {
     figure: Figure,
-    /// The steps that are still to be visited, each with whether it is drawn or only surveyed.
-    stops: VecDeque<(i32, bool)>,
-    frames: usize,
+    /// The clock's reading at the first frame and at the last, and the last one's step.
+    span: [f64; 2],
+    last: i32,
+    /// The steps of the frames that have been surveyed, and how many of them are drawn.
+    steps: Vec<i32>,
+    drawn: usize,
+    /// While the next frame to survey is looked for: its time.
+    pub time_sought: Option<f64>,
 }
 
 impl Driver<'_> {
     pub fn begin_figure(&mut self, figure: Figure) {
-        let now = self.run.step();
-        let steps = Times::of(&self.run).evenly_spaced([self.history.first, now], figure.frames);
-        let surveyed = if figure.sink.needs_survey() { &steps[..] } else { &[now] };
-        let stops =
-            surveyed.iter().map(|&it| (it, false)).chain(steps.iter().map(|&it| (it, true)));
-        let filming = Filming { figure, stops: stops.collect(), frames: steps.len() };
-        let motion = std::mem::replace(&mut self.motion, Motion::Seeking(filming.stops[0].0));
+        let (last, span) = (self.run.step(), [self.run.time(); 2]);
+        let first = if figure.frames > 1 { self.history.first } else { last };
+        let filming = Filming { figure, span, last, steps: Vec::new(), drawn: 0, time_sought: None };
+        let motion = std::mem::replace(&mut self.motion, Motion::Seeking(first));
         self.recording = Some(Recording::Figure(filming.into()));
         // The present step is at hand, so the run need not stop for it.
-        if steps == [now] {
+        if first == last {
             while self.recording.is_some() {
                 self.record_frame();
             }
@@ -60,23 +58,39 @@ impl Driver<'_> {
 
     /// Takes the frame that the run has come to, and sends it to the next.
     pub(super) fn film(&mut self, mut filming: Box<Filming>) -> Result {
-        let Filming { figure: Figure { file, viewport, sink, .. }, stops, frames } = &mut *filming;
+        let (step, Figure { file, viewport, sink, .. }) = (self.run.step(), &mut filming.figure);
         self.watcher.statistics.has_time = true;
-        let lacking =
-            format!("at step {}, the rule lacks a substate that is in view", self.run.step());
-        let frame = self.watcher.frame_of(&mut self.run, viewport.clone())?;
-        let frame = frame.ok_or_else(|| Error::at(file)(lacking))?;
-        let name = frame_name(file, &frame.stamp);
-        match stops.pop_front() {
-            Some((_, true)) => self.refuse_input(file).and_then(|()| sink.draw(frame, *frames))?,
-            _ => sink.survey(frame),
+        let lacking = || Error::at(file)(format!("at step {step}, the rule lacks a substate that is in view"));
+        let frame = self.watcher.frame_of(&mut self.run, viewport.clone())?.ok_or_else(lacking)?;
+        let (name, count) = (frame_name(file, &frame.stamp), filming.steps.len());
+        if filming.steps.last() < Some(&filming.last) {
+            sink.survey(frame);
+            filming.surveyed(&self.run);
+        } else {
+            self.refuse_input(file)?;
+            sink.draw(frame, count)?;
+            filming.drawn += 1;
+            if filming.drawn == count {
+                return sink.finish().map(|()| self.wrote(if count == 1 { &name } else { file }));
+            }
         }
-        let Some(&(next, _)) = stops.front() else {
-            sink.finish()?;
-            self.wrote(if *frames == 1 { &name } else { file });
-            return Ok(());
-        };
-        (self.motion, self.recording) = (Motion::Seeking(next), Some(Recording::Figure(filming)));
+        let is_surveyed = filming.steps.last() >= Some(&filming.last);
+        self.motion = Motion::Seeking(if is_surveyed { filming.steps[filming.drawn] } else { filming.last });
+        self.recording = Some(Recording::Figure(filming));
         Ok(())
+    }
+}
+
+impl Filming {
+    /// Frames are evenly spaced in the model's time, which an adaptive step is not.
+    fn surveyed(&mut self, run: &Run) {
+        if self.steps.is_empty() {
+            self.span[0] = run.time();
+        }
+        self.steps.push(run.step());
+        let ([start, end], gaps) = (self.span, self.figure.frames - 1);
+        let mut times = (self.steps.len()..gaps).map(|it| start + (end - start) * it as f64 / gaps as f64);
+        let is_ahead = |&time: &f64| !run.calendar().clock.has_reached(run.time(), time);
+        self.time_sought = times.find(is_ahead);
     }
 }

@@ -16,16 +16,16 @@ pub struct Records {
     score: Score,
 }
 
-/// The clock's reading after each step so far.
-pub struct Times<'a>(Option<&'a [(i32, f64)]>);
+/// The clock's reading after each step that has recorded anything.
+struct Times<'a>(Option<&'a [(i32, f64)]>);
 
 impl Times<'_> {
-    pub fn of(run: &Run) -> Times<'_> {
+    fn of(run: &Run) -> Times<'_> {
         Times(run.model().time_series().map(|index| run.records()[index].points()))
     }
 
     /// After so many steps. Without a record of the time, that is their number.
-    pub fn after(&self, steps: i32) -> f64 {
+    fn after(&self, steps: i32) -> f64 {
         let Some(times) = self.0 else { return steps.into() };
         match times.partition_point(|time| time.0 < steps).checked_sub(1) {
             Some(last) => times[last].1,
@@ -34,23 +34,7 @@ impl Times<'_> {
         }
     }
 
-    /// Up to so many steps from `first` to `last`, which are evenly spaced in time.
-    pub fn evenly_spaced(&self, [first, last]: [i32; 2], count: usize) -> Vec<i32> {
-        let (start, end) = (self.after(first), self.after(last));
-        let nearest = |index: usize| {
-            let time = start + (end - start) * index as f64 / (count - 1).max(1) as f64;
-            let (mut before, mut after) = (first, last);
-            while after - before > 1 {
-                let middle = before + (after - before) / 2;
-                *if self.after(middle) < time { &mut before } else { &mut after } = middle;
-            }
-            if time - self.after(before) <= self.after(after) - time { before } else { after }
-        };
-        let mut steps: Vec<_> = (0..count - 1).map(nearest).chain([last]).collect();
-        steps.dedup();
-        steps
     }
-}
 
 /// Whether the first point comes from `setup`, which records at step 0 too.
 fn starts_in_setup(points: &[(i32, f64)]) -> bool {

@@ -10,7 +10,7 @@ use carpet_lang::Bits;
 use carpet_lang::ir::Model;
 
 use super::driver::{Driver, Motion};
-use super::records::Times;
+use super::probe::Probe;
 use super::{Curve, NotFinite, Pointed};
 use crate::grid::GridInfo;
 
@@ -119,7 +119,7 @@ impl Driver<'_> {
             not_finite: watcher.statistics.not_finite.clone(),
             pointed,
             probed: watcher.probe.as_ref().map(|probe| probe.cell),
-            traces: watcher.probe.as_mut().map(|it| it.curves(&Times::of(run))).unwrap_or_default(),
+            traces: watcher.probe.as_mut().map(Probe::curves).unwrap_or_default(),
             blocks,
             drained: self.drained.clone(),
             idle: run.scheduler().idle_nodes(step),

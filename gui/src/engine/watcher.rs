@@ -104,7 +104,9 @@ impl Watcher {
     pub fn record(&mut self, run: &mut Run) -> Result {
         let (step, xs) = (run.step(), self.kept_cells(run));
         if let Some(probe) = &mut self.probe {
-            probe.record(step, read_cell(run, &self.layers, probe.cell)?);
+            // It is drawn against the same axis as the records.
+            let time = if self.model.time_series().is_some() { run.time() } else { step.into() };
+            probe.record((step, time), read_cell(run, &self.layers, probe.cell)?);
         }
         if let Some(diagram) = &mut self.diagram {
             diagram.cut_back(step);

@@ -76,10 +76,6 @@ impl FigurePainter {
 }
 
 impl FrameSink for FigurePainter {
-    fn needs_survey(&self) -> bool {
-        self.view.arrows.is_some() || self.view.panes.iter().any(|pane| pane.range.is_none())
-    }
-
     fn survey(&mut self, mut frame: Frame) {
         let longest = self.pictures.longest_arrow.unwrap_or(0.0).max(frame.longest_arrow());
         self.pictures.longest_arrow = Some(longest);

@@ -9,7 +9,7 @@ use crate::engine::{Curve, Status};
 use crate::theme::accent;
 
 /// What the curves are drawn against.
-pub fn axis_name(status: &Status) -> &str {
+fn axis_name(status: &Status) -> &str {
     match status.calendar.clock.unit {
         _ if !status.has_times() => "steps",
         Some(unit) => unit.name(),
@@ -40,12 +40,18 @@ pub fn show(ui: &mut Ui, status: &Status, curves: &[&Curve], advice: &str) {
             if let Some((kind, score)) = score {
                 text += &format!(", {kind} {score:.3}");
             }
+            if status.has_times() && unit.is_empty() {
+                text += &format!(", against {}", axis_name(status));
+            }
             let values = points.iter().map(|point| point[1]);
             let extremes = values.clone().reduce(f64::min).zip(values.reduce(f64::max));
             if let Some((min, max)) = extremes {
                 text += &format!("  (min {}, max {})", number(min), number(max));
             }
             title(ui, text, accent(ui, index));
+            if points.is_empty() && observed.is_empty() {
+                continue;
+            }
             // A level line would get an axis as tall as the steps are many.
             let level = extremes.filter(|(min, max)| min == max && observed.is_empty());
             let ends = level.into_iter().flat_map(|(it, _)| [it - 1.0, it + 1.0]);

@@ -1,7 +1,7 @@
 //! What is measured on the map: the profile, the totals and the histogram.
 
 use camelot_run::words::{count, number};
-use eframe::egui::{self, Align, Grid, Layout, ScrollArea, Ui};
+use eframe::egui::{self, Grid, Role, ScrollArea, Ui, WidgetInfo};
 use egui_plot::{Bar, BarChart, FilledArea, Line, PlotUi};
 
 use super::charts::{MOST_PLOTS, plot, title};
@@ -74,12 +74,8 @@ fn stretches(values: &[f64]) -> impl Iterator<Item = std::ops::Range<usize>> {
 }
 
 pub fn totals(ui: &mut Ui, frame: &Frame, grid: &GridInfo) {
-    let table = Grid::new("totals").striped(true).spacing([18.0, 4.0]);
-    let right = |ui: &mut Ui, text: String| {
-        ui.with_layout(Layout::right_to_left(Align::Center), |ui| ui.monospace(text)).inner
-    };
     ScrollArea::both().auto_shrink(false).show(ui, |ui| {
-        table.max_col_width(150.0).show(ui, |ui| {
+        Grid::new("totals").spacing([22.0, 2.0]).show(ui, |ui| {
             ui.weak(if frame.viewport.region.is_empty() { "On the map" } else { "In the region" });
             for heading in Totals::HEADINGS {
                 let unit = match heading {
@@ -87,9 +83,7 @@ pub fn totals(ui: &mut Ui, frame: &Frame, grid: &GridInfo) {
                     "area" if grid.has_metres => " (m²)",
                     _ => "",
                 };
-                ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-                    ui.weak(format!("{heading}{unit}"))
-                });
+                ui.weak(format!("{heading}{unit}"));
             }
             ui.end_row();
             for (subject, totals) in frame.viewport.panes.iter().zip(&frame.totals) {
@@ -99,7 +93,7 @@ pub fn totals(ui: &mut Ui, frame: &Frame, grid: &GridInfo) {
                 for (heading, value) in Totals::HEADINGS.into_iter().zip(totals.numbers()) {
                     let text = value.map(|it| format!("{about}{}", number(it))).unwrap_or_default();
                     let name = format!("{heading} of {}: {text}", subject.title);
-                    right(ui, text).accessible_name(name);
+                    ui.monospace(text).widget_info(|| WidgetInfo::labeled(Role::Cell, true, &name));
                 }
                 ui.end_row();
             }

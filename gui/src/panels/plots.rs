@@ -131,9 +131,6 @@ fn controls(ui: &mut Ui, plots: &mut Plots, queue: &mut Vec<Command>) {
     let (curves, Some(status)) = (curves_of(plots), plots.status) else { return };
     let (state, table) = (&mut *plots.state, plots.study.and_then(|study| study.table.as_deref()));
     let (mut export, mut count) = (None, curves.len());
-    if !curves.is_empty() {
-        ui.weak(format!("against {}", curves::axis_name(status)));
-    }
     match (state.tab, table) {
         (Some(PlotTab::Histogram), _) => drop(ui.checkbox(&mut state.counts_zeros, "Count zeros")),
         (Some(PlotTab::Records | PlotTab::Gauges), _) if !curves.is_empty() => {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use camelot_run::words::number;
 use camelot_run::{Action, ExtraKeys};
 use carpet_lang::Ty;
-use eframe::egui::{self, DragValue, Grid, RichText, Slider, SliderClamping, Ui};
+use eframe::egui::{self, DragValue, Grid, RichText, Role, Slider, SliderClamping, Ui, WidgetInfo};
 
 use super::study_form::{Parameter, is_varied, parameters, vary};
 use crate::command::{Button, Command, Tab};
@@ -75,11 +75,13 @@ fn mark(ui: &mut Ui, parameter: &Parameter, keys: &mut ExtraKeys, queue: &mut Ve
     if parameter.is_driven {
         ui.label(RichText::new("∿").size(17.0).color(accent(ui, 1)))
             .on_hover_text("A series sets this. A value that you choose lasts until its next row.")
-            .accessible_name(format!("A series drives {name}"));
+            .widget_info(|| {
+                WidgetInfo::labeled(Role::Image, true, format!("A series drives {name}"))
+            });
     } else if parameter.is_steered {
-        ui.weak("↻")
-            .on_hover_text("The model's steering sets this.")
-            .accessible_name(format!("Steering sets {name}"));
+        ui.weak("↻").on_hover_text("The model's steering sets this.").widget_info(|| {
+            WidgetInfo::labeled(Role::Image, true, format!("Steering sets {name}"))
+        });
     } else {
         let button = egui::Button::selectable(is_varied(keys, name), "↔").small();
         let button = ui.add(button).on_hover_text("Vary it in a study");

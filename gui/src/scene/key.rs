@@ -10,30 +10,31 @@ use super::marks::arrow;
 use super::{Scene, overlays};
 use crate::engine::Frame;
 use crate::layer_file;
-use crate::view::ARROW_SPACING;
 
 enum Sign {
     None,
     Mask(Color32, f32),
-    Arrow,
+    /// So many points long.
+    Arrow(f32),
 }
 
-/// `corner` is its lower left one.
+/// `corner` is its lower left one, and `cell_width` is in points.
 pub fn paint(
     ui: &Ui,
     painter: &Painter,
     scene: &Scene,
     (frame, pane): (&Frame, usize),
     corner: Pos2,
-    exaggeration: Option<f64>,
+    (cell_width, exaggeration): (f64, Option<f64>),
 ) {
     let mut lines = Vec::new();
     if let Some(factor) = exaggeration.filter(|&factor| factor != 1.0) {
         lines.push((Sign::None, format!("heights × {}", number(factor))));
     }
-    if let Some((layers, _)) = &frame.viewport.arrows {
+    if let Some((layers, [across, _])) = &frame.viewport.arrows {
         let longest: f64 = format!("{:.2e}", scene.pictures.arrow_scale()).parse().unwrap_or(0.0);
-        lines.push((Sign::Arrow, format!("{} ({})", number(longest), layers.join(", "))));
+        let length = (across.step as f64 * cell_width) as f32;
+        lines.push((Sign::Arrow(length), format!("{} ({})", number(longest), layers.join(", "))));
     }
     for overlay in &scene.view.overlays {
         if overlays::shown_cells(overlay, scene.grid).is_some_and(|cells| cells.is_mask()) {
@@ -53,7 +54,7 @@ pub fn paint(
         let indent = match sign {
             Sign::None => 0.0,
             Sign::Mask(..) => 18.0,
-            Sign::Arrow => ARROW_SPACING as f32 + 5.0,
+            Sign::Arrow(length) => length + 5.0,
         };
         let ink = ui.visuals().text_color();
         let galley = painter.layout_no_wrap(text.clone(), FontId::proportional(11.5), ink);
@@ -74,7 +75,7 @@ pub fn paint(
                     StrokeKind::Inside,
                 );
             }
-            Sign::Arrow => arrow(painter, [start, start + vec2(ARROW_SPACING as f32, 0.0)]),
+            Sign::Arrow(length) => arrow(painter, [start, start + vec2(length, 0.0)]),
         }
         ui.interact(plate, ui.scope_id().with(("key", pane, line)), Sense::hover())
             .widget_info(|| WidgetInfo::labeled(Role::Image, true, format!("Key: {text}")));

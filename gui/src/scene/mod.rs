@@ -90,7 +90,9 @@ impl Scene<'_> {
                 projection.visible().0.left_bottom()
             }
         };
-        key::paint(ui, &painter, self, (frame, index), corner, relief.map(|it| it.exaggeration));
+        let cell_width = relief.as_ref().map_or(projection.scale[0], |it| it.cell_width);
+        let scales = (cell_width, relief.map(|it| it.exaggeration));
+        key::paint(ui, &painter, self, (frame, index), corner, scales);
         self.legends(ui, (frame, index), room);
     }
 

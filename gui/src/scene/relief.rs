@@ -29,6 +29,8 @@ pub struct Relief<'a> {
     /// The points on the screen for a cell across, a cell down and a unit of height.
     basis: [[f64; 2]; 3],
     pub exaggeration: f64,
+    /// The points for a cell's width, where that is not foreshortened.
+    pub cell_width: f64,
 }
 
 impl<'a> Relief<'a> {
@@ -65,16 +67,24 @@ impl<'a> Relief<'a> {
             origin: pane.center(),
             basis: basis.map(|axis| axis.map(|part| part * zoom)),
             exaggeration,
+            cell_width: width * zoom,
         })
     }
 
     /// Where a place lies on the ground.
     pub fn screen(&self, place: [f64; 2]) -> Pos2 {
-        let [column, row] = [0, 1].map(|axis| {
+        // For each axis, the samples on either side with their weights.
+        let [columns, rows] = [0, 1].map(|axis| {
             let Stride { first, step, count } = self.axes[axis];
-            (((place[axis] - first as f64) / step as f64) as usize).min(count - 1)
+            let at =
+                ((place[axis] - first as f64) / step as f64 - 0.5).clamp(0.0, count as f64 - 1.0);
+            [(at as usize, 1.0 - at.fract()), (at.ceil() as usize, at.fract())]
         });
-        let height = self.heights[row * self.axes[0].count + column];
+        let along = |row: usize| {
+            columns.map(|(column, weight)| weight * self.heights[row * self.axes[0].count + column])
+        };
+        let height: f64 =
+            rows.iter().flat_map(|&(row, weight)| along(row).map(|it| weight * it)).sum();
         self.project(place, if height.is_finite() { height } else { self.base })
     }
 

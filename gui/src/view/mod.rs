@@ -17,7 +17,7 @@ use crate::layer_file::{LayerFile, Reading, Role};
 
 pub const MOST_PANES: usize = 6;
 /// In points.
-pub const ARROW_SPACING: f64 = 26.0;
+const ARROW_SPACING: f64 = 26.0;
 /// For masks. They stand out from the colour maps and from the hill shade.
 const MASK_COLOURS: [Color32; 4] = [
     Color32::from_rgb(0, 200, 255),

@@ -253,8 +253,10 @@ impl Desk {
     /// Without waiting for a run to stop.
     #[track_caller]
     pub fn tap(&mut self, label: &str) {
-        self.node(label).scroll_to_me();
-        self.harness.run_steps(2);
+        if self.node(label).rect().bottom() > self.harness.ctx.content_rect().bottom() - 120.0 {
+            self.node(label).scroll_to_me();
+            self.harness.run_steps(8);
+        }
         self.node(label).click();
         self.harness.run_steps(4);
     }

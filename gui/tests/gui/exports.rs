@@ -23,6 +23,8 @@ impl Desk {
         self.click(item);
         fields.iter().for_each(|(field, value)| self.enter(field, value));
         self.choose("Choose the file…", name);
+        self.harness.remove_cursor();
+        self.rest();
     }
 }
 

@@ -72,7 +72,7 @@ fn rasters_vectors_and_points_lie_over_the_map_and_are_saved_with_it() {
         "ncols 40\nnrows 20\nxllcorner 5000\nyllcorner 8000\ncellsize 10\n1 2 x\n",
     );
     desk.choose("Add a layer…", "broken.asc");
-    assert!(desk.text("broken.asc:").contains('x'));
+    assert!(desk.shows("broken.asc: ") && !desk.shows("Key: broken.asc"));
     desk.export("Raster of h…", "depths.asc");
     desk.click("Replace");
     assert!(desk.shows("it is an input of this run") && desk.read("depths.asc") == coarse);
@@ -177,6 +177,11 @@ fn the_timeline_and_the_plots_have_the_models_time() {
     let mut desk = Desk::running(model, "size = '4'\nclock = 't'\nsteps = 5\nrecords = 'cli.csv'");
     desk.enter("Step", "5");
     assert!(desk.shows("t = 15") && desk.shows("Plot of s, from 1 to 15 t"));
+    desk.click("Probe");
+    desk.drag("Map of n", &[[0.5, 0.05]]);
+    desk.enter("Step", "7");
+    assert!(desk.shows("Plot of n, from 15 to 28 t"));
+    desk.enter("Step", "5");
     desk.export("Records…", "window.csv");
     desk.camelot("run m.toml");
     assert_eq!(desk.read("window.csv"), desk.read("cli.csv"));

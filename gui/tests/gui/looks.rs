@@ -10,10 +10,10 @@ use crate::desk::{Desk, FRONT, pixels_of_png};
 
 const WINDOW: Rect = Rect { min: pos2(0.0, 0.0), max: pos2(1024.0, 600.0) };
 /// Without the line at the bottom, which may name a temporary folder.
-const ALL: Rect = Rect { max: pos2(1024.0, 574.0), ..WINDOW };
-const SIDE: Rect = Rect { min: pos2(0.0, 32.0), max: pos2(330.0, 574.0) };
-const PLOTS: Rect = Rect { min: pos2(330.0, 424.0), max: ALL.max };
-const MAP: Rect = Rect { min: pos2(330.0, 32.0), max: pos2(1024.0, 424.0) };
+const ALL: Rect = Rect { max: pos2(1024.0, 564.0), ..WINDOW };
+const SIDE: Rect = Rect { min: pos2(0.0, 46.0), max: pos2(338.0, 564.0) };
+const PLOTS: Rect = Rect { min: pos2(338.0, 413.0), max: ALL.max };
+const MAP: Rect = Rect { min: pos2(338.0, 46.0), max: pos2(1024.0, 375.0) };
 /// So many pixels may differ by more than rounding.
 const TOLERANCE: usize = 12;
 
@@ -81,7 +81,7 @@ impl Looks {
 }
 
 const COMPARED: &str = "match = 'h>0.1=seen.asc'\ngauge = 'h'\ngauge-at.bridge = [5085, 8095]
-profile = '5015,8075 5385,8125'\nregion = '5250,8030 5380,8030 5350,8180'\narrows = 'u,v'
+profile = '5015,8075 5385,8125'\nregion = '5110,8030 5380,8030 5150,8140'\narrows = 'u,v'
 vary = ['speed=0.5:2:4']\nprobability = ['h>0.1=p.tif']";
 
 #[test]
@@ -98,6 +98,7 @@ fn the_panels_of_a_run() {
     looks.tab("3-D", MAP);
     looks.desk.click("3-D");
     looks.desk.harness.set_pixels_per_point(2.0);
+    looks.desk.harness.step();
     looks.desk.harness.set_size(WINDOW.size());
     looks.compare("double-density", MAP);
     looks.finish();
@@ -128,7 +129,7 @@ fn the_nodes_the_editor_and_an_error() {
 #[test]
 fn the_start_page_and_the_manual() {
     let mut looks = Looks::of(Desk::with(&[]));
-    looks.compare("start", Rect::from_min_size(WINDOW.min, vec2(520.0, 260.0)));
+    looks.compare("start", Rect::from_min_size(WINDOW.min, vec2(250.0, 230.0)));
     looks.desk.press(Modifiers::NONE, Key::F1);
     looks.desk.write("Search the manual", "zebra");
     // The pages' own text changes too often for a reference.

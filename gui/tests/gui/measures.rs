@@ -93,7 +93,7 @@ fn a_gauge_that_is_placed_late_has_the_whole_run_and_is_scored() {
 
     desk.choose("CSV…", "window.csv");
     desk.save();
-    assert!(desk.read("m.toml").contains("\"g1=5045,8125\""));
+    assert!(desk.read("m.toml").contains("\"g1=5045.0,8125.0\""));
     desk.camelot("run m.toml --steps 12 --records cli.csv");
     assert_eq!(desk.read("window.csv"), desk.read("cli.csv"));
     desk.click("Steer");
