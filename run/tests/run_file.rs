@@ -1,6 +1,6 @@
 //! A run file is edited in place, in whatever style it was written.
 
-use camelot_run::Settings;
+use camelot_run::{ExtraKeys, Settings};
 
 /// Rewrites the entries `before` to say these flags, and expects the entries `after`.
 #[track_caller]
@@ -64,4 +64,21 @@ fn a_merge_takes_both_sides_and_names_their_conflicts() {
     let merged = ours.merge(&base, &theirs).unwrap();
     assert_eq!(merged.settings, parse("--steps=2 --set=a=2 --set=b=3 --threads=3 --nodes=2"));
     assert_eq!(merged.conflicts, ["steps", "set", "nodes"]);
+}
+
+#[test]
+fn the_keys_of_studies_and_the_window_follow_their_files_to_another_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path().canonicalize().unwrap();
+    let text = "model = 'm.cpt'\nmatch = 'h>=0.1=seen.tif'\noverlay = 'roads.gpkg'\nsamples = 5\n";
+    std::fs::write(folder.join("r.toml"), text).unwrap();
+    std::fs::create_dir(folder.join("below")).unwrap();
+    let (keys, copy) = (ExtraKeys::read(&folder.join("r.toml")), folder.join("below/r.toml"));
+    Settings::default().write_run_file_from("", &copy, &folder.join("m.cpt"), &keys).unwrap();
+    let expected = r#"model = "../m.cpt"
+samples = 5
+match = "h>=0.1=../seen.tif"
+overlay = ["../roads.gpkg"]
+"#;
+    assert_eq!(std::fs::read_to_string(&copy).unwrap(), expected);
 }

@@ -29,6 +29,21 @@ fn number(row: &Row, heading: &str) -> f64 {
 }
 
 #[test]
+fn the_last_preview_is_the_result() {
+    let scratch = with_model("preview", ELLIPSE);
+    let common = "m.cpt --size 80x60 --steps 1 --preview";
+    scratch
+        .camelot(&format!("sweep {common} --vary a=10:30:5 --probability h>1=p.npy --out s"))
+        .succeeded();
+    assert_eq!(scratch.read("s/progress/preview.csv"), scratch.read("s/members.csv"));
+    assert_eq!(scratch.bytes("s/progress/preview-1.npy"), scratch.bytes("p.npy"));
+    scratch
+        .camelot(&format!("fit {common} --vary a=10:30 --target sum=25 --evaluations 9 --out f"))
+        .succeeded();
+    assert_eq!(scratch.read("f/progress/preview.csv"), scratch.read("f/history.csv"));
+}
+
+#[test]
 fn a_sweep_is_its_members_run_alone() {
     let scratch = with_model("sweep", DRIFT);
     let sweep = "sweep m.cpt --size 40x30 --steps 6 --vary p=0.1:0.9:3 --vary q=1,5 --replicates 2";

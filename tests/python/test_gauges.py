@@ -79,3 +79,17 @@ def test_points_as_users_have_them() -> None:
     ]:
         write("g.csv", f"name,x,y\n{rows}\n")
         refused(f"{run} g.csv", "g.csv", "weir", words)
+
+
+def test_points_on_the_command_line() -> None:
+    write("m.cpt", "cadef { dimension 2; boundary clamp; state (float z); } { }")
+    write_map("dem.tif", np.arange(12, dtype=np.float32).reshape(3, 4))
+    write("g.csv", f"name,x,y\nmill,{WEST + 5},{NORTH - 5}\n")
+    run = "run m.cpt --load z=dem.tif --steps 1 --records r.csv"
+    weir = f"--gauge-at weir={WEST + 25},{NORTH - 15}"
+    camelot(f"{run} --gauge z --gauges g.csv {weir} --checkpoint c.ckpt")
+    camelot("resume c.ckpt --steps 2")
+    assert read_table("r.csv")[["z@mill", "z@weir"]].to_numpy().tolist() == [[0, 6], [0, 6]]
+    refused(f"{run} --gauge z --gauge-at weir=0,0", "--gauge-at", "weir", "off the map")
+    refused(f"{run} --gauge z --gauge-at weir=5", "x and y", status=2)
+    refused(f"{run} {weir}", "--gauge h", status=2)

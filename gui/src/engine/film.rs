@@ -44,7 +44,8 @@ impl Driver<'_> {
     pub fn begin_figure(&mut self, figure: Figure) {
         let (last, span) = (self.run.step(), [self.run.time(); 2]);
         let first = if figure.frames > 1 { self.history.first } else { last };
-        let filming = Filming { figure, span, last, steps: Vec::new(), drawn: 0, time_sought: None };
+        let filming =
+            Filming { figure, span, last, steps: Vec::new(), drawn: 0, time_sought: None };
         let motion = std::mem::replace(&mut self.motion, Motion::Seeking(first));
         self.recording = Some(Recording::Figure(filming.into()));
         // The present step is at hand, so the run need not stop for it.
@@ -60,7 +61,9 @@ impl Driver<'_> {
     pub(super) fn film(&mut self, mut filming: Box<Filming>) -> Result {
         let (step, Figure { file, viewport, sink, .. }) = (self.run.step(), &mut filming.figure);
         self.watcher.statistics.has_time = true;
-        let lacking = || Error::at(file)(format!("at step {step}, the rule lacks a substate that is in view"));
+        let lacking = || {
+            Error::at(file)(format!("at step {step}, the rule lacks a substate that is in view"))
+        };
         let frame = self.watcher.frame_of(&mut self.run, viewport.clone())?.ok_or_else(lacking)?;
         let (name, count) = (frame_name(file, &frame.stamp), filming.steps.len());
         if filming.steps.last() < Some(&filming.last) {
@@ -75,7 +78,8 @@ impl Driver<'_> {
             }
         }
         let is_surveyed = filming.steps.last() >= Some(&filming.last);
-        self.motion = Motion::Seeking(if is_surveyed { filming.steps[filming.drawn] } else { filming.last });
+        self.motion =
+            Motion::Seeking(if is_surveyed { filming.steps[filming.drawn] } else { filming.last });
         self.recording = Some(Recording::Figure(filming));
         Ok(())
     }
@@ -89,7 +93,8 @@ impl Filming {
         }
         self.steps.push(run.step());
         let ([start, end], gaps) = (self.span, self.figure.frames - 1);
-        let mut times = (self.steps.len()..gaps).map(|it| start + (end - start) * it as f64 / gaps as f64);
+        let mut times =
+            (self.steps.len()..gaps).map(|it| start + (end - start) * it as f64 / gaps as f64);
         let is_ahead = |&time: &f64| !run.calendar().clock.has_reached(run.time(), time);
         self.time_sought = times.find(is_ahead);
     }

@@ -33,8 +33,7 @@ impl Times<'_> {
             None => 0.0,
         }
     }
-
-    }
+}
 
 /// Whether the first point comes from `setup`, which records at step 0 too.
 fn starts_in_setup(points: &[(i32, f64)]) -> bool {

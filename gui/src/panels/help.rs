@@ -15,10 +15,11 @@ macro_rules! pages {
     };
 }
 
-static PAGES: LazyLock<[(&str, Vec<Section>); 12]> = LazyLock::new(|| {
+static PAGES: LazyLock<[(&str, Vec<Section>); 13]> = LazyLock::new(|| {
     pages![
         "language",
         "gui",
+        "judging",
         "tutorial",
         "recipes",
         "studies",

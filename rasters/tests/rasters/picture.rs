@@ -44,6 +44,30 @@ fn the_first_row_is_on_top_and_gaps_are_white() {
 }
 
 #[test]
+fn a_threshold_hides_small_values_and_a_log_scale_spaces_ratios() {
+    let above = Look { threshold: Some(3.0), range: Some([4.0, 9.0]), ..Look::default() };
+    assert_eq!(quarters(draw(&[2, 2], above, &[1, 3, 4, 9], &[])), [WHITE, WHITE, LOW, HIGH]);
+    // 3 is to 1 and 9 by ratio what 5 is by difference.
+    let by_ratio = Look { logarithmic: true, ..Look::default() };
+    let [low, middle, high, _] = quarters(draw(&[2, 2], by_ratio, &[1, 3, 9, 9], &[]));
+    let expected = quarters(draw(&[2, 2], Look::default(), &[1, 5, 9, 9], &[]))[1];
+    assert_eq!([low, high], [LOW, HIGH]);
+    assert!(middle.iter().zip(expected).all(|(a, b)| a.abs_diff(b) <= 2), "{middle:?}");
+}
+
+#[test]
+fn a_log_scale_is_labelled_with_powers_of_ten() {
+    let labels = |max: f64, threshold: Option<f64>| {
+        let look = Look { logarithmic: true, threshold, ..Look::default() };
+        let summary = Summary { min: 0.0, max, any_missing: false };
+        let ticks = camelot_rasters::Scale::new(&summary, &look, Kind::F64).ticks();
+        ticks.into_iter().map(|tick| tick.1).collect::<Vec<_>>()
+    };
+    assert_eq!(labels(40.0, Some(0.01)), ["0.01", "0.1", "1", "10", "40"]);
+    assert_eq!(labels(100.0, None), ["≤ 0.01", "0.1", "1", "10", "100"]);
+}
+
+#[test]
 fn a_volume_shows_the_chosen_slice() {
     for (slice, expected) in [
         (None, [HIGH, HIGH, LOW, HIGH]),
