@@ -77,7 +77,11 @@ pub fn model_of(sources: &[(String, String)]) -> Option<Model> {
     check_sources(sources, &stored(sources, OVERRIDES)?).ok()?.extended(stored(sources, EXTENSION)?)
 }
 
-fn check_sources(sources: &[(String, String)], overrides: &Overrides) -> Result<Model, Rejected> {
+/// The first of the names and texts is the model, and the others are the files that it includes.
+pub fn check_sources(
+    sources: &[(String, String)],
+    overrides: &Overrides,
+) -> Result<Model, Rejected> {
     let include = |name: &str| {
         let found = sources.iter().find(|source| source.0 == name);
         found

@@ -1,8 +1,8 @@
 //! Answers the requests that are about names.
 
-use camelot_runtime::files::{check_model, model_of};
+use camelot_runtime::files::{check_model, check_sources};
 use carpet_lang::analysis::{Completions, SymbolKind};
-use carpet_lang::source::Span;
+use carpet_lang::source::{Overrides, Span};
 use lsp_types::{
     CompletionItem, CompletionItemKind, CompletionList, CompletionParams, DocumentChanges,
     GotoDefinitionParams, Hover, HoverContents, HoverParams, Location, MarkupContent, MarkupKind,
@@ -96,8 +96,9 @@ impl Document {
             }
             (file.name.clone(), text)
         });
-        model_of(&files.collect::<Vec<_>>()).is_none()
-            && check_model(&self.path, &self.text, &[]).is_ok()
+        let overrides = Overrides { macros: self.macros.to_vec(), ..Overrides::default() };
+        check_sources(&files.collect::<Vec<_>>(), &overrides).is_err()
+            && check_model(&self.path, &self.text, &self.macros).is_ok()
     }
 }
 

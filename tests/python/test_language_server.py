@@ -35,7 +35,10 @@ steering { float k = 2; rate = k / region_max(All, h * z); }
 """
 
 
-@pytest_lsp.fixture(config=ClientServerConfig(server_command=[os.environ["CAMELOT"], "lsp"]))
+SERVER = [os.environ["CAMELOT"], "lsp", "--define", "GIVEN=2"]
+
+
+@pytest_lsp.fixture(config=ClientServerConfig(server_command=SERVER))
 async def client(lsp_client: LanguageClient) -> AsyncIterator[None]:
     capabilities = pytest_lsp.client_capabilities("neovim")
     await lsp_client.initialize_session(lsp.InitializeParams(capabilities=capabilities))
@@ -151,6 +154,14 @@ async def test_renaming(client: LanguageClient) -> None:
     for name in ["z", "int", "2x", "step"]:
         with pytest.raises(JsonRpcException):
             await buffer.renamed("North_h", name)
+
+
+async def test_renaming_is_checked_with_the_given_macros(client: LanguageClient) -> None:
+    buffer = Buffer(client)
+    pasting = "#define OWN(name) cell_##name\ncadef { dimension 1; state (float a); }\n"
+    assert await buffer.type(pasting + "{ update(cell_a, OWN(a) + GIVEN); }") == []
+    with pytest.raises(JsonRpcException, match="would have errors"):
+        await buffer.renamed("float a", "b")
 
 
 async def test_renaming_every_name_of_an_example_changes_no_result(client: LanguageClient) -> None:

@@ -224,7 +224,7 @@ pub fn under_pointer(status: &Status, view: &View) -> Option<String> {
         parts.push("outside the domain".into());
     }
     for overlay in
-        view.overlays.iter().filter(|overlay| overlay.is_shown && grid.model.dimension > 1)
+        view.overlays.iter().filter(|overlay| overlay.style.is_shown && grid.model.dimension > 1)
     {
         if let Some(cells) =
             overlay.file.cells.as_ref().filter(|it| !it.is_mask() && it.fits(grid.world.size))

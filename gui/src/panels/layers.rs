@@ -89,7 +89,7 @@ fn overlay(ui: &mut Ui, overlay: &mut Overlay) -> bool {
         let is_removed =
             is_own && ui.small_button("✕").accessible_name(format!("Remove {title}")).clicked();
         ui.style_mut().wrap_mode = Some(TextWrapMode::Truncate);
-        ui.checkbox(&mut overlay.is_shown, &title)
+        ui.checkbox(&mut overlay.style.is_shown, &title)
             .on_hover_text(overlay.file.path.display().to_string());
         is_removed
     });
@@ -98,16 +98,22 @@ fn overlay(ui: &mut Ui, overlay: &mut Overlay) -> bool {
         ui.horizontal(|ui| {
             ui.add_space(18.0);
             if cells.is_mask() {
-                let mut colour = [overlay.colour.r(), overlay.colour.g(), overlay.colour.b()];
+                let mut colour =
+                    [overlay.style.colour.r(), overlay.style.colour.g(), overlay.style.colour.b()];
                 ui.color_edit_button_srgb(&mut colour)
                     .accessible_name(format!("Colour of {title}"));
-                overlay.colour = crate::theme::rgb(colour);
+                overlay.style.colour = crate::theme::rgb(colour);
             } else {
                 let own = (cells.range.finite > 0).then_some([cells.range.min, cells.range.max]);
-                colours::menu(ui, (&mut overlay.colours, &mut overlay.range), own, |_| {});
+                colours::menu(
+                    ui,
+                    (&mut overlay.style.colours, &mut overlay.style.range),
+                    own,
+                    |_| {},
+                );
             }
             ui.weak("Opacity");
-            let slider = Slider::new(&mut overlay.opacity, 0.0..=1.0).show_value(false);
+            let slider = Slider::new(&mut overlay.style.opacity, 0..=100).show_value(false);
             ui.add(slider).accessible_name(format!("Opacity of {title}"));
         });
     }

@@ -2,18 +2,18 @@
 
 use camelot_run::words::number;
 use eframe::egui::{
-    Align2, Color32, FontId, Painter, Pos2, Rect, Role, Sense, Stroke, StrokeKind, Ui, WidgetInfo,
-    vec2,
+    Align2, FontId, Painter, Pos2, Rect, Role, Sense, Stroke, StrokeKind, Ui, WidgetInfo, vec2,
 };
 
 use super::marks::arrow;
 use super::{Scene, overlays};
 use crate::engine::Frame;
 use crate::layer_file;
+use crate::view::Style;
 
 enum Sign {
     None,
-    Mask(Color32, f32),
+    Mask(Style),
     /// So many points long.
     Arrow(f32),
 }
@@ -44,7 +44,7 @@ pub fn paint(
                 }
                 _ => overlay.title.clone(),
             };
-            lines.push((Sign::Mask(overlay.colour, overlay.opacity), text));
+            lines.push((Sign::Mask(overlay.style), text));
         }
     }
     // The scale bar has the other corner, and in a narrow pane the whole of the lowest line.
@@ -65,13 +65,13 @@ pub fn paint(
         let start = plate.left_center() + vec2(5.0, 0.0);
         match sign {
             Sign::None => {}
-            Sign::Mask(colour, opacity) => {
+            Sign::Mask(style) => {
                 let swatch = Rect::from_min_size(start - vec2(0.0, 4.5), vec2(13.0, 9.0));
                 painter.rect(
                     swatch,
                     0,
-                    colour.gamma_multiply(opacity),
-                    Stroke::new(1.4, colour),
+                    style.faded(style.colour),
+                    Stroke::new(1.4, style.colour),
                     StrokeKind::Inside,
                 );
             }

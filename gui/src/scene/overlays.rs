@@ -38,14 +38,16 @@ struct Request {
 /// The cells of an overlay that is to be drawn on this grid.
 pub fn shown_cells<'a>(overlay: &'a Overlay, grid: &GridInfo) -> Option<&'a LayerCells> {
     let cells = overlay.file.cells.as_deref()?;
-    (overlay.is_shown && grid.model.dimension > 1 && cells.fits(grid.world.size)).then_some(cells)
+    (overlay.style.is_shown && grid.model.dimension > 1 && cells.fits(grid.world.size))
+        .then_some(cells)
 }
 
 /// That of an overlay that is shown and has values.
 pub fn scale(overlay: &Overlay, grid: &GridInfo) -> Option<Scale> {
     let Distribution { min, max, .. } =
         shown_cells(overlay, grid).filter(|it| !it.is_mask())?.range;
-    let look = Look { colours: overlay.colours, range: overlay.range, ..Look::default() };
+    let look =
+        Look { colours: overlay.style.colours, range: overlay.style.range, ..Look::default() };
     Some(Scale::new(&Summary { min, max, any_missing: false }, &look, Kind::F32))
 }
 
@@ -87,7 +89,7 @@ impl OverlayImages {
                 sides = Some(outline(&values, axes, grid)).filter(|it| it.len() <= MOST_SIDES);
             }
             lay(&mut self.detail, (overlay, grid), (&values, axes[0].count), sides.is_none());
-            self.outlines.extend(sides.map(|sides| (overlay.colour, sides)));
+            self.outlines.extend(sides.map(|sides| (overlay.style.colour, sides)));
             if let Some(axes) = overview {
                 let values = cells.sample_for_drawing(viewport.cells(axes));
                 lay(&mut self.overview, (overlay, grid), (&values, axes[0].count), false);
@@ -106,7 +108,7 @@ fn lay(
     colours_rim: bool,
 ) {
     image.resize(values.len(), Color32::TRANSPARENT);
-    let (scale, fill) = (scale(overlay, grid), overlay.colour.gamma_multiply(overlay.opacity));
+    let (scale, fill) = (scale(overlay, grid), overlay.style.faded(overlay.style.colour));
     let is_on_rim = |at: usize| {
         let column = at % width;
         let beside = [(column > 0).then(|| at - 1), (column + 1 < width).then_some(at + 1)];
@@ -115,8 +117,8 @@ fn lay(
     };
     for (at, &value) in values.iter().enumerate().filter(|it| *it.1 != 0.0 && !it.1.is_nan()) {
         image[at] = image[at].blend(match &scale {
-            Some(scale) => rgb(scale.colour(value)).gamma_multiply(overlay.opacity),
-            None if colours_rim && is_on_rim(at) => overlay.colour,
+            Some(scale) => overlay.style.faded(rgb(scale.colour(value))),
+            None if colours_rim && is_on_rim(at) => overlay.style.colour,
             None => fill,
         });
     }

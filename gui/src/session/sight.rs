@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use camelot_run::Result;
-use camelot_study::{MapRequest, Score};
+use camelot_study::Score;
 
 use super::Session;
 use crate::engine::{Export, Request};
@@ -21,8 +21,7 @@ pub struct Comparisons {
 impl Session {
     /// `density` is the pixels to a point.
     pub fn look(&mut self, sight: Sight, density: f32) {
-        let observed = self.document.keys.get("match").and_then(|text| text.parse().ok());
-        self.view.show_footprint(observed.map(|it: MapRequest| (it.measure.to_string(), it.file)));
+        self.view.show_footprint(&self.document.keys);
         // A run that is being started again may have another size.
         let Some(status) = self.live() else { return };
         let viewport =

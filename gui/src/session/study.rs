@@ -48,8 +48,8 @@ impl Session {
             let overlay = self
                 .view
                 .add_overlay(LayerFile::new(preview_map(&folder.path, index), Role::StudyMap));
-            (overlay.title, overlay.is_shown) = (map.title(), index == 0);
-            overlay.range = map.measure.is_condition().then_some([0.0, 1.0]);
+            (overlay.title, overlay.style.is_shown) = (map.title(), index == 0);
+            overlay.style.range = map.measure.is_condition().then_some([0.0, 1.0]);
             self.view.shows_result = self.dimension() == 1;
         }
     }
@@ -58,7 +58,7 @@ impl Session {
     pub(super) fn show_result(&mut self) {
         self.view.shows_result = true;
         for overlay in self.view.overlays.iter_mut().filter(|it| it.file.role == Role::StudyMap) {
-            overlay.is_shown = false;
+            overlay.style.is_shown = false;
         }
     }
 }

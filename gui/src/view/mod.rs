@@ -1,14 +1,18 @@
 //! How the grid is looked at: the panes, what lies over them, and from where.
 
 mod stored;
+mod style;
 
 use std::path::PathBuf;
 
 use camelot_rasters::{ColourMap, Slice};
+use camelot_run::ExtraKeys;
 use camelot_runtime::Stride;
 use camelot_runtime::files::{Appearance, Layer};
+use camelot_study::MapRequest;
 use eframe::egui::Color32;
 
+pub use self::style::Style;
 use crate::camera::{Camera, Orbit, Projection};
 use crate::document::file_name;
 use crate::engine::{Plot, Subject, TIME_ROWS, Viewport};
@@ -62,13 +66,7 @@ pub struct Pane {
 pub struct Overlay {
     pub file: LayerFile,
     pub title: String,
-    pub is_shown: bool,
-    /// Of a mask, that of its inside. Its outline is opaque.
-    pub opacity: f32,
-    /// The first is for a mask, and the others for values.
-    pub colour: Color32,
-    pub colours: ColourMap,
-    pub range: Option<[f64; 2]>,
+    pub style: Style,
 }
 
 #[derive(Clone, PartialEq)]
@@ -139,24 +137,25 @@ impl View {
 
     /// Puts it under the observed extent, and gives it a colour of its own.
     pub fn add_overlay(&mut self, file: LayerFile) -> &mut Overlay {
-        let is_free = |colour: &Color32| self.overlays.iter().all(|it| it.colour != *colour);
+        let is_free = |colour: &Color32| self.overlays.iter().all(|it| it.style.colour != *colour);
         let (colour, opacity, colours) = match file.role {
-            Role::Footprint(_) => (MASK_COLOURS[0], 0.15, ColourMap::default()),
-            Role::StudyMap => (Color32::TRANSPARENT, 0.85, ColourMap::Plasma),
+            Role::Footprint(_) => (MASK_COLOURS[0], 15, ColourMap::default()),
+            Role::StudyMap => (Color32::TRANSPARENT, 85, ColourMap::Plasma),
             _ => {
                 let free = MASK_COLOURS[1..].iter().copied().find(is_free);
-                (free.unwrap_or(MASK_COLOURS[1]), 0.5, ColourMap::Cividis)
+                (free.unwrap_or(MASK_COLOURS[1]), 50, ColourMap::Cividis)
             }
         };
-        let title = file_name(&file.path);
-        let overlay =
-            Overlay { file, title, is_shown: true, opacity, colour, colours, range: None };
+        let style = Style { is_shown: true, opacity, colour, colours, range: None };
+        let overlay = Overlay { title: file_name(&file.path), file, style };
         let top = self.overlays.iter().position(|it| matches!(it.file.role, Role::Footprint(_)));
         self.overlays.insert_mut(top.unwrap_or(self.overlays.len()), overlay)
     }
 
     /// Keeps one overlay for the observed extent, if there is one, and for no other.
-    pub fn show_footprint(&mut self, observed: Option<(String, PathBuf)>) {
+    pub fn show_footprint(&mut self, keys: &ExtraKeys) {
+        let request = keys.get("match").and_then(|text| text.parse::<MapRequest>().ok());
+        let observed = request.map(|request| (request.measure.to_string(), request.file));
         let is_footprint = |it: &Overlay| matches!(it.file.role, Role::Footprint(_));
         let path = observed.as_ref().map(|observed| &observed.1);
         self.overlays.retain(|it| !is_footprint(it) || Some(&it.file.path) == path);

@@ -1,6 +1,6 @@
 //! The view as a run file has it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use camelot_rasters::{ColourMap, Slice};
 use camelot_run::words::exact;
@@ -40,6 +40,7 @@ impl View {
             line: Vec::new(),
             region: Vec::new(),
         };
+        view.show_footprint(keys);
         let warnings = keys.iter().filter_map(|(key, value)| {
             let form = view.read_key(key, value).err()?;
             Some(format!("The run file has `{key} = \"{value}\"`, where {form} is expected"))
@@ -64,6 +65,12 @@ impl View {
                 let north = down.trim().strip_prefix('-');
                 let layers = [across, north.unwrap_or(down)].map(|name| name.trim().into());
                 self.arrows = Some(Arrows { layers, points_north: north.is_some() });
+            }
+            "style" => {
+                const FORM: &str = "a style and an overlay's file, as in `40% #ff0000=roads.shp`,";
+                let (words, file) = value.rsplit_once('=').ok_or(FORM)?;
+                let overlay = self.overlays.iter_mut().find(|it| it.file.path == Path::new(file));
+                overlay.and_then(|overlay| overlay.style.read(words)).ok_or(FORM)?;
             }
             "profile" => self.line = points()?,
             "region" => self.region = points()?,
@@ -101,12 +108,31 @@ impl View {
 
     /// Only keys that would now give another view change, so that the user's spelling stays.
     pub fn write_keys(&self, keys: &mut ExtraKeys) {
-        let stored = View::new(&Settings::default(), keys).0.keys();
-        for ((key, values), (_, old)) in self.keys().into_iter().zip(stored) {
+        let stored = |keys: &ExtraKeys| View::new(&Settings::default(), keys).0;
+        for ((key, values), (_, old)) in self.keys().into_iter().zip(stored(keys).keys()) {
             if values != old {
                 keys.set(key, values);
             }
         }
+        let mut unstyled = keys.clone();
+        unstyled.set("style", None);
+        let usual = stored(&unstyled);
+        let (styles, (old, warnings)) =
+            (self.styles(&usual), View::new(&Settings::default(), keys));
+        // A style that cannot be read may be that of an overlay that has been removed.
+        if styles != old.styles(&usual) || !warnings.is_empty() {
+            keys.set("style", styles);
+        }
+    }
+
+    /// For each overlay that is drawn otherwise in the usual view.
+    fn styles(&self, usual: &View) -> Vec<String> {
+        let styles = usual.overlays.iter().filter_map(|usual| {
+            let own = self.overlays.iter().find(|own| own.file.path == usual.file.path)?;
+            let words = own.style.words(&usual.style);
+            (!words.is_empty()).then(|| format!("{words}={}", own.file.path.display()))
+        });
+        styles.collect()
     }
 
     fn keys(&self) -> [(&'static str, Vec<String>); 5] {

@@ -35,7 +35,8 @@ fn the_overlap_with_an_observed_extent_follows_the_run_and_is_that_of_a_study() 
     assert!(desk.read("check/members.csv").contains(",0.3333333333333333,"));
     desk.start_again(false);
     desk.open("m.toml");
-    assert!(desk.shows("Key: seen.asc"));
+    assert!(desk.shows("Key: seen.asc") && desk.read("m.toml").contains("\"100%=seen.asc\""));
+    assert_eq!(desk.colour_of([15.0, 3.0]), Color32::from_rgb(0, 200, 255));
 }
 
 #[test]
@@ -66,6 +67,13 @@ fn rasters_vectors_and_points_lie_over_the_map_and_are_saved_with_it() {
     desk.click("Layers");
     desk.click("Remove road.geojson");
     assert!(is_grey(desk.colour_of([31.0, 4.0])));
+    // The wells keep their colour, although the road's is free now.
+    let well = desk.colour_of([36.0, 10.0]);
+    desk.click("depths.asc");
+    desk.save();
+    desk.open("copy.toml");
+    assert!(desk.colour_of([36.0, 10.0]) == well && !desk.shows("Legend: depths.asc"));
+    desk.click("Layers");
 
     desk.put(
         "broken.asc",

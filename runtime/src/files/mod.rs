@@ -27,8 +27,8 @@ pub use self::raster_series::{RasterSeries, SeriesOptions};
 pub use self::reference::ReferenceLayer;
 pub use crate::checkpoint::AnimationState;
 pub use crate::source::{
-    check_model, includes_beside, is_file_source, model_of, read_source, read_text, sources_of,
-    with_extension, with_overrides,
+    check_model, check_sources, includes_beside, is_file_source, model_of, read_source, read_text,
+    sources_of, with_extension, with_overrides,
 };
 pub use crate::system::real_path;
 pub use crate::tables::{

@@ -27,7 +27,7 @@ pub enum File {
     Output,
 }
 
-pub const EXTRA_KEYS: [(&str, Count, File); 20] = [
+pub const EXTRA_KEYS: [(&str, Count, File); 21] = [
     ("vary", Count::Many, File::None),
     ("samples", Count::One, File::None),
     ("replicates", Count::One, File::None),
@@ -44,6 +44,7 @@ pub const EXTRA_KEYS: [(&str, Count, File); 20] = [
     ("match", Count::One, File::Input),
     ("observed", Count::Many, File::Input),
     ("overlay", Count::Many, File::Whole),
+    ("style", Count::Many, File::Input),
     ("difference", Count::Many, File::Input),
     ("arrows", Count::One, File::None),
     ("profile", Count::One, File::None),
