@@ -19,7 +19,8 @@ from statistics import median
 WIDTH, HEIGHT = 1280, 720
 ROUNDS = 3
 # Where things are in a new window.
-NO_LIMIT, BRUSH, RADIUS, MAP = (668, 16), (455, 50), (880, 50), (768, 280)
+NO_LIMIT, BRUSH, RADIUS, MAP = (668, 16), (455, 50), (847, 53), (768, 280)
+COORDINATES = 492
 MODEL = """
 cadef { dimension 2; state (float t; char paint);
   neighbor n = vonneumann(1); parameter (int last 0); }
@@ -125,8 +126,9 @@ def steering(screen: mmap.mmap, size: str) -> float:
 
 
 def panning(screen: mmap.mmap, side: int, is_running: bool) -> list[float]:
-    """For each move of a drag, the milliseconds until a row of the map has followed it."""
-    start = len(screen) - 4 * WIDTH * HEIGHT + 4 * (MAP[1] * WIDTH + MAP[0] - 200)
+    """For each move of a drag, the milliseconds until the window has drawn the moved map."""
+    # The coordinates move with the map, and neither the steps nor the pointer change their pixels.
+    start = len(screen) - 4 * WIDTH * HEIGHT + 4 * (COORDINATES * WIDTH + MAP[0] - 200)
 
     def row() -> bytes:
         return screen[start : start + 4 * 400]

@@ -27,6 +27,10 @@ const STEPS_PER_PICTURE: f64 = 18.0;
 const DRAWING: f64 = 0.012;
 /// Work that would hold up a stroke or a pan waits until nothing has changed for so long.
 const SETTLING: Duration = Duration::from_millis(100);
+/// While the view keeps moving, drawing gets so many times what the steps do, since without a
+/// graphics card it needs the same cores. The steps go on so long after the last move.
+const DRAWING_PER_BATCH: u32 = 5;
+const AFTER_A_MOVE: Duration = Duration::from_millis(150);
 /// Up to so many steps a second, a space-time diagram has a row for each.
 const ROWS_A_SECOND: f64 = 2000.0;
 
@@ -66,10 +70,11 @@ pub struct Driver<'a> {
     /// Orders that are meant for the step that it is on its way back to.
     deferred: Vec<Request>,
     limit: Option<f64>,
-    /// When the speed limit allows more steps.
+    /// When the speed limit, and a view that is moving, allow more steps.
     next_steps: Instant,
-    /// When the last batch of steps ended.
+    /// When the last batch of steps ended, and how long it took.
     stepped_at: Instant,
+    batch_time: Duration,
     /// The seconds that a step took in the last batch.
     step_seconds: f64,
     /// When the last picture was made.
@@ -110,6 +115,7 @@ pub fn drive(
         limit: None,
         next_steps: now,
         stepped_at: now,
+        batch_time: Duration::ZERO,
         step_seconds: 1.0,
         is_stale: true,
     };
@@ -203,7 +209,11 @@ impl Driver<'_> {
             Request::Intervene(action, joins) => self.intervene(action, joins)?,
             Request::RemoveIntervention(index) => self.remove_intervention(index)?,
             Request::Restore(revision) => self.restore(revision)?,
-            Request::Look(viewport) => self.watcher.look(*viewport, &mut self.run)?,
+            Request::Look(viewport) => {
+                let latest = self.stepped_at + self.batch_time * DRAWING_PER_BATCH;
+                self.next_steps = self.next_steps.max(latest.min(Instant::now() + AFTER_A_MOVE));
+                self.watcher.look(*viewport, &mut self.run)?
+            }
             Request::Observe(tables, score) => {
                 for cause in self.watcher.records.observe(&self.run, &tables, score) {
                     self.launcher.mailbox.post(MessageKind::Warning, cause);
@@ -346,7 +356,7 @@ impl Driver<'_> {
         let (taken, spent) =
             (f64::from(self.run.step() - first).max(1.0), start.elapsed().as_secs_f64());
         match sweep {
-            Some(_) => self.step_seconds = spent / taken,
+            Some(_) => (self.step_seconds, self.batch_time) = (spent / taken, start.elapsed()),
             None => self.launcher.mailbox.busy(None),
         }
         if let Some(limit) = limit {

@@ -229,11 +229,8 @@ pub fn under_pointer(status: &Status, view: &View) -> Option<String> {
         if let Some(cells) =
             overlay.file.cells.as_ref().filter(|it| !it.is_mask() && it.fits(grid.world.size))
         {
-            parts.push(format!(
-                "{} {}",
-                overlay.title,
-                number(cells.sample(cell.map(Stride::one))[0])
-            ));
+            let value = Some(cells.sample(cell.map(Stride::one))[0]).filter(|it| !it.is_nan());
+            parts.extend(value.map(|value| format!("{} {}", overlay.title, number(value))));
         }
     }
     parts.extend(values.iter().map(|(name, value)| format!("{name} {}", number(*value))));

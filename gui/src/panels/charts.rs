@@ -24,7 +24,7 @@ pub fn plot<'a>(ui: &Ui, id: (&str, usize), unit: &'static str) -> Plot<'a> {
         .custom_y_axes(vec![values])
         .grid_spacing(10.0..=200.0)
         .x_grid_spacer(move |axis| round_marks(axis, across.into()))
-        .y_grid_spacer(|axis| round_marks(axis, 3.5))
+        .y_grid_spacer(|axis| round_marks(axis, 5.0))
         .grid_color(ui.visuals().weak_text_color().gamma_multiply(0.4))
 }
 

@@ -21,7 +21,10 @@ pub fn profile(ui: &mut Ui, frame: &Frame, grid: &GridInfo, is_in_ground: bool) 
     };
     let distances: Vec<_> = points.iter().map(|point| point.distance).collect();
     let (unit, panes) = (if grid.has_metres { "m" } else { "" }, &frame.viewport.panes);
-    let terrain = frame.viewport.terrain.as_ref().filter(|_| !heights.is_empty());
+    let terrain =
+        frame.viewport.terrain.as_ref().filter(|&name| {
+            !heights.is_empty() && panes.first().is_some_and(|it| it.layer != *name)
+        });
     let sampled = if *is_exact { "" } else { ", sampled" };
     ui.columns((panes.len() + terrain.iter().len()).min(MOST_PLOTS), |columns| {
         let mut columns = columns.iter_mut();
@@ -32,11 +35,11 @@ pub fn profile(ui: &mut Ui, frame: &Frame, grid: &GridInfo, is_in_ground: bool) 
             let place = if is_in_ground { "within" } else { "on" };
             title(ui, format!("{flow} {place} {terrain}, from A to B{sampled}"), ink);
             let shown = plot(ui, ("section", 0), unit).show(ui, |plot| {
-                for stretch in stretches(&other) {
-                    let [xs, one, other] =
-                        [&distances, heights, &other].map(|it| &it[stretch.clone()]);
+                for kept in stretches(plot, (&distances, &other)) {
+                    let [xs, one, other] = [&distances, heights, &other]
+                        .map(|all| kept.iter().map(|&at| all[at]).collect::<Vec<_>>());
                     plot.add(
-                        FilledArea::new(flow, xs, one, other)
+                        FilledArea::new(flow, &xs, &one, &other)
                             .fill_color(colour.gamma_multiply(0.6)),
                     );
                 }
@@ -58,19 +61,31 @@ pub fn profile(ui: &mut Ui, frame: &Frame, grid: &GridInfo, is_in_ground: bool) 
 
 /// The line breaks where it leaves the domain.
 fn draw(plot: &mut PlotUi, name: &str, (xs, ys): (&[f64], &[f64]), colour: egui::Color32) {
-    for stretch in stretches(ys) {
-        let points: Vec<_> = stretch.map(|at| [xs[at], ys[at]]).collect();
+    for kept in stretches(plot, (xs, ys)) {
+        let points: Vec<_> = kept.into_iter().map(|at| [xs[at], ys[at]]).collect();
         plot.line(Line::new(name, points).color(colour).width(1.3_f32));
     }
 }
 
-/// The runs of finite values.
-fn stretches(values: &[f64]) -> impl Iterator<Item = std::ops::Range<usize>> {
-    let mut end = 0;
-    values.chunk_by(|a, b| a.is_finite() == b.is_finite()).filter_map(move |run| {
-        end += run.len();
-        run[0].is_finite().then_some(end - run.len()..end)
-    })
+/// For each run of finite values, the indices of its ends, and of the extremes in each few pixels.
+fn stretches(plot: &PlotUi, (xs, ys): (&[f64], &[f64])) -> Vec<Vec<usize>> {
+    const PIXELS: f64 = 3.0;
+    let width = plot.transform().dpos_dvalue_x().abs() * (xs[xs.len() - 1] - xs[0]);
+    let group = ((PIXELS * xs.len() as f64 / width) as usize).max(1);
+    let indices: Vec<_> = (0..ys.len()).collect();
+    let runs = indices.chunk_by(|&a, &b| ys[a].is_finite() == ys[b].is_finite());
+    let thinned = runs.filter(|run| ys[run[0]].is_finite()).map(|run| {
+        let by_value = |a: &&usize, b: &&usize| ys[**a].total_cmp(&ys[**b]);
+        let extremes = run
+            .chunks(group)
+            .flat_map(|it| [it.iter().min_by(by_value), it.iter().max_by(by_value)]);
+        let mut kept: Vec<_> =
+            extremes.chain([run.first(), run.last()]).flatten().copied().collect();
+        kept.sort_unstable();
+        kept.dedup();
+        kept
+    });
+    thinned.collect()
 }
 
 pub fn totals(ui: &mut Ui, frame: &Frame, grid: &GridInfo) {

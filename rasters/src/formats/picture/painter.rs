@@ -87,5 +87,5 @@ pub fn paint(
 
 /// Level ground has light 1. Shadows stay faint, so that the colour bar still applies.
 pub fn lit(colour: Rgb, light: f64) -> Rgb {
-    colour.map(|channel| (f64::from(channel) * (0.7 + 0.3 * light.min(1.0))).round() as u8)
+    colour.map(|channel| (f64::from(channel) * (0.7 + 0.3 * light.min(1.0)) + 0.5) as u8)
 }
