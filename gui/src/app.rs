@@ -32,6 +32,8 @@ pub struct App {
     pub(crate) start: StartState,
     pub(crate) help: HelpState,
     pub(crate) chooser: Option<Chooser>,
+    /// Where files are first offered to be written. That of the last input may be read-only.
+    pub(crate) output_folder: PathBuf,
     /// A raster that has been dropped, until the user says what it is.
     pub(crate) dropped: Option<PathBuf>,
     /// While the user is asked how a figure is to look: whether it is a film.
@@ -64,6 +66,7 @@ impl App {
         window.set_theme(places.theme());
         let mut app = App {
             window: window.clone(),
+            output_folder: places.folder.clone(),
             places,
             session: None,
             is_at_start: true,
@@ -136,14 +139,18 @@ impl App {
 
     /// Has the next of the view's files read, if one is due.
     pub(crate) fn read_layers(&mut self) {
-        let Some(Session { status: Some(status), view, .. }) = &mut self.session else { return };
+        let Some(Session { status: Some(status), view, document, .. }) = &mut self.session else {
+            return;
+        };
         let due = view.files().find(|file| file.state == Reading::Due);
         if let (Some(file), true) = (due, self.layers.is_idle() && !status.is_outdated) {
             self.readings += 1;
             file.state = Reading::Begun(self.readings);
             let (file, grid, reading) = (file.clone(), status.grid.clone(), self.readings);
+            let settings = document.settings.clone();
             self.layers.add(move || {
-                Ok(Some(Command::LayerRead(reading, file.read(&grid).map_err(|it| it.to_string()))))
+                let cells = file.read(&grid, &settings).map_err(|error| error.to_string());
+                Ok(Some(Command::LayerRead(reading, cells)))
             });
         }
     }

@@ -156,6 +156,10 @@ impl Chooser {
         }
     }
 
+    pub fn writes(&self) -> bool {
+        self.extension.is_some()
+    }
+
     /// Gives the task that asks in the system's dialog.
     pub fn ask_the_system(
         &mut self,

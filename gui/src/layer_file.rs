@@ -77,7 +77,7 @@ impl LayerFile {
         if let Reading::Failed(cause) = &self.state { Some(cause) } else { None }
     }
 
-    pub fn read(&self, grid: &GridInfo) -> Result<SharedCells> {
+    pub fn read(&self, grid: &GridInfo, settings: &Settings) -> Result<SharedCells> {
         let GridInfo { model, world, georef, .. } = grid;
         let (place, file) = ((&**model, world, georef.as_ref()), &*self.path);
         let (substate, kind) = match &self.role {
@@ -100,11 +100,16 @@ impl LayerFile {
             Role::Overlay | Role::StudyMap => ("", Kind::F32),
         };
         let (mut singles, mut doubles, mut range) = (vec![], vec![], Distribution::new(None));
+        let nodata = match &self.role {
+            Role::Baseline(name) => nodata_of(name, grid, settings),
+            _ => f64::NAN,
+        };
         ReferenceLayer { file, substate, kind, aligns: true }.read(place, |values| {
             range.join(&Distribution::of(values, &[], None));
+            let values = values.iter().map(|&value| if value.is_nan() { nodata } else { value });
             match kind {
-                Kind::F32 => singles.extend(values.iter().map(|&value| value as f32)),
-                _ => doubles.extend_from_slice(values),
+                Kind::F32 => singles.extend(values.map(|value| value as f32)),
+                _ => doubles.extend(values),
             }
         })?;
         let is_marked = |value: &&f32| **value != 0.0 && !value.is_nan();
@@ -118,6 +123,16 @@ impl LayerFile {
             if kind == Kind::F32 { Values::Single(singles) } else { Values::Double(doubles) };
         Ok(SharedCells(LayerCells { size: world.size, values, range }.into()))
     }
+}
+
+/// What NODATA would become if a file were loaded into this substate: NaN for "off the map".
+fn nodata_of(name: &str, GridInfo { model, .. }: &GridInfo, settings: &Settings) -> f64 {
+    let given = settings.nodata.iter().find(|it| it.0 == name).and_then(|it| it.1.parse().ok());
+    let is_domain = match &settings.domain {
+        Some(domain) => domain == name,
+        None => Layer::single(model, name).is_ok_and(|it| model.domain == Some(it.substate)),
+    };
+    given.unwrap_or(if is_domain { f64::NAN } else { 0.0 })
 }
 
 fn of_checkpoint(file: &Path, name: &str, grid: &GridInfo) -> Result<SharedCells> {

@@ -164,7 +164,9 @@ fn dialogs(
     dropped.take_if(|path| !dialogs::dropped(ui, path, model, queue));
     figure.take_if(|&mut is_film| {
         let settings = &mut figure_settings[usize::from(is_film)];
-        let page = session.as_ref().and_then(|session| session.page(*settings));
-        page.is_none_or(|page| !dialogs::figure(ui, settings, (is_film, page.pixels()), queue))
+        let shown = session.as_mut().and_then(|it| Some((it.page(*settings)?, &mut it.view)));
+        shown.is_none_or(|(page, view)| {
+            !dialogs::figure(ui, (settings, view), (is_film, page.pixels()), queue)
+        })
     });
 }

@@ -188,6 +188,7 @@ impl Fit {
             let unit = if series.is_by_step() { "step" } else { unit }.into();
             Ok(FittedSeries { record: series.request.record.clone(), unit, observed, simulated })
         });
+        previewer.finish()?;
         Ok(FitSummary {
             fitted: fitted.collect::<Result<_>>()?,
             best: member.values.iter().map(|it| (it.name.clone(), it.value.clone())).collect(),
@@ -297,7 +298,7 @@ impl Search<'_> {
         let mut outcomes: Vec<Option<Outcome>> =
             members.iter().map(|it| store.outcome(it.number)).collect();
         let new = members.iter().zip(&outcomes).filter(|it| it.1.is_none()).map(|it| it.0.clone());
-        member_queue.run(new.collect::<Vec<_>>().into_iter(), |finished| {
+        let ran = member_queue.run(new.collect::<Vec<_>>().into_iter(), |finished| {
             let Some((member, outcome)) = finished else { return Ok(()) };
             outcome
                 .error
@@ -313,8 +314,10 @@ impl Search<'_> {
                 let all = history.iter().map(|it| (&it.0, &it.1)).chain(round);
                 fit.write_history(study, all, &preview_table(&study.folder))
             })
-        })?;
-        history.extend(members.into_iter().zip(outcomes.into_iter().flatten()));
+        });
+        // A search that is stopped still reports the part of its round that is done.
+        history.extend(members.into_iter().zip(outcomes).filter_map(|it| Some((it.0, it.1?))));
+        ran?;
         Ok(history[first - 1..].iter().map(|(_, outcome)| fit.misfit(study, outcome)).collect())
     }
 }

@@ -32,7 +32,7 @@ pub use measure::{COMPARISONS, MapRequest, Measure, Statistic, Target};
 pub use member::Member;
 pub use observed_area::ObservedArea;
 pub use observed_series::{ObservedSeries, Score, SeriesRequest};
-pub use preview::{preview_map, preview_table};
+pub use preview::{preview_end, preview_map, preview_table};
 pub use study::{Study, StudyEvent};
 pub use sweep::{ParameterSweep, SweepSummary, coverage};
 pub use vary::{Span, Values, Varied};

@@ -21,6 +21,11 @@ pub fn preview_map(folder: &Path, index: usize) -> PathBuf {
     folder.join(format!("progress/preview-{}.npy", index + 1))
 }
 
+/// It is there once the previews have the whole study.
+pub fn preview_end(folder: &Path) -> PathBuf {
+    folder.join("progress/preview.end")
+}
+
 /// Decides when a preview is worth its time.
 pub struct Previewer<'a> {
     study: &'a Study,
@@ -32,6 +37,13 @@ pub struct Previewer<'a> {
 impl Previewer<'_> {
     pub fn new(study: &Study) -> Previewer<'_> {
         Previewer { study, next: Instant::now(), members: None }
+    }
+
+    pub fn finish(&self) -> Result {
+        if self.study.previews {
+            camelot_rasters::write_file(&preview_end(&self.study.folder), |_| Ok(()))?;
+        }
+        Ok(())
     }
 
     /// Calls `write` if the study keeps previews, has got further, and has one due or is ending.

@@ -209,6 +209,7 @@ impl ParameterSweep {
             })?;
             written.extend(map_files);
         }
+        previewer.finish()?;
         Ok(SweepSummary { failed, failures, varied, results, written })
     }
 }

@@ -174,6 +174,20 @@ fn a_study_that_is_stopped_goes_on_where_it_was() {
 }
 
 #[test]
+fn a_fit_that_is_stopped_in_its_first_round_reports_what_it_has_done() {
+    let scratch = with_model("stopped fit", DRIFT);
+    let mut running = scratch.start(
+        "fit m.cpt --size 40x30 --steps 100 --backend interpreter --vary p=0.1:0.9 \
+         --target total=1 --evaluations 100000 --preview --out f",
+    );
+    running.until(|| scratch.path("f/progress/preview.csv").exists());
+    signal(running.id(), "INT");
+    running.finish().exited_with(130);
+    assert!(!rows(&scratch, "f/history.csv").is_empty() && scratch.path("f/best.toml").exists());
+    assert!(!scratch.path("f/progress/preview.end").exists());
+}
+
+#[test]
 fn mistakes_are_refused_before_any_member_runs() {
     let scratch = with_model("study mistakes", DRIFT);
     scratch.write("list.csv", "p,qq\n1,2\n");

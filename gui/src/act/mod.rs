@@ -31,7 +31,9 @@ impl App {
             }),
             Command::Choose(purpose) => {
                 let naming = self.session.as_ref().map(naming).unwrap_or_default();
-                let (mut chooser, folder) = (Chooser::new(purpose, naming), places.folder);
+                let mut chooser = Chooser::new(purpose, naming);
+                let folder =
+                    if chooser.writes() { self.output_folder.clone() } else { places.folder };
                 if places.has_system_dialog && self.dialog.is_idle() {
                     self.dialog.add(chooser.ask_the_system(&folder));
                 }
@@ -65,8 +67,11 @@ impl App {
                 .iter_mut()
                 .for_each(|chooser| chooser.enter(folder.clone(), entries.clone())),
             Command::Chosen(purpose, path) => {
-                if self.chooser.take().is_some() {
+                if let Some(chooser) = self.chooser.take() {
                     self.places.folder = path.with_file_name("");
+                    if chooser.writes() {
+                        self.output_folder = self.places.folder.clone();
+                    }
                 }
                 self.use_file(purpose, path)
             }
@@ -162,6 +167,7 @@ impl App {
         self.keep_draft(true);
         if document.origin != Origin::Example {
             self.places.folder = document.opened().with_file_name("");
+            self.output_folder = self.places.folder.clone();
         }
         let previous = self.session.take().map(|mut session| session.engine.shut_down());
         let files = ModelFiles::new(self.places.store.join("files")).into();
@@ -325,7 +331,8 @@ impl App {
         let (mut document, step) =
             (session.as_launched(), session.live().map_or(0, |status| status.step));
         session.view.write_look(&mut document.settings, session.dimension());
-        session.view.write_keys(&mut document.keys);
+        let grid = session.status.as_ref().map(|status| &status.grid);
+        session.view.write_keys((&document.settings, grid), &mut document.keys);
         self.files.add(move || {
             document.save_replay(&path, step)?;
             Ok(Some(Command::Inform(format!("Wrote {}", path.display()))))

@@ -1,5 +1,6 @@
 //! The run, on a thread of its own. The window sends requests, and picks up the latest update.
 
+mod arrows;
 mod curve;
 mod diagram;
 mod driver;

@@ -16,7 +16,7 @@ pub struct Totals {
     pub area: f64,
     /// The sum of each one's value times its area.
     pub volume: f64,
-    /// These are of all cells. Without any, `min` is above `max`.
+    /// Without a threshold, these take in the cells of 0 too. Without any cell, `min` is above `max`.
     pub min: f64,
     pub max: f64,
     pub is_exact: bool,
@@ -73,8 +73,11 @@ impl Totals {
                         continue;
                     }
                     let value = values[at];
-                    (min, max) = (min.min(value), max.max(value));
-                    if value.abs() > threshold || value.is_nan() {
+                    let counts = value.abs() > threshold || value.is_nan();
+                    if counts || subject.threshold.is_none() {
+                        (min, max) = (min.min(value), max.max(value));
+                    }
+                    if counts {
                         count += 1;
                         sum.add(value);
                     }

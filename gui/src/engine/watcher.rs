@@ -9,6 +9,7 @@ use camelot_runtime::files::Layer;
 use camelot_runtime::{Distribution, Stride};
 use carpet_lang::ir::Model;
 
+use super::arrows::longest_vectors;
 use super::diagram::{Diagram, Row, TIME_ROWS};
 use super::figures::{Figures, Statistics};
 use super::probe::Probe;
@@ -223,11 +224,7 @@ impl Watcher {
         let figures =
             panes.map(|(subject, sampled)| self.figures(run, &viewport, subject, sampled));
         let figures = figures.collect::<Result<_>>()?;
-        let mut arrows = Vec::new();
-        if let Some(([across, down], cells)) = &viewport.arrows {
-            let mut part = |name| Subject::of(name).fetch(run, viewport.cells(*cells));
-            arrows = part(across)?.0.into_iter().zip(part(down)?.0).map(Into::into).collect();
-        }
+        let arrows = longest_vectors(run, &viewport)?;
         let (statistics, mut profile, mut totals) = (&mut self.statistics, None, Vec::new());
         match viewport.plot {
             Some(Plot::Profile) => {

@@ -9,6 +9,9 @@ use camelot_runtime::files::{TimeStamp, frame_name, has_placeholder};
 use color_quant::NeuQuant;
 use eframe::egui::ColorImage;
 
+/// 300 dpi.
+const PIXELS_A_METRE: u32 = 11_811;
+
 pub struct FigureFile {
     path: PathBuf,
     size: [usize; 2],
@@ -123,6 +126,8 @@ fn png_writer<W: Write>(
 ) -> io::Result<png::Writer<W>> {
     let mut encoder = png::Encoder::new(file, width as u32, height as u32);
     encoder.set_color(png::ColorType::Rgb);
+    let (xppu, yppu) = (PIXELS_A_METRE, PIXELS_A_METRE);
+    encoder.set_pixel_dims(Some(png::PixelDimensions { xppu, yppu, unit: png::Unit::Meter }));
     if let Some((frames, rate)) = animation {
         encoder.set_animated(frames, 0)?;
         encoder.set_frame_delay(1, rate)?;

@@ -115,7 +115,9 @@ impl Page {
                 painter.text(
                     left,
                     Align2::LEFT_BOTTOM,
-                    &subject.title,
+                    Some(&view.panes[index].label)
+                        .filter(|it| !it.is_empty())
+                        .unwrap_or(&subject.title),
                     FontId::proportional(15.0),
                     ink,
                 );

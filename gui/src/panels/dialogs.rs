@@ -4,12 +4,13 @@ use std::path::Path;
 
 use camelot_runtime::files::Layer;
 use carpet_lang::ir::Model;
-use eframe::egui::{Button, DragValue, Id, Modal, Slider, Ui};
+use eframe::egui::{Button, DragValue, Id, Modal, Slider, TextEdit, Ui};
 
 use super::forms::form;
 use crate::command::{Command, Purpose};
 use crate::document::file_name;
 use crate::figure::FigureSettings;
+use crate::view::View;
 
 /// What a layer that has been dropped on the window is for.
 pub fn dropped(ui: &mut Ui, path: &Path, model: Option<&Model>, queue: &mut Vec<Command>) -> bool {
@@ -38,7 +39,7 @@ pub fn dropped(ui: &mut Ui, path: &Path, model: Option<&Model>, queue: &mut Vec<
 /// How a figure or a film is to look. `pixels` is its size under those settings.
 pub fn figure(
     ui: &mut Ui,
-    settings: &mut FigureSettings,
+    (settings, view): (&mut FigureSettings, &mut View),
     (is_film, pixels): (bool, [usize; 2]),
     queue: &mut Vec<Command>,
 ) -> bool {
@@ -70,6 +71,7 @@ pub fn figure(
                 ui.add(field.update_while_editing(false)).labelled_by(label.id);
                 ui.end_row();
             }
+            labels(ui, view);
         });
         let ([width, height], millimetres) = (pixels, pixels[0] as f64 * 25.4 / 300.0);
         ui.weak(format!("{width} × {height} pixels, or {millimetres:.0} mm wide at 300 dpi"));
@@ -83,4 +85,18 @@ pub fn figure(
         .inner
     });
     asked.inner && !asked.should_close()
+}
+
+/// A row for each name that the figure has, in which to give another.
+fn labels(ui: &mut Ui, view: &mut View) {
+    let panes = view.panes.iter_mut().filter(|_| view.shows_result).map(|pane| {
+        let kind = if pane.baseline.is_some() { "the difference in " } else { "" };
+        (format!("{kind}{}", pane.layer), &mut pane.label)
+    });
+    let overlays = view.overlays.iter_mut().filter(|overlay| overlay.style.is_shown);
+    for (name, label) in panes.chain(overlays.map(|it| (it.title.clone(), &mut it.label))) {
+        let heading = ui.label(format!("Label of {name}"));
+        ui.add(TextEdit::singleline(label).desired_width(200.0)).labelled_by(heading.id);
+        ui.end_row();
+    }
 }

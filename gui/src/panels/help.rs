@@ -38,17 +38,23 @@ pub struct HelpState {
     pub is_open: bool,
     page: usize,
     search: String,
+    /// Whether the search has been given the keys since the manual was opened.
+    has_had_focus: bool,
 }
 
 impl HelpState {
     /// By the stem of its file.
     pub fn open_page(&mut self, name: &str) {
         let page = PAGES.iter().position(|page| page.0 == name).unwrap_or(0);
-        *self = HelpState { is_open: true, page, search: String::new() };
+        *self = HelpState { is_open: true, page, ..HelpState::default() };
     }
 }
 
-pub fn show(ui: &mut Ui, HelpState { is_open, page, search }: &mut HelpState) {
+pub fn show(ui: &mut Ui, HelpState { is_open, page, search, has_had_focus }: &mut HelpState) {
+    *has_had_focus &= *is_open;
+    if !*is_open {
+        return;
+    }
     let screen = ui.ctx().content_rect();
     let size = egui::vec2(760.0, 560.0).min(screen.size() - egui::vec2(60.0, 130.0));
     let window = egui::Window::new("Manual").open(is_open).collapsible(false).default_size(size);
@@ -57,8 +63,12 @@ pub fn show(ui: &mut Ui, HelpState { is_open, page, search }: &mut HelpState) {
         |ui| {
             let mut wanted = None;
             Panel::left("contents").resizable(false).exact_size(190.0).show(ui, |ui| {
-                ui.add(TextEdit::singleline(search).hint_text("Search"))
-                    .accessible_name("Search the manual");
+                let field = ui.add(TextEdit::singleline(search).hint_text("Search"));
+                if !*has_had_focus && !ui.is_sizing_pass() {
+                    field.request_focus();
+                    *has_had_focus = true;
+                }
+                field.accessible_name("Search the manual");
                 ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
                     ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Truncate);
                     for (index, (_, sections)) in PAGES.iter().enumerate() {

@@ -134,7 +134,7 @@ fn header(
         &mut pane.layer,
         &status.grid.model,
     ) {
-        (pane.range, pane.threshold, pane.baseline) = Default::default();
+        (pane.range, pane.threshold, pane.label, pane.baseline) = Default::default();
     }
     super::colours::of_pane(ui, pane, pictures.panes.get(index).map(|it| it.scale.range()));
     let is_closed = count > 1

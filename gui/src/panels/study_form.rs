@@ -229,8 +229,13 @@ fn maps(ui: &mut Ui, StudyForm { keys, status, pane, run_file, .. }: &mut StudyF
     });
     keys.set("probability", chances);
     let layer = &pane.layer;
+    let matched = keys.get("match").and_then(|text| text.parse::<MapRequest>().ok());
+    let condition = match matched.filter(|request| request.measure.name == *layer) {
+        Some(request) => request.measure.to_string(),
+        None => format!("{layer}>{}", pane.threshold.unwrap_or(0.0)),
+    };
     let kinds = [
-        ("probability", "Hazard map", format!("{layer}>{}", pane.threshold.unwrap_or(0.0))),
+        ("probability", "Hazard map", condition),
         ("mean", "Mean", layer.clone()),
         ("std", "Standard deviation", layer.clone()),
         ("min", "Least", layer.clone()),

@@ -69,7 +69,10 @@ fn steps(ui: &mut Ui, status: &Status, planned: Option<i32>) -> Option<i32> {
         .max(status.first.saturating_add(1));
     let bar = ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         ui.weak(match status.until {
-            Some(until) if planned.is_none() && status.end_step == Some(last) => {
+            Some(until)
+                if planned.is_none()
+                    && (status.end_step == Some(last) || status.furthest == status.first) =>
+            {
                 status.calendar.show(until)
             }
             _ => last.to_string(),

@@ -40,9 +40,9 @@ pub fn paint(
         if overlays::shown_cells(overlay, scene.grid).is_some_and(|cells| cells.is_mask()) {
             let text = match (&overlay.file.role, frame.overlap) {
                 (layer_file::Role::Footprint(_), Some(overlap)) if scene.view.shows_result => {
-                    format!("{}: {overlap}", overlay.title)
+                    format!("{}: {overlap}", overlay.caption())
                 }
-                _ => overlay.title.clone(),
+                _ => overlay.caption().into(),
             };
             lines.push((Sign::Mask(overlay.style), text));
         }

@@ -30,6 +30,7 @@ pub fn drawn(ui: &Ui, painter: &Painter, scene: &Scene, frame: &Frame, locate: L
         return;
     }
     arrows(painter, scene, frame, locate);
+    super::overlays::dots(painter, &scene.pictures.overlays, locate);
     let ink = ui.visuals().text_color();
     for (points, is_closed) in [(&view.region, true), (&view.line, false)] {
         let corners = points.iter().chain(points.first().filter(|_| is_closed));

@@ -114,7 +114,7 @@ impl Scene<'_> {
         }
         for overlay in &self.view.overlays {
             if let Some(scale) = overlays::scale(overlay, self.grid) {
-                legend::of_overlay(ui, next(TITLED_LEGEND), (index, &overlay.title), &scale);
+                legend::of_overlay(ui, next(TITLED_LEGEND), (index, overlay.caption()), &scale);
             }
         }
     }

@@ -7,7 +7,7 @@ use eframe::egui::{Color32, Painter, Shape, Stroke};
 use crate::camera::Projection;
 use crate::engine::Frame;
 use crate::grid::GridInfo;
-use crate::layer_file::LayerCells;
+use crate::layer_file::{LayerCells, Role};
 use crate::theme::rgb;
 use crate::view::{Overlay, View};
 
@@ -15,6 +15,11 @@ use crate::view::{Overlay, View};
 const LINED: f64 = 2.5;
 /// A mask whose outline has more sides than this is too ragged for lines.
 const MOST_SIDES: usize = 30_000;
+
+/// Marks that stand alone get a dot each, unless they are more than so many.
+const MOST_DOTS: usize = 500;
+/// Their radius, in points.
+const DOT: f32 = 3.5;
 
 type Side = [[f64; 2]; 2];
 
@@ -24,6 +29,7 @@ pub struct OverlayImages {
     pub detail: Vec<Color32>,
     pub overview: Vec<Color32>,
     outlines: Vec<(Color32, Vec<Side>)>,
+    dots: Vec<(Color32, [f64; 2])>,
     made_for: Option<Request>,
 }
 
@@ -33,6 +39,7 @@ struct Request {
     detail: [Stride; 3],
     overview: Option<[Stride; 3]>,
     has_lines: bool,
+    has_dots: bool,
 }
 
 /// The cells of an overlay that is to be drawn on this grid.
@@ -73,6 +80,7 @@ impl OverlayImages {
             detail: viewport.cells(axes),
             overview: overview.map(|axes| viewport.cells(axes)),
             has_lines: has_every_cell && cell_pixels >= LINED && view.relief().is_none(),
+            has_dots: cell_pixels < 2.0 * f64::from(DOT),
         };
         let is_same = |old: &Request| {
             *old == request || old.overlays.is_empty() && request.overlays.is_empty()
@@ -90,6 +98,10 @@ impl OverlayImages {
             }
             lay(&mut self.detail, (overlay, grid), (&values, axes[0].count), sides.is_none());
             self.outlines.extend(sides.map(|sides| (overlay.style.colour, sides)));
+            if cells.is_mask() && request.has_dots && overlay.file.role == Role::Overlay {
+                let dots = lone_marks(&values, axes).into_iter();
+                self.dots.extend(dots.map(|cell| (overlay.style.colour, grid.centre_of(cell))));
+            }
             if let Some(axes) = overview {
                 let values = cells.sample_for_drawing(viewport.cells(axes));
                 lay(&mut self.overview, (overlay, grid), (&values, axes[0].count), false);
@@ -142,6 +154,30 @@ fn outline(marks: &[f64], [across, down]: [Stride; 2], grid: &GridInfo) -> Vec<S
         }
     }
     sides
+}
+
+/// The marked cells that have no other near them, as those of points have.
+fn lone_marks(marks: &[f64], [across, down]: [Stride; 2]) -> Vec<[usize; 2]> {
+    // A thinned mask can have one mark in two neighbouring samples.
+    let near = |at: usize, count: usize| at.saturating_sub(2)..(at + 3).min(count);
+    let is_marked = |column: usize, row: usize| marks[row * across.count + column] != 0.0;
+    let samples = (0..down.count).flat_map(|row| (0..across.count).map(move |it| (it, row)));
+    let lone = samples.filter(|&(column, row)| {
+        let around =
+            near(row, down.count).flat_map(|y| near(column, across.count).map(move |x| (x, y)));
+        let is_far = |&(x, y): &(usize, usize)| x.abs_diff(column).max(y.abs_diff(row)) == 2;
+        is_marked(column, row) && !around.filter(is_far).any(|(x, y)| is_marked(x, y))
+    });
+    let cells = lone.map(|(x, y)| [across.first + x * across.step, down.first + y * down.step]);
+    Some(Vec::from_iter(cells.take(MOST_DOTS + 1)))
+        .filter(|it| it.len() <= MOST_DOTS)
+        .unwrap_or_default()
+}
+
+pub fn dots(painter: &Painter, images: &OverlayImages, locate: super::Locate) {
+    for &(colour, place) in &images.dots {
+        painter.circle(locate(place), DOT, colour, (1.0, Color32::BLACK));
+    }
 }
 
 pub fn outlines(painter: &Painter, images: &OverlayImages, projection: &Projection) {

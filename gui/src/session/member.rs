@@ -26,6 +26,7 @@ impl Session {
         if let Some((_, revision)) = self.launch.member.clone() {
             let launch = Launch { member: None, ..self.next_launch() };
             self.resume(Entry { launch, revision });
+            self.show_maps_again();
         }
     }
 
@@ -46,6 +47,7 @@ impl Session {
             log.into(),
         );
         self.run_to_the_end_of(&settings);
+        self.maps_put_aside = None;
     }
 
     fn run_to_the_end_of(&mut self, settings: &Settings) {

@@ -68,6 +68,8 @@ pub struct Session {
     pub view: View,
     pub pictures: Pictures,
     pub study: Option<Study>,
+    /// Whether the result and each of the study's maps were shown before a member was opened.
+    maps_put_aside: Option<(bool, Vec<bool>)>,
     pub study_panel: StudyPanelState,
     pub editor: EditorState,
     pub sliders: SliderState,
@@ -99,6 +101,7 @@ impl Session {
             view,
             pictures: Pictures::default(),
             study: None,
+            maps_put_aside: None,
             study_panel: StudyPanelState::default(),
             tab: if is_new || is_bare { Tab::Model } else { Tab::Steer },
             limit: Some(steps.unwrap_or(USUAL_PACE).round()),
@@ -265,7 +268,8 @@ impl Session {
     pub fn adopt_look(&mut self) {
         let dimension = self.dimension();
         self.view.write_look(&mut self.document.settings, dimension);
-        self.view.write_keys(&mut self.document.keys);
+        let grid = self.status.as_ref().map(|status| &status.grid);
+        self.view.write_keys((&self.document.settings, grid), &mut self.document.keys);
     }
 
     /// The document with the text and the settings that the run on the screen began with, and the

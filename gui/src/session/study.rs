@@ -23,7 +23,7 @@ impl Session {
         self.view.overlays.retain(|overlay| overlay.file.role != Role::StudyMap);
         self.view.shows_result = true;
         (self.study_panel.kind, self.plots.tab) = (study.folder.kind, Some(PlotTab::Members));
-        self.study = Some(study);
+        (self.study, self.maps_put_aside) = (Some(study), None);
         self.show_study_maps();
     }
 
@@ -56,9 +56,17 @@ impl Session {
 
     /// Shows the run's own result again, in place of the study's maps.
     pub(super) fn show_result(&mut self) {
-        self.view.shows_result = true;
-        for overlay in self.view.overlays.iter_mut().filter(|it| it.file.role == Role::StudyMap) {
-            overlay.style.is_shown = false;
-        }
+        let maps = self.view.overlays.iter_mut().filter(|it| it.file.role == Role::StudyMap);
+        let shown = maps.map(|overlay| std::mem::take(&mut overlay.style.is_shown)).collect();
+        let shows_result = std::mem::replace(&mut self.view.shows_result, true);
+        self.maps_put_aside.get_or_insert((shows_result, shown));
+    }
+
+    /// Takes back [`Self::show_result`].
+    pub(super) fn show_maps_again(&mut self) {
+        let Some((shows_result, shown)) = self.maps_put_aside.take() else { return };
+        let maps = self.view.overlays.iter_mut().filter(|it| it.file.role == Role::StudyMap);
+        maps.zip(shown).for_each(|(overlay, is_shown)| overlay.style.is_shown = is_shown);
+        self.view.shows_result = shows_result;
     }
 }

@@ -64,7 +64,9 @@ impl Study {
     /// With the results that an earlier start has left.
     pub fn stopped(folder: StudyFolder) -> Study {
         let table = Table::read(&folder).ok().map(Arc::new);
-        Study { folder, state: StudyState::Stopped, progress: None, table, process: None }
+        let is_finished = camelot_study::preview_end(&folder.path).exists();
+        let state = if is_finished { StudyState::Finished } else { StudyState::Stopped };
+        Study { folder, state, progress: None, table, process: None }
     }
 
     /// Begins it, or goes on with it.

@@ -1,7 +1,7 @@
 //! How the grid is looked at: the panes, what lies over them, and from where.
 
 mod stored;
-mod style;
+mod words;
 
 use std::path::PathBuf;
 
@@ -12,7 +12,6 @@ use camelot_runtime::files::{Appearance, Layer};
 use camelot_study::MapRequest;
 use eframe::egui::Color32;
 
-pub use self::style::Style;
 use crate::camera::{Camera, Orbit, Projection};
 use crate::document::file_name;
 use crate::engine::{Plot, Subject, TIME_ROWS, Viewport};
@@ -58,6 +57,8 @@ pub struct Pane {
     pub range: Option<[f64; 2]>,
     pub threshold: Option<f64>,
     pub is_logarithmic: bool,
+    /// Unless it is empty, a figure has this in place of the layer's name.
+    pub label: String,
     /// The pane shows the difference from this.
     pub baseline: Option<LayerFile>,
 }
@@ -66,7 +67,20 @@ pub struct Pane {
 pub struct Overlay {
     pub file: LayerFile,
     pub title: String,
+    /// Unless it is empty, the map has this in place of the title.
+    pub label: String,
     pub style: Style,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Style {
+    pub is_shown: bool,
+    /// In percent. Of a mask, that of its inside: its outline is opaque.
+    pub opacity: u8,
+    /// The first is for a mask, and the others for values.
+    pub colour: Color32,
+    pub colours: ColourMap,
+    pub range: Option<[f64; 2]>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -77,10 +91,23 @@ pub struct Arrows {
     pub points_north: bool,
 }
 
+impl Style {
+    /// A colour as faint as the opacity has it.
+    pub fn faded(&self, colour: Color32) -> Color32 {
+        colour.gamma_multiply(f32::from(self.opacity) / 100.0)
+    }
+}
+
+impl Overlay {
+    pub fn caption(&self) -> &str {
+        if self.label.is_empty() { &self.title } else { &self.label }
+    }
+}
+
 impl Pane {
     pub fn of(layer: String) -> Pane {
-        let (colours, range, threshold, is_logarithmic, baseline) = Default::default();
-        Pane { layer, colours, range, threshold, is_logarithmic, baseline }
+        let (colours, range, threshold, is_logarithmic, label, baseline) = Default::default();
+        Pane { layer, colours, range, threshold, is_logarithmic, label, baseline }
     }
 
     pub fn of_difference(layer: String, saved: PathBuf) -> Pane {
@@ -139,7 +166,7 @@ impl View {
     pub fn add_overlay(&mut self, file: LayerFile) -> &mut Overlay {
         let is_free = |colour: &Color32| self.overlays.iter().all(|it| it.style.colour != *colour);
         let (colour, opacity, colours) = match file.role {
-            Role::Footprint(_) => (MASK_COLOURS[0], 15, ColourMap::default()),
+            Role::Footprint(_) => (MASK_COLOURS[0], 0, ColourMap::default()),
             Role::StudyMap => (Color32::TRANSPARENT, 85, ColourMap::Plasma),
             _ => {
                 let free = MASK_COLOURS[1..].iter().copied().find(is_free);
@@ -147,7 +174,7 @@ impl View {
             }
         };
         let style = Style { is_shown: true, opacity, colour, colours, range: None };
-        let overlay = Overlay { title: file_name(&file.path), file, style };
+        let overlay = Overlay { title: file_name(&file.path), label: String::new(), file, style };
         let top = self.overlays.iter().position(|it| matches!(it.file.role, Role::Footprint(_)));
         self.overlays.insert_mut(top.unwrap_or(self.overlays.len()), overlay)
     }

@@ -23,6 +23,7 @@ fn the_manual_opens_at_the_language_and_can_be_searched() {
     desk.click("Help");
     desk.click("Language reference");
     assert!(desk.shows("Hexagons") && desk.shows("cadef"));
+    assert!(desk.harness.ctx.text_edit_focused());
     desk.write("Search the manual", "Nash–SUTCLIFFE");
     desk.rest();
     assert!(desk.shows("the Kling–Gupta efficiency"));

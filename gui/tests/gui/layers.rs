@@ -23,8 +23,8 @@ fn the_overlap_with_an_observed_extent_follows_the_run_and_is_that_of_a_study() 
     assert!(desk.shows("Key: seen.asc: overlap 0.000"));
     desk.enter("Level of the observed condition", "0.5");
 
-    let faint = desk.colour_of([15.0, 3.0]);
-    assert!(faint.b() > faint.r() + 15 && is_grey(desk.colour_of([25.0, 3.0])));
+    // Only the outline is drawn, so that the colours within it stay those of the legend.
+    assert!(is_grey(desk.colour_of([15.0, 3.0])));
     desk.drag("Opacity of seen.asc", &[[0.5, 0.5], [1.2, 0.5]]);
     desk.rest();
     assert_eq!(desk.colour_of([15.0, 3.0]), Color32::from_rgb(0, 200, 255));
@@ -193,4 +193,63 @@ fn the_timeline_and_the_plots_have_the_models_time() {
     desk.export("Records…", "window.csv");
     desk.camelot("run m.toml");
     assert_eq!(desk.read("window.csv"), desk.read("cli.csv"));
+}
+
+#[test]
+fn nodata_in_a_saved_raster_counts_as_it_would_if_it_were_loaded() {
+    let mut desk = Desk::with_front("");
+    let source = map([40, 20], |x, y| if x <= 5 && y == 1 { 3.0 } else { -9999.0 });
+    desk.put("source.asc", &source);
+    desk.enter("Step", "10");
+    desk.click("Layers");
+    desk.choose("Difference from a saved run…", "source.asc");
+    desk.click("Totals");
+    assert!(desk.shows("volume of h: 20000") && desk.shows("volume of h − source.asc: 18500"));
+}
+
+#[test]
+fn arrows_find_a_channel_that_is_one_cell_wide() {
+    let model = "cadef { dimension 2; state (float u, v); }
+        init { update(cell_u, GetY == 78 ? 4 : 0.01); update(cell_v, GetY == 78 ? 3 : 0); } { }";
+    let desk = Desk::running(model, "size = '200x150'\narrows = 'u,v'");
+    assert!(desk.shows("Key: 5 (u, v)"));
+}
+
+#[test]
+fn a_point_on_a_large_map_gets_a_dot() {
+    let model = "cadef { dimension 2; state (char h); } { }";
+    let settings = "model = 'm.cpt'\nsize = '3000x3000'\ncell-size = 1\noverlay = ['well.csv']";
+    let mut desk =
+        Desk::with(&[("m.cpt", model), ("m.toml", settings), ("well.csv", "x,y\n1500,1500\n")]);
+    desk.open("m.toml");
+    let around = [[0.4, 0.4], [0.6, 0.6]].map(|corner| desk.point("Map of h", corner).round());
+    let red = desk.screen(around.into()).pixels().iter().filter(|it| it.r() == 255).count();
+    assert!((15..80).contains(&red), "{red}");
+}
+
+#[test]
+fn panes_labels_and_the_relief_are_as_they_were_left() {
+    let view = [
+        r#"pane = ["z 0:50", "h >0.5 log magma 'It's deep (m)'"]"#,
+        r#"terrain = "h""#,
+        r#"relief = "30.0 45.0 2""#,
+        r#"overlay = ["seen.asc"]"#,
+        r#"style = ["20% #00ff00 'Seen in 2006'=seen.asc"]"#,
+        r#"difference = ["h >0.25=seen.asc"]"#,
+    ];
+    let mut desk = Desk::with_front(&view.join("\n"));
+    assert!(desk.shows("Relief of z") && desk.shows("Key: heights × 2"));
+    assert!(desk.shows("Key: Seen in 2006"));
+    desk.click("Close pane 1");
+    desk.click("Export");
+    desk.click("Figure of the view…");
+    desk.write("Label of the difference in h", "Change");
+    desk.click("Cancel");
+    desk.save();
+    let changed =
+        [r#"pane = ["h >0.5 log magma 'It's deep (m)'"]"#, r#"["h >0.25 'Change'=seen.asc"]"#];
+    let saved = desk.read("m.toml");
+    assert!(view[1..5].iter().chain(&changed).all(|line| saved.contains(line)), "{saved}");
+    desk.open("m.toml");
+    assert!(!desk.shows("Relief of z") && desk.shows("Relief of h"));
 }

@@ -36,6 +36,10 @@ fn totals_are_those_of_the_map_a_box_or_a_polygon() {
     desk.click("Region");
     desk.use_tool(&[[8.0, 1.0], [20.0, 5.0], [30.0, 7.0]]);
     assert!(desk.shows("cells of h: 6") && desk.shows("min of h: 0") && desk.shows("max of h: 2"));
+    desk.click("Layers");
+    desk.click("Threshold");
+    assert!(desk.shows("min of h: 2"));
+    desk.click("Threshold");
     // A triangle over the cells with x + y up to 12, of which 6 + 5 + … + 1 are wet.
     desk.click("Clear");
     for corner in [[0.6, 0.6], [11.9, 0.6], [0.6, 11.9]] {

@@ -66,6 +66,7 @@ fn a_sweep_from_the_sliders_is_the_command_lines_and_its_members_open() {
     assert!(desk.shows("This is a member of a study") && desk.shows("max of h: 3"));
     desk.click("Back to your run");
     assert!(desk.step() == 5 && desk.shows("cells of h: 50") && desk.shows("0 set depth=3"));
+    assert!(desk.shows("Legend: probability of h>0"));
 
     desk.save();
     assert!(desk.read("m.toml").contains("vary = [\"speed=0.5:2:4\"]"));
@@ -74,6 +75,7 @@ fn a_sweep_from_the_sliders_is_the_command_lines_and_its_members_open() {
     desk.click("Study");
     desk.click("m-sweep");
     assert!(desk.shows("4 members") && desk.shows("Legend: probability of h>0"));
+    assert!(desk.shows("is finished"));
 }
 
 #[test]
@@ -207,7 +209,7 @@ fn etna_is_calibrated_and_its_hazard_mapped_from_an_empty_window() {
     desk.until_it_shows("etna-sweep");
     desk.until_the_study_ends();
     assert!(
-        desk.shows("Legend: probability of thickness>0")
+        desk.shows("Legend: probability of thickness>0.1")
             && desk.path("etna-sweep/etna-probability.tif").exists()
     );
 }

@@ -68,6 +68,13 @@ fn a_log_scale_is_labelled_with_powers_of_ten() {
 }
 
 #[test]
+fn a_tiny_end_of_a_scale_has_a_short_label() {
+    let summary = Summary { min: 2e-12, max: 1.0, any_missing: false };
+    let ticks = camelot_rasters::Scale::new(&summary, &Look::default(), Kind::F64).ticks();
+    assert_eq!(ticks[0].1, "2e−12");
+}
+
+#[test]
 fn a_volume_shows_the_chosen_slice() {
     for (slice, expected) in [
         (None, [HIGH, HIGH, LOW, HIGH]),

@@ -205,7 +205,7 @@ impl Coordinator {
                     return Ok(());
                 }
                 format!(
-                    "{cause}, so the built-in compiler is used: the same result, at about half the speed. For full speed, install Rust 1.89 or later, from rustup.rs or with `conda install rust`"
+                    "{cause}, so the built-in compiler is used: the same result, at a quarter to a half of the speed. For full speed, install Rust 1.89 or later, from rustup.rs or with `conda install rust`"
                 )
             }
             (BuildError::OldCompiler(cause) | BuildError::Unavailable(cause), _) => {

@@ -161,7 +161,7 @@ fn label(value: f64, step: f64, largest: f64) -> String {
     let rounded: f64 = format!("{value:.decimals$e}").parse().expect("a printed number");
     let text = match rounded {
         0.0 => "0".to_owned(),
-        _ if (1e-3..1e7).contains(&largest) => rounded.to_string(),
+        _ if (1e-3..1e7).contains(&largest) && rounded.abs() >= 1e-4 => rounded.to_string(),
         _ => format!("{rounded:e}"),
     };
     text.replace('-', "−")

@@ -27,7 +27,7 @@ pub enum File {
     Output,
 }
 
-pub const EXTRA_KEYS: [(&str, Count, File); 21] = [
+pub const EXTRA_KEYS: [(&str, Count, File); 24] = [
     ("vary", Count::Many, File::None),
     ("samples", Count::One, File::None),
     ("replicates", Count::One, File::None),
@@ -43,6 +43,9 @@ pub const EXTRA_KEYS: [(&str, Count, File); 21] = [
     ("percentile", Count::Many, File::Output),
     ("match", Count::One, File::Input),
     ("observed", Count::Many, File::Input),
+    ("pane", Count::Many, File::None),
+    ("terrain", Count::One, File::None),
+    ("relief", Count::One, File::None),
     ("overlay", Count::Many, File::Whole),
     ("style", Count::Many, File::Input),
     ("difference", Count::Many, File::Input),
