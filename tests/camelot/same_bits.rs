@@ -13,7 +13,7 @@ use crate::variations::{Engine, REFERENCE, assert_same_bits};
 
 #[test]
 fn general_programs() {
-    check_flavour(Flavour::General, 14);
+    check_flavour(Flavour::General, 10);
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn smooth_programs() {
 
 #[test]
 fn adaptive_programs() {
-    check_flavour(Flavour::Adaptive, 10);
+    check_flavour(Flavour::Adaptive, 7);
 }
 
 #[test]

@@ -11,6 +11,9 @@ use crate::engine::Frame;
 use crate::layer_file;
 use crate::view::Style;
 
+/// The height of a line, in points.
+const LINE: f32 = 20.0;
+
 enum Sign {
     None,
     Mask(Style),
@@ -23,7 +26,7 @@ pub fn paint(
     ui: &Ui,
     painter: &Painter,
     scene: &Scene,
-    (frame, pane): (&Frame, usize),
+    frame: &Frame,
     corner: Pos2,
     (cell_width, exaggeration): (f64, Option<f64>),
 ) {
@@ -48,8 +51,14 @@ pub fn paint(
         }
     }
     // The scale bar has the other corner, and in a narrow pane the whole of the lowest line.
-    let is_narrow = painter.clip_rect().right() - corner.x < 400.0 && exaggeration.is_none();
-    let mut corner = corner + vec2(6.0, if is_narrow { -26.0 } else { -6.0 });
+    let pane = painter.clip_rect();
+    let is_narrow = pane.right() - corner.x < 400.0 && exaggeration.is_none();
+    let below = super::AXES + LINE * lines.len() as f32;
+    let mut corner = match is_narrow {
+        true if pane.bottom() - corner.y >= below => corner + vec2(0.0, below),
+        true => corner + vec2(6.0, -6.0 - LINE),
+        false => corner + vec2(6.0, -6.0),
+    };
     for (line, (sign, text)) in lines.into_iter().enumerate() {
         let indent = match sign {
             Sign::None => 0.0,
@@ -77,7 +86,7 @@ pub fn paint(
             }
             Sign::Arrow(length) => arrow(painter, [start, start + vec2(length, 0.0)]),
         }
-        ui.interact(plate, ui.scope_id().with(("key", pane, line)), Sense::hover())
+        ui.interact(plate, ui.scope_id().with(("key", line)), Sense::hover())
             .widget_info(|| WidgetInfo::labeled(Role::Image, true, format!("Key: {text}")));
         corner.y = plate.top() - 2.0;
     }

@@ -92,7 +92,10 @@ impl Scene<'_> {
         };
         let cell_width = relief.as_ref().map_or(projection.scale[0], |it| it.cell_width);
         let scales = (cell_width, relief.map(|it| it.exaggeration));
-        key::paint(ui, &painter, self, (frame, index), corner, scales);
+        // All panes have the same key.
+        if index == 0 {
+            key::paint(ui, &painter, self, frame, corner, scales);
+        }
         self.legends(ui, (frame, index), room);
     }
 
