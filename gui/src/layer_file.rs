@@ -8,7 +8,7 @@ use camelot_rasters::Kind;
 use camelot_run::{Context, Error, Project, Result, Settings};
 use camelot_runtime::files::{Layer, ReferenceLayer};
 use camelot_runtime::{Checkpoint, Distribution, Stride, TemporaryFolder};
-use camelot_study::{MapRequest, ObservedArea};
+use camelot_study::{Measure, ObservedArea};
 
 use crate::grid::GridInfo;
 
@@ -28,7 +28,7 @@ pub enum Role {
     /// Values, even if there is only one.
     StudyMap,
     /// The observed cells for this condition, as `--match` takes them.
-    Footprint(String),
+    Footprint(Measure),
     /// What this substate was in another run.
     Baseline(String),
 }
@@ -82,11 +82,9 @@ impl LayerFile {
         let (place, file) = ((&**model, world, georef.as_ref()), &*self.path);
         let (substate, kind) = match &self.role {
             Role::Footprint(condition) => {
-                let request: MapRequest = format!("{condition}=-").parse().map_err(Error::Usage)?;
-                let request = MapRequest { file: file.into(), ..request };
                 return Ok(LayerCells::of_mask(
                     world.size,
-                    ObservedArea::read(&request, place, true)?.0,
+                    ObservedArea::read(condition, file, place, true)?.0,
                 ));
             }
             Role::Baseline(name) if Checkpoint::is_one(file) => {

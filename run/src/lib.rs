@@ -51,4 +51,4 @@ pub use io::run_file::{ExtraKeys, Merged};
 pub use project::{Project, files_read};
 pub use run::report::add_scheduling;
 pub use run::{Block, CellValue, Mark, Run, series};
-pub use values::{DeviceChoice, Size, coordinates, macro_definition, named, word};
+pub use values::{DeviceChoice, Size, coordinates, interval, macro_definition, named, word};

@@ -115,10 +115,14 @@ pub fn boundary(text: &str) -> Result<String, String> {
 
 pub fn range(text: &str) -> Result<(String, [f64; 2]), String> {
     let (name, ends) = named::<String>(text)?;
-    let ends =
-        ends.split_once(':').and_then(|(low, high)| Some([low.parse().ok()?, high.parse().ok()?]));
-    let ends = ends.filter(|[low, high]: &[f64; 2]| low < high && (high - low).is_finite());
-    Ok((name, ends.ok_or("expected a low and a higher number, as in h=0:10")?))
+    Ok((name, interval(&ends).ok_or("expected a low and a higher number, as in h=0:10")?))
+}
+
+/// Reads `LOW:HIGH`.
+pub fn interval(text: &str) -> Option<[f64; 2]> {
+    let (low, high) = text.split_once(':')?;
+    let [low, high]: [f64; 2] = [low.parse().ok()?, high.parse().ok()?];
+    (low < high && (high - low).is_finite()).then_some([low, high])
 }
 
 pub fn threshold(text: &str) -> Result<(String, f64), String> {

@@ -64,7 +64,8 @@ impl Observations {
     pub(crate) fn read(&self, typical: &Project, map_grid: &MapGrid) -> Result<Comparison> {
         let footprint = self.footprint.as_ref().map(|it| {
             let grid = (&*typical.model, &map_grid.world, map_grid.georef.as_ref());
-            ObservedArea::read(it, grid, map_grid.aligns()).map(|area| (it.clone(), area))
+            ObservedArea::read(&it.measure, &it.file, grid, map_grid.aligns())
+                .map(|area| (it.clone(), area))
         });
         let mut series = Vec::new();
         if !self.series.is_empty() {

@@ -9,7 +9,7 @@ use carpet_lang::World;
 use carpet_lang::ir::Model;
 
 use crate::maps::MapGrid;
-use crate::measure::MapRequest;
+use crate::measure::Measure;
 
 /// A flag for each cell.
 pub struct ObservedArea(pub Vec<u8>);
@@ -18,7 +18,8 @@ impl ObservedArea {
     /// A file with one value besides 0 is a mask. To any other the condition is applied. A raster
     /// on another grid is refused unless this `aligns` it.
     pub fn read(
-        MapRequest { measure, file, .. }: &MapRequest,
+        measure: &Measure,
+        file: &Path,
         grid: (&Model, &World, Option<&Georef>),
         aligns: bool,
     ) -> Result<ObservedArea> {

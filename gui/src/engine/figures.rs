@@ -10,6 +10,7 @@ use camelot_rasters::{Kind, Slice};
 use camelot_run::{Result, Run};
 use camelot_runtime::files::Layer;
 use camelot_runtime::{Bins, Distribution, Stride};
+use camelot_study::Measure;
 
 use super::overlap::Overlap;
 use super::sampling::{Known, Sample};
@@ -60,7 +61,7 @@ pub struct Statistics {
     pub has_time: bool,
     ranges: Known<(Subject, [Stride; 3]), Measurement>,
     totals: Known<(Subject, Slice, Vec<[f64; 2]>), Totals>,
-    overlaps: Known<(String, SharedCells), Overlap>,
+    overlaps: Known<(Measure, SharedCells), Overlap>,
     pub not_finite: Vec<NotFinite>,
     is_searched: bool,
     /// When the last search for NaN ended, and the seconds that it took.
@@ -108,7 +109,11 @@ impl Statistics {
         Ok(totals)
     }
 
-    pub fn overlap(&mut self, run: &mut Run, footprint: &(String, SharedCells)) -> Result<Overlap> {
+    pub fn overlap(
+        &mut self,
+        run: &mut Run,
+        footprint: &(Measure, SharedCells),
+    ) -> Result<Overlap> {
         if let Some(known) = self.overlaps.get(footprint) {
             return Ok(known);
         }

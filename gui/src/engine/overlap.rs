@@ -1,8 +1,8 @@
 //! How the cells that meet a condition lie on those that were observed to.
 
-use camelot_run::{Error, Result, Run};
+use camelot_run::{Result, Run};
 use camelot_runtime::Stride;
-use camelot_study::MapRequest;
+use camelot_study::Measure;
 
 use super::sampling::Sample;
 use super::viewport::{Subject, bands_of_planes};
@@ -20,10 +20,9 @@ pub struct Overlap {
 impl Overlap {
     pub fn measure(
         run: &mut Run,
-        (condition, observed): &(String, SharedCells),
+        (measure, observed): &(Measure, SharedCells),
         has_time: bool,
     ) -> Result<Overlap> {
-        let MapRequest { measure, .. } = format!("{condition}=-").parse().map_err(Error::Usage)?;
         let (ty, subject) = (measure.check(run.model())?, Subject::of(&measure.name));
         let sample = Sample::of(run.size().map(Stride::all), has_time);
         let mut counts = [0u64; 4];

@@ -4,6 +4,7 @@ use camelot_rasters::Slice;
 use camelot_run::{Result, Run};
 use camelot_runtime::Stride;
 use camelot_runtime::files::{Layer, TimeStamp, numbers};
+use camelot_study::Measure;
 
 use super::figures::Figures;
 use super::overlap::Overlap;
@@ -24,7 +25,7 @@ pub struct Viewport {
     /// The layers that arrows show across and down, and the cells that have one.
     pub arrows: Option<([String; 2], [Stride; 2])>,
     /// A condition, and the cells that were observed to meet it.
-    pub footprint: Option<(String, SharedCells)>,
+    pub footprint: Option<(Measure, SharedCells)>,
     /// The corners of the profile's line and of the region, as places on the plane.
     pub line: Vec<[f64; 2]>,
     pub region: Vec<[f64; 2]>,

@@ -182,7 +182,7 @@ impl View {
     /// Keeps one overlay for the observed extent, if there is one, and for no other.
     pub fn show_footprint(&mut self, keys: &ExtraKeys) {
         let request = keys.get("match").and_then(|text| text.parse::<MapRequest>().ok());
-        let observed = request.map(|request| (request.measure.to_string(), request.file));
+        let observed = request.map(|request| (request.measure, request.file));
         let is_footprint = |it: &Overlay| matches!(it.file.role, Role::Footprint(_));
         let path = observed.as_ref().map(|observed| &observed.1);
         self.overlays.retain(|it| !is_footprint(it) || Some(&it.file.path) == path);

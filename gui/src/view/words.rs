@@ -1,5 +1,6 @@
 //! The words with which a run file says how a pane or an overlay is drawn.
 
+use camelot_run::interval;
 use camelot_run::words::exact;
 use eframe::egui::Color32;
 
@@ -15,7 +16,7 @@ impl Pane {
             if let Some(level) = word.strip_prefix('>') {
                 pane.threshold = Some(level.parse().ok().filter(|&level| level >= 0.0)?);
             } else if word.contains(':') {
-                pane.range = Some(range(&word)?);
+                pane.range = Some(interval(&word)?);
             } else if word == "log" {
                 pane.is_logarithmic = true;
             } else {
@@ -45,7 +46,7 @@ impl Overlay {
             if let Some(percent) = word.strip_suffix('%') {
                 style.opacity = percent.parse().ok().filter(|&percent| percent <= 100)?;
             } else if word.contains(':') {
-                style.range = Some(range(word)?);
+                style.range = Some(interval(word)?);
             } else if word.starts_with('#') {
                 style.colour = Color32::from_hex(word).ok()?.to_opaque();
             } else if word == "hidden" {
@@ -78,11 +79,6 @@ fn split_label(text: &str) -> Option<(&str, String)> {
         Some((words, rest)) => Some((words, rest.trim_end().strip_suffix('\'')?.into())),
         None => Some((text, String::new())),
     }
-}
-
-fn range(word: &str) -> Option<[f64; 2]> {
-    let (low, high) = word.split_once(':')?;
-    Some([low.parse().ok()?, high.parse().ok()?]).filter(|[low, high]| low < high)
 }
 
 fn joined(words: [Option<String>; 4], range: Option<[f64; 2]>, label: &str) -> String {
